@@ -1,0 +1,1 @@
+"""What the pages do: a module for each, with a `register`."""

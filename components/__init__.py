@@ -1,0 +1,1 @@
+"""Data in, layout and figures out."""

@@ -1,0 +1,1 @@
+"""From samples to events: features, novelty gate, classifier, window and explanation."""

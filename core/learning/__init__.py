@@ -1,0 +1,1 @@
+"""Learners, their searches, metrics and model files. Knows nothing of plants."""

@@ -1,0 +1,1 @@
+"""Control-loop health: indices, stiction evidence and the diagnostic cascade."""

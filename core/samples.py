@@ -1,0 +1,53 @@
+"""Tags and blocks of timed samples, as they pass from a source through the service to the store."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating[Any]]
+
+
+@dataclass(frozen=True)
+class TagInfo:
+    name: str
+    unit: str = ""
+    description: str = ""
+
+
+@dataclass(frozen=True)
+class Block:
+    """Consecutive rows of one plant."""
+
+    times: Floats
+    """(rows,) seconds since 1970 in UTC, rising."""
+    values: Floats
+    """(rows, tags), NaN where a value is missing or of bad quality."""
+    truth: NDArray[np.object_] | None = None
+    """(rows,) the true state's name, where a simulator or a benchmark knows it. No model sees it."""
+
+    def __len__(self) -> int:
+        return len(self.times)
+
+    def __getitem__(self, rows: slice | NDArray[Any]) -> Block:
+        return Block(self.times[rows], self.values[rows], None if self.truth is None else self.truth[rows])
+
+    def between(self, start: float, end: float) -> Block:
+        """The rows from `start` to `end`, both included."""
+        return self[np.searchsorted(self.times, start) : np.searchsorted(self.times, end, side="right")]
+
+    @classmethod
+    def empty(cls, tags: int) -> Block:
+        return cls(np.empty(0), np.empty((0, tags)))
+
+    @classmethod
+    def join(cls, blocks: Sequence[Block]) -> Block:
+        """One block from at least one. Rows without a truth get None where others have one."""
+        truth = None
+        if any(block.truth is not None for block in blocks):
+            truth = np.concatenate([np.full(len(b), None) if b.truth is None else b.truth for b in blocks])
+        return cls(np.concatenate([b.times for b in blocks]), np.vstack([b.values for b in blocks]), truth)

@@ -1,0 +1,1 @@
+"""Runs the plants, and everything that people do to them."""

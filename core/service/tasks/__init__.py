@@ -1,0 +1,1 @@
+"""Background jobs: a module for each kind, named after it, with a `run(task)`."""

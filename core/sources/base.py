@@ -1,0 +1,30 @@
+"""What the service expects of a source."""
+
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from plantwatch.core.samples import Block
+
+
+@dataclass(frozen=True)
+class Link:
+    """The health of a source."""
+
+    up: bool = True
+    message: str = ""
+    """Why the link is down, in an operator's words. Never holds a password."""
+    counts: dict[str, int] = field(default_factory=dict)
+    """Messages so far by fate: "good", "bad", "late", "duplicate"."""
+
+
+class Source(Protocol):
+    def read(self, now: float) -> Block:
+        """The rows that have come due since the last call, on the plant's regular grid. Never blocks.
+
+        `now` is the wall clock in seconds since 1970. While the link is down there are no rows.
+        """
+
+    @property
+    def link(self) -> Link: ...
+
+    def close(self) -> None: ...
