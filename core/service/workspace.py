@@ -1,0 +1,59 @@
+"""The folder that holds everything a site stores."""
+
+import os
+import time
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from diskcache import Cache, JSONDisk
+from diskcache.core import MODE_PICKLE
+from sqlalchemy import URL
+from sqlalchemy.exc import ArgumentError, DBAPIError
+
+from plantwatch.core.errors import InputError
+from plantwatch.core.store.database import Clock, Store
+
+DATABASE_URL_VARIABLE = "PLANTWATCH_DATABASE_URL"
+
+
+class Workspace:
+    """Any number of processes may open one. Only one `Service` may run on it."""
+
+    def __init__(self, path: Path | str, clock: Clock = time.time, database_url: str | None = None) -> None:
+        self.path = Path(path).resolve()
+        self.clock = clock
+        self.database_url = database_url or os.environ.get(DATABASE_URL_VARIABLE)
+        self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        sqlite = URL.create("sqlite", database=str(self.folder("database") / "plantwatch.db"))
+        try:
+            self.store = Store(self.database_url or sqlite, clock)
+        except (ArgumentError, DBAPIError, ImportError) as error:
+            cause = str(getattr(error, "orig", error)).splitlines()[0]
+            raise InputError(f"The workspace's database cannot be opened: {cause}") from error
+
+    def folder(self, name: str) -> Path:
+        """A folder inside that only this user can read."""
+        folder = self.path / name
+        folder.mkdir(mode=0o700, exist_ok=True)
+        return folder
+
+    @cached_property
+    def cache(self) -> Cache:
+        """JSON values that may be lost, shared between processes: the progress of jobs, computed figures."""
+        return Cache(self.folder("cache"), disk=_NoPickleDisk, size_limit=2**28)
+
+    def close(self) -> None:
+        self.store.close()
+        if "cache" in vars(self):
+            self.cache.close()
+
+
+class _NoPickleDisk(JSONDisk):
+    """JSONDisk still unpickles a row that is marked as pickled, which would run its writer's code."""
+
+    def get(self, key: Any, raw: bool) -> Any:
+        return super().get(key, raw) if raw else None
+
+    def fetch(self, mode: int, filename: str, value: Any, read: bool) -> Any:
+        return None if mode == MODE_PICKLE else super().fetch(mode, filename, value, read)

@@ -1,0 +1,130 @@
+"""Opens the database, brings it to the current format, and hands out transactions."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+from alembic import command
+from alembic.config import Config
+from alembic.runtime.migration import MigrationContext
+from alembic.script import ScriptDirectory
+from sqlalchemy import URL, Connection, Engine, create_engine, event, select, update
+from sqlalchemy.orm import Session
+
+from plantwatch.core.errors import InputError
+from plantwatch.core.store.schema import AuditEntry, Base, Plant, Setting
+
+Clock = Callable[[], float]
+Record = TypeVar("Record", bound=Base)
+
+SYSTEM = "Plantwatch"
+"""The actor of changes that no person made."""
+
+
+class Store:
+    """Records that a transaction has loaded stay readable after it."""
+
+    def __init__(self, url: str | URL, clock: Clock = time.time) -> None:
+        self.clock = clock
+        # A source's password is a parameter of its UPDATE, and errors must not quote it.
+        self.engine = create_engine(url, hide_parameters=True, max_overflow=30)
+        if self.engine.dialect.name == "sqlite":
+            _share_between_processes(self.engine)
+        self._writer = self.engine.execution_options(writes=True)
+        self._migrate()
+
+    def read(self) -> Session:
+        """Use as `with store.read() as db`."""
+        return Session(self.engine, expire_on_commit=False)
+
+    @contextmanager
+    def write(self) -> Iterator[Session]:
+        """A transaction for what the service observes: samples, events and the state of jobs."""
+        with Session(self._writer, expire_on_commit=False) as db, db.begin():
+            yield db
+
+    @contextmanager
+    def change(
+        self, actor: str, action: str, plant_id: int | None = None
+    ) -> Iterator[tuple[Session, AuditEntry]]:
+        """A transaction for what somebody decides, with its audit entry, whose `detail` the caller fills in.
+
+        Changes to one plant take turns, and the running service follows them.
+        """
+        with self.write() as db:
+            if plant_id is not None:
+                db.execute(update(Plant).where(Plant.id == plant_id).values(revision=Plant.revision + 1))
+                fetch(db, Plant, plant_id)
+            entry = AuditEntry(at=self.clock(), actor=actor, action=action, plant_id=plant_id, detail="")
+            yield db, entry
+            db.add(entry)
+
+    def get(self, table: type[Record], record_id: int) -> Record:
+        """One record, or an InputError if it is gone."""
+        with self.read() as db:
+            return fetch(db, table, record_id)
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    def _migrate(self) -> None:
+        config = migration_config()
+        scripts = ScriptDirectory.from_config(config)
+        with self.engine.connect() as connection:
+            found = MigrationContext.configure(connection).get_current_revision()
+        if found == scripts.get_current_head():
+            return
+        if found not in (None, *(script.revision for script in scripts.walk_revisions())):
+            raise InputError(
+                f"This workspace was written by a newer Plantwatch (format {found}). "
+                "It is untouched: upgrade Plantwatch to open it."
+            )
+        with self._writer.begin() as connection:
+            config.attributes["connection"] = connection
+            command.upgrade(config, "head")
+        if self.engine.dialect.name == "sqlite":
+            with self.engine.connect() as connection:
+                # Kept in the file. Readers and the writer then never wait for each other.
+                connection.connection.cursor().execute("PRAGMA journal_mode = WAL")
+
+
+def migration_config() -> Config:
+    config = Config()
+    config.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
+    return config
+
+
+def fetch(db: Session, table: type[Record], record_id: int, plant_id: int | None = None) -> Record:
+    """The record with that id, which must belong to `plant_id` if one is given."""
+    record = db.get(table, record_id) if isinstance(record_id, int) and 0 < record_id < 2**31 else None
+    if record is None or (plant_id is not None and getattr(record, "plant_id", None) != plant_id):
+        noun = {"classes": "class"}.get(table.__tablename__, table.__tablename__.removesuffix("s"))
+        raise InputError(f"There is no such {noun}. It may have been removed.")
+    return record
+
+
+def get_setting(db: Session, key: str, default: Any = None) -> Any:
+    setting = db.scalar(select(Setting).where(Setting.key == key))
+    return default if setting is None else setting.value
+
+
+def put_setting(db: Session, key: str, value: Any) -> None:
+    setting = db.scalar(select(Setting).where(Setting.key == key)) or Setting(key=key)
+    setting.value = value
+    db.add(setting)
+
+
+def _share_between_processes(engine: Engine) -> None:
+    @event.listens_for(engine, "connect")
+    def configure(connection: Any, _record: Any) -> None:
+        connection.isolation_level = None  # transactions are begun below
+        for pragma in ("busy_timeout = 30000", "foreign_keys = ON", "synchronous = FULL"):
+            connection.execute(f"PRAGMA {pragma}")
+
+    @event.listens_for(engine, "begin")
+    def begin(connection: Connection) -> None:
+        # A transaction that reads first and asks for the lock later would fail instead of waiting.
+        writes = connection.get_execution_options().get("writes")
+        connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")

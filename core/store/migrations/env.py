@@ -1,0 +1,11 @@
+"""Alembic runs this, on the connection that the store hands it."""
+
+from alembic import context
+
+from plantwatch.core.store.schema import Base
+
+context.configure(
+    connection=context.config.attributes["connection"], target_metadata=Base.metadata, render_as_batch=True
+)
+with context.begin_transaction():
+    context.run_migrations()

@@ -1,0 +1,171 @@
+"""Samples, stored as chunks of arrays with min/max summaries.
+
+A chunk's `data` is a little-endian float64 table: the time, then a column per tag, with NaN for a missing or
+bad value. Its summaries are tables of first time, last time, each tag's lowest and each tag's highest value:
+`outline` with a row per 64 samples, `extent` with a single row.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from math import inf
+from typing import Any
+
+import numpy as np
+from sqlalchemy import ColumnElement, delete, func, insert, select, update
+from sqlalchemy.orm import Session
+
+from plantwatch.core.samples import Block, Floats
+from plantwatch.core.store.schema import Chunk, Recording
+
+CHUNK_ROWS = 2048
+OUTLINE_ROWS = 64
+
+
+@dataclass(frozen=True)
+class Envelope:
+    """A range reduced for display, with every peak kept. Bins without samples are left out."""
+
+    starts: Floats
+    ends: Floats
+    """(bins,) the first and last time in each."""
+    low: Floats
+    high: Floats
+    """(bins, tags). The two are equal where a bin holds a single row."""
+
+
+def append(db: Session, recording_id: int, tag_ids: Sequence[int], block: Block) -> None:
+    """Add rows that are later than all that the recording holds."""
+    if len(block):
+        _insert(db, recording_id, tag_ids, block)
+        db.execute(
+            update(Recording)
+            .where(Recording.id == recording_id)
+            .values(
+                start=func.coalesce(Recording.start, float(block.times[0])),
+                end=float(block.times[-1]),
+                rows=Recording.rows + len(block),
+            )
+        )
+
+
+def read(
+    db: Session,
+    recording_id: int,
+    tag_ids: Sequence[int],
+    start: float = -inf,
+    end: float = inf,
+    limit: int | None = None,
+) -> Block:
+    """The first `limit` rows from `start` to `end`. A tag that was not recorded reads as NaN."""
+    blocks, rows = [Block.empty(len(tag_ids))], 0
+    for block in scan(db, recording_id, tag_ids, start, end):
+        blocks.append(block)
+        rows += len(block)
+        if limit is not None and rows >= limit:
+            break
+    return Block.join(blocks)[:limit]
+
+
+def scan(
+    db: Session, recording_id: int, tag_ids: Sequence[int], start: float = -inf, end: float = inf
+) -> Iterator[Block]:
+    """The same rows a chunk at a time, for ranges too long to hold."""
+    query = select(Chunk.tag_ids, Chunk.truth, Chunk.data).where(*_touching(recording_id, start, end))
+    with db.execute(query.order_by(Chunk.end).execution_options(yield_per=16)) as chunks:
+        for stored_ids, truth, data in chunks:
+            table = _table(data, 1 + len(stored_ids))
+            if truth is not None:
+                names, counts = zip(*truth, strict=True)
+                truth = np.repeat(np.array(names, dtype=object), counts)
+            yield Block(table[:, 0], align(table[:, 1:], stored_ids, tag_ids), truth).between(start, end)
+
+
+def envelope(
+    db: Session, recording_id: int, tag_ids: Sequence[int], start: float, end: float, bins: int = 1000
+) -> Envelope:
+    """The range in at most `bins` equal steps of time, from the coarsest summary that is fine enough."""
+    touching = _touching(recording_id, start, end)
+    rows = db.scalar(select(func.sum(Chunk.rows)).where(*touching)) or 0
+    if rows < bins * OUTLINE_ROWS:
+        block = read(db, recording_id, tag_ids, start, end)
+        summary = np.column_stack([block.times, block.times, block.values, block.values])
+    else:
+        column = Chunk.outline if rows < bins * CHUNK_ROWS else Chunk.extent
+        chunks = db.execute(select(Chunk.tag_ids, column).where(*touching).order_by(Chunk.end))
+        parts = []
+        for stored_ids, group in groupby(chunks, key=lambda chunk: chunk[0]):
+            table = _table(b"".join(chunk[1] for chunk in group), 2 + 2 * len(stored_ids))
+            bounds = (align(half, stored_ids, tag_ids) for half in np.hsplit(table[:, 2:], 2))
+            parts.append(np.column_stack([table[:, :2], *bounds]))
+        summary = np.vstack(parts)
+        summary = summary[(summary[:, 1] >= start) & (summary[:, 0] <= end)]
+    if len(summary) > bins:
+        firsts = np.searchsorted(
+            summary[:, 0], np.linspace(summary[0, 0], summary[-1, 0], bins, endpoint=False)
+        )
+        summary = _reduce(summary, np.unique(firsts))
+    return Envelope(summary[:, 0], summary[:, 1], *np.hsplit(summary[:, 2:], 2))
+
+
+def compact(db: Session, recording_id: int, since: float) -> None:
+    """Join the small chunks that live recording has left, from the one that holds `since` on."""
+    small = select(Chunk.tag_ids, Chunk.start, Chunk.end).where(*_touching(recording_id, since, inf))
+    for tag_ids, group in groupby(db.execute(small.order_by(Chunk.end)).all(), key=lambda chunk: chunk[0]):
+        chunks = list(group)
+        start, end = chunks[0].start, chunks[-1].end
+        block = read(db, recording_id, tag_ids, start, end)
+        db.execute(delete(Chunk).where(*_touching(recording_id, start, end)))
+        _insert(db, recording_id, tag_ids, block)
+
+
+def align(values: Floats, have: Sequence[int], want: Sequence[int]) -> Floats:
+    """The columns of `values`, which are the tags `have`, rearranged as `want`. NaN for those it lacks."""
+    if list(have) == list(want):
+        return values
+    positions = {tag_id: position for position, tag_id in enumerate(have)}
+    aligned = values[:, [positions.get(tag_id, 0) for tag_id in want]]
+    aligned[:, [tag_id not in positions for tag_id in want]] = np.nan
+    return aligned
+
+
+def _insert(db: Session, recording_id: int, tag_ids: Sequence[int], block: Block) -> None:
+    for first in range(0, len(block), CHUNK_ROWS):
+        part = block[first : first + CHUNK_ROWS]
+        rows = np.column_stack([part.times, part.times, part.values, part.values])
+        outline = _reduce(rows, np.arange(0, len(part), OUTLINE_ROWS))
+        truth = None if part.truth is None else [(name, len(list(run))) for name, run in groupby(part.truth)]
+        chunk = {
+            "recording_id": recording_id,
+            "start": float(part.times[0]),
+            "end": float(part.times[-1]),
+            "rows": len(part),
+            "tag_ids": list(tag_ids),
+            "truth": truth,
+            "extent": _bytes(_reduce(outline, np.array([0]))),
+            "outline": _bytes(outline),
+            "data": _bytes(np.column_stack([part.times, part.values])),
+        }
+        db.connection().execute(insert(Chunk), chunk)
+
+
+def _reduce(summary: Floats, firsts: Any) -> Floats:
+    """A coarser summary, whose rows begin at the rows `firsts`."""
+    low, high = np.hsplit(summary[:, 2:], 2)
+    times = [summary[firsts, 0], np.maximum.reduceat(summary[:, 1], firsts)]
+    return np.column_stack([*times, np.fmin.reduceat(low, firsts), np.fmax.reduceat(high, firsts)])
+
+
+def _touching(recording_id: int, start: float, end: float) -> tuple[ColumnElement[bool], ...]:
+    # The first chunk that reaches `end` is the last one needed. Saying so bounds the index scan.
+    of_recording = Chunk.recording_id == recording_id
+    last = select(func.min(Chunk.end)).where(of_recording, Chunk.end >= end).correlate(None).scalar_subquery()
+    return of_recording, Chunk.end.between(start, func.coalesce(last, inf)), Chunk.start <= end
+
+
+def _bytes(table: Floats) -> bytes:
+    return table.astype("<f8", copy=False).tobytes()
+
+
+def _table(data: bytes, columns: int) -> Floats:
+    return np.frombuffer(data, "<f8").reshape(-1, columns)
