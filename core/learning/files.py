@@ -1,0 +1,76 @@
+"""Model files: a NumPy archive of arrays with a JSON manifest. Loading one never runs code."""
+
+import json
+import os
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+from zipfile import BadZipFile
+
+import numpy as np
+from numpy.lib.npyio import NpzFile
+
+from plantwatch.core.errors import InputError
+from plantwatch.core.learning.classifier import Arrays
+
+FORMAT = 1
+HEADER = "plantwatch.json"
+MOST_BYTES = 2 * 2**30  # once unpacked
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """A draft to write to, which becomes `path` if all goes well. Otherwise the old file is untouched."""
+    target = Path(path).resolve()
+    if not target.parent.is_dir():
+        raise InputError(f"Cannot write {path}: its folder does not exist.")
+    if target.exists() and not target.is_file():
+        raise InputError(f"Cannot write {path}: it is a folder or a device.")
+    draft = target.with_name(f".{uuid4().hex}.part")
+    try:
+        draft.touch(target.stat().st_mode if target.exists() else 0o666)
+        yield draft
+        with draft.open("r+b") as file:
+            os.fsync(file.fileno())
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_model(path: str | os.PathLike[str], kind: str, manifest: Mapping[str, Any], arrays: Arrays) -> None:
+    """Write to exactly `path`, completely or not at all."""
+    header = json.dumps({"format": FORMAT, "kind": kind, "manifest": manifest}).encode()
+    with replacing(path) as draft, draft.open("wb") as file:
+        np.savez(file, allow_pickle=False, **arrays, **{HEADER: np.frombuffer(header, np.uint8)})
+
+
+def read_model(path: str | os.PathLike[str], kind: str) -> tuple[dict[str, Any], Arrays]:
+    """The manifest and the arrays that `write_model` was given."""
+    try:
+        with Path(path).open("rb") as file, NpzFile(file, allow_pickle=False) as archive:
+            if sum(member.file_size for member in archive.zip.infolist()) > MOST_BYTES:
+                raise InputError(f"{path} is larger than a model can be ({MOST_BYTES // 2**30} GB).")
+            header = json.loads(bytes(archive[HEADER]))
+            if header["format"] > FORMAT:
+                raise InputError(f"{path} was written by a newer version of Plantwatch. Upgrade to open it.")
+            if header["kind"] != kind:
+                raise InputError(f"{path} holds a model of the kind {header['kind']!r}, not {kind!r}.")
+            return dict(header["manifest"]), {name: archive[name] for name in archive if name != HEADER}
+    except InputError:
+        raise
+    except OSError as error:
+        raise InputError(f"Cannot read the model {path}: {error.strerror or error}.") from error
+    except (
+        BadZipFile,
+        EOFError,
+        KeyError,
+        MemoryError,
+        RuntimeError,
+        TypeError,
+        ValueError,
+        zlib.error,
+    ) as error:
+        raise InputError(f"{path} is not a Plantwatch model, or it is damaged.") from error

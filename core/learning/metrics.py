@@ -1,0 +1,65 @@
+"""How good a classifier's answers are, counted by sample. Classes are numbered from 0."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from plantwatch.core.learning.classifier import Ints
+from plantwatch.core.samples import Floats
+
+CURVE_POINTS = 200
+
+
+def confusion(truth: Ints, guess: Ints, classes: int) -> Ints:
+    """Counts (classes, classes): a row for each true class, a column for each guessed one."""
+    cells = np.asarray(truth, int) * classes + np.asarray(guess, int)
+    return np.bincount(cells, minlength=classes * classes).reshape(classes, classes)
+
+
+def class_scores(counts: Ints) -> tuple[Floats, Floats, Floats]:
+    """Each class's precision, recall and F1 from a confusion matrix; 0 where there is nothing to count."""
+    right, guessed, true = counts.diagonal(), counts.sum(axis=0), counts.sum(axis=1)
+    return right / guessed.clip(1), right / true.clip(1), 2 * right / (guessed + true).clip(1)
+
+
+def macro_f1(counts: Ints) -> float:
+    """The mean F1 of the classes that truly occur in a confusion matrix."""
+    occurs = counts.any(axis=1)
+    return float(class_scores(counts)[2][occurs].mean()) if occurs.any() else 0.0
+
+
+def roc(positive: NDArray[np.bool_], scores: Floats) -> tuple[Floats, Floats, float]:
+    """False and true positive rates as the threshold falls, and the area under them.
+
+    Needs rows of both kinds. The area is exact; the curve is thinned to CURVE_POINTS.
+    """
+    order = np.argsort(-scores)
+    ranked = scores[order]
+    last_of_ties = np.append(ranked[1:] != ranked[:-1], True)
+    hits, misses = (np.append(0, np.cumsum(kind[order])[last_of_ties]) for kind in (positive, ~positive))
+    fpr, tpr = misses / misses[-1], hits / hits[-1]
+    shown = np.unique(np.searchsorted(fpr + tpr, np.linspace(0, 2, CURVE_POINTS)))
+    return fpr[shown], tpr[shown], float(np.trapezoid(tpr, fpr))
+
+
+def evaluate(truth: Ints, probabilities: Floats, classes: Sequence[str]) -> dict[str, Any]:
+    """All of the above, ready for JSON. A class has a ROC curve if it and another one occur."""
+    counts = confusion(truth, probabilities.argmax(axis=1), len(classes))
+    precision, recall, f1 = class_scores(counts)
+    curves = {}
+    for number, name in enumerate(classes):
+        if 0 < counts[number].sum() < len(truth):
+            fpr, tpr, auc = roc(truth == number, probabilities[:, number])
+            curves[name] = {"fpr": fpr.round(4).tolist(), "tpr": tpr.round(4).tolist(), "auc": auc}
+    return {
+        "classes": list(classes),
+        "confusion": counts.tolist(),
+        "precision": precision.tolist(),
+        "recall": recall.tolist(),
+        "f1": f1.tolist(),
+        "macro_f1": macro_f1(counts),
+        "accuracy": float(counts.trace() / max(len(truth), 1)),
+        "roc": curves,
+    }
