@@ -21,6 +21,8 @@ KINDS = {
     "mlp": "plantwatch.core.learning.evolved:EvolvedNetwork",
     "forest": "plantwatch.core.learning.forest:Forest",
     "gru": "plantwatch.core.learning.gru:Gru",
+    "dense": "plantwatch.core.learning.dense:DenseNetwork",
+    "single": "plantwatch.core.learning.single:SingleModel",
     "cascade": "plantwatch.core.learning.cascade:Cascade",
 }
 

@@ -8,16 +8,17 @@ from plantwatch.core.learning.classifier import Arrays, Examples, Ints
 from plantwatch.core.progress import Progress, silent
 from plantwatch.core.samples import Floats
 
+OPTIONS = ("trees", "extra", "depth", "leaf", "features", "criterion", "balanced")
 TREES_AT_ONCE = 25  # between reports of progress
 ROWS_AT_ONCE = 256
 STRIDE = 6  # levels to descend before looking for the walks that have ended
 
 
 class Forest:
-    """A random forest, or with `extra` extremely randomised trees. Every class weighs the same.
+    """A random forest, or with `extra` extremely randomised trees.
 
-    `depth` limits the trees, `leaf` is the fewest rows in a leaf, and `features` is the share
-    of the features that a split looks at (by default the square root of their number).
+    `depth` limits the trees, `leaf` is the fewest rows in a leaf, `features` and `criterion` are
+    scikit-learn's `max_features` and `criterion`, and `balanced` makes every class weigh the same.
     """
 
     kind = "forest"
@@ -29,9 +30,12 @@ class Forest:
         extra: bool = False,
         depth: int | None = None,
         leaf: int = 1,
-        features: float | None = None,
+        features: float | str | None = "sqrt",
+        criterion: str = "gini",
+        balanced: bool = True,
     ) -> None:
         self.trees, self.extra, self.depth, self.leaf, self.features = trees, extra, depth, leaf, features
+        self.criterion, self.balanced = criterion, balanced
         self.report: dict[str, Any] = {}
         self._nodes: Arrays = {}
 
@@ -40,11 +44,13 @@ class Forest:
     ) -> Self:
         from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 
+        weights = {label: len(y) / rows for label, rows in enumerate(np.bincount(y)) if rows}
         grower = (ExtraTreesClassifier if self.extra else RandomForestClassifier)(
             max_depth=self.depth,
             min_samples_leaf=self.leaf,
-            max_features=self.features or "sqrt",
-            class_weight={label: len(y) / rows for label, rows in enumerate(np.bincount(y)) if rows},
+            max_features=self.features,
+            criterion=self.criterion,
+            class_weight=weights if self.balanced else None,
             random_state=seed % 2**32,
             warm_start=True,
         )
@@ -90,7 +96,7 @@ class Forest:
         return leaves.reshape(len(roots), len(x))
 
     def state(self) -> tuple[dict[str, Any], Arrays]:
-        options = {name: getattr(self, name) for name in ("trees", "extra", "depth", "leaf", "features")}
+        options = {name: getattr(self, name) for name in OPTIONS}
         return {"options": options, "report": self.report}, self._nodes
 
     @classmethod

@@ -49,7 +49,7 @@ def simulate(
     *,
     rows: int | None = None,
     onset: int | None = None,
-    size: float | None = None,
+    size: Any = None,
     **options: Any,
 ) -> pd.DataFrame:
     """One run: a column per tag, and the true state in "label".
@@ -69,9 +69,7 @@ def simulate(
     return record(running, rows, {onset: scenario}, size)
 
 
-def record(
-    running: Simulator, rows: int, script: Mapping[int, str], size: float | None = None
-) -> pd.DataFrame:
+def record(running: Simulator, rows: int, script: Mapping[int, str], size: Any = None) -> pd.DataFrame:
     """Step a plant, and inject each scenario of the script at its row."""
     values, labels = np.empty((rows, len(running.tags))), []
     for row in range(rows):

@@ -136,7 +136,7 @@ def _timed(path: Path, separator: str, time_format: str, columns: list[str]) -> 
     """The named columns of a file whose first column is the time."""
     try:
         table = pd.read_csv(path, sep=separator, skipinitialspace=True, index_col=0)
-        times = pd.to_datetime(table.index, format=time_format).rename("time")
+        times = pd.to_datetime(table.index.astype(str), format=time_format).rename("time")
         frame = table[columns].astype(float).set_axis(times)
     except (KeyError, ValueError) as error:
         cause = str(error).splitlines()[0]
