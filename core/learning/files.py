@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
-from zipfile import BadZipFile
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 from numpy.lib.npyio import NpzFile
@@ -50,8 +50,12 @@ def write_model(path: str | os.PathLike[str], kind: str, manifest: Mapping[str, 
 def read_model(path: str | os.PathLike[str], kind: str) -> tuple[dict[str, Any], Arrays]:
     """The manifest and the arrays that `write_model` was given."""
     try:
-        with Path(path).open("rb") as file, NpzFile(file, allow_pickle=False) as archive:
-            if sum(member.file_size for member in archive.zip.infolist()) > MOST_BYTES:
+        with (
+            Path(path).open("rb") as file,
+            ZipFile(file) as packed,
+            NpzFile(file, allow_pickle=False) as archive,
+        ):
+            if sum(member.file_size for member in packed.infolist()) > MOST_BYTES:
                 raise InputError(f"{path} is larger than a model can be ({MOST_BYTES // 2**30} GB).")
             header = json.loads(bytes(archive[HEADER]))
             if header["format"] > FORMAT:
