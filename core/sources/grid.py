@@ -1,0 +1,254 @@
+"""Puts timed readings onto a plant's regular grid, for as long as the link is proven alive."""
+
+import math
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from plantwatch.core.samples import Block, Floats
+from plantwatch.core.sources.base import Link
+from plantwatch.core.sources.sender import Sender
+
+MISSED_REPORTS = 3
+"""How many reports may fail to come before their sender counts as dead."""
+MIN_PATIENCE_S = 1.0
+MAX_WAIT_S = 1.0
+"""A row waits for readings that are under way: one period, or this long if that is shorter."""
+CLOCK_JUMP_S = 1.0
+MAX_UNREAD_ROWS = 10_000
+
+
+def patience(pace_s: float) -> float:
+    """The longest silence that is not yet a failure, from something that reports every `pace_s`."""
+    return max(MISSED_REPORTS * pace_s, MIN_PATIENCE_S)
+
+
+@dataclass
+class Span:
+    """A stretch of time in which the link was alive."""
+
+    start: float
+    end: float
+    expires: float
+    """A proof that comes by then extends this span. A later one starts the next, after a gap."""
+
+
+class Grid:
+    """A connection's thread feeds it, and the service reads it.
+
+    Row n has the time n × period, and each tag's last reading from then or before.
+    With `heartbeat`, the sender reports every change in order, and `beat` proves it alive.
+    Without, only fresh readings are proof, and each expires.
+    """
+
+    def __init__(
+        self,
+        tags: Sequence[str],
+        period_s: float,
+        *,
+        heartbeat: bool,
+        hold_s: float | None = None,
+        wall: Callable[[], float] = time.time,
+        steady: Callable[[], float] = time.monotonic,
+    ) -> None:
+        self.period_s = period_s
+        self._tags = list(tags)
+        self._heartbeat = heartbeat
+        self._hold_s = math.inf if heartbeat and hold_s is None else hold_s
+        self._wall, self._steady = wall, steady
+        self._offset_s = wall() - steady()
+        self._lock = threading.Lock()
+        self._senders = [Sender(period_s) for _ in tags]
+        self._counts = dict.fromkeys(("good", "bad", "late", "duplicate"), 0)
+        self._problems: dict[int, str] = {}
+        self._failure = "Connecting."
+        self._pace_s = period_s
+        self._spans: deque[Span] = deque(maxlen=MAX_UNREAD_ROWS)
+        self._next_row = self._lost_row = self._row_of(wall())
+        # (value, time) per tag: the latest, those in force at the last row, and changes for rows to come.
+        self._latest = np.full((len(tags), 2), np.nan)
+        self._held = self._latest.copy()
+        self._pending: dict[int, dict[int, tuple[float, float]]] = {}
+
+    def put(self, tag: int, value: float, stamp: float | None = None, *, problem: str = "") -> None:
+        """A reading that has just come. A bad one is NaN, and `problem` says why."""
+        with self._lock:
+            now, sender = self._now(), self._senders[tag]
+            first = math.isnan(self._latest[tag, 1])
+            fate, at = sender.place(value, stamp, now, patience(self._pace_s))
+            if self._heartbeat and (fate != "good" or first):
+                # Whatever its stamp, this is the current value, and it will not be sent again.
+                fate, at = "good" if first else fate, now
+            self._counts["bad" if fate == "good" and math.isnan(value) else fate] += 1
+            if at is None:
+                return
+            self._keep(tag, value, at)
+            self._problems[tag] = problem
+            if fate == "good" and not self._heartbeat:
+                sender.hear(now)
+                self._prove(at, now, until=at + self._pace_s)
+
+    def put_stored(self, tag: int, value: float, stamp: float | None) -> None:
+        """A reading that a broker has kept for who knows how long. It is no proof of life."""
+        with self._lock:
+            now = self._now()
+            if stamp is not None and 0 <= now - stamp <= self._limits()[tag]:
+                self._keep(tag, value, stamp)
+                self._counts["bad" if math.isnan(value) else "good"] += 1
+            else:
+                self._counts["late"] += 1
+
+    def reject(self) -> None:
+        """A message that held nothing readable."""
+        with self._lock:
+            self._counts["bad"] += 1
+
+    def note(self, tag: int, problem: str) -> None:
+        """Why no readings will come for a tag."""
+        with self._lock:
+            self._problems[tag] = problem
+
+    def beat(self, pace_s: float) -> None:
+        """The sender has reported all changes until now, and will speak again in `pace_s`."""
+        with self._lock:
+            now, self._pace_s = self._now(), max(pace_s, self.period_s)
+            self._prove(now, now, until=now)
+
+    def connected(self) -> None:
+        with self._lock:
+            self._failure = ""
+
+    def lose(self, reason: str) -> None:
+        """The connection is gone. Changes may go unseen from here on, so no value outlives it."""
+        with self._lock:
+            now = self._now()
+            self._failure = reason
+            if self._spans:
+                self._spans[-1].end = min(self._spans[-1].end, now)
+                self._spans[-1].expires = -math.inf
+            for tag in np.flatnonzero(~np.isnan(self._latest[:, 1])):
+                self._keep(int(tag), math.nan, now)
+            self._latest[:] = np.nan
+            self._lost_row = self._row_of(now)
+
+    def read(self, now: float) -> Block:
+        with self._lock:
+            own_now = self._now()
+            due = min(now, own_now) - min(self.period_s, MAX_WAIT_S)
+            limits = self._limits()
+            times, rows = [], []
+            while self._spans:
+                span = self._spans[0]
+                last = math.floor(min(span.end, due) / self.period_s)
+                first = max(self._next_row, self._row_of(span.start), last - MAX_UNREAD_ROWS)
+                if first <= last:
+                    self._pass(first)
+                for row in range(first, last + 1):
+                    self._apply(self._pending.pop(row, {}))
+                    usable = _usable(self._held, row * self.period_s, limits)
+                    if usable.any():
+                        times.append(row * self.period_s)
+                        rows.append(np.where(usable, self._held[:, 0], np.nan))
+                    self._next_row = row + 1
+                if len(self._spans) == 1 or span.end > due:
+                    break
+                self._spans.popleft()
+            alive = _usable(self._latest, own_now, limits)
+            if not self._heartbeat and alive.any():
+                self._pace_s = self._paces()[alive].min()
+        return Block(np.array(times), np.array(rows).reshape(len(rows), len(self._tags)))
+
+    @property
+    def link(self) -> Link:
+        with self._lock:
+            now = self._now()
+            usable = _usable(self._latest, now, self._limits())
+            set_back_s = (self._next_row - 1) * self.period_s - now
+            if self._failure:
+                trouble = self._failure
+            elif set_back_s > CLOCK_JUMP_S:
+                trouble = f"This computer's clock was set back. Monitoring resumes in {set_back_s:.0f} s."
+            elif self._spans and now > self._spans[-1].expires > -math.inf:
+                trouble = "Connected, but fresh data has stopped arriving."
+            elif not self._spans or now > self._spans[-1].expires:
+                trouble = f"Connected, and waiting for data. {self._missing(usable)}".strip()
+            else:
+                return Link(bool(usable.any()), self._missing(usable) or self._skew(), dict(self._counts))
+            return Link(False, trouble, dict(self._counts))
+
+    def _missing(self, usable: NDArray[np.bool_]) -> str:
+        tags = np.flatnonzero(~usable).tolist()
+        named = [f"{self._tags[tag]} ({self._problems.get(tag) or 'nothing recent'})" for tag in tags[:3]]
+        others = f" and {len(tags) - 3} more" if len(tags) > 3 else ""
+        return f"No value for {', '.join(named)}{others}." if tags else ""
+
+    def _skew(self) -> str:
+        """A wrong clock cannot be told from data that is steadily delayed, so the operator hears of it."""
+        for tag, sender in zip(self._tags, self._senders, strict=True):
+            if abs(sender.behind_s) > patience(self._pace_s):
+                side = "behind" if sender.behind_s > 0 else "ahead of"
+                return (
+                    f"The timestamps of {tag} are {abs(sender.behind_s):,.0f} s {side} this computer's clock."
+                )
+        return ""
+
+    def _paces(self) -> Floats:
+        return np.array([sender.pace_s for sender in self._senders])
+
+    def _limits(self) -> Floats:
+        """(tags,) the age at which a reading expires."""
+        if self._hold_s is None:
+            return np.maximum(MISSED_REPORTS * self._paces(), MIN_PATIENCE_S)
+        return np.full(len(self._tags), self._hold_s)
+
+    def _row_of(self, at: float) -> int:
+        """The first row at or after a time, give or take a float's rounding."""
+        return math.ceil((at - 1e-6) / self.period_s)
+
+    def _keep(self, tag: int, value: float, at: float) -> None:
+        if self._latest[tag, 1] > at:
+            at = self._latest[tag, 1]  # a tag's readings take effect in the order they came
+        self._latest[tag] = value, at
+        row = max(self._row_of(at), self._next_row, self._lost_row)
+        self._pending.setdefault(row, {})[tag] = (value, at)
+        if len(self._pending) > MAX_UNREAD_ROWS:
+            self._pass(row - MAX_UNREAD_ROWS // 2)
+
+    def _pass(self, row: int) -> None:
+        """Move on to a row without giving out those before it."""
+        for earlier in sorted(waiting for waiting in self._pending if waiting < row):
+            self._apply(self._pending.pop(earlier))
+        self._next_row = max(self._next_row, row)
+
+    def _apply(self, changes: dict[int, tuple[float, float]]) -> None:
+        if changes:
+            self._held[list(changes)] = list(changes.values())
+
+    def _prove(self, at: float, now: float, until: float) -> None:
+        if not self._spans or now > self._spans[-1].expires:
+            self._spans.append(Span(at, until, now))
+        span = self._spans[-1]
+        span.end = max(span.end, until)
+        span.expires = now + patience(self._pace_s)
+
+    def _now(self) -> float:
+        """The wall clock. When it jumps, the link must prove itself again on the new time."""
+        now = self._wall()
+        jump_s = now - self._steady() - self._offset_s
+        self._offset_s += jump_s
+        if abs(jump_s) > CLOCK_JUMP_S:
+            self._latest[:, 1] += min(jump_s, 0.0)  # forward may have been sleep, which ages the readings
+            self._held = self._latest.copy()
+            self._pending.clear()
+            self._spans.clear()
+        return now
+
+
+def _usable(readings: Floats, at: float, limits: Floats) -> NDArray[np.bool_]:
+    """(tags,) which of the (tags, 2) values and their times are good and unexpired."""
+    return ~np.isnan(readings[:, 0]) & (at - readings[:, 1] <= limits)

@@ -1,0 +1,150 @@
+"""OPC UA: subscribe to the tags' nodes, or look around a server."""
+
+import asyncio
+import math
+import threading
+import time
+from collections.abc import Sequence
+
+from asyncua import Client, ua
+
+from plantwatch.core.errors import InputError
+from plantwatch.core.sources.certificates import read_certificates
+from plantwatch.core.sources.feed import TIMEOUT_S, Probe, explain
+from plantwatch.core.sources.grid import MAX_WAIT_S, Grid, patience
+from plantwatch.core.sources.opcua_browse import browse
+from plantwatch.core.sources.opcua_client import (
+    NODES_PER_REQUEST,
+    UnpinnedError,
+    connect,
+    node_at,
+    reading,
+)
+from plantwatch.core.sources.settings import Connection
+
+RETRY_NODES_S = 5.0
+"""A server that has just started may not have loaded all its nodes."""
+SERVER_STATE = f"i={ua.ObjectIds.Server_ServerStatus_State}"
+
+
+def session(connection: Connection, grid: Grid, closed: threading.Event) -> None:
+    # asyncua's own reconnection would keep the namespace indexes from before a restart.
+    async def run() -> None:
+        async with connect(connection) as client:
+            try:
+                await Subscription(client, connection.addresses, grid).follow(closed)
+            except Exception as error:
+                grid.lose(explain(error, connection))  # now, as taking leave of a hung server is slow
+                raise
+
+    asyncio.run(run())
+
+
+def probe(connection: Connection, under: str) -> Probe:
+    async def run() -> Probe:
+        async with connect(connection) as client:
+            signals, total = await browse(client, under)
+        pinned = read_certificates(connection.certificate)[0] if connection.certificate else None
+        message = "Connected, signed and encrypted." if pinned else "Connected, without encryption."
+        if total > len(signals):
+            message += f" These are the first {len(signals):,} of {total:,} nodes."
+        return Probe(message, signals, pinned)
+
+    try:
+        return asyncio.run(run())
+    except UnpinnedError as error:
+        return Probe(str(error), certificate=error.certificate, connected=False)
+
+
+class Subscription:
+    """Feeds the grid. The server answers every interval, with changes or a keep-alive: that is the heartbeat.
+
+    A monitored item's handle is its tag's position. The server's state comes after the tags.
+    """
+
+    def __init__(self, client: Client, addresses: Sequence[str], grid: Grid) -> None:
+        self._client = client
+        self._grid = grid
+        self._unmonitored = dict(enumerate([*addresses, SERVER_STATE]))
+        self._state_handle = len(addresses)
+        self._interval_s = min(grid.period_s, MAX_WAIT_S) / 2
+        self._pace_s = self._interval_s
+        self._heard = time.monotonic()
+        self._sequence: int | None = None
+        self._started = False
+        self._failure = ""
+
+    async def follow(self, closed: threading.Event) -> None:
+        request = ua.CreateSubscriptionParameters(
+            RequestedPublishingInterval=1000 * self._interval_s,
+            RequestedLifetimeCount=math.ceil(30 / self._interval_s),
+            RequestedMaxKeepAliveCount=1,
+            PublishingEnabled=True,
+        )
+        granted = await self._client.uaclient.create_subscription(request, self._receive)
+        self._pace_s = granted.RevisedPublishingInterval / 1000 * granted.RevisedMaxKeepAliveCount
+        retry_at = -math.inf
+        while not closed.is_set():
+            if self._unmonitored and time.monotonic() > retry_at:
+                await self._monitor(granted)
+                retry_at = time.monotonic() + RETRY_NODES_S
+            if not self._started:
+                self._started = True
+                self._grid.connected()
+            await asyncio.sleep(0.1)
+            await self._client.check_connection()
+            if self._failure:
+                raise InputError(self._failure)
+            if time.monotonic() - self._heard > patience(self._pace_s) + TIMEOUT_S:
+                raise TimeoutError
+
+    async def _monitor(self, subscription: ua.CreateSubscriptionResult) -> None:
+        namespaces = await self._client.get_namespace_array()
+        # Room for every sample between two answers, also where the server answers less often than asked.
+        queue = math.ceil(subscription.RevisedPublishingInterval / 1000 / self._interval_s) + 4
+        items = []
+        for handle, address in self._unmonitored.items():
+            try:
+                node = ua.ReadValueId(node_at(address, namespaces), ua.AttributeIds.Value)
+            except InputError as error:
+                self._grid.note(handle, str(error))
+                continue
+            sampling = ua.MonitoringParameters(
+                handle, 1000 * self._interval_s, QueueSize=queue, DiscardOldest=True
+            )
+            items.append(ua.MonitoredItemCreateRequest(node, ua.MonitoringMode.Reporting, sampling))
+        for first in range(0, len(items), NODES_PER_REQUEST):
+            batch = items[first : first + NODES_PER_REQUEST]
+            results = await self._client.uaclient.create_monitored_items(
+                ua.CreateMonitoredItemsParameters(
+                    subscription.SubscriptionId, ua.TimestampsToReturn.Both, batch
+                )
+            )
+            for item, result in zip(batch, results, strict=True):  # a refusal is only a status in this list
+                if result.StatusCode.is_good():
+                    del self._unmonitored[item.RequestedParameters.ClientHandle]
+                else:
+                    self._grid.note(item.RequestedParameters.ClientHandle, result.StatusCode.name)
+
+    def _receive(self, result: ua.PublishResult) -> None:
+        self._heard = time.monotonic()
+        message = result.NotificationMessage
+        if self._sequence is not None and message.SequenceNumber > self._sequence + 1:
+            self._failure = "Changes that the server sent were lost."
+        for notification in message.NotificationData or ():
+            self._sequence = message.SequenceNumber
+            if isinstance(notification, ua.StatusChangeNotification):
+                self._failure = f"The subscription has ended ({notification.Status.name})."
+            elif isinstance(notification, ua.DataChangeNotification):
+                for item in notification.MonitoredItems:
+                    self._change(item.ClientHandle, item.Value)
+        if self._started and not self._failure and not result.MoreNotifications:
+            self._grid.beat(self._pace_s)
+
+    def _change(self, handle: int, data: ua.DataValue) -> None:
+        value, problem = reading(data)
+        if handle != self._state_handle:
+            moment = data.SourceTimestamp or data.ServerTimestamp
+            self._grid.put(handle, value, moment.timestamp() if moment else None, problem=problem)
+        elif not problem and value != ua.ServerState.Running:
+            self._failure = f"The server is not running: its state is {ua.ServerState(int(value)).name}."

@@ -1,0 +1,67 @@
+"""What a tag's readings reveal of their sender: how its clock stands to ours, and how often it reports."""
+
+import math
+from collections import deque
+
+
+class Sender:
+    """Times are seconds since 1970: `stamp` on the sender's clock, all others on ours."""
+
+    def __init__(self, period_s: float) -> None:
+        self.pace_s = period_s
+        """The time from one reading to the next, where that is regular. At least the period."""
+        self.behind_s = 0.0
+        """How far its clock has been found to be behind ours."""
+        self._period_s = period_s
+        self._intervals: deque[float] = deque(maxlen=3)
+        self._heard = -math.inf
+        self._stamp = -math.inf
+        self._previous = (math.nan, math.nan)
+        self._stray: tuple[float, float] | None = None
+
+    def place(
+        self, value: float, stamp: float | None, now: float, patience_s: float
+    ) -> tuple[str, float | None]:
+        """A reading's fate ("good", "late", "duplicate") and time. No time if a newer one has been here."""
+        if stamp is None:
+            return "good", now
+        previous_stamp, previous_value = self._previous
+        self._previous = (stamp, value)
+        if stamp == previous_stamp:
+            if value == previous_value or (math.isnan(value) and math.isnan(previous_value)):
+                return "duplicate", None
+            if stamp >= self._stamp:
+                return "good", now  # a coarse or stopped clock
+        age_s = now - stamp - self.behind_s
+        if abs(age_s) <= patience_s and stamp > self._stamp:
+            self._stray = None
+        elif self._clock_differs(stamp, now, patience_s):
+            self.behind_s, self._stray, age_s = now - stamp, None, 0.0
+        elif stamp <= self._stamp:
+            return "late", None
+        elif age_s < 0:
+            return "good", now  # one stamp from the future must not make all that follow look old
+        self._stamp = stamp
+        return "good" if age_s <= patience_s else "late", now - max(age_s, 0.0)
+
+    def _clock_differs(self, stamp: float, now: float, patience_s: float) -> bool:
+        """Stray stamps that advance in step with our clock are another clock. A backlog comes faster."""
+        if self._stray is not None:
+            first_stamp, first_arrival = self._stray
+            waited_s = now - first_arrival
+            if abs(stamp - first_stamp - waited_s) <= max(waited_s, self._period_s) / 2:
+                return waited_s >= patience_s / 2
+        self._stray = (stamp, now)
+        return False
+
+    def hear(self, now: float) -> None:
+        """Learn the pace. Two of the last three intervals must agree, so an outage teaches nothing."""
+        interval_s = now - self._heard
+        if 0 <= interval_s < self._period_s / 2:
+            return
+        self._heard = now
+        if 0 < interval_s < math.inf:
+            self._intervals.append(interval_s)
+        if len(self._intervals) > 1:
+            shortest, second = sorted(self._intervals)[:2]
+            self.pace_s = max(self._period_s, second if second <= 1.25 * shortest else 0.0)

@@ -1,0 +1,154 @@
+"""Against a real mosquitto."""
+
+import json
+import logging
+import time
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pytest
+
+from plantwatch.core.errors import InputError
+from plantwatch.core.sources import mqtt
+from plantwatch.core.sources.live import probe
+from support.broker import Broker, free_port
+
+NAN = float("nan")
+PASSWORD = "s3cret/p@ss"
+
+
+@pytest.fixture(autouse=True)
+def short_listening(monkeypatch):
+    monkeypatch.setattr(mqtt, "LISTEN_S", 0.5)
+
+
+def settings(broker, *addresses):
+    return {"kind": "mqtt", "url": broker.url, "addresses": addresses}
+
+
+def subscribed(link):
+    return link.message.startswith("Connected")
+
+
+def test_topics_and_json_fields_reach_two_sources_that_do_not_evict_each_other(broker, reading):
+    readers = [reading(settings(broker, "level", "pump#flow", "pump#state/on")) for _ in range(2)]
+    for reader in readers:
+        reader.until(subscribed)
+    messages = {"level": "0.5", "pump": {"flow": 2, "state": {"on": True}}}
+    for reader in readers:
+        reader.until_row([0.5, 2, 1], lambda: broker.publish(messages))
+    assert all(subscribed(r.source.link) or r.source.link.up for r in readers)
+
+
+def test_bad_late_and_duplicate_messages_are_counted_and_stop_nothing(broker, reading):
+    reader = reading(settings(broker, "pump#flow"), period_s=10)
+    reader.until(subscribed)
+    now = time.time()
+    garbage = [b"\xff\xfe", b'{"flow": ', b"[" * 99_999, b"1" * 2_000_000, {"flow": "broken"}]
+    timed = [{"flow": 1, "time": now - 1}] * 2 + [{"flow": 0, "time": now - 2}, {"flow": 2, "time": now}]
+    for payload in garbage + timed:
+        broker.publish({"pump": payload})
+    link = reader.until(lambda link: link.counts["good"] == 2)
+    assert link.counts == {"good": 2, "bad": 5, "late": 1, "duplicate": 1}
+    assert link.up
+
+
+def test_a_retained_message_is_used_only_if_its_own_timestamp_is_recent(broker, reading):
+    now = time.time()
+    broker.publish({"bare": "1", "old": {"v": 2, "ts": now - 3600}, "new": {"v": 3, "ts": now}}, retain=True)
+    reader = reading(settings(broker, "bare", "old#v", "new#v", "live") | {"hold_s": 600})
+    link = reader.until(lambda link: sum(link.counts.values()) == 3)
+    assert (link.up, link.counts["late"], len(reader.rows)) == (False, 2, 0)
+    reader.until_row([NAN, NAN, 3, 4], lambda: broker.publish({"live": "4"}))
+
+
+@pytest.mark.parametrize("failure", ["publisher dies", "broker restarts", "broker hangs"])
+def test_a_failure_leaves_a_gap_and_the_source_comes_back(broker, reading, failure):
+    reader = reading(settings(broker, "level"))
+    reader.until_row([1], lambda: broker.publish({"level": "1"}))
+    if failure == "broker restarts":
+        broker.stop()
+    elif failure == "broker hangs":
+        psutil.Process(broker.process.pid).suspend()
+    failed = time.time()
+    reader.until(lambda link: not link.up and time.time() > failed + 0.5)
+    if failure == "broker restarts":
+        broker.start()
+    elif failure == "broker hangs":
+        psutil.Process(broker.process.pid).resume()
+    mended = time.time()
+    reader.until_row([2], lambda: broker.publish({"level": "2"}))
+    assert not len(reader.rows.between(failed + 0.4, mended))
+    assert set(np.unique(reader.rows.values)) == {1, 2}
+
+
+def test_a_source_may_start_before_its_broker(tmp_path, reading):
+    broker = Broker(tmp_path)
+    reader = reading(settings(broker, "level"))
+    reader.until(lambda link: "Nothing accepts connections" in link.message)
+    with broker:
+        reader.until_row([1], lambda: broker.publish({"level": "1"}))
+        reader.source.close()
+        assert not reader.source.link.up
+
+
+def test_a_refused_subscription_is_reported(tmp_path, reading):
+    plugins = list(Path("/usr/lib").glob("*/mosquitto_dynamic_security.so"))
+    if not plugins:
+        pytest.skip("mosquitto's dynamic security plugin is not installed")
+    rights = {
+        "defaultACLAccess": {"publishClientSend": True, "publishClientReceive": True, "subscribe": False},
+        "anonymousGroup": "all",
+        "groups": [{"groupname": "all", "roles": [{"rolename": "some"}]}],
+        "roles": [
+            {"rolename": "some", "acls": [{"acltype": "subscribeLiteral", "topic": "open", "allow": True}]}
+        ],
+    }
+    (tmp_path / "rights").write_text(json.dumps(rights))
+    extra = [f"plugin {plugins[0]}", f"plugin_opt_config_file {tmp_path / 'rights'}"]
+    with Broker(tmp_path, extra=extra) as broker:
+        reader = reading(settings(broker, "open", "shut"))
+        reader.until_row([1, NAN], lambda: broker.publish({"open": "1", "shut": "2"}))
+        reader.until(lambda link: "tag1 (the broker refuses its topic)" in link.message)
+        with pytest.raises(InputError, match="refuses a subscription to #"):
+            probe(settings(broker), {})
+
+
+def test_tls_and_passwords(tmp_path, reading, caplog):
+    caplog.set_level(logging.DEBUG)
+    with Broker(tmp_path, login=("ann", PASSWORD)) as broker:
+        place = f"localhost:{broker.tls_port}"
+        right = settings(broker, "level") | {
+            "url": f"mqtts://ann:{PASSWORD}@{place}",
+            "certificate": broker.certificate,
+        }
+        reading(right).until_row([1], lambda: broker.publish({"level": "1"}))
+        for change, cause in [
+            ({"url": f"mqtts://ann:{PASSWORD}x@{place}"}, "refused the user name or password"),
+            ({"certificate": ""}, "is not trusted"),
+            ({"url": right["url"].replace("localhost", "127.0.0.1")}, "is not trusted.*mismatch"),
+            ({"url": f"mqtt://{place}", "certificate": ""}, "whether it expects TLS"),
+        ]:
+            with pytest.raises(InputError, match=cause) as caught:
+                probe(right | change, {})
+            assert PASSWORD not in str(caught.value)
+    assert PASSWORD not in caplog.text
+
+
+def test_a_probe_lists_topics_and_fields(broker):
+    level = {"value": 0.5, "unit": "m", "timestamp": time.time()}
+    broker.publish({"a/level": level, "a/flow": "2", "a/note": "hello", "b/speed": "3"}, retain=True)
+    found = probe(settings(broker), {}, "a/#").signals
+    assert [(s.address, s.name, s.unit, s.value) for s in found] == [
+        ("a/flow", "flow", "", 2),
+        ("a/level#value", "level", "m", 0.5),
+    ]
+    with pytest.raises(InputError, match="topic filter"):
+        probe(settings(broker), {}, "a/#/b")
+
+
+@pytest.mark.parametrize("kind", ["mqtt", "opcua"])
+def test_a_probe_says_when_nothing_listens(kind):
+    with pytest.raises(InputError, match="Nothing accepts connections"):
+        probe({"kind": kind, "url": f"127.0.0.1:{free_port()}"}, {})

@@ -1,0 +1,84 @@
+"""A real mosquitto on a free loopback port."""
+
+import getpass
+import json
+import os
+import shutil
+import socket
+import subprocess
+import time
+
+import pytest
+from paho.mqtt import publish
+
+from plantwatch.core.sources.certificates import new_identity
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def wait_for(condition, seconds=30):
+    """The condition's first true result. The limit only ends a test that has failed."""
+    end = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < end, "what the test waits for never happened"
+        time.sleep(0.02)
+    return result
+
+
+def program(name):
+    found = shutil.which(name, path=os.pathsep.join([os.environ["PATH"], "/usr/sbin"]))
+    return found or pytest.skip(f"{name} is not installed")
+
+
+class Broker:
+    """`port` is open to all. With a `login`, `tls_port` speaks TLS and asks for it."""
+
+    def __init__(self, folder, login=None, extra=()):
+        self.port = free_port()
+        self.url = f"mqtt://127.0.0.1:{self.port}"
+        lines = [f"user {getpass.getuser()}", "per_listener_settings true"]
+        lines += [f"listener {self.port} 127.0.0.1", "allow_anonymous true", *extra]
+        if login:
+            self.tls_port = free_port()
+            self.certificate, key = new_identity("Test broker", "urn:test:broker", "localhost")
+            (folder / "certificate").write_text(self.certificate)
+            (folder / "key").write_text(key)
+            subprocess.run([program("mosquitto_passwd"), "-c", "-b", folder / "users", *login], check=True)
+            lines += [
+                f"listener {self.tls_port} 127.0.0.1",
+                f"certfile {folder / 'certificate'}",
+                f"keyfile {folder / 'key'}",
+                f"password_file {folder / 'users'}",
+                "allow_anonymous false",
+            ]
+        self._config = folder / "mosquitto.conf"
+        self._config.write_text("\n".join(lines) + "\n")
+
+    def start(self):
+        self.process = subprocess.Popen([program("mosquitto"), "-c", self._config], stderr=subprocess.DEVNULL)
+        wait_for(self._listening)
+
+    def stop(self):
+        self.process.kill()
+        self.process.wait()
+
+    def publish(self, messages, retain=False):
+        """Send {topic: payload}. A dict goes as JSON."""
+        batch = [(t, json.dumps(p) if isinstance(p, dict) else p, 1, retain) for t, p in messages.items()]
+        publish.multiple(batch, "127.0.0.1", self.port)
+
+    def _listening(self):
+        assert self.process.poll() is None, "mosquitto did not start"
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
