@@ -245,6 +245,7 @@ class Grid:
             self._latest[:, 1] += min(jump_s, 0.0)  # forward may have been sleep, which ages the readings
             self._held = self._latest.copy()
             self._pending.clear()
+            self._lost_row = self._next_row
             self._spans.clear()
         return now
 

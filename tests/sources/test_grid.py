@@ -233,3 +233,13 @@ def test_a_reader_that_stalls_gets_the_rows_it_missed_up_to_a_limit(monkeypatch)
     bench.to(1000)
     assert 50 <= len(bench.rows) <= 101
     assert bench.column() == {second: second for second in range(1000 - len(bench.rows), 1000)}
+
+
+def test_our_clock_jumping_back_during_an_outage_costs_no_rows():
+    bench = Bench()
+    bench.to(1000)
+    bench.grid.lose("Gone.")
+    bench.jump = -500
+    bench.grid.connected()
+    bench.count(range(1001, 1005), clock_error=-500)
+    assert list(bench.column()) == [501, 502, 503]
