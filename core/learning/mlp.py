@@ -19,12 +19,13 @@ Hidden = tuple[int, ...]
 """The number of units in each hidden layer."""
 
 BATCH = 128
-STEPS = 25  # batches in an epoch, however many rows there are
+STEPS = 40  # batches in an epoch, however many rows there are
 EPOCHS = 30
-PATIENCE = 5  # epochs without a gain in validation loss before a network stops
+PATIENCE = 8  # epochs without a gain in validation loss before a network stops
 GAIN = 1e-3
-RATE = 0.02
-WEIGHT_DECAY = 0.05
+RATE = 0.03
+WEIGHT_DECAY = 0.001  # for each feature, since more features bring more noise to learn by heart
+MOST_DECAY = 0.25
 WORST_CHANCE = 1e-3  # keeps a few wrongly labelled rows from ruling the validation loss
 
 
@@ -170,7 +171,7 @@ class _Stack:
         self._mean += 0.1 * (self._gradient - self._mean)
         self._square += 0.01 * (self._gradient * self._gradient - self._square)
         unbiased = (1 - 0.99**self._steps) ** 0.5 / (1 - 0.9**self._steps)
-        self._values *= 1 - rate * WEIGHT_DECAY
+        self._values *= 1 - rate * min(WEIGHT_DECAY * self._shapes[0, 0].item(), MOST_DECAY)
         self._values -= rate * unbiased * self._mean / (np.sqrt(self._square) + 1e-6)
 
     def _split(self, rows: Floats) -> list[tuple[Floats, Floats]]:
