@@ -1,0 +1,89 @@
+"""`plantwatch inspect`: how files are read, and what is odd about them."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from plantwatch.core.tables.flags import reading_options
+from plantwatch.core.tables.options import ReadOptions
+
+if TYPE_CHECKING:
+    from plantwatch.core.tables.table import Table
+
+
+@click.command()
+@click.argument("files", nargs=-1, required=True, type=click.Path(path_type=Path))
+@click.option("--json", "as_json", is_flag=True, help="Print the preview as JSON.")
+@reading_options
+def command(files: tuple[Path, ...], as_json: bool, options: ReadOptions) -> None:
+    """Show how one plant's FILES are read, and what is odd about them."""
+    from plantwatch.core.tables.reading import inspect_table
+
+    preview = _preview(inspect_table(files, options))
+    text = json.dumps(preview, indent=2) if as_json else "\n".join(_lines(preview))
+    encoding = click.get_text_stream("stdout").encoding or "utf-8"
+    click.echo(text.encode(encoding, "backslashreplace").decode(encoding))
+
+
+def _preview(table: "Table") -> dict[str, Any]:
+    frame = table.frame
+    tags = []
+    for tag in table.tags:
+        good = frame[tag.name].dropna()
+        figures = {name: float(good.agg(name)) if len(good) else None for name in ("min", "mean", "max")}
+        tags.append(asdict(tag) | {"missing": len(frame) - len(good)} | figures)
+    dated = frame.index.dtype.kind == "M"
+    return {
+        "understood": [asdict(each) for each in table.understood],
+        "rows": len(frame),
+        "start": str(frame.index[0]) if dated else None,
+        "end": str(frame.index[-1]) if dated else None,
+        "period_s": table.period_s,
+        "zone": table.zone,
+        "labels": {} if table.labels is None else table.labels.value_counts().to_dict(),
+        "tags": tags,
+        "findings": [asdict(finding) for finding in table.findings],
+    }
+
+
+def _lines(preview: dict[str, Any]) -> Iterator[str]:
+    for understood in preview["understood"]:
+        yield _printable(understood["file"])
+        for name, value in understood.items():
+            if name not in ("file", "columns", "sheets") and value is not None:
+                yield f"  {name.replace('_', ' '):16}{repr(value) if name in ('delimiter', 'decimal') else _printable(value)}"
+    span = (
+        f"from {preview['start']} to {preview['end']}" if preview["start"] else "in file order, without dates"
+    )
+    yield f"\n{preview['rows']:,} rows {span}"
+    yield f"Period: {preview['period_s']:g} s" if preview["period_s"] else "Period: not known"
+    if preview["start"]:
+        yield f"Time zone: {preview['zone'] or 'not stated'}"
+    if preview["labels"]:
+        counts = [f"{_printable(name)} ({count:,})" for name, count in preview["labels"].items()]
+        yield f"Labels: {', '.join(counts[:20])}"
+    table = [[f"{len(preview['tags']):,} tags", "unit", "missing", "min", "mean", "max"]]
+    for tag in preview["tags"]:
+        figures = ["" if tag[name] is None else f"{tag[name]:.6g}" for name in ("min", "mean", "max")]
+        table.append([_printable(tag["name"]), _printable(tag["unit"]), f"{tag['missing']:,}", *figures])
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    yield ""
+    for row in table:
+        cells = enumerate(zip(row, widths, strict=True))
+        yield "  ".join(
+            cell.ljust(width) if i < 2 else cell.rjust(width) for i, (cell, width) in cells
+        ).rstrip()
+    if preview["findings"]:
+        yield ""
+    for finding in preview["findings"]:
+        flag = f" (--{finding['option'].replace('_', '-')})" if finding["option"] else ""
+        yield _printable(f"{finding['kind'].capitalize()}: {finding['message']}{flag}")
+
+
+def _printable(value: object) -> str:
+    """A file's text must not steer the terminal."""
+    return "".join(letter if letter.isprintable() else " " for letter in str(value))

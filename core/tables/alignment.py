@@ -1,0 +1,123 @@
+"""Tags that were logged at different moments, on common rows. No row shows a value from after its time."""
+
+import math
+
+import numpy as np
+
+from plantwatch.core.samples import Floats
+from plantwatch.core.tables import limits
+from plantwatch.core.tables.grid import grid_rows
+from plantwatch.core.tables.options import OptionNeeded, ReadOptions
+from plantwatch.core.tables.records import LABELS, Record
+from plantwatch.core.tables.table import Finding, counted, listed
+from plantwatch.core.tables.times import SECOND, Ints, typical_step
+
+_CYCLES_HELD = 2.5
+_SMALL_CELLS = 25_000_000
+_MAX_GROWTH = 200
+"""Beyond a small table, aligning may make this many cells of each value in the file."""
+
+
+def align(
+    records: list[Record], tags: list[str], options: ReadOptions, gridded: bool, findings: list[Finding]
+) -> tuple[Ints, Floats]:
+    """The times and the values (tags, rows) of sorted records, which are emptied on the way."""
+    measured = [record for record in records if list(record.values) != [LABELS]]
+    moments = measured[0].times
+    if any(not np.array_equal(record.times, moments) for record in measured):
+        moments = _scans(np.unique(np.concatenate([record.times for record in measured])), measured, findings)
+    if gridded and options.period_s:
+        times, latest = grid_rows(moments, round(options.period_s * SECOND), len(tags))
+    else:
+        times, latest = moments, None
+        _check_growth(times, measured, len(tags))
+    on_change = _logged_on_change(measured, moments)
+    table, place = np.empty((len(tags), len(times))), {tag: i for i, tag in enumerate(tags)}
+    held: list[str] = []
+    for record in records:
+        source: Ints | slice = slice(None)
+        absent = np.empty(0, np.int64)
+        if latest is not None or not np.array_equal(record.times, moments):
+            reach = (
+                _reach(record, moments, on_change)
+                if options.hold is None
+                else math.inf
+                if options.hold
+                else 0.0
+            )
+            at = np.arange(len(moments)) if latest is None else latest
+            source = np.searchsorted(record.times, moments[at], side="right") - 1
+            fresh = np.searchsorted(moments, record.times)[source] == at
+            known = (source >= 0) & (fresh | (moments[at] - record.times[source] <= reach))
+            absent = np.flatnonzero(~known)
+            held += [tag for tag in record.values if tag != LABELS] if (known & ~fresh).any() else []
+        while record.values:
+            tag, values = record.values.popitem()
+            table[place[tag]] = values[source]
+            table[place[tag], absent] = np.nan
+    if held:
+        message = f"Logged at other moments or on change, so the last value is held: {listed(held)}."
+        findings.append(Finding("aligned", message, tuple(held), option="hold"))
+    return times, table
+
+
+def _scans(moments: Ints, records: list[Record], findings: list[Finding]) -> Ints:
+    """Of moments that belong to one scan of the tags, keep the last: only then are all its values known."""
+    cycles = [step for record in records if (step := typical_step(record.times))]
+    if not cycles:
+        return moments
+    cycle = np.quantile(cycles, 0.25, method="lower")
+    ends = np.r_[np.diff(moments) > cycle / 10, True]
+    starts = np.r_[True, ends[:-1]]
+    if ends.mean() > 0.75 or np.quantile(moments[ends] - moments[starts], 0.95) > cycle / 2:
+        return moments
+    scan = np.cumsum(starts)
+    for record in records:  # a tag that was logged twice in a scan keeps both values
+        at = np.searchsorted(moments, record.times)
+        ends[at[:-1][np.diff(scan[at]) == 0]] = True
+    message = f"Stamps moments apart were read as {counted(int(ends.sum()), 'scan')}, each at its last stamp."
+    findings.append(Finding("aligned", message, count=int(ends.sum())))
+    return moments[ends]
+
+
+def _check_growth(times: Ints, records: list[Record], tags: int) -> None:
+    values = sum(len(record.times) * len(record.values) for record in records)
+    allowed = min(max(_SMALL_CELLS, _MAX_GROWTH * values), limits.MAX_CELLS)
+    if len(times) * tags > allowed:
+        least = (times[-1] - times[0]) / SECOND * tags / allowed
+        periods = [period for period in (1, 5, 10, 60, 300, 3600, 86400) if period > least][:3]
+        raise OptionNeeded(
+            f"Too large: {tags:,} tags at {len(times):,} different moments make {len(times) * tags:,} cells, and "
+            f"the limit for this input is {allowed:,}. A regular period makes fewer.",
+            "period_s",
+            periods,
+        )
+
+
+def _cycle(record: Record) -> float | None:
+    """The step of a record that keeps to one."""
+    step = typical_step(record.times)
+    if step is None or len(record.times) < 4:
+        return None
+    return step if np.mean(np.abs(np.diff(record.times) - step) <= step / 4) >= 0.8 else None
+
+
+def _repeats(record: Record) -> bool:
+    return any((np.diff(values) == 0).any() for values in record.values.values())
+
+
+def _logged_on_change(records: list[Record], moments: Ints) -> bool:
+    """Whether a missing entry can mean "unchanged": no tag repeats a value, or one is logged irregularly."""
+    logs = [record for record in records if record.logged and len(record.times) < len(moments)]
+    return not any(_repeats(record) for record in records if record.logged) or not all(map(_cycle, logs))
+
+
+def _reach(record: Record, moments: Ints, on_change: bool) -> float:
+    """For how long a value stands. A tag that is logged in a cycle and falls silent is missing, not frozen."""
+    cycle = _cycle(record)
+    if record.logged and (cycle is None or (on_change and not _repeats(record))):
+        return math.inf
+    first, last = np.searchsorted(moments, record.times[[0, -1]])
+    if len(record.times) >= 0.8 * (last - first + 1):
+        return 0.0
+    return _CYCLES_HELD * (cycle or np.quantile(np.diff(record.times), 0.9))

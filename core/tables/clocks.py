@@ -1,0 +1,162 @@
+"""Which columns hold the time."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from plantwatch.core.tables import words
+from plantwatch.core.tables.columns import Column, named
+from plantwatch.core.tables.dates import parse_stamp
+from plantwatch.core.tables.options import OptionNeeded, ReadOptions
+from plantwatch.core.tables.table import quoted
+from plantwatch.core.tables.times import (
+    NO_TIME,
+    SECOND,
+    Ints,
+    Times,
+    from_calendar,
+    number_format,
+    read_numbers,
+    read_stamps,
+    whole,
+)
+
+_SECONDS_IN = {"ms": 1e-3, "s": 1.0, "sec": 1.0, "secs": 1.0, "seconds": 1.0, "min": 60.0, "minutes": 60.0}
+_SECONDS_IN |= {"h": 3600.0, "hr": 3600.0, "hours": 3600.0}
+
+
+@dataclass
+class Clock:
+    """Columns that together give a time."""
+
+    columns: list[Column]
+    form: str
+    """"text", "calendar", "elapsed", "count" (elapsed in an unknown unit), or a `number_format`."""
+    milliseconds: Column | None = None
+
+    @property
+    def name(self) -> str:
+        return self.columns[0].name
+
+    @property
+    def dated(self) -> bool:
+        return self.form not in ("elapsed", "count") and self.columns[0].kind != "clock"
+
+    @property
+    def used(self) -> list[Column]:
+        return self.columns + ([self.milliseconds] if self.milliseconds else [])
+
+    def cell(self, at: int) -> str:
+        return " ".join(column.categories[1][column.categories[0][at]] for column in self.columns).strip()
+
+    def read(self, rows: Ints, options: ReadOptions) -> Times:
+        first = self.columns[0]
+        if self.form == "text":
+            times = read_stamps(self._text(), rows, options)
+        elif self.form == "calendar":
+            year, month, day, *clock = (column.cells.numbers for column in self.columns)
+            days = from_calendar(year, month, day)
+            since = whole(sum((part * 60.0 ** (2 - i) for i, part in enumerate(clock)), day * 0) * SECOND)
+            times = Times(np.where((days == NO_TIME) | (since == NO_TIME), NO_TIME, days + since), "calendar")
+        elif self.dated:
+            times = read_numbers(sum(column.cells.numbers for column in self.columns), self.form)  # type: ignore[arg-type]
+        else:
+            times = Times(
+                whole(first.cells.numbers * (_seconds_in(first) or 1) * SECOND), self.form, "elapsed"
+            )
+        if self.milliseconds:
+            extra = whole(np.nan_to_num(self.milliseconds.cells.numbers) * 1000)
+            times.values = np.where(times.values % SECOND == 0, times.values + extra, times.values)
+        return times
+
+    def _text(self) -> pa.ChunkedArray:
+        if len(self.columns) == 1:
+            return self.columns[0].text
+        date, *clock = (column.text for column in self.columns)
+        # A report gives the date on a day's first row only, and a spreadsheet adds midnight to it.
+        date = pc.fill_null_forward(pc.if_else(pc.equal(date, ""), None, date)).fill_null("")
+        if any(":" in cell for cell in self.columns[0].sample):
+            date = pc.replace_substring_regex(date, r"[ T](0?0|12):00(:00)?(\.0+)?( AM)?$", "")
+        joined = pc.binary_join_element_wise(date, *clock, " ")
+        return pc.if_else(pc.match_substring(clock[0], ":"), joined, clock[0])
+
+
+def find_clocks(columns: list[Column], options: ReadOptions) -> list[Clock]:
+    """Every time that the columns hold, from left to right."""
+    if options.time_column == "":
+        return []
+    chosen = named(columns, options.time_column, "time_column") if options.time_column else None
+    clocks: list[Clock] = []
+    taken: set[Column] = set()
+    for i in sorted(range(len(columns)), key=lambda i: columns[i].kind == "clock"):
+        if columns[i] not in taken and columns[i].name not in options.keep:
+            clock = _clock_at(columns, i, taken, columns[i] is chosen)
+            if clock:
+                clocks.append(clock)
+                taken.update(clock.used)
+    if chosen:
+        clocks = [clock for clock in clocks if chosen in clock.columns]
+        if not clocks:
+            example = quoted(next(filter(None, chosen.sample), ""))
+            raise OptionNeeded(f"{example} under {quoted(chosen.name)} is not a time.", "time_column")
+    dated = [clock for clock in clocks if clock.dated] or ([] if chosen else _calendar(columns))
+    return sorted(dated or clocks[:1], key=lambda clock: columns.index(clock.columns[0]))
+
+
+def _clock_at(columns: list[Column], i: int, taken: set[Column], chosen: bool) -> Clock | None:
+    column = columns[i]
+    if column.kind in ("stamp", "clock"):
+        clock = Clock([column], "text")
+        stamps = [stamp for stamp in map(parse_stamp, column.sample) if stamp]
+        if column.kind == "stamp" and not any(stamp.seconds for stamp in stamps):
+            near = columns[i + 1 : i + 2] + columns[max(i - 1, 0) : i] + columns[i + 2 : i + 4]
+            clock.columns += [other for other in near if other.kind == "clock" and other not in taken][:1]
+        for other in columns[columns.index(clock.columns[-1]) + 1 :][:1]:
+            if other.written in words.MILLISECONDS and other.kind == "number":
+                clock.milliseconds = other
+            elif other.text is not None and {cell.upper() for cell in other.sample} <= {"AM", "PM"}:
+                clock.columns.append(other)
+        return clock
+    timely = chosen or column.written in words.TIME
+    if column.kind != "number" or not (timely or words.split_role(column.written)[1] == "time" or not i):
+        return None
+    numbers = column.cells.numbers[:1000]
+    numbers = numbers[np.isfinite(numbers)]
+    if not len(numbers):
+        return None
+    steps = np.diff(numbers)
+    ordered = max(np.sum(steps >= 0), np.sum(steps <= 0)) >= 0.8 * len(steps)
+    said = timely or words.split_role(column.written)[1] == "time"
+    fractions = bool((numbers % 1).any()) and np.median(np.abs(steps) if len(steps) else 0) < 0.1
+    days = said and not _seconds_in(column) and (fractions or "dat" in column.written.lower())
+    form = number_format(float(np.median(numbers)), days)
+    if form and (timely or (ordered and steps.any() and (said or not column.written))):
+        clock = Clock([column], form)
+        if form == "spreadsheet days" and not (numbers % 1).any():
+            clock.columns += [
+                c for c in columns[i + 1 : i + 2] if c.written in words.TIME and c.kind == "number"
+            ]
+        return clock
+    if chosen or (timely and np.sum(steps >= 0) >= 0.95 * len(steps) and steps.any()):
+        return Clock([column], "elapsed" if _seconds_in(column) else "count")
+    return None
+
+
+def _seconds_in(column: Column) -> float | None:
+    return _SECONDS_IN.get(
+        words.plain(column.unit) or re.split(r"[\W_]+", column.written.lower().strip(")]"))[-1]
+    )
+
+
+def _calendar(columns: list[Column]) -> list[Clock]:
+    """A time that is spread over columns for the year, the month, the day and so on."""
+    parts = []
+    for names in words.CALENDAR:
+        found = [column for column in columns if column.kind == "number" and column.written in names]
+        if not found:
+            break
+        parts.append(found[0])
+    return [Clock(parts, "calendar")] if len(parts) >= 3 else []

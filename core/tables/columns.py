@@ -1,0 +1,204 @@
+"""A sheet's columns in memory, each as numbers or as text."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from plantwatch.core.errors import InputError
+from plantwatch.core.progress import Progress
+from plantwatch.core.tables import limits, words
+from plantwatch.core.tables.dates import parse_stamp
+from plantwatch.core.tables.header import Header, find_header, kind, usual_kind
+from plantwatch.core.tables.numbers import Cells, NumberReader, decimal_mark, readings, unit_after
+from plantwatch.core.tables.options import OptionNeeded, ReadOptions
+from plantwatch.core.tables.sheets import Request, Sheet, sheet_of
+from plantwatch.core.tables.table import Finding, counted, quoted
+from plantwatch.core.tables.times import Ints, encoded
+
+_MAX_TRANSPOSED_CELLS = 5_000_000
+
+
+@dataclass(eq=False)
+class Column:
+    name: str
+    """Unique in its sheet."""
+    written: str
+    kind: str
+    """What its first rows hold: see `header.kind`."""
+    sample: list[str]
+    unit: str = ""
+    description: str = ""
+    text: pa.ChunkedArray | None = None
+    """Kept for times, names and identifiers."""
+
+    @cached_property
+    def cells(self) -> Cells:
+        """Set on reading, unless the column was kept as text."""
+        reader = NumberReader(self.name, decimal_mark(self.sample) or ".")
+        reader.add(self.text, 0)
+        return reader.finish()
+
+    @cached_property
+    def categories(self) -> tuple[Ints, list[str]]:
+        """Each cell's position among the distinct cells, and those as text."""
+        if self.text is not None:
+            which, distinct = encoded(self.text)
+            return which, distinct.to_pylist()
+        which, numbers = pd.factorize(self.cells.numbers, use_na_sentinel=False)
+        names = ["" if np.isnan(number) else f"{number:.15g}" for number in numbers]
+        if self.cells.codes is not None:
+            which = np.where(self.cells.codes > 0, self.cells.codes.astype(np.int64) + len(names), which)
+        return which, names + self.cells.words
+
+
+def named(columns: list[Column], name: str, option: str) -> Column:
+    """The column that an option names."""
+    for column in columns:
+        if column.name == name.strip():
+            return column
+    raise OptionNeeded(f"There is no column {quoted(name)}.", option, [column.name for column in columns])
+
+
+def read_columns(
+    sheet: Sheet, options: ReadOptions, findings: list[Finding], progress: Progress
+) -> tuple[list[Column], Ints]:
+    """The columns, and the number in the file of each of their rows."""
+    understood = sheet.understood
+    if options.layout == "transposed" or (options.layout is None and _times_run_across(sheet)):
+        sheet, understood.layout = _transposed(sheet), "transposed"
+    header = find_header(sheet.head, understood.header_row or options.header_row)
+    if understood.format == "parquet":
+        header.start = 1
+    columns = _described(header)
+    understood.header_row, understood.columns = header.row, [column.name for column in columns]
+    chosen = (options.time_column, options.tag_column)
+    readers = _readers(
+        columns, [c for c in columns if _is_text(c) or c.name in chosen], sheet, options, findings
+    )
+    texts: dict[int, list[pa.Array]] = {i: [] for i in range(len(columns)) if i not in readers}
+    mark = understood.decimal or "."
+    plain = [i for i, reader in readers.items() if (reader.mark or ".") == mark]
+    row = header.start + 1
+    overlong: list[int] = []
+    for chunk in sheet.chunks(Request(header.start, len(columns), plain, mark)):
+        overlong += [row + i for i in chunk.overlong]
+        if overlong and not options.skip_bad_rows:
+            problem = f"Row {overlong[0]} has more cells than the table's {len(columns)} columns."
+            raise OptionNeeded(problem, "skip_bad_rows", [True])
+        limits.check_shape(row + len(chunk.columns[0]) - header.start - 1, len(columns))
+        for i, reader in readers.items():
+            reader.add(chunk.columns[i], row)
+        for i, parts in texts.items():
+            parts += pc.utf8_trim_whitespace(chunk.columns[i]).chunks
+        row += len(chunk.columns[0])
+        progress(chunk.done, f"Reading {understood.file}")
+    if row == header.start + 1:
+        raise InputError("The file has no rows of data.")
+    if overlong:
+        message = f"{counted(len(overlong), 'row')} with too many cells, first row {overlong[0]}."
+        findings.append(Finding("left out", message, count=len(overlong), option="skip_bad_rows"))
+    for i, column in enumerate(columns):
+        if i in readers:
+            column.cells = readers[i].finish()
+            pa.default_memory_pool().release_unused()
+        else:
+            column.text = pa.chunked_array(texts[i], pa.string())
+    return columns, np.arange(header.start + 1, row)
+
+
+def _described(header: Header) -> list[Column]:
+    columns, taken = [], Counter[str]()
+    for i, (written, sample) in enumerate(zip(header.names, header.sample, strict=True)):
+        name = base = written or f"column {i + 1}"
+        while taken[name]:
+            taken[base] += 1
+            name = f"{base} ({taken[base]})"
+        taken[name] += 1
+        holds = usual_kind(sample)
+        if (
+            holds == "number"
+            and (written in words.TIME or not i)
+            and all(map(_compact_stamp, filter(None, sample)))
+        ):
+            holds = "stamp" if written in words.TIME or len(max(sample)) > 8 else holds
+        unit = header.units[i] or words.unit_in(written)
+        columns.append(Column(name, written, holds, sample, unit, header.descriptions[i]))
+    return columns
+
+
+def _compact_stamp(cell: str) -> bool:
+    stamp = parse_stamp(cell)
+    return bool(stamp and stamp.date and 1 <= stamp.date[1] <= 12 and 1 <= stamp.date[2] <= 31)
+
+
+def _is_text(column: Column) -> bool:
+    if column.kind == "word":
+        return column.written not in words.VALUE
+    return column.kind in ("stamp", "clock") or column.written in words.TAG
+
+
+def _readers(
+    columns: list[Column], texts: list[Column], sheet: Sheet, options: ReadOptions, findings: list[Finding]
+) -> dict[int, NumberReader]:
+    """A reader for each numeric column, with the decimal mark that its own cells prove, or else the sheet's."""
+    understood, as_text = sheet.understood, set(texts)
+    numeric = {i: column for i, column in enumerate(columns) if column not in as_text}
+    fixed = options.decimal or understood.decimal
+    marks = {i: fixed or decimal_mark(column.sample) for i, column in numeric.items()}
+    proven = Counter(filter(None, marks.values()))
+    usual = proven.most_common(1)[0][0] if proven else None
+    commas = any("," in cell and readings(cell) for column in numeric.values() for cell in column.sample)
+    if usual is None and commas and understood.delimiter == ";":
+        usual = ","
+        message = "The comma is the decimal mark, as is usual between semicolons."
+        findings.append(Finding("assumed", message, option="decimal"))
+    understood.decimal = usual or "."
+    readers = {}
+    for i, column in numeric.items():
+        if (
+            marks[i] is None
+            and usual == ","
+            and (point := next((c for c in column.sample if "." in c), None))
+        ):
+            grouped = any("." in cell and "," in cell for other in numeric.values() for cell in other.sample)
+            if readings(point) and not grouped:
+                problem = (
+                    f"{quoted(point)} under {quoted(column.name)} has a point, where others have commas."
+                )
+                raise OptionNeeded(problem, "decimal")
+        suffixes = Counter(unit_after(cell) for cell in column.sample if kind(cell) == "number")
+        suffix = suffixes.most_common(1)[0][0] if suffixes else ""
+        column.unit = column.unit or suffix
+        readers[i] = NumberReader(column.name, marks[i] or usual, suffix)
+    return readers
+
+
+def _times_run_across(sheet: Sheet) -> bool:
+    """Whether an early row is all times, and no row after it has any."""
+    for i, row in enumerate(sheet.head[:10]):
+        if len(row) > 4 and all(kind(cell) == "stamp" for cell in row[2:12] if cell) and all(row[2:5]):
+            return not any(
+                kind(cell) == "stamp" for later in sheet.head[i + 1 : i + 4] for cell in later[:12]
+            )
+    return False
+
+
+def _transposed(sheet: Sheet) -> Sheet:
+    width = max(map(len, sheet.head), default=1)
+    limits.check(width, limits.MAX_COLUMNS, "columns")
+    start = next((i for i, row in enumerate(sheet.head) if 2 * sum(map(bool, row)) > width), 0)
+    rows: list[list[str]] = [[] for _ in range(width)]
+    for chunk in sheet.chunks(Request(start, width)):
+        limits.check(
+            width * (len(rows[0]) + len(chunk.columns[0])), _MAX_TRANSPOSED_CELLS, "cells to transpose"
+        )
+        for row, column in zip(rows, chunk.columns, strict=True):
+            row += column.to_pylist()
+    return replace(sheet_of(sheet.understood, rows), size=sheet.size)

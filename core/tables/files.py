@@ -1,0 +1,107 @@
+"""Opening a file by what it holds, whatever it is called."""
+
+import gzip
+import io
+import os
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import IO, cast
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from python_calamine import CalamineError
+
+from plantwatch.core.errors import InputError
+from plantwatch.core.tables import limits
+from plantwatch.core.tables.options import ReadOptions
+from plantwatch.core.tables.sheets import Chunk, Request, Sheet
+from plantwatch.core.tables.table import Understood
+from plantwatch.core.tables.text import text_sheet
+from plantwatch.core.tables.workbooks import check_workbook, workbook_sheets
+
+File = str | os.PathLike[str] | bytes | IO[bytes] | IO[str]
+"""A path, a file's content, or an open file, whose `name` is used in messages."""
+
+_DAMAGE = (CalamineError, pa.ArrowException, zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError)
+
+
+def name_of(file: File) -> str:
+    name = file if isinstance(file, str | os.PathLike) else getattr(file, "name", "")
+    return Path(str(name)).name or "file"
+
+
+@contextmanager
+def opened(file: File, options: ReadOptions) -> Iterator[list[Sheet]]:
+    try:
+        with ExitStack() as stack:
+            if isinstance(file, str | os.PathLike):
+                stream: IO[bytes] = stack.enter_context(Path(file).expanduser().open("rb"))
+            elif isinstance(file, bytes):
+                stream = io.BytesIO(file)
+            elif hasattr(file, "read"):
+                stream = cast(IO[bytes], file)
+            else:
+                raise InputError(f"A path, bytes or an open file is needed, not {type(file).__name__}.")
+            if isinstance(stream.read(0), str) or not stream.seekable():
+                content = stream.read(limits.MAX_BYTES + 1)
+                stream = io.BytesIO(content.encode() if isinstance(content, str) else content)
+            yield _sheets(name_of(file), stream, options)
+    except OSError as error:
+        raise InputError(f"The file cannot be read: {error.strerror or error}.") from None
+    except _DAMAGE as error:
+        raise InputError(f"The file is damaged or protected: {' '.join(str(error).split())[:200]}") from None
+
+
+def _sheets(name: str, stream: IO[bytes], options: ReadOptions) -> list[Sheet]:
+    size = stream.seek(0, os.SEEK_END)
+    if not size:
+        raise InputError("The file is empty.")
+    limits.check(size, limits.MAX_BYTES, "bytes")
+    stream.seek(0)
+    magic = stream.read(4)
+    stream.seek(0)
+    if magic == b"PAR1":
+        return [_parquet(name, stream)]
+    if magic == b"PK\3\4":
+        check_workbook(stream)
+    if magic in (b"PK\3\4", b"\xd0\xcf\x11\xe0"):
+        return workbook_sheets(name, stream, options)
+    text = cast(IO[bytes], gzip.GzipFile(fileobj=stream, mode="rb")) if magic[:2] == b"\x1f\x8b" else stream
+    return [text_sheet(name, text, size, lambda: stream.tell() / size, options)]
+
+
+def _parquet(name: str, stream: IO[bytes]) -> Sheet:
+    from pyarrow import parquet
+
+    file = parquet.ParquetFile(stream, pre_buffer=False)
+    rows, schema = file.metadata.num_rows, file.schema_arrow
+    limits.check_shape(rows, len(schema))
+    unpacked = sum(file.metadata.row_group(i).total_byte_size for i in range(file.num_row_groups))
+    limits.check(unpacked, limits.MAX_BYTES, "unpacked bytes")
+
+    def text(column: pa.Array) -> pa.Array:
+        if pa.types.is_nested(column.type) or pa.types.is_binary(column.type):
+            return pa.repeat("", len(column))
+        if pa.types.is_duration(column.type):
+            column = pc.divide(column.cast(pa.duration("us"), safe=False).cast(pa.int64()), 1e6)
+        return column.cast(pa.string()).fill_null("")
+
+    def chunks(request: Request) -> Iterator[Chunk]:
+        count, numeric = 0, set(request.numeric)
+        for batch in file.iter_batches(1 + 2_000_000 // len(schema), use_threads=False):
+            count += len(batch)
+            columns = [
+                c
+                if i in numeric and (pa.types.is_floating(c.type) or pa.types.is_integer(c.type))
+                else text(c)
+                for i, c in enumerate(batch.columns)
+            ]
+            yield Chunk([pa.chunked_array([column]) for column in columns], count / rows)
+
+    first = next(file.iter_batches(200, use_threads=False), None)
+    body = zip(*(text(column).to_pylist() for column in first.columns), strict=True) if first else ()
+    head = [[cell.strip() for cell in row] for row in (schema.names, *body)]
+    return Sheet(Understood(name, "parquet", decimal=".", header_row=1), head, chunks)

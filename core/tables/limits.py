@@ -1,0 +1,27 @@
+"""How much is read. Larger input is refused before the work starts, wherever its size can be known."""
+
+from plantwatch.core.errors import InputError
+
+MAX_BYTES = 4 * 2**30
+MAX_WORKBOOK_BYTES = 2**30
+"""Unpacked."""
+MAX_ROW_BYTES = 2**20
+MAX_TAGS = 5_000
+MAX_COLUMNS = 3 * MAX_TAGS
+"""A time, a value and a quality for each tag."""
+MAX_ROWS = 50_000_000
+MAX_CELLS = 250_000_000
+MAX_WORKBOOK_CELLS = 25_000_000
+
+
+def check(amount: float, limit: int, what: str) -> None:
+    if amount > limit:
+        raise InputError(
+            f"Too large: {amount:,.0f} {what}, and the limit is {limit:,}. Export a shorter time or fewer tags."
+        )
+
+
+def check_shape(rows: float, columns: int) -> None:
+    check(columns, MAX_COLUMNS, "columns")
+    check(rows, MAX_ROWS, "rows")
+    check(rows * columns, MAX_CELLS, "cells")

@@ -1,0 +1,100 @@
+"""Quality columns: which rows they call bad."""
+
+import re
+
+import numpy as np
+from numpy.typing import NDArray
+
+from plantwatch.core.tables import words
+from plantwatch.core.tables.columns import Column, named
+from plantwatch.core.tables.options import OptionNeeded, ReadOptions
+from plantwatch.core.tables.table import Finding, listed, quoted
+
+_ONE_IS_GOOD = words.Names(r"\w*valid(ity)? \w*good")
+_TRUTH = {"true": 1, "false": 0, "yes": 1, "no": 0}
+
+
+def _code(text: str) -> int | None:
+    if re.fullmatch(r"-?\d{1,12}([.,]0*)?", text):
+        return int(re.split(r"[.,]", text)[0])
+    if re.fullmatch(r"(0x|16#)[0-9a-f]{1,8}", text.lower()):
+        return int(text.lower().removeprefix("16#"), 16)
+    return _TRUTH.get(text.lower())
+
+
+def quality_columns(columns: list[Column], options: ReadOptions) -> dict[Column, Column]:
+    """For each column of a wide table that has one, its quality column."""
+    if options.quality_column == "":
+        return {}
+    roles = {column: words.split_role(column.written) for column in columns}
+    chosen = named(columns, options.quality_column, "quality_column") if options.quality_column else None
+    found = [
+        column
+        for column, (_, role) in roles.items()
+        if column is chosen
+        or (role == "quality" and column.name not in options.keep and _holds_quality(column))
+    ]
+    tags = [column for column in columns if column not in found]
+    by_name = {roles[tag][0]: tag for tag in tags} | {tag.written: tag for tag in tags}
+    owners = {}
+    for quality in found:
+        base, at = roles[quality][0], columns.index(quality)
+        if base and base in by_name and by_name[base] is not quality:
+            owners[by_name[base]] = quality
+        elif quality is chosen or (not base and len(found) == 1):
+            owners = dict.fromkeys(tags, quality) | owners
+        elif not base and at:
+            owners[columns[at - 1]] = quality
+    return owners
+
+
+def _holds_quality(column: Column) -> bool:
+    """Whether a column of a wide table holds qualities. A pump's status and a product's quality are tags."""
+    cells = {cell for cell in column.sample if cell}
+    if re.fullmatch(r"sts\d+", words.plain(column.written)):
+        return True
+    if column.kind != "number":
+        return any(words.plain(cell).startswith(("good", "bad", "gut")) or cell == "OK" for cell in cells)
+    codes = {_code(cell) for cell in cells}
+    outright = re.search(r"quality|valid|statuscode", words.plain(column.written))
+    return None not in codes and len(codes) <= 8 and (192 in codes or bool(outright and codes & {0, 1, 128}))
+
+
+def bad_rows(column: Column, options: ReadOptions, findings: list[Finding]) -> NDArray[np.bool_]:
+    """A blank quality is good. Uncertain counts as bad."""
+    which, texts = column.categories
+    counts = np.bincount(which, minlength=len(texts))
+    seen = {text: int(count) for text, count in zip(texts, counts, strict=True) if count and text}
+    if options.good_quality:
+        wanted = {words.plain(str(text)) for text in options.good_quality}
+        good = {text for text in seen if words.plain(text) in wanted}
+    else:
+        good = _good(column, seen, counts.sum() - sum(seen.values()), findings)
+    return np.array([bool(text) and text not in good for text in texts])[which]
+
+
+def _good(column: Column, seen: dict[str, int], blanks: int, findings: list[Finding]) -> set[str]:
+    codes = {text: code for text in seen if (code := _code(text)) is not None}
+    good = {text for text in seen if text not in codes and text in words.GOOD}
+    name = words.plain(column.written)
+    if not codes:
+        if good or blanks or all(text in words.BAD for text in seen):
+            return good
+    elif column.written in _ONE_IS_GOOD:
+        return good | {text for text, code in codes.items() if code == 1}
+    elif "questionable" in name or any(abs(code) >= 2**30 for code in codes.values()):
+        if not any(code == 192 for code in codes.values()):  # OPC UA: the two top bits give the severity
+            limit = 1 if "questionable" in name else 2**30
+            return good | {text for text, code in codes.items() if 0 <= code < limit}
+    if any(code & 0xFF in (128, 192) or 192 < code < 256 for code in codes.values()):
+        # Classic OPC has 192 and up for good; WinCC also has 128, and Wonderware 133 for a first value.
+        return good | {text for text, code in codes.items() if 0 <= code < 2**16 and code & 0x80}
+    commonest = max(seen, key=seen.__getitem__)
+    if seen[commonest] < 0.8 * sum(seen.values()):
+        problem = (
+            f"The column {quoted(column.name)} holds {listed(list(seen))}, and it is unclear which is good."
+        )
+        raise OptionNeeded(problem, "good_quality", [[text] for text in list(seen)[:8]])
+    message = f"Under {quoted(column.name)}, {quoted(commonest)} means good, since most rows have it."
+    findings.append(Finding("assumed", message, option="good_quality"))
+    return good | {commonest} | {text for text, code in codes.items() if code == 133}

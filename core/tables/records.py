@@ -1,0 +1,173 @@
+"""Tags that share their times, as one file or several give them."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from plantwatch.core.samples import Floats, TagInfo
+from plantwatch.core.tables.options import OptionNeeded, ReadOptions
+from plantwatch.core.tables.table import Finding, Understood, counted
+from plantwatch.core.tables.times import DAY, SECOND, Ints, shown
+
+LABELS = ""
+"""The key under which label codes travel with the tags. No tag has this name."""
+
+
+@dataclass
+class Record:
+    times: Ints
+    """Microseconds since 1970; positions, for a file without times."""
+    rows: Ints
+    """Row numbers in the file."""
+    values: dict[str, Floats]
+    logged: bool = False
+    """Whether rows are a tag's own log entries, which may be written on change only."""
+
+    def take(self, at: Ints | slice) -> None:
+        """Keep these rows. A tag at a time, so that a large table is never in memory twice."""
+        self.times, self.rows = self.times[at], self.rows[at]
+        for tag, values in self.values.items():
+            self.values[tag] = values[at]
+
+
+@dataclass
+class Part:
+    """What one file or sheet holds."""
+
+    understood: Understood
+    records: list[Record] = field(default_factory=list)
+    tags: dict[str, TagInfo] = field(default_factory=dict)
+    findings: list[Finding] = field(default_factory=list)
+    time_kind: str = "none"
+    """A `Times.kind`, or "none"."""
+    period_s: float | None = None
+    """Of a file without dates."""
+
+    @property
+    def dated(self) -> bool:
+        return self.time_kind not in ("none", "elapsed")
+
+    def overlaps(self, other: Part) -> bool:
+        (start, end), (other_start, other_end) = self._span(), other._span()
+        return start < other_end and other_start < end
+
+    def _span(self) -> tuple[int, int]:
+        return min(r.times.min() for r in self.records), max(r.times.max() for r in self.records)
+
+
+def joined(records: list[Record]) -> list[Record]:
+    """Records in which each tag appears once. Those given are emptied."""
+    homes = defaultdict(list)
+    for i, record in enumerate(records):
+        for tag in record.values:
+            homes[tag].append(i)
+    groups = defaultdict(list)
+    for tag, home in homes.items():
+        groups[tuple(home)].append(tag)
+
+    def chain(arrays: list[np.ndarray]) -> np.ndarray:
+        return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
+
+    return [
+        Record(
+            chain([records[i].times for i in home]),
+            chain([records[i].rows for i in home]),
+            {tag: chain([records[i].values.pop(tag) for i in home]) for tag in tags},
+            any(records[i].logged for i in home),
+        )
+        for home, tags in groups.items()
+    ]
+
+
+def put_in_order(records: list[Record], options: ReadOptions) -> list[Finding]:
+    """Sort each record and leave one row for each time."""
+    notes: dict[str, list[tuple[int, int]]] = defaultdict(list)
+    for record in records:
+        in_order = bool((np.diff(record.times) >= 0).all())
+        if not in_order:
+            record.take(np.argsort(record.times, kind="stable"))
+        repeats = np.flatnonzero(np.diff(record.times) == 0) + 1
+        if not len(repeats):
+            continue
+        clash = np.zeros(len(repeats), bool)
+        for values in record.values.values():
+            now, before = values[repeats], values[repeats - 1]
+            clash |= (now != before) & ~np.isnan(now) & ~np.isnan(before)
+        only_labels = list(record.values) == [LABELS]
+        rule = "last" if only_labels else options.duplicates or _rule(record, repeats[clash], in_order)
+        for note, at in (
+            {rule: repeats}.items()
+            if rule == "spread"
+            else (("same", repeats[~clash]), (rule, repeats[clash]))
+        ):
+            if len(at) and not only_labels:
+                notes[note].append((len(at), record.rows[at[0]]))
+        if rule == "spread":
+            _spread(record)
+        else:
+            _merge(record, repeats, rule)
+    fates = {
+        "same": "the same values, and was read once",
+        "first": "other values; the first were kept",
+        "last": "other values; the last were kept",
+        "spread": "was spread evenly up to the next stamp, since the stamps are coarser than the rows",
+    }
+    return [
+        Finding(
+            "duplicates",
+            f"{counted(total := sum(count for count, _ in found), 'row')}, first row {found[0][1]}: each repeats "
+            f"a time {'and' if note == 'spread' else 'with'} {fates[note]}.",
+            count=total,
+            option="" if note == "same" else "duplicates",
+        )
+        for note, found in notes.items()
+    ]
+
+
+def _resolution(times: Ints) -> int:
+    return next(unit for unit in (DAY, 3600 * SECOND, 60 * SECOND, SECOND, 1) if not (times % unit).any())
+
+
+def _rule(record: Record, clashes: Ints, in_order: bool) -> str:
+    """A few clashes are corrections. Many mean that the stamps lack their seconds, or need a user's word."""
+    if len(clashes) <= max(0.1 * len(record.times), 2):
+        return "last"
+    unit = _resolution(record.times)
+    if in_order and unit > 1 and np.median(np.diff(np.unique(record.times)).tolist() or [unit]) == unit:
+        return "spread"
+    at = clashes[0]
+    raise OptionNeeded(
+        f"Rows {record.rows[at - 1]} and {record.rows[at]} both have the time {shown(record.times[at])} but "
+        f"different values, as do {len(clashes) - 1:,} more. If a column tells machines apart, it is the "
+        "tag_column.",
+        "duplicates",
+    )
+
+
+def _spread(record: Record) -> None:
+    stamps, firsts, counts = np.unique(record.times, return_index=True, return_counts=True)
+    step = np.diff(stamps).min() if len(stamps) > 1 else max(_resolution(stamps), SECOND)
+    slots = np.maximum(counts, int(np.median(counts)))
+    place = np.arange(len(record.times)) - np.repeat(firsts, counts)
+    if len(stamps) > 1:
+        place[: counts[0]] += slots[0] - counts[0]  # the export began in the middle of its first stamp
+    record.times = record.times + place * step // np.repeat(slots, counts)
+
+
+def _merge(record: Record, repeats: Ints, rule: str) -> None:
+    """Of rows with one time, keep each tag's first or last value that is not missing."""
+    shared = np.union1d(repeats - 1, repeats)
+    starts = np.flatnonzero(~np.isin(shared, repeats))
+    kept = np.delete(np.arange(len(record.times)), repeats)
+    targets = np.searchsorted(kept, shared[starts])
+    pick = np.fmax if rule == "last" else np.fmin
+    for tag, values in record.values.items():
+        source = pick.reduceat(np.where(np.isnan(values[shared]), np.nan, shared), starts)
+        record.values[tag] = values[kept]
+        record.values[tag][targets] = values[
+            np.where(np.isnan(source), shared[starts], source).astype(np.int64)
+        ]
+    record.times, record.rows = record.times[kept], record.rows[kept]

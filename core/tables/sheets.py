@@ -1,0 +1,62 @@
+"""A file's cells, whatever its format."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
+
+import pyarrow as pa
+
+from plantwatch.core.tables.table import Understood
+
+HEAD_ROWS = 1_000
+
+Rows = list[list[str]]
+
+
+@dataclass(frozen=True)
+class Request:
+    """Which cells are wanted."""
+
+    start: int
+    """The position of the first row of data."""
+    width: int
+    numeric: Sequence[int] = ()
+    """Columns that may come as numbers instead of text."""
+    decimal: str = "."
+
+
+@dataclass(frozen=True)
+class Chunk:
+    columns: list[pa.ChunkedArray]
+    done: float
+    """The share of the file that has been read."""
+    overlong: Sequence[int] = ()
+    """Positions in this chunk of rows with more cells than the table has columns. They come blank."""
+
+
+@dataclass(frozen=True)
+class Sheet:
+    understood: Understood
+    head: Rows
+    """The first rows as stripped text, blank ones too."""
+    chunks: Callable[[Request], Iterator[Chunk]]
+    size: int = 0
+    """In cells, where a file has several sheets."""
+
+
+def chunk_of(rows: Rows, width: int, done: float) -> Chunk:
+    overlong = [i for i, row in enumerate(rows) if len(row) > width and "".join(row[width:]).strip()]
+    cut = [row[:width] for row in rows]
+    for i in overlong:
+        cut[i] = []
+    columns = zip_longest([""] * width, *cut, fillvalue="")
+    return Chunk([pa.chunked_array([column[1:]], pa.string()) for column in columns], done, overlong)
+
+
+def sheet_of(understood: Understood, rows: Rows) -> Sheet:
+    def chunks(request: Request) -> Iterator[Chunk]:
+        yield chunk_of(rows[request.start :], request.width, 1.0)
+
+    return Sheet(understood, [[cell.strip() for cell in row] for row in rows[:HEAD_ROWS]], chunks)

@@ -1,0 +1,170 @@
+"""Delimited text, read a block at a time."""
+
+import codecs
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from itertools import islice
+from typing import IO
+
+import pyarrow as pa
+from charset_normalizer import from_bytes
+from pyarrow import csv as arrow_csv
+
+from plantwatch.core.errors import InputError
+from plantwatch.core.tables import limits
+from plantwatch.core.tables.options import OptionNeeded, ReadOptions
+from plantwatch.core.tables.sheets import HEAD_ROWS, Chunk, Request, Rows, Sheet, chunk_of
+from plantwatch.core.tables.table import Understood
+
+BLOCK_BYTES = 2**24
+_HEAD_BYTES = 2**22
+_DELIMITERS = "\t;,|"
+# A table of numbers has too few letters to tell code pages apart; others are named with the option.
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+
+
+def text_sheet(
+    name: str, stream: IO[bytes], size: int, done: Callable[[], float], options: ReadOptions
+) -> Sheet:
+    """`size` is the length in bytes if it is known, and `done` says what share has been read."""
+    sample = stream.read(_HEAD_BYTES)
+    cut = len(sample) == _HEAD_BYTES
+    encoding = options.encoding or _encoding(sample, cut)
+    lines = io.StringIO(sample.decode(encoding, "replace").lstrip("\ufeff"), newline="").readlines()
+    limits.check(max(map(len, lines), default=0), limits.MAX_ROW_BYTES, "characters in one row")
+    delimiter = options.delimiter or _delimiter(lines[:HEAD_ROWS])
+    head: Rows = []
+    ends = [0]  # lines taken by the rows so far: a quoted cell can span several
+    for row, end in islice(_rows(lines[: -1 if cut else None], delimiter, 0), HEAD_ROWS):
+        head.append([cell.strip() for cell in row])
+        ends.append(end)
+    if cut:
+        # With a margin, since later rows may be longer. The exact count is checked while reading.
+        limits.check_shape(0.8 * len(lines) * size / len(sample), len(head[-1]))
+
+    def chunks(request: Request) -> Iterator[Chunk]:
+        stream.seek(0)
+        skip, row = len("".join(lines[: ends[request.start]]).encode()), request.start
+        parser = _BlockParser(request, delimiter)
+        try:
+            for block in _blocks(stream, encoding, skip):
+                chunk = parser.parse(block, row, done())
+                row += len(chunk.columns[0])
+                yield chunk
+        except UnicodeError:
+            raise OptionNeeded(f"The text after row {row} is not all {encoding}.", "encoding") from None
+
+    return Sheet(Understood(name, encoding=encoding, delimiter=delimiter), head, chunks)
+
+
+def _encoding(sample: bytes, cut: bool) -> str:
+    if cut:  # not in the middle of a character
+        sample = sample[: (sample.rfind(b"\n") // 4 * 4 if b"\0" in sample else sample.rfind(b"\n"))]
+    match = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1.0).best()
+    if match is None:
+        raise OptionNeeded(
+            "This is neither a workbook, nor Parquet, nor text in a known encoding.", "encoding"
+        )
+    return match.encoding
+
+
+def _delimiter(lines: list[str]) -> str:
+    """Sniffed from rows of the commonest shape, which leaves out titles and footers."""
+    lines = [line.strip("\r\n")[:2000] for line in lines if line.strip()]
+    lines = lines[len(lines) // 3 :]
+    shapes = [sum(map(line.count, _DELIMITERS)) for line in lines]
+    usual = max(Counter(shapes).items(), key=lambda shape: shape[::-1], default=(0, 0))[0]
+    typical = [line for line, shape in zip(lines, shapes, strict=True) if shape == usual][:10]
+    sniffer = csv.Sniffer()
+    sniffer.preferred = list(_DELIMITERS)
+    try:
+        return sniffer.sniff(
+            "\n".join(re.sub(r'"[^"]*"|\'', "x", line) for line in typical), _DELIMITERS
+        ).delimiter
+    except csv.Error:
+        return " "
+
+
+def _rows(lines: list[str], delimiter: str, before: int) -> Iterator[tuple[list[str], int]]:
+    """Each row, with the number of lines read so far."""
+    if delimiter == " ":
+        lines = [line.replace("\t", " ").strip() + "\n" for line in lines]
+    reader, start = csv.reader(lines, delimiter=delimiter, skipinitialspace=True), 0
+    try:
+        for row in reader:
+            if reader.line_num - start > 1 and any(_swallowed(cell, delimiter, len(row)) for cell in row):
+                raise csv.Error("a quote is never closed")
+            start = reader.line_num
+            yield row, start
+    except csv.Error as error:
+        raise InputError(f"Row {before + start + 1} cannot be read: {error}.") from None
+
+
+def _swallowed(cell: str, delimiter: str, width: int) -> bool:
+    """Whether a quoted cell of several lines holds what looks like rows of data."""
+    return any(
+        line[:1].isdigit() and line.count(delimiter) >= max(width - 1, 1) for line in cell.splitlines()[1:]
+    )
+
+
+def _blocks(stream: IO[bytes], encoding: str, skip: int) -> Iterator[bytes]:
+    """Whole rows in UTF-8, after the first `skip` bytes."""
+    raw: Iterator[bytes] = iter(lambda: stream.read(BLOCK_BYTES), b"")
+    if codecs.lookup(encoding).name != "utf-8":
+        raw = (text.encode() for text in codecs.iterdecode(raw, encoding))
+    rest, total = b"", 0
+    for piece in raw:
+        block = rest + (piece if total else piece.removeprefix(codecs.BOM_UTF8))
+        block, skip = block[skip:], max(skip - len(block), 0)
+        total += len(piece)
+        limits.check(total, limits.MAX_BYTES, "bytes")
+        end = (block.rfind(b"\n") if b"\n" in block else block.rfind(b"\r", 0, -1)) + 1
+        if b'"' in block and block.count(b'"', 0, end) % 2:  # inside a quoted cell
+            opening = block.rfind(b"\n", 0, block.rfind(b'"', 0, end)) + 1
+            end = opening if end - opening < limits.MAX_ROW_BYTES / 2 else end
+        rest = block[end:]
+        limits.check(len(rest), limits.MAX_ROW_BYTES, "bytes in one row")
+        if end:
+            yield block[:end]
+    if rest := rest.rstrip(b"\0\x1a"):  # left by a power cut, or by DOS
+        yield rest
+
+
+class _BlockParser:
+    """Arrow reads regular blocks, as numbers until a block has words; the csv module reads ragged ones."""
+
+    def __init__(self, request: Request, delimiter: str) -> None:
+        self.request, self.delimiter = request, delimiter
+        self.numeric = set(request.numeric)
+
+    def parse(self, block: bytes, before: int, done: float) -> Chunk:
+        quotes = b'"' in block
+        if self.delimiter == " " and not quotes:
+            block = b"\n".join(b" ".join(line.split()) for line in block.splitlines()) + b"\n"
+        if not (quotes and (self.delimiter == " " or f'{self.delimiter} "'.encode() in block)):
+            for numeric in (self.numeric, set()) if self.numeric else (set(),):
+                try:
+                    table = self._arrow(block, numeric, quotes)
+                except pa.ArrowInvalid:
+                    continue
+                self.numeric = numeric
+                if not quotes or table.num_rows >= block.count(b"\n"):
+                    return Chunk(table.columns, done)
+                break
+        lines = io.StringIO(block.decode(), newline="").readlines()
+        limits.check_shape(before + len(lines), self.request.width)
+        return chunk_of([row for row, _ in _rows(lines, self.delimiter, before)], self.request.width, done)
+
+    def _arrow(self, block: bytes, numeric: set[int], quotes: bool) -> pa.Table:
+        types = {str(i): pa.float64() if i in numeric else pa.string() for i in range(self.request.width)}
+        return arrow_csv.read_csv(
+            pa.py_buffer(block),
+            arrow_csv.ReadOptions(column_names=list(types), block_size=2 * limits.MAX_ROW_BYTES),
+            arrow_csv.ParseOptions(delimiter=self.delimiter, newlines_in_values=quotes, ignore_empty_lines=False),
+            arrow_csv.ConvertOptions(
+                column_types=types, null_values=[""], decimal_point=self.request.decimal
+            ),
+        )

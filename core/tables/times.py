@@ -1,0 +1,191 @@
+"""Columns of time stamps as microseconds since 1970."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from plantwatch.core.samples import Floats
+from plantwatch.core.tables.dates import Stamp, parse_stamp
+from plantwatch.core.tables.options import OptionNeeded, ReadOptions
+from plantwatch.core.tables.table import quoted
+
+Ints = NDArray[np.integer[Any]]
+NO_TIME = np.iinfo(np.int64).min
+SECOND = 1_000_000
+HOUR = 3600 * SECOND
+DAY = 24 * HOUR
+
+_AFTER_HOUR = (
+    r"^(?P<minute>[0-5]?\d)(?::(?P<second>[0-5]?\d|60)(?:[.,:](?P<part>\d+))?)?(?P<rest>$|[^\d:].*)$"
+)
+_ORDERS = {"dmy": "day, month, year", "mdy": "month, day, year", "ymd": "year, month, day"}
+_EPOCHS = {"seconds": 1.0, "milliseconds": 1e3, "microseconds": 1e6, "nanoseconds": 1e9}
+
+
+@dataclass
+class Times:
+    values: Ints
+    """NO_TIME where a cell holds none."""
+    format: str
+    kind: str = "local"
+    """"local" clock time; "utc" by a stated offset; "epoch", also UTC; or "elapsed" from an unknown start."""
+    day_first: bool | None = None
+    assumed: str = ""
+    """Why the order of day and month was taken, if the other order is valid too."""
+
+
+def encoded(text: pa.Array | pa.ChunkedArray) -> tuple[Ints, pa.Array]:
+    """Each cell's position among the distinct cells, and those in order of appearance."""
+    distinct = pc.unique(text)
+    return pc.index_in(text, distinct).to_numpy(), distinct
+
+
+def read_stamps(text: pa.ChunkedArray, rows: Ints, options: ReadOptions) -> Times:
+    """Times from text. `rows` are the cells' row numbers, for messages."""
+    which, hours, within = _by_hour(text)
+    stamps = [parse_stamp(hour) for hour in hours]
+    dated = any(stamp and stamp.date for stamp in stamps)
+    usable = [stamp if stamp and bool(stamp.date) == dated else None for stamp in stamps]
+    times = Times(np.empty(0, np.int64), "time of day", "elapsed")
+    starts = np.array([round((s.seconds or 0) * SECOND) if s else NO_TIME for s in usable], np.int64)
+    if dated:
+        example = int(np.argmax(which == next(i for i, stamp in enumerate(usable) if stamp)))
+        where = f"Row {rows[example]}: the date {quoted(text[example].as_py())}"
+        starts, times = _dated(usable, starts, options, where)
+        offsets = [stamp.offset_s for stamp in usable if stamp]
+        if any(offset is not None for offset in offsets):
+            # Among stamps that state their offset, one that does not is unreadable.
+            known = np.array([bool(stamp and stamp.offset_s is not None) for stamp in usable])
+            shifts = np.array([(stamp and stamp.offset_s) or 0 for stamp in usable]) * SECOND
+            starts, times.kind = np.where(known & (starts != NO_TIME), starts - shifts, NO_TIME), "utc"
+    times.values = np.where(starts[which] == NO_TIME, NO_TIME, starts[which] + within)
+    return times
+
+
+def _by_hour(text: pa.ChunkedArray) -> tuple[Ints, list[str], Ints]:
+    """Split stamps into the full hour and the microseconds since, so that few are left to parse in Python."""
+    halves = pc.split_pattern(pc.binary_join_element_wise(text, ":", ""), ":", max_splits=1)
+    left, lefts = encoded(pc.list_element(halves, 0))
+    right, rights = encoded(pc.list_element(halves, 1))
+    rights = pc.utf8_rtrim(rights, ":")
+    parts = pc.extract_regex(rights, _AFTER_HOUR)
+
+    def number(name: str, prefix: str) -> Floats:
+        digits = pc.binary_join_element_wise(prefix, pc.struct_field(parts, name).fill_null(""), "")
+        return pc.cast(digits, pa.float64()).to_numpy()
+
+    within = np.rint((number("minute", "0") * 60 + number("second", "0") + number("part", "0.")) * SECOND)
+    on_the_hour = pc.binary_join_element_wise("00:00", pc.struct_field(parts, "rest"), "")
+    rest, rests = encoded(pc.coalesce(on_the_hour, rights))
+    which, pairs = pd.factorize(left.astype(np.int64) * len(rests) + rest[right])
+    before, after = lefts.take(pairs // len(rests)).to_pylist(), rests.take(pairs % len(rests)).to_pylist()
+    hours = [f"{a}:{b}" if b else a for a, b in zip(before, after, strict=True)]
+    return which, hours, within.astype(np.int64)[right]
+
+
+def _dated(stamps: list[Stamp | None], clock: Ints, options: ReadOptions, where: str) -> tuple[Ints, Times]:
+    """Add the dates to the times of day, in the one order of day, month and year that fits."""
+    written = np.array([stamp.date if stamp and stamp.date else (0, 0, 0) for stamp in stamps])
+    spelled = np.array([stamp.order if stamp else "ymd" for stamp in stamps])
+    unsettled = np.isin(spelled, ("", "dots"))
+
+    def reading(order: str) -> Ints:
+        orders = np.where(unsettled, order, spelled)
+        year, month, day = (
+            np.select(
+                [orders == name for name in _ORDERS], [written[:, name.index(part)] for name in _ORDERS]
+            )
+            for part in "ymd"
+        )
+        days = from_calendar(np.where(year < 100, year + np.where(year < 69, 2000, 1900), year), month, day)
+        return np.where(days == NO_TIME, NO_TIME, days + clock)
+
+    assumed = ""
+    if not unsettled.any():
+        order = next(stamp.order for stamp in stamps if stamp)
+        return reading(order), Times(clock, _ORDERS[order])
+    if options.year_first or options.day_first is not None:
+        order = "ymd" if options.year_first else "dmy" if options.day_first else "mdy"
+    else:
+        order, assumed = _choose({order: reading(order) for order in _ORDERS}, "dots" in spelled, where)
+    return reading(order), Times(
+        clock, _ORDERS[order], "local", None if order == "ymd" else order == "dmy", assumed
+    )
+
+
+def _choose(readings: dict[str, Ints], dots: bool, where: str) -> tuple[str, str]:
+    valid = {order: np.unique(times[times != NO_TIME]) for order, times in readings.items()}
+    most = max(map(len, valid.values()))
+    orders = [order for order, times in valid.items() if len(times) == most]
+    if len(orders) == 1 or not most:
+        return orders[0], ""
+    steps = {order: np.diff(valid[order]) if most > 1 else np.array([HOUR]) for order in orders}
+    even = [order for order in orders if steps[order].max() <= 1.15 * steps[order].min()]
+    best, second = sorted(orders, key=lambda order: steps[order].max())[:2]
+    longest = steps[best].max()
+    monthly = longest >= DAY and second in even and most > 2 and second != "ymd"
+    if 5 * longest < steps[second].max() and (longest <= 4 * DAY or best in even) and not monthly:
+        return best, "only then do the times advance evenly"
+    year_last = [order for order in orders if order != "ymd"]
+    if len(year_last) == 1:
+        return year_last[0], "a short year is usually written last"
+    if np.array_equal(readings["dmy"], readings["mdy"]):
+        return "dmy", "day and month are the same"
+    if dots:
+        return "dmy", "dates with dots are written that way"
+    raise OptionNeeded(
+        f"{where} is ambiguous: it can be read with the day first or the month first.", "day_first"
+    )
+
+
+def from_calendar(year: NDArray[Any], month: NDArray[Any], day: NDArray[Any]) -> Ints:
+    """Midnight of each date; NO_TIME where there is no such date."""
+    valid = (year >= 1900) & (year <= 2200) & (month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)
+    months = np.where(valid, (year - 1970) * 12 + month - 1, 0).astype(np.int64).astype("datetime64[M]")
+    days = months.astype("datetime64[D]") + np.where(valid, day - 1, 0).astype(np.int64)
+    return np.where(valid & (days.astype("datetime64[M]") == months), days.astype(np.int64) * DAY, NO_TIME)
+
+
+def number_format(typical: float, days: bool) -> str | None:
+    """What kind of time a number of this size is, if any. `days` admits a spreadsheet's day numbers."""
+    if days and 20_000 < typical < 80_000:
+        return "spreadsheet days"
+    for unit, scale in _EPOCHS.items():
+        if 3e8 < typical / scale < 4e9:
+            return f"{unit} since 1970"
+    return None
+
+
+def read_numbers(numbers: Floats, form: str) -> Times:
+    """Times from numbers in a form that `number_format` gave."""
+    if form == "spreadsheet days":
+        seconds = (numbers - 25_569) * 86_400
+        # Day numbers are rounded when they are written, mostly to less than a second.
+        steps = np.abs(np.diff(seconds))
+        fine = np.count_nonzero((steps > 0) & (steps < 0.8)) > len(steps) / 10
+        micros, kind = np.round(seconds, 3 if fine else 0) * SECOND, "local"
+    else:
+        micros, kind = numbers * (SECOND / _EPOCHS[form.split()[0]]), "epoch"
+    return Times(whole(np.where((micros > 0) & (micros < 7e15), micros, np.nan)), form, kind)
+
+
+def whole(micros: Floats) -> Ints:
+    known = np.abs(micros) < 2.0**62
+    return np.where(known, np.rint(np.where(known, micros, 0)).astype(np.int64), NO_TIME)
+
+
+def shown(time: int, zone: str | None = None) -> str:
+    stamp = pd.Timestamp(int(time), unit="us")
+    return str(stamp.tz_localize("UTC").tz_convert(zone) if zone else stamp)
+
+
+def typical_step(times: Ints) -> float | None:
+    """The median of the steps between rising times."""
+    steps = np.diff(times)
+    steps = steps[steps > 0]
+    return float(np.quantile(steps, 0.5, method="lower")) if len(steps) else None

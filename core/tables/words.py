@@ -1,0 +1,121 @@
+"""The vocabulary of plant exports: what columns are called, and what words in cells mean."""
+
+import re
+import unicodedata
+from functools import lru_cache
+
+
+@lru_cache(maxsize=2**16)
+def plain(text: str) -> str:
+    """Lower case, without accents, spaces and punctuation."""
+    bare = "".join(letter for letter in unicodedata.normalize("NFKD", text) if letter.isalnum())
+    return unicodedata.normalize("NFC", bare).casefold()
+
+
+class Names:
+    """A set of names, as patterns for their plain forms. A remark in brackets is ignored."""
+
+    def __init__(self, patterns: str) -> None:
+        self._pattern = re.compile("|".join(patterns.split()))
+
+    def __contains__(self, name: str) -> bool:
+        return bool(self._pattern.fullmatch(plain(re.sub(r"(?<=.)[(\[].*", "", name[:200]))))
+
+
+TIME = Names(
+    "(local|utc|source|server|event|sample|log|unix|epoch|elapsed|rel|relative|iptrend|e3)?"
+    "(date|time|datetime|dateandtime|timestamp|tstamp|datetimestamp|ts|epoch)(utc|local|string|s|sec|ms|min|h)? "
+    "t stamp unix utc elapsed seconds secs? minutes hours zeit(stempel|punkt)? uhrzeit datum(uhr)?(zeit)? "
+    "heure dateheure horodatage temps fecha(hora)? hora tiempo data(hora|ora) tijd czas tid время дата "
+    "时间 日期 時間 時刻 日時 日付 시간"
+)
+MILLISECONDS = Names("millitm ms msec millis(ec|econds?)?")
+CALENDAR = [
+    Names(names)
+    for names in (
+        "year yyyy yr jahr",
+        "month mo monat",
+        "day dd",
+        "hour hh hr",
+        "minute min",
+        "second sec ss",
+    )
+]
+TAG = Names(
+    "(tag|var|variable|point|item|signal|sensor|channel|parameter|metric|node|register|series|pen|attribute)"
+    "(name|id|path|no|number|index|key)? name path address addr id key field topic pipoint datapoint "
+    "measurement historytag messstelle kanal bezeichnung nom nombre 位号 变量名"
+)
+VALUE = Names(
+    "(var|tag|v|int|float|real|double|num|numeric|string|bool|iptrend|raw|sample|point)?val(ue)?y? "
+    "v reading (mess|ist)?wert valeur valore? waarde значение 值 数值 値"
+)
+QUALITY = Names(
+    r"(opc|data|tag|value|iptrend)?q(uality|ual|status|level)?(code|detail|flag)? status(code|flags?)? sts\d* "
+    "validity valid (is)?good questionable dataintegrity qualitat qualite calidad 质量"
+)
+UNIT = Names("(eng|engineering)?units? eu uom einheit(en)? unites? unidad(es)? 单位 単位")
+DESCRIPTION = Names("(tag)?(desc|descr|description|descriptor|comment) beschreibung kommentar 描述")
+NAME_ROW = Names("tags? tagnames? tagno pointnames? 位号")
+ROW_NUMBER = Names(
+    r"(row|record|rec|sample|obs|observation|seq|sequence|line|scan|o)?(id|idx|index|no|nr|num|number)? "
+    r"unnamed\d* n i udi sn indexlevel\d lfdnr 序号"
+)
+LABEL = Names(
+    r"(is|true|y)?(label|anomaly|anomalous|attack|fault|failure|class|outlier)s?"
+    r"(label|lable|flag|type|name|number|id|class|p\d)? attflag normalattack groundtruth truth target "
+    "changepoint scenario machine(status|failure)"
+)
+SUMMARY = Names(
+    "(grand|sub)?totals? sum summe gesamt avg average mean mittelwert min(imum)? max(imum)? count stdd?ev 合计"
+)
+UNIT_TEXT = Names(
+    r"(deg)?[cfk] [kmg]?(w|wh|va|var|v|a|pa|hz|j)[ag]? m?bar[ag]? psi[ag]? [ckm]?m[23]? rpm pct percent ph "
+    r"pp[mb] k?g t l s ms sec min h ntu gpm cfm inh2o mmh2o mmhg nm ft lbs? units? bool none volts? amps?"
+)
+GOOD = Names(r"good\w* ok(ay)? gut valid normal bon(ne)? bueno g 192")
+BAD = Names(
+    r"bad\w* uncertain\w* doubtful suspect questionable invalid nan null none nil na nd undefined error err "
+    r"iotimeout nodata noresult nosample shutdown scanoff intfshut ptcreated calcfailed calcoff commfail "
+    r"configure notconnect(ed)? outofserv(ice)? (over|under)(range|flow)? over burnout failed stale "
+    r"\d*nogooddata\w* div0 ref inf infinity schlecht"
+)
+
+_STATES = {
+    0.0: "off false no stop stopped closed close shut inactive disabled idle low manual man normal ok "
+    "notrunning aus zu falsch nein arret ferme faux parado cerrado falso",
+    1.0: "on true yes run running start started open opened active enabled high auto automatic aut alarm "
+    "ein an auf offen wahr ja marche ouvert vrai marcha abierto verdadero",
+    2.0: "cascade cas",
+    0.5: "travel traveling travelling transit transition moving opening closing starting stopping",
+    -1.0: "trip tripped fault faulted",
+}
+STATES = {word: number for number, words in _STATES.items() for word in words.split()}
+"""The same word is the same number in every file, so that a model fits the next export too."""
+
+
+def split_role(name: str) -> tuple[str, str]:
+    """("FIC101", "value") for "FIC101 ValueY". The role is "time", "value", "quality" or ""."""
+    cuts = [(0, name)] + [
+        (cut.start(), name[cut.end() :]) for cut in re.finditer(r"[\s._:/(\[-]+", name[:200])
+    ]
+    for end, suffix in cuts:
+        for role, names in (("time", TIME), ("value", VALUE), ("quality", QUALITY)):
+            # FIC101.V and TANK_T are tags.
+            if suffix in names and (len(plain(suffix)) > 1 or role == "quality"):
+                return name[:end], role
+    return name, ""
+
+
+def unit_in(name: str) -> str:
+    """The unit in "Flow [kg/h]" or "Level (m)"."""
+    match = re.search(r"[(\[]([^()\[\]]{1,16})[)\]]$", name)
+    return match[1].strip() if match and is_unit(match[1]) else ""
+
+
+def is_unit(text: str) -> bool:
+    text = text.strip("[]() ")
+    if len(text) > 16:
+        return False
+    ratio = re.fullmatch(r"[^\W\d]{1,4}[23]?/[^\W\d]{1,4}[23]?|1/\w{1,3}", text)
+    return bool(ratio) or text in UNIT_TEXT or text.startswith(("°", "º", "%", "℃", "µ", "μ"))
