@@ -1,0 +1,80 @@
+"""Runs the tests on a loop's windows and keeps what enough of the windows show."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from plantwatch.core.loops.controller import Pace, measure_pace, output_lag
+from plantwatch.core.loops.oscillation import Oscillation, find_oscillation
+from plantwatch.core.loops.record import Record
+from plantwatch.core.loops.stiction import Stiction, find_stiction
+
+_SLOW_INTEGRAL_TIMES = 6
+_SLOW_ROWS = 20
+_OFFSET = 1.5
+_TRACKING = 0.25  # an error under this share of the set point's own movement is good tracking
+
+
+@dataclass(frozen=True)
+class Findings:
+    """Of one window."""
+
+    window: Record
+    oscillation: Oscillation | None
+    lag: float
+    """Degrees between error and output in that oscillation."""
+    stiction: Stiction
+    pace: Pace
+
+    @property
+    def swing(self) -> float:
+        """How much of the error is a sustained oscillation, 0 to 1."""
+        found = self.oscillation
+        return found.share * found.persistence if found and found.sustained else 0.0
+
+    @property
+    def slowness(self) -> float:
+        """Above 1 the loop is sluggish."""
+        if np.sqrt(np.mean(self.window.error**2)) < _TRACKING * self.window.sp.std():
+            return 0.0
+        return max(self.lingering, self.pace.offset / _OFFSET)
+
+    @property
+    def lingering(self) -> float:
+        """Above 1, errors outlast the controller's integral time by far more than a sound gain allows."""
+        if np.isnan(self.pace.integral_rows):
+            return 0.0
+        return self.pace.fading_rows / max(_SLOW_INTEGRAL_TIMES * self.pace.integral_rows, _SLOW_ROWS)
+
+    @property
+    def cause(self) -> str | None:
+        """Of the oscillation: "set point", "tuning", "disturbance", or None where the signs disagree."""
+        assert self.oscillation is not None
+        master = find_oscillation(self.window.sp)
+        if master and master.sustained and abs(master.period / self.oscillation.period - 1) < 0.15:
+            return "set point"
+        # A loop that rings is kicked by noise, so its swings wax and wane; a driven one keeps time.
+        if self.oscillation.persistence < 0.88:
+            return "tuning"
+        # A loop cycles by itself where P action leads, because I action has faded at that frequency.
+        return "disturbance" if self.lag > 30 and self.oscillation.persistence > 0.92 else None
+
+
+def examine(window: Record) -> Findings:
+    oscillation = find_oscillation(window.error)
+    lag, hunting = 0.0, False
+    if oscillation:
+        lag = output_lag(window, oscillation.period)
+        hunting = (
+            lag > 25
+            and oscillation.cycles > 4
+            and oscillation.share > 0.4
+            and 0.15 < oscillation.persistence < 0.9
+        )
+    return Findings(window, oscillation, lag, find_stiction(window, hunting), measure_pace(window))
+
+
+def typical(zooms: Sequence[Sequence[Findings]], strength: Callable[[Findings], float]) -> Findings:
+    """The strongest finding that more than a third of one zoom's windows reach."""
+    return max((sorted(zoom, key=strength, reverse=True)[len(zoom) // 3] for zoom in zooms), key=strength)
