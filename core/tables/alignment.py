@@ -24,14 +24,14 @@ def align(
     """The times and the values (tags, rows) of sorted records, which are emptied on the way."""
     measured = [record for record in records if list(record.values) != [LABELS]]
     moments = measured[0].times
-    if any(not np.array_equal(record.times, moments) for record in measured):
+    if scattered := any(not np.array_equal(record.times, moments) for record in measured):
         moments = _scans(np.unique(np.concatenate([record.times for record in measured])), measured, findings)
     if gridded and options.period_s:
         times, latest = grid_rows(moments, round(options.period_s * SECOND), len(tags))
     else:
         times, latest = moments, None
         _check_growth(times, measured, len(tags))
-    on_change = _logged_on_change(measured, moments)
+    on_change = scattered and _logged_on_change(measured)
     table, place = np.empty((len(tags), len(times))), {tag: i for i, tag in enumerate(tags)}
     held: list[str] = []
     for record in records:
@@ -106,18 +106,28 @@ def _repeats(record: Record) -> bool:
     return any((np.diff(values) == 0).any() for values in record.values.values())
 
 
-def _logged_on_change(records: list[Record], moments: Ints) -> bool:
+def _logged_on_change(records: list[Record]) -> bool:
     """Whether a missing entry can mean "unchanged": no tag repeats a value, or one is logged irregularly."""
-    logs = [record for record in records if record.logged and len(record.times) < len(moments)]
-    return not any(_repeats(record) for record in records if record.logged) or not all(map(_cycle, logs))
+    logs = [record for record in records if record.logged]
+    return not any(map(_repeats, logs)) or not all(map(_cycle, logs))
+
+
+def _may_rest(record: Record) -> bool:
+    """Whether a tag could stay exactly as it is. One whose noise never gives a value twice could not."""
+    return all(
+        (values == 0).any() or len(np.unique(values)) < len(values) for values in record.values.values()
+    )
 
 
 def _reach(record: Record, moments: Ints, on_change: bool) -> float:
-    """For how long a value stands. A tag that is logged in a cycle and falls silent is missing, not frozen."""
+    """For how long a value stands. A tag with a cycle that falls silent is missing, not frozen."""
     cycle = _cycle(record)
-    if record.logged and (cycle is None or (on_change and not _repeats(record))):
+    if record.logged and (cycle is None or (on_change and not _repeats(record) and _may_rest(record))):
         return math.inf
+    steps = np.diff(record.times)
     first, last = np.searchsorted(moments, record.times[[0, -1]])
-    if len(record.times) >= 0.8 * (last - first + 1):
-        return 0.0
-    return _CYCLES_HELD * (cycle or np.quantile(np.diff(record.times), 0.9))
+    absent = last - first + 1 - len(record.times)
+    in_step = cycle is not None and cycle < 1.5 * (typical_step(moments[first : last + 1]) or 0)
+    if absent <= (np.maximum(np.rint(steps / cycle) - 1, 0).sum() if cycle and in_step else 0):
+        return 0.0  # it is in every scan, but for those that it missed
+    return _CYCLES_HELD * (cycle or float(np.quantile(steps, 0.9)))

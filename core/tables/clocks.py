@@ -50,7 +50,7 @@ class Clock:
         return self.columns + ([self.milliseconds] if self.milliseconds else [])
 
     def cell(self, at: int) -> str:
-        return " ".join(column.categories[1][column.categories[0][at]] for column in self.columns).strip()
+        return " ".join(column.cell(at) for column in self.columns).strip()
 
     def read(self, rows: Ints, options: ReadOptions) -> Times:
         first = self.columns[0]
@@ -75,13 +75,24 @@ class Clock:
     def _text(self) -> pa.ChunkedArray:
         if len(self.columns) == 1:
             return self.columns[0].text
-        date, *clock = (column.text for column in self.columns)
+        date, *clock = (column.strings for column in self.columns)
+        if not any(":" in cell for cell in self.columns[1].sample):
+            clock[0] = _with_colons(clock[0], self.columns[1])
         # A report gives the date on a day's first row only, and a spreadsheet adds midnight to it.
         date = pc.fill_null_forward(pc.if_else(pc.equal(date, ""), None, date)).fill_null("")
         if any(":" in cell for cell in self.columns[0].sample):
             date = pc.replace_substring_regex(date, r"[ T](0?0|12):00(:00)?(\.0+)?( AM)?$", "")
         joined = pc.binary_join_element_wise(date, *clock, " ")
         return pc.if_else(pc.match_substring(clock[0], ":"), joined, clock[0])
+
+
+def _with_colons(text: pa.ChunkedArray, column: Column) -> pa.ChunkedArray:
+    """Times of day from 23.40.00, 234000, 2340 or 23."""
+    if any("." in cell for cell in column.sample):
+        return pc.replace_substring(text, ".", ":")
+    digits = (pc.max(pc.utf8_length(text)).as_py() + 1) // 2 * 2
+    padded = pc.if_else(pc.equal(text, ""), text, pc.utf8_rpad(pc.utf8_lpad(text, digits, "0"), 6, "0"))
+    return pc.replace_substring_regex(padded, r"^(\d\d)(\d\d)(\d\d)$", r"\1:\2:\3")
 
 
 def find_clocks(columns: list[Column], options: ReadOptions) -> list[Clock]:
@@ -140,7 +151,8 @@ def _clock_at(columns: list[Column], i: int, taken: set[Column], chosen: bool) -
                 c for c in columns[i + 1 : i + 2] if c.written in words.TIME and c.kind == "number"
             ]
         return clock
-    if chosen or (timely and np.sum(steps >= 0) >= 0.95 * len(steps) and steps.any()):
+    rising = np.sum(steps >= 0) >= 0.95 * len(steps) and steps.any()
+    if chosen or (timely and rising and (not i or len(column.written) > 2)):  # T may be a temperature
         return Clock([column], "elapsed" if _seconds_in(column) else "count")
     return None
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -36,13 +37,23 @@ class Column:
     unit: str = ""
     description: str = ""
     text: pa.ChunkedArray | None = None
-    """Kept for times, names and identifiers."""
+    """Kept for times, names and identifiers; dictionary-encoded where cells repeat."""
+
+    @property
+    def strings(self) -> pa.ChunkedArray:
+        return pc.cast(self.text, pa.string())
+
+    def cell(self, at: int) -> str:
+        if self.text is not None:
+            return self.text[at].as_py()
+        number, codes = self.cells.numbers[at], self.cells.codes
+        return self.cells.words[0 if codes is None else codes[at]] if np.isnan(number) else f"{number:.15g}"
 
     @cached_property
     def cells(self) -> Cells:
         """Set on reading, unless the column was kept as text."""
         reader = NumberReader(self.name, decimal_mark(self.sample) or ".")
-        reader.add(self.text, 0)
+        reader.add(self.strings, 0)
         return reader.finish()
 
     @cached_property
@@ -83,6 +94,7 @@ def read_columns(
         columns, [c for c in columns if _is_text(c) or c.name in chosen], sheet, options, findings
     )
     texts: dict[int, list[pa.Array]] = {i: [] for i in range(len(columns)) if i not in readers}
+    repetitive = {i for i in texts if len(set(columns[i].sample)) < 0.9 * len(columns[i].sample)}
     mark = understood.decimal or "."
     plain = [i for i, reader in readers.items() if (reader.mark or ".") == mark]
     row = header.start + 1
@@ -94,11 +106,12 @@ def read_columns(
             raise OptionNeeded(problem, "skip_bad_rows", [True])
         limits.check_shape(row + len(chunk.columns[0]) - header.start - 1, len(columns))
         for i, reader in readers.items():
-            reader.add(chunk.columns[i], row)
+            reader.add(chunk.columns[i], row, min(sheet.rows * 21 // 20, limits.MAX_CELLS // len(columns)))
         for i, parts in texts.items():
-            parts += pc.utf8_trim_whitespace(chunk.columns[i]).chunks
+            text = pc.utf8_trim_whitespace(chunk.columns[i])
+            parts += (text.dictionary_encode() if i in repetitive else text).chunks
         row += len(chunk.columns[0])
-        progress(chunk.done, f"Reading {understood.file}")
+        progress(min(row / sheet.rows, 1.0), f"Reading {understood.file}")
     if row == header.start + 1:
         raise InputError("The file has no rows of data.")
     if overlong:
@@ -107,10 +120,10 @@ def read_columns(
     for i, column in enumerate(columns):
         if i in readers:
             column.cells = readers[i].finish()
-            pa.default_memory_pool().release_unused()
         else:
-            column.text = pa.chunked_array(texts[i], pa.string())
-    return columns, np.arange(header.start + 1, row)
+            column.text = pa.chunked_array(texts.pop(i))
+    pa.default_memory_pool().release_unused()
+    return columns, np.arange(header.start + 1, row, dtype=np.int32)
 
 
 def _described(header: Header) -> list[Column]:
@@ -128,9 +141,20 @@ def _described(header: Header) -> list[Column]:
             and all(map(_compact_stamp, filter(None, sample)))
         ):
             holds = "stamp" if written in words.TIME or len(max(sample)) > 8 else holds
+        if columns and columns[-1].kind == "stamp" and _is_bare_clock(written, sample, columns[-1]):
+            holds = "clock"
         unit = header.units[i] or words.unit_in(written)
         columns.append(Column(name, written, holds, sample, unit, header.descriptions[i]))
     return columns
+
+
+def _is_bare_clock(name: str, sample: list[str], before: Column) -> bool:
+    """Whether a column after a date holds the time of day without colons: 23.40.00, 234000, or an hour."""
+    if any(":" in cell for cell in before.sample) or not any(sample):
+        return False
+    pattern = r"\d\d?" if name in words.CALENDAR[3] else r"\d\d?(\.\d\d){1,2}|\d{1,6}"
+    named = name in words.TIME or name in words.CALENDAR[3]
+    return named and all(re.fullmatch(pattern, cell) for cell in sample[:-1] if cell)
 
 
 def _compact_stamp(cell: str) -> bool:
@@ -147,15 +171,15 @@ def _is_text(column: Column) -> bool:
 def _readers(
     columns: list[Column], texts: list[Column], sheet: Sheet, options: ReadOptions, findings: list[Finding]
 ) -> dict[int, NumberReader]:
-    """A reader for each numeric column, with the decimal mark that its own cells prove, or else the sheet's."""
+    """A reader for each numeric column, with the decimal mark that its cells prove, or else the sheet's."""
     understood, as_text = sheet.understood, set(texts)
     numeric = {i: column for i, column in enumerate(columns) if column not in as_text}
     fixed = options.decimal or understood.decimal
     marks = {i: fixed or decimal_mark(column.sample) for i, column in numeric.items()}
     proven = Counter(filter(None, marks.values()))
     usual = proven.most_common(1)[0][0] if proven else None
-    commas = any("," in cell and readings(cell) for column in numeric.values() for cell in column.sample)
-    if usual is None and commas and understood.delimiter == ";":
+    commas = ("," in cell and readings(cell) for column in numeric.values() for cell in column.sample)
+    if usual is None and understood.delimiter == ";" and any(commas):
         usual = ","
         message = "The comma is the decimal mark, as is usual between semicolons."
         findings.append(Finding("assumed", message, option="decimal"))
@@ -173,7 +197,7 @@ def _readers(
                     f"{quoted(point)} under {quoted(column.name)} has a point, where others have commas."
                 )
                 raise OptionNeeded(problem, "decimal")
-        suffixes = Counter(unit_after(cell) for cell in column.sample if kind(cell) == "number")
+        suffixes = Counter(unit_after(cell) for cell in column.sample[-40:] if kind(cell) == "number")
         suffix = suffixes.most_common(1)[0][0] if suffixes else ""
         column.unit = column.unit or suffix
         readers[i] = NumberReader(column.name, marks[i] or usual, suffix)
@@ -201,4 +225,4 @@ def _transposed(sheet: Sheet) -> Sheet:
         )
         for row, column in zip(rows, chunk.columns, strict=True):
             row += column.to_pylist()
-    return replace(sheet_of(sheet.understood, rows), size=sheet.size)
+    return sheet_of(sheet.understood, rows)

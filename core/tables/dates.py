@@ -28,6 +28,8 @@ _IDLE = re.compile(
     r"(mon|tue|wed|thu|fri|sat|sun)\w*|t|st|nd|rd|th|de|at|uhr|h|dt|[a-z]{1,3}[sd]?t|[年月日년월일г]"
 )
 
+AFTER_YEAR = r"([a-zA-Z]\d\d(?:\d\d)?):(\d\d:\d\d:\d\d)"
+"""The colon after the date in 12MAR2026:23:40:00."""
 _CLOCK = re.compile(r"(?<!\d)(\d\d?):(\d\d?)(?::(\d\d?)(?:[.,:](\d+))?)?(?!\d)")
 _OTHER_CLOCK = re.compile(r"(?<=\d[ t_-])(\d\d?)[.h_-](\d\d)(?:[._-](\d\d)(?:[.,](\d+))?)?(?=$|[ z+])")
 _COMPACT = re.compile(r"((?:19|20)\d\d)(\d\d)(\d\d)(?:[ t_-]?(\d\d)(\d\d)(\d\d(?:\.\d+)?)?)?(z|[ t].*:.*)?")
@@ -53,7 +55,7 @@ def parse_stamp(text: str) -> Stamp | None:
     if compact := _COMPACT.fullmatch(text):
         year, month, day, hour, minute, second, rest = compact.groups()
         text = f"{year}-{month}-{day}" + (f" {hour}:{minute}:{second or 0}" if hour else "") + (rest or "")
-    text = re.sub(r"(?<=\d{4}):(?=\d\d:\d\d:)", " ", text)  # 12MAR2026:23:40:00
+    text = re.sub(AFTER_YEAR, r"\1 \2", text)
     half = _HALF_DAY.search(text)
     text = _HALF_DAY.sub(" ", text).strip()
     seconds = offset = None

@@ -69,8 +69,12 @@ def _sheets(name: str, stream: IO[bytes], options: ReadOptions) -> list[Sheet]:
         check_workbook(stream)
     if magic in (b"PK\3\4", b"\xd0\xcf\x11\xe0"):
         return workbook_sheets(name, stream, options)
-    text = cast(IO[bytes], gzip.GzipFile(fileobj=stream, mode="rb")) if magic[:2] == b"\x1f\x8b" else stream
-    return [text_sheet(name, text, size, lambda: stream.tell() / size, options)]
+    if magic[:2] == b"\x1f\x8b":
+        stream.seek(max(size - 4, 0))
+        size = int.from_bytes(stream.read(4), "little")  # gzip ends with the unpacked length
+        stream.seek(0)
+        stream = cast(IO[bytes], gzip.GzipFile(fileobj=stream, mode="rb"))
+    return [text_sheet(name, stream, size, options)]
 
 
 def _parquet(name: str, stream: IO[bytes]) -> Sheet:
@@ -90,18 +94,17 @@ def _parquet(name: str, stream: IO[bytes]) -> Sheet:
         return column.cast(pa.string()).fill_null("")
 
     def chunks(request: Request) -> Iterator[Chunk]:
-        count, numeric = 0, set(request.numeric)
+        numeric = set(request.numeric)
         for batch in file.iter_batches(1 + 2_000_000 // len(schema), use_threads=False):
-            count += len(batch)
             columns = [
                 c
                 if i in numeric and (pa.types.is_floating(c.type) or pa.types.is_integer(c.type))
                 else text(c)
                 for i, c in enumerate(batch.columns)
             ]
-            yield Chunk([pa.chunked_array([column]) for column in columns], count / rows)
+            yield Chunk([pa.chunked_array([column]) for column in columns])
 
     first = next(file.iter_batches(200, use_threads=False), None)
     body = zip(*(text(column).to_pylist() for column in first.columns), strict=True) if first else ()
     head = [[cell.strip() for cell in row] for row in (schema.names, *body)]
-    return Sheet(Understood(name, "parquet", decimal=".", header_row=1), head, chunks)
+    return Sheet(Understood(name, "parquet", decimal=".", header_row=1), head, chunks, rows)

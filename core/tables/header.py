@@ -32,7 +32,7 @@ def kind(cell: str) -> str:
     """ "" for a blank, or "number", "stamp", "clock", "state" (a word in place of a value) or "word"."""
     if not cell:
         return ""
-    if readings(cell.removesuffix(unit_after(cell))):
+    if cell.replace(".", "", 1).isdecimal() or readings(cell.removesuffix(unit_after(cell))):
         return "number"
     if stamp := parse_stamp(cell):
         return "stamp" if stamp.date else "clock"

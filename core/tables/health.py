@@ -23,7 +23,8 @@ def check_health(frame: pd.DataFrame, period_s: float | None) -> list[Finding]:
     missing = {}
     for tag in frame.columns:
         values = frame[tag].to_numpy()
-        good = values[~np.isnan(values)]
+        bad = np.isnan(values)
+        good = values[~bad] if bad.any() else values
         ailing[_ailment(good)].append(tag)
         if 0 < len(good) < len(values):
             missing[tag] = len(values) - len(good)

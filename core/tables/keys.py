@@ -87,14 +87,15 @@ def _shared(times: Ints, keys: list[Column], timed: Ints) -> float:
 
 def rows_by_name(keys: list[Column], rows: Ints) -> dict[str, Ints]:
     """The positions among `rows` of each tag, in order of first appearance."""
-    which = np.zeros(len(rows), np.int64)
-    for key in keys:
+    which = keys[0].categories[0][rows]
+    for key in keys[1:]:
         codes, texts = key.categories
-        which = pd.factorize(which * len(texts) + codes[rows])[0]
+        which = pd.factorize(which.astype(np.int64) * len(texts) + codes[rows])[0]
+    which = pd.factorize(which)[0]
     limits.check(which.max(initial=0) + 1, limits.MAX_TAGS, "tags")
     order = np.argsort(which.astype(np.uint16), kind="stable")
     found: dict[str, Ints] = {}
     for group in np.split(rows[order], np.cumsum(np.bincount(which))[:-1]):
-        name = ".".join(filter(None, (key.categories[1][key.categories[0][group[0]]] for key in keys)))
+        name = ".".join(filter(None, (key.cell(group[0]) for key in keys)))
         found[name] = np.union1d(found[name], group) if name in found else group
     return found

@@ -11,7 +11,7 @@ from plantwatch.core.tables.columns import Column, named
 from plantwatch.core.tables.options import ReadOptions
 
 _NORMAL = words.Names("0 00 false no none normal ok healthy benign natural no(fault|failure|attack|events?)")
-_SECONDARY = words.Names(r"changepoint scenario attackp\d")
+_SECONDARY = words.Names(r"changepoint scenario simulationrun attackp\d")
 _GENERIC = words.Names("(true|y)?(label|class)s? target truth groundtruth")
 _CONDITION = words.Names("status state condition marker event")
 
@@ -30,7 +30,8 @@ def label_columns(columns: list[Column], options: ReadOptions) -> list[Column]:
 
 def _holds_labels(column: Column) -> bool:
     if column.written in _CONDITION:
-        return any(words.plain(cell) in (NORMAL, "attack", "natural") for cell in column.sample)
+        said = any(words.plain(cell) in (NORMAL, "attack", "natural") for cell in column.sample)
+        return said and not any(text in words.BAD for text in column.categories[1][:100])
     if column.written not in words.LABEL:
         return False
     if column.kind != "number":

@@ -31,7 +31,7 @@ def read_part(sheet: Sheet, options: ReadOptions, label_names: list[str], progre
     part = Part(sheet.understood)
     columns, rows = read_columns(sheet, options, part.findings, progress)
     _Layout(part, rows, options, label_names).read(columns)
-    if not part.tags:
+    if not part.records:
         reasons = " ".join(finding.message for finding in part.findings[:3] if finding.kind == "left out")
         raise InputError(f"No column holds a tag's values. {reasons}".strip())
     return part
@@ -108,7 +108,9 @@ class _Layout:
             self.understood.quality_column = next(iter(qualities.values())).name
         columns = [column for column in columns if column not in used]
         at = timeline.usable(columns)
-        empty = [c for c in columns if not c.written and not c.kind and not c.cells.filled().any()]
+        empty = [
+            c for c in columns if c.written in ("", "Marker") and not c.kind and not c.cells.filled().any()
+        ]
         counters = [c for c in columns if c.name not in self.options.keep and _counts_rows(c, at)]
         self._leave_out(counters, "a row counter", "keep")
         columns = [column for column in columns if column not in empty and column not in counters]
@@ -181,7 +183,9 @@ class _Layout:
             if c not in sources + qualities + units + descriptions and (c.written or c.kind)
         ]
         self._leave_out(unused, "neither a time, a tag, a value nor a quality", "value_column")
-        at = np.arange(len(self.rows))[timeline.usable(sources)]
+        at = np.arange(len(self.rows), dtype=np.int32)[timeline.usable(sources)]
+        if not len(at):
+            return
         groups = rows_by_name(keys, at)
         for name in [name for name in groups if not name or re.fullmatch(r"\$RT_\w+\$", name)]:
             count = len(groups.pop(name))
@@ -194,7 +198,7 @@ class _Layout:
         )
         for name, own in groups.items():
             record = Record(timeline.times[own], self.rows[own], {}, logged=True)
-            unit, description = (_first_text(found, own) for found in (units, descriptions))
+            unit, description = (found[0].cell(own[0]) if found else "" for found in (units, descriptions))
             for (suffix, cells), source in zip(measures.items(), sources, strict=False):
                 tag = name + suffix
                 if (values := self.values.read(tag, cells[own], bad[own])) is not None:
@@ -228,7 +232,7 @@ def _counts_rows(column: Column, at: Ints | slice) -> bool:
 
 
 def _staggered(filled: dict[str, NDArray[np.bool_]]) -> bool:
-    """Whether blanks mean "not logged at this moment": no tag is in nearly every row, and few rows are full."""
+    """Whether blanks mean "not logged at this moment": most tags are mostly blank, or all of them often."""
     live = [own for own in filled.values() if own.any()]
     if len(live) < 2:
         return False
@@ -257,7 +261,3 @@ def _either(first: Cells, second: Cells) -> Cells:
         codes=np.where(use, 0, codes).astype(np.uint16),
         words=first.words + second.words,
     )
-
-
-def _first_text(columns: list[Column], rows: Ints) -> str:
-    return next((column.categories[1][column.categories[0][rows[0]]] for column in columns), "")

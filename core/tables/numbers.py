@@ -7,6 +7,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -22,11 +23,14 @@ from plantwatch.core.tables.words import is_unit
 _SIMPLE = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 _GRAMMAR = {
     mark: re.compile(
-        rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{group} '’]\d{{3}})+)(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][+-]?\d+)?"
+        rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{group} '’]\d{{3}})+)(?:[{mark}]\d*)?|[{mark}]\d+)"
+        r"(?:[eE][+-]?\d+)?"
     )
     for mark, group in (".,", ",.")
 }
 _WITH_UNIT = re.compile(r"([+-]?[\d.,]*\d) ?([^\d\s.,].{0,11})")
+_COMMA_TO_POINT = bytes.maketrans(b",.", b"._")
+_TO_PYTHON = {mark: str.maketrans(mark, ".", f"{group} '’") for mark, group in (".,", ",.")}
 _MAX_WORDS = 2**16 - 1
 
 
@@ -38,7 +42,7 @@ def readings(text: str) -> dict[str, float]:
     if text.endswith("-") or (text.startswith("(") and text.endswith(")")):
         text = "-" + text[:-1].removeprefix("(")
     return {
-        mark: float(re.sub(rf"[^\d{mark}eE+-]", "", text).replace(",", "."))
+        mark: float(text.translate(_TO_PYTHON[mark]))
         for mark, grammar in _GRAMMAR.items()
         if grammar.fullmatch(text)
     }
@@ -53,8 +57,30 @@ def unit_after(text: str) -> str:
 def decimal_mark(cells: Iterable[str]) -> str | None:
     """The mark that most cells prove. 1,234 proves nothing."""
     found = (readings(cell.removesuffix(unit_after(cell))) for cell in cells if "," in cell or "." in cell)
-    votes = Counter(next(iter(marks)) for marks in found if len(marks) == 1)
+    votes = Counter(islice((next(iter(marks)) for marks in found if len(marks) == 1), 9))
     return votes.most_common(1)[0][0] if votes else None
+
+
+def _simple_numbers(text: pa.StringArray, comma: bool) -> Floats:
+    """The cells that are plain numbers, and NaN for the rest. Works on the bytes of a fresh array, for speed."""
+    _, offsets, data = text.buffers()
+    if not data or not data.size:
+        return np.full(len(text), np.nan)
+    if comma:
+        data = pa.py_buffer(data.to_pybytes().translate(_COMMA_TO_POINT))
+
+    def cast(wanted: NDArray[np.bool_]) -> Floats:
+        valid = pa.py_buffer(np.packbits(wanted, bitorder="little"))
+        cells = pa.Array.from_buffers(pa.string(), len(text), [valid, offsets, data])
+        return cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
+
+    bounds = np.frombuffer(offsets, np.int32, len(text) + 1)
+    last = np.frombuffer(data, np.uint8)[bounds[1:] - 1]
+    try:
+        return cast((last - np.uint8(ord("0")) < 10) & (bounds[1:] > bounds[:-1]))
+    except pa.ArrowInvalid:
+        cells = pa.Array.from_buffers(pa.string(), len(text), [None, offsets, data])
+        return cast(pc.match_substring_regex(cells, _SIMPLE).to_numpy(zero_copy_only=False))
 
 
 @dataclass
@@ -86,52 +112,48 @@ class NumberReader:
     def __init__(self, name: str, mark: str | None, unit: str = "") -> None:
         self.name, self.mark, self.unit = name, mark, unit
         self._words = {"": 0}
-        self._numbers: list[Floats] = []
-        self._codes: dict[int, NDArray[np.uint16]] = {}
+        self._numbers: Floats = np.empty(0)
+        self._count = 0
+        self._word_cells: list[tuple[NDArray[Any], NDArray[Any]]] = []
 
-    def add(self, cells: pa.ChunkedArray, first_row: int) -> None:
-        if pa.types.is_string(cells.type):
-            self._numbers.append(self._parse(cells, first_row))
-        else:
-            self._numbers.append(pc.cast(cells, pa.float64(), safe=False).to_numpy())
+    def add(self, cells: pa.ChunkedArray, first_row: int, expected: int = 0) -> None:
+        """`expected` is a guess at the column's length, which saves copying."""
+        if (needed := self._count + len(cells)) > len(self._numbers):
+            old, self._numbers = self._numbers, np.empty(max(needed, expected, len(self._numbers) * 3 // 2))
+            self._numbers[: self._count] = old[: self._count]
+        for chunk in filter(len, cells.chunks):
+            target = self._numbers[self._count : self._count + len(chunk)]
+            if pa.types.is_string(chunk.type):
+                self._parse(chunk, target, first_row)
+            else:
+                target[:] = chunk.to_numpy(zero_copy_only=False)
+            self._count += len(chunk)
+            first_row += len(chunk)
 
     def finish(self) -> Cells:
-        chunks, self._numbers = self._numbers, []
+        numbers, self._numbers = self._numbers[: self._count], np.empty(0)
         codes = None
-        if self._codes:
-            codes = np.concatenate(
-                [self._codes.pop(i, np.zeros(len(c), np.uint16)) for i, c in enumerate(chunks)]
-            )
-        return Cells(np.concatenate(chunks), codes, list(self._words))
+        if self._word_cells:
+            codes = np.zeros(self._count, np.uint16)
+            for rows, found in self._word_cells:
+                codes[rows] = found
+        return Cells(numbers, codes, list(self._words))
 
-    def _parse(self, cells: pa.ChunkedArray, first_row: int) -> Floats:
-        text = pc.ascii_trim_whitespace(cells.fill_null("") if cells.null_count else cells)
-        simple = pc.utf8_rtrim(pc.replace_substring(text, self.unit, ""), " ") if self.unit else text
-        if self.mark == ",":
-            simple = pc.replace_substring(pc.replace_substring(simple, ".", "_"), ",", ".")
-        odd = pc.is_in(text, pa.array(list(self._words)[:100]))
-        try:
-            # A failing cast is slow, so a few cells go first.
-            pc.cast(pc.if_else(odd[:20], None, simple[:20]), pa.float64())
-            numbers = pc.cast(pc.if_else(odd, None, simple), pa.float64())
-        except pa.ArrowInvalid:
-            odd = pc.invert(pc.match_substring_regex(simple, _SIMPLE))
-            numbers = pc.cast(pc.if_else(odd, None, simple), pa.float64())
-        values = numbers.to_numpy()
-        rows = np.flatnonzero(~np.isfinite(values))
+    def _parse(self, text: pa.StringArray, target: Floats, first_row: int) -> None:
+        text = pc.ascii_trim_whitespace(text)
+        bare = pc.utf8_rtrim(pc.replace_substring(text, self.unit, ""), " ") if self.unit else text
+        target[:] = _simple_numbers(bare, self.mark == ",")
+        rows = np.flatnonzero(~np.isfinite(target))
         if len(rows):
-            rest = text.take(rows).combine_chunks().dictionary_encode()
+            rest = text.take(rows).dictionary_encode()
             which = rest.indices.to_numpy()
             firsts = first_row + rows[np.unique(which, return_index=True)[1]]
-            read = np.array(
-                [self._cell(*cell) for cell in zip(rest.dictionary.to_pylist(), firsts, strict=True)]
-            )
-            values = values.copy()
-            values[rows] = read[which, 0]
+            read = np.array(list(map(self._cell, rest.dictionary.to_pylist(), firsts)))
+            target[rows] = read[which, 0]
             if read[:, 1].any():
-                codes = self._codes[len(self._numbers)] = np.zeros(len(values), np.uint16)
-                codes[rows] = read[which, 1]
-        return values
+                self._word_cells.append(
+                    ((rows + self._count).astype(np.int32), read[which, 1].astype(np.uint16))
+                )
 
     def _cell(self, text: str, row: int) -> tuple[float, int]:
         """The number and the word code of one cell."""

@@ -1,6 +1,7 @@
 """Quality columns: which rows they call bad."""
 
 import re
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +12,9 @@ from plantwatch.core.tables.options import OptionNeeded, ReadOptions
 from plantwatch.core.tables.table import Finding, listed, quoted
 
 _ONE_IS_GOOD = words.Names(r"\w*valid(ity)? \w*good")
+_STILL_GOOD = words.Names(
+    r"\w*alarm warning (hi|high|lo|low){1,2} manual substituted interpolated calculated raw"
+)
 _TRUTH = {"true": 1, "false": 0, "yes": 1, "no": 0}
 
 
@@ -54,10 +58,17 @@ def _holds_quality(column: Column) -> bool:
     if re.fullmatch(r"sts\d+", words.plain(column.written)):
         return True
     if column.kind != "number":
-        return any(words.plain(cell).startswith(("good", "bad", "gut")) or cell == "OK" for cell in cells)
+        verdicts = any(words.plain(cell).startswith(("good", "bad", "gut")) for cell in cells)
+        return verdicts or (
+            "OK" in cells and all(t in words.GOOD or t in words.BAD for t in column.categories[1] if t)
+        )
     codes = {_code(cell) for cell in cells}
-    outright = re.search(r"quality|valid|statuscode", words.plain(column.written))
-    return None not in codes and len(codes) <= 8 and (192 in codes or bool(outright and codes & {0, 1, 128}))
+    outright = re.search(r"quality|valid|statuscode|confidence", words.plain(column.written))
+    return (
+        None not in codes
+        and len(codes) <= 8
+        and (192 in codes or bool(outright and codes & {0, 1, 100, 128}))
+    )
 
 
 def bad_rows(column: Column, options: ReadOptions, findings: list[Finding]) -> NDArray[np.bool_]:
@@ -73,22 +84,29 @@ def bad_rows(column: Column, options: ReadOptions, findings: list[Finding]) -> N
     return np.array([bool(text) and text not in good for text in texts])[which]
 
 
+def _convention(name: str, codes: set[int]) -> Callable[[int], bool] | None:
+    """The test for a good code, where the column's name or its codes tell whose they are."""
+    if name in _ONE_IS_GOOD:
+        return lambda code: code == 1
+    if "questionable" in name.lower():
+        return lambda code: code == 0
+    if "confidence" in name.lower() and 100 in codes:
+        return lambda code: code == 100
+    if any(code == 128 or 192 <= code < 256 for code in codes):
+        # Classic OPC has 192 and up, with the maker's own bits above; WinCC also has 128.
+        return lambda code: 128 <= code < 256 or (code > 0 and code & 0xFF == 192)
+    if any(abs(code) >= 2**30 for code in codes):
+        return lambda code: 0 <= code < 2**30  # OPC UA: the two top bits give the severity
+    return None
+
+
 def _good(column: Column, seen: dict[str, int], blanks: int, findings: list[Finding]) -> set[str]:
     codes = {text: code for text in seen if (code := _code(text)) is not None}
-    good = {text for text in seen if text not in codes and text in words.GOOD}
-    name = words.plain(column.written)
-    if not codes:
-        if good or blanks or all(text in words.BAD for text in seen):
-            return good
-    elif column.written in _ONE_IS_GOOD:
-        return good | {text for text, code in codes.items() if code == 1}
-    elif "questionable" in name or any(abs(code) >= 2**30 for code in codes.values()):
-        if not any(code == 192 for code in codes.values()):  # OPC UA: the two top bits give the severity
-            limit = 1 if "questionable" in name else 2**30
-            return good | {text for text, code in codes.items() if 0 <= code < limit}
-    if any(code & 0xFF in (128, 192) or 192 < code < 256 for code in codes.values()):
-        # Classic OPC has 192 and up for good; WinCC also has 128, and Wonderware 133 for a first value.
-        return good | {text for text, code in codes.items() if 0 <= code < 2**16 and code & 0x80}
+    good = {text for text in seen if text not in codes and (text in words.GOOD or text in _STILL_GOOD)}
+    if not codes and (good or blanks or all(text in words.BAD for text in seen)):
+        return good
+    if is_good := _convention(column.written, set(codes.values())):
+        return good | {text for text, code in codes.items() if is_good(code)}
     commonest = max(seen, key=seen.__getitem__)
     if seen[commonest] < 0.8 * sum(seen.values()):
         problem = (
@@ -97,4 +115,6 @@ def _good(column: Column, seen: dict[str, int], blanks: int, findings: list[Find
         raise OptionNeeded(problem, "good_quality", [[text] for text in list(seen)[:8]])
     message = f"Under {quoted(column.name)}, {quoted(commonest)} means good, since most rows have it."
     findings.append(Finding("assumed", message, option="good_quality"))
-    return good | {commonest} | {text for text, code in codes.items() if code == 133}
+    return (
+        good | {commonest} | {text for text, code in codes.items() if code == 133}
+    )  # Wonderware: a first value

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -144,9 +145,8 @@ def _read_file(file: File, options: ReadOptions, label_names: list[str], progres
             if same and parts[0].dated and len(sheet.head) > header:
                 day_first = parts[0].understood.day_first
                 more = read_part(sheet, replace(options, day_first=day_first), label_names, silent)
-                if more.dated and not any(
-                    more.overlaps(p) and more.tags.keys() & p.tags.keys() for p in parts
-                ):
+                copy = any(more.overlaps(each) and more.tags.keys() & each.tags.keys() for each in parts)
+                if more.dated and (not copy or _is_nameless(more)):
                     parts.append(more)
                     continue
             unread.append(str(sheet.understood.sheet))
@@ -159,7 +159,7 @@ def _read_file(file: File, options: ReadOptions, label_names: list[str], progres
 def _make_compatible(parts: list[Part]) -> None:
     """Check that the files make one table, and put those without dates one after another."""
     first = parts[0]
-    for previous, each in zip(parts, parts[1:], strict=False):
+    for previous, each in pairwise(parts):
         both = f"{first.understood.file} and {each.understood.file}"
         if each.dated != first.dated or (not each.dated and each.tags.keys() != first.tags.keys()):
             raise InputError(
@@ -174,17 +174,22 @@ def _make_compatible(parts: list[Part]) -> None:
             for record in each.records:
                 record.times = record.times + shift
     # A file per tag, each with a column called Value, names its tag itself.
-    lone = [each for each in parts if len(each.tags) == 1 and _is_nameless(next(iter(each.tags)))]
+    lone = [each for each in parts if _is_nameless(each)]
     if first.dated and any(each.overlaps(lone[0]) for each in lone[1:]):
         for each in lone:
-            (old, info), name = each.tags.popitem(), Path(each.understood.file).stem
+            (old, info), name = each.tags.popitem(), _own_name(each, lone)
             each.tags[name] = replace(info, name=name)
             for record in each.records:
                 record.values = {name if tag == old else tag: values for tag, values in record.values.items()}
 
 
-def _is_nameless(name: str) -> bool:
-    return name in words.VALUE or name == "column 2"
+def _own_name(part: Part, parts: list[Part]) -> str:
+    one_book = all(each.understood.file == part.understood.file for each in parts)
+    return (one_book and part.understood.sheet) or Path(part.understood.file).stem
+
+
+def _is_nameless(part: Part) -> bool:
+    return len(part.tags) == 1 and all(name in words.VALUE or name == "column 2" for name in part.tags)
 
 
 def _chosen_tags(parts: list[Part], options: ReadOptions, findings: list[Finding]) -> list[TagInfo]:

@@ -30,8 +30,6 @@ class Request:
 @dataclass(frozen=True)
 class Chunk:
     columns: list[pa.ChunkedArray]
-    done: float
-    """The share of the file that has been read."""
     overlong: Sequence[int] = ()
     """Positions in this chunk of rows with more cells than the table has columns. They come blank."""
 
@@ -42,21 +40,21 @@ class Sheet:
     head: Rows
     """The first rows as stripped text, blank ones too."""
     chunks: Callable[[Request], Iterator[Chunk]]
-    size: int = 0
-    """In cells, where a file has several sheets."""
+    rows: int
+    """About how many there are."""
 
 
-def chunk_of(rows: Rows, width: int, done: float) -> Chunk:
+def chunk_of(rows: Rows, width: int) -> Chunk:
     overlong = [i for i, row in enumerate(rows) if len(row) > width and "".join(row[width:]).strip()]
     cut = [row[:width] for row in rows]
     for i in overlong:
         cut[i] = []
     columns = zip_longest([""] * width, *cut, fillvalue="")
-    return Chunk([pa.chunked_array([column[1:]], pa.string()) for column in columns], done, overlong)
+    return Chunk([pa.chunked_array([column[1:]], pa.string()) for column in columns], overlong)
 
 
 def sheet_of(understood: Understood, rows: Rows) -> Sheet:
     def chunks(request: Request) -> Iterator[Chunk]:
-        yield chunk_of(rows[request.start :], request.width, 1.0)
+        yield chunk_of(rows[request.start :], request.width)
 
-    return Sheet(understood, [[cell.strip() for cell in row] for row in rows[:HEAD_ROWS]], chunks)
+    return Sheet(understood, [[cell.strip() for cell in row] for row in rows[:HEAD_ROWS]], chunks, len(rows))

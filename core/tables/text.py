@@ -1,11 +1,15 @@
 """Delimited text, read a block at a time."""
 
+from __future__ import annotations
+
 import codecs
 import csv
 import io
+import os
 import re
-from collections import Counter
-from collections.abc import Callable, Iterator
+from collections import Counter, deque
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from typing import IO
 
@@ -19,17 +23,15 @@ from plantwatch.core.tables.options import OptionNeeded, ReadOptions
 from plantwatch.core.tables.sheets import HEAD_ROWS, Chunk, Request, Rows, Sheet, chunk_of
 from plantwatch.core.tables.table import Understood
 
-BLOCK_BYTES = 2**24
+BLOCK_BYTES = 2**23
 _HEAD_BYTES = 2**22
 _DELIMITERS = "\t;,|"
 # A table of numbers has too few letters to tell code pages apart; others are named with the option.
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 
 
-def text_sheet(
-    name: str, stream: IO[bytes], size: int, done: Callable[[], float], options: ReadOptions
-) -> Sheet:
-    """`size` is the length in bytes if it is known, and `done` says what share has been read."""
+def text_sheet(name: str, stream: IO[bytes], size: int, options: ReadOptions) -> Sheet:
+    """`size` is the length of the text in bytes, as far as it is known."""
     sample = stream.read(_HEAD_BYTES)
     cut = len(sample) == _HEAD_BYTES
     encoding = options.encoding or _encoding(sample, cut)
@@ -41,23 +43,28 @@ def text_sheet(
     for row, end in islice(_rows(lines[: -1 if cut else None], delimiter, 0), HEAD_ROWS):
         head.append([cell.strip() for cell in row])
         ends.append(end)
-    if cut:
+    rows = len(lines) * max(size, len(sample)) // max(len(sample), 1)
+    if cut and head:
         # With a margin, since later rows may be longer. The exact count is checked while reading.
-        limits.check_shape(0.8 * len(lines) * size / len(sample), len(head[-1]))
+        limits.check_shape(0.8 * rows, len(head[-1]))
 
     def chunks(request: Request) -> Iterator[Chunk]:
         stream.seek(0)
         skip, row = len("".join(lines[: ends[request.start]]).encode()), request.start
-        parser = _BlockParser(request, delimiter)
         try:
-            for block in _blocks(stream, encoding, skip):
-                chunk = parser.parse(block, row, done())
+            for block, columns in _parsed_ahead(
+                _blocks(stream, encoding, skip), _BlockParser(request, delimiter)
+            ):
+                if columns is None:
+                    chunk = chunk_of(_ragged(block, delimiter, row, request.width), request.width)
+                else:
+                    chunk = Chunk(columns)
                 row += len(chunk.columns[0])
                 yield chunk
         except UnicodeError:
             raise OptionNeeded(f"The text after row {row} is not all {encoding}.", "encoding") from None
 
-    return Sheet(Understood(name, encoding=encoding, delimiter=delimiter), head, chunks)
+    return Sheet(Understood(name, encoding=encoding, delimiter=delimiter), head, chunks, rows)
 
 
 def _encoding(sample: bytes, cut: bool) -> str:
@@ -91,7 +98,7 @@ def _delimiter(lines: list[str]) -> str:
 def _rows(lines: list[str], delimiter: str, before: int) -> Iterator[tuple[list[str], int]]:
     """Each row, with the number of lines read so far."""
     if delimiter == " ":
-        lines = [line.replace("\t", " ").strip() + "\n" for line in lines]
+        lines = [re.sub(r"^# +", "#", line.replace("\t", " ").strip()) + "\n" for line in lines]
     reader, start = csv.reader(lines, delimiter=delimiter, skipinitialspace=True), 0
     try:
         for row in reader:
@@ -133,37 +140,57 @@ def _blocks(stream: IO[bytes], encoding: str, skip: int) -> Iterator[bytes]:
         yield rest
 
 
+def _parsed_ahead(
+    blocks: Iterator[bytes], parser: _BlockParser
+) -> Iterator[tuple[bytes, list[pa.ChunkedArray] | None]]:
+    """Each block with its columns, while threads work on the next few."""
+    threads = min(os.cpu_count() or 1, 4)
+    with ThreadPoolExecutor(threads) as pool:
+        jobs = ((block, pool.submit(parser.parse, block)) for block in blocks)
+        ahead = deque(islice(jobs, threads))
+        while ahead:
+            ahead.extend(islice(jobs, 1))
+            block, job = ahead.popleft()
+            yield block, job.result()
+
+
+def _ragged(block: bytes, delimiter: str, before: int, width: int) -> Rows:
+    lines = io.StringIO(block.decode(), newline="").readlines()
+    limits.check_shape(before + len(lines), width)
+    return [row for row, _ in _rows(lines, delimiter, before)]
+
+
 class _BlockParser:
-    """Arrow reads regular blocks, as numbers until a block has words; the csv module reads ragged ones."""
+    """Reads regular blocks with Arrow: as numbers, until a block has words among them."""
 
     def __init__(self, request: Request, delimiter: str) -> None:
         self.request, self.delimiter = request, delimiter
         self.numeric = set(request.numeric)
 
-    def parse(self, block: bytes, before: int, done: float) -> Chunk:
+    def parse(self, block: bytes) -> list[pa.ChunkedArray] | None:
+        """None for rows of uneven length, and for quoting that the csv module must judge."""
         quotes = b'"' in block
-        if self.delimiter == " " and not quotes:
+        if quotes and (self.delimiter == " " or f'{self.delimiter} "'.encode() in block):
+            return None
+        if self.delimiter == " ":
             block = b"\n".join(b" ".join(line.split()) for line in block.splitlines()) + b"\n"
-        if not (quotes and (self.delimiter == " " or f'{self.delimiter} "'.encode() in block)):
-            for numeric in (self.numeric, set()) if self.numeric else (set(),):
-                try:
-                    table = self._arrow(block, numeric, quotes)
-                except pa.ArrowInvalid:
-                    continue
-                self.numeric = numeric
-                if not quotes or table.num_rows >= block.count(b"\n"):
-                    return Chunk(table.columns, done)
-                break
-        lines = io.StringIO(block.decode(), newline="").readlines()
-        limits.check_shape(before + len(lines), self.request.width)
-        return chunk_of([row for row, _ in _rows(lines, self.delimiter, before)], self.request.width, done)
+        for numeric in (self.numeric, set()) if self.numeric else (set(),):
+            try:
+                table = self._arrow(block, numeric, quotes)
+            except pa.ArrowInvalid:
+                continue
+            self.numeric = numeric
+            return None if quotes and table.num_rows < block.count(b"\n") else table.columns
+        return None
 
     def _arrow(self, block: bytes, numeric: set[int], quotes: bool) -> pa.Table:
         types = {str(i): pa.float64() if i in numeric else pa.string() for i in range(self.request.width)}
         return arrow_csv.read_csv(
             pa.py_buffer(block),
-            arrow_csv.ReadOptions(column_names=list(types), block_size=2 * limits.MAX_ROW_BYTES),
-            arrow_csv.ParseOptions(delimiter=self.delimiter, newlines_in_values=quotes, ignore_empty_lines=False),
+            arrow_csv.ReadOptions(column_names=list(types), block_size=len(block) + 1, use_threads=False),
+            arrow_csv.ParseOptions(
+                delimiter=self.delimiter, newlines_in_values=quotes, ignore_empty_lines=False
+            ),
             arrow_csv.ConvertOptions(
                 column_types=types, null_values=[""], decimal_point=self.request.decimal
             ),

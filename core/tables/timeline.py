@@ -21,7 +21,8 @@ from plantwatch.core.tables.zones import refuse_repeated_hour, to_utc
 class Timeline:
     def __init__(self, clock: Clock | None, rows: Ints, part: Part, options: ReadOptions) -> None:
         self.clock, self.rows, self.part, self.options = clock, rows, part, options
-        self.times, self.kind = rows, "none"
+        self.times: Ints = rows.astype(np.int64) if clock is None else rows
+        self.kind = "none"
         if clock is None:
             return
         times = clock.read(rows, options)
@@ -90,7 +91,8 @@ class Timeline:
                 f"{counted(len(texts), 'row')} with neither time nor numbers, first {first}.",
                 len(texts),
             )
-        return np.flatnonzero(good)
+        kept = np.flatnonzero(good)
+        return slice(kept[0], kept[-1] + 1) if len(kept) and kept[-1] - kept[0] + 1 == len(kept) else kept
 
     def _untimed(self, columns: list[Column]) -> NDArray[np.bool_]:
         good = np.zeros(len(self.rows), bool)
@@ -113,7 +115,7 @@ class Timeline:
         """The record oldest first, and in UTC if its zone is known."""
         if not self.part.dated:
             if self.part.understood.layout != "long":
-                record.times = record.rows
+                record.times = record.rows.astype(np.int64)
             return record
         steps = np.diff(record.times)
         if np.count_nonzero(steps < 0) > np.count_nonzero(steps > 0):
@@ -132,15 +134,10 @@ class Timeline:
 
 def _is_note(cell: str, columns: list[Column], at: int) -> bool:
     """Whether a row is a comment, a total or the like, by its time cell or its first other cells."""
-    texts = [cell]
-    for column in columns[:2]:
-        if column.text is not None:
-            texts.append(column.text[at].as_py())
-        elif column.cells.codes is not None:
-            texts.append(column.cells.words[column.cells.codes[at]])
+    comment = cell.startswith("#") and not cell.endswith(("#", "!", "N/A"))
+    texts = [cell, *(column.cell(at) for column in columns[:2])]
     return (
-        (cell.startswith("#")
-        and not cell.endswith(("#", "!", "A")))
+        comment
         or cell in words.TIME
         or any(text in words.SUMMARY or text.startswith("$RT_") for text in texts)
     )

@@ -1,5 +1,6 @@
 """Columns of time stamps as microseconds since 1970."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from plantwatch.core.samples import Floats
-from plantwatch.core.tables.dates import Stamp, parse_stamp
+from plantwatch.core.tables.dates import AFTER_YEAR, Stamp, parse_stamp
 from plantwatch.core.tables.options import OptionNeeded, ReadOptions
 from plantwatch.core.tables.table import quoted
 
@@ -41,12 +42,20 @@ class Times:
 
 def encoded(text: pa.Array | pa.ChunkedArray) -> tuple[Ints, pa.Array]:
     """Each cell's position among the distinct cells, and those in order of appearance."""
-    distinct = pc.unique(text)
-    return pc.index_in(text, distinct).to_numpy(), distinct
+    coded = text.dictionary_encode()
+    if isinstance(coded, pa.ChunkedArray):
+        coded = coded.combine_chunks()
+    return coded.indices.to_numpy(), coded.dictionary
 
 
 def read_stamps(text: pa.ChunkedArray, rows: Ints, options: ReadOptions) -> Times:
     """Times from text. `rows` are the cells' row numbers, for messages."""
+    if pa.types.is_dictionary(text.type):
+        which, distinct = encoded(text)
+        firsts = np.searchsorted(np.maximum.accumulate(which), np.arange(len(distinct)))
+        times = read_stamps(pa.chunked_array([distinct]), rows[firsts], options)
+        times.values = times.values[which]
+        return times
     which, hours, within = _by_hour(text)
     stamps = [parse_stamp(hour) for hour in hours]
     dated = any(stamp and stamp.date for stamp in stamps)
@@ -69,6 +78,8 @@ def read_stamps(text: pa.ChunkedArray, rows: Ints, options: ReadOptions) -> Time
 
 def _by_hour(text: pa.ChunkedArray) -> tuple[Ints, list[str], Ints]:
     """Split stamps into the full hour and the microseconds since, so that few are left to parse in Python."""
+    if re.search(AFTER_YEAR, "\n".join(text[:20].to_pylist())):
+        text = pc.replace_substring_regex(text, AFTER_YEAR, r"\1 \2")
     halves = pc.split_pattern(pc.binary_join_element_wise(text, ":", ""), ":", max_splits=1)
     left, lefts = encoded(pc.list_element(halves, 0))
     right, rights = encoded(pc.list_element(halves, 1))

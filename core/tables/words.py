@@ -52,7 +52,7 @@ VALUE = Names(
 )
 QUALITY = Names(
     r"(opc|data|tag|value|iptrend)?q(uality|ual|status|level)?(code|detail|flag)? status(code|flags?)? sts\d* "
-    "validity valid (is)?good questionable dataintegrity qualitat qualite calidad 质量"
+    "validity valid (is)?good questionable dataintegrity confidence qualitat qualite calidad 质量"
 )
 UNIT = Names("(eng|engineering)?units? eu uom einheit(en)? unites? unidad(es)? 单位 単位")
 DESCRIPTION = Names("(tag)?(desc|descr|description|descriptor|comment) beschreibung kommentar 描述")
@@ -64,7 +64,7 @@ ROW_NUMBER = Names(
 LABEL = Names(
     r"(is|true|y)?(label|anomaly|anomalous|attack|fault|failure|class|outlier)s?"
     r"(label|lable|flag|type|name|number|id|class|p\d)? attflag normalattack groundtruth truth target "
-    "changepoint scenario machine(status|failure)"
+    "changepoint scenario simulationrun machine(status|failure)"
 )
 SUMMARY = Names(
     "(grand|sub)?totals? sum summe gesamt avg average mean mittelwert min(imum)? max(imum)? count stdd?ev 合计"

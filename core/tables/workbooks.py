@@ -55,7 +55,10 @@ def workbook_sheets(name: str, stream: IO[bytes], options: ReadOptions) -> list[
     if options.sheet is not None and options.sheet not in names:
         raise OptionNeeded(f"There is no sheet {quoted(options.sheet)}.", "sheet", names)
     visible = [sheet.name for sheet in tables if sheet.visible == SheetVisibleEnum.Visible]
-    sheets = [book.get_sheet_by_name(title, load_merged_cells=False) for title in ([options.sheet] if options.sheet else visible)]
+    sheets = [
+        book.get_sheet_by_name(title, load_merged_cells=False)
+        for title in ([options.sheet] if options.sheet else visible)
+    ]
     found = [
         _sheet(Understood(name, "workbook", sheet.name, names), sheet, options)
         for sheet in sheets
@@ -63,7 +66,7 @@ def workbook_sheets(name: str, stream: IO[bytes], options: ReadOptions) -> list[
     ]
     if not found:
         raise InputError("The workbook is empty.")
-    return sorted(found, key=lambda sheet: -sheet.size)
+    return sorted(found, key=lambda sheet: -sheet.rows * len(sheet.head[0]))
 
 
 def _sheet(understood: Understood, sheet: CalamineSheet, options: ReadOptions) -> Sheet:
@@ -76,10 +79,9 @@ def _sheet(understood: Understood, sheet: CalamineSheet, options: ReadOptions) -
         return repr(cell).removesuffix(".0").replace(".", mark) if isinstance(cell, float) else str(cell)
 
     def chunks(request: Request) -> Iterator[Chunk]:
-        rows, count = islice(sheet.iter_rows(), request.start, None), 0
+        rows = islice(sheet.iter_rows(), request.start, None)
         while batch := [list(map(text, row)) for row in islice(rows, 1 + 500_000 // request.width)]:
-            count += len(batch)
-            yield chunk_of(batch, request.width, min(count / sheet.height, 1.0))
+            yield chunk_of(batch, request.width)
 
     head = [[text(cell).strip() for cell in row] for row in first]
-    return Sheet(understood, head, chunks, sheet.height * sheet.width)
+    return Sheet(understood, head, chunks, sheet.end[0] + 1)

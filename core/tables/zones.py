@@ -44,7 +44,7 @@ def refuse_repeated_hour(times: Ints, rows: Ints) -> None:
     if not len(back):
         return
     when = pd.DatetimeIndex(times[back].view("datetime64[us]"))
-    night = ((when.dayofweek == 6) & (when.hour <= 3)) | (when.dayofweek.isin((3, 5)) & (when.hour == 23))
+    night = ((when.day_of_week == 6) & (when.hour <= 3)) | (when.day_of_week.isin((3, 5)) & (when.hour == 23))
     night &= when.month.isin((2, 3, 4, 9, 10, 11))
     usual = np.median(steps[steps > 0]) if (steps > 0).any() else 0
     jumped = -steps[back - 1] >= max(HOUR / 2 - usual, 1)
