@@ -105,7 +105,7 @@ class Reactor:
             fault = {scenario: _checked_size(scenario, size)}
         if scenario == "tuning":
             predicted = round(fault[scenario])
-            horizons = size if isinstance(size, tuple) else (predicted, min(predicted, 2))
+            horizons = (predicted, int(size[1]) if isinstance(size, tuple) else min(predicted, 2))
         if horizons != self.controller.horizons:
             self.controller = Controller(self.controller.command, horizons)
         if self._fault:
@@ -148,14 +148,13 @@ def _checked_size(scenario: str, size: Size | None) -> float:
     fault = _FAULTS[scenario]
     if size is None:
         return fault.usual
-    if scenario == "tuning" and isinstance(size, tuple):
+    if scenario == "tuning" and isinstance(size, tuple) and len(size) == 2:
         size, moves = size
-        if not 1 <= moves <= size:
-            raise InputError(f"The controller must plan from 1 to {size} moves, not {moves}.")
+        if moves not in range(1, round(_checked_size(scenario, size)) + 1):
+            raise InputError(f"The controller can plan from 1 to {size} moves, not {moves!r}.")
     if not isinstance(size, int | float | np.number) or not fault.least <= size <= fault.most:
-        raise InputError(
-            f"The size of {scenario} ({fault.size_title}) must be from {fault.least} to {fault.most}, not {size!r}."
-        )
+        span = f"from {fault.least} to {fault.most}"
+        raise InputError(f"The size of {scenario} ({fault.size_title}) must be {span}, not {size!r}.")
     return float(size)
 
 
