@@ -1,0 +1,78 @@
+"""Builds the dashboard from a service, and serves it."""
+
+from __future__ import annotations
+
+import logging
+import pkgutil
+import signal
+import socket
+import sys
+from contextlib import closing
+from importlib import import_module
+from pathlib import Path
+
+import waitress
+from dash import Dash
+
+from plantwatch import callbacks
+from plantwatch.callbacks.site import Site
+from plantwatch.components.frame import INDEX
+from plantwatch.core.errors import InputError
+from plantwatch.core.service.service import Service
+from plantwatch.core.service.workspace import Workspace
+
+THREADS = 8
+
+
+def create_app(service: Service) -> Dash:
+    """The dashboard: whatever the modules in `callbacks` register. Its `server` is the WSGI application."""
+    app = Dash(
+        "plantwatch",
+        assets_folder=str(Path(__file__).with_name("assets")),
+        assets_ignore=r"^theme\.js$",  # INDEX loads it, before the first paint
+        index_string=INDEX,
+        title="Plantwatch",
+        update_title=None,
+        include_pages_meta=False,
+        suppress_callback_exceptions=True,
+        add_log_handler=False,
+        enable_mcp=False,
+    )
+    site = Site(app, service)
+    for found in pkgutil.iter_modules(callbacks.__path__):
+        module = import_module(f"{callbacks.__name__}.{found.name}")
+        if hasattr(module, "register"):
+            module.register(site)
+    return app
+
+
+def run(host: str, port: int, workspace: Path) -> None:
+    """Monitor the workspace's plants and serve the dashboard, until interrupted."""
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
+    logging.getLogger("plantwatch").setLevel(logging.INFO)
+    logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # every page load queues a few files
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    with listen(host, port) as listener, closing(Workspace(workspace)) as opened, Service(opened) as service:
+        server = waitress.create_server(
+            create_app(service).server, sockets=[listener], threads=THREADS, connection_limit=500
+        )
+        name = f"[{host}]" if ":" in host else host
+        print(f"Plantwatch is at http://{name}:{listener.getsockname()[1]}/ (Ctrl+C stops it)", flush=True)
+        server.run()
+
+
+def listen(host: str, port: int) -> socket.socket:
+    """Take the port first, so that a busy one stops the start before anything runs."""
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        cause = str(error.strerror).split(" (")[0]
+        raise InputError(
+            f"Cannot listen on {host}:{port}: {cause}. Choose another --port or --host."
+        ) from error
+
+
+if __name__ == "__main__":
+    from plantwatch.cli import main
+
+    main()

@@ -1,0 +1,14 @@
+// A dead server cannot say that it is dead, so the browser keeps asking, and marks the page while it gets no answer.
+(() => {
+  const EVERY_MS = 2000;
+  const PATIENCE_MS = 6000;
+
+  async function check() {
+    const answer = await fetch("/healthz", { signal: AbortSignal.timeout(PATIENCE_MS) }).catch(() => null);
+    await answer?.text().catch(() => null);
+    document.documentElement.toggleAttribute("data-offline", !answer?.ok);
+    setTimeout(check, EVERY_MS);
+  }
+
+  setTimeout(check, EVERY_MS);
+})();

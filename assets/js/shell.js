@@ -1,0 +1,34 @@
+// The frame's part in the browser: messages, the title, dialogs, and the gate of polled parts.
+(() => {
+  const TOAST_MS = { done: 5000, problem: 12000 };
+  const PATIENCE_MS = 8000;
+
+  function toast({ text, kind }) {
+    const shelf = document.getElementById("frame-toasts");
+    [...shelf.children].find((shown) => shown.textContent === text)?.remove();
+    const box = Object.assign(document.createElement("div"), {
+      className: `pw-toast pw-toast-${kind}`,
+      textContent: text,
+      onclick: () => box.remove(),
+    });
+    shelf.append(box);
+    setTimeout(() => box.remove(), TOAST_MS[kind]);
+  }
+
+  function title(text) {
+    document.title = `${text} · Plantwatch`;
+  }
+
+  function gate(_tick, asked, answered) {
+    const waiting = asked && asked !== answered && Date.now() - asked < PATIENCE_MS;
+    const offline = "offline" in document.documentElement.dataset;
+    return waiting || offline ? dash_clientside.no_update : Date.now();
+  }
+
+  addEventListener("click", ({ target }) => {
+    target.closest(".pw-opens-dialog > button")?.nextElementSibling.showModal();
+    target.closest(".pw-dialog-actions button")?.closest("dialog").close();
+  });
+
+  window.dash_clientside = { ...window.dash_clientside, shell: { toast, title, gate } };
+})();

@@ -1,0 +1,52 @@
+"""Times, durations and numbers as text. A `zone` is a plant's; None is a file's own clock, stored as UTC."""
+
+import math
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+MISSING = "–"
+
+
+def zone_name(zone: str | None) -> str:
+    return zone or "file time"
+
+
+def moment(seconds: float | None, zone: str | None = "UTC", *, named: bool = True) -> str:
+    """Such as "2027-01-02 08:15:00 CET". Leave the zone out only where a heading names it."""
+    if seconds is None:
+        return MISSING
+    local = datetime.fromtimestamp(0, UTC) + timedelta(
+        seconds=seconds
+    )  # Windows has no timestamps before 1970
+    return f"{local.astimezone(ZoneInfo(zone or 'UTC')):%Y-%m-%d %H:%M:%S{' %Z' if named and zone else ''}}"
+
+
+def duration(seconds: float | None) -> str:
+    """In its two largest units: "45 s", "3 min 20 s", "2 d 4 h"."""
+    if seconds is None:
+        return MISSING
+    if seconds < 10:
+        return f"{round(seconds, 1):g} s"
+    whole = round(seconds)
+    for size, unit, part, smaller in ((86400, "d", 3600, "h"), (3600, "h", 60, "min"), (60, "min", 1, "s")):
+        if whole >= size:
+            rest = whole % size // part
+            return f"{whole // size} {unit} {rest} {smaller}" if rest else f"{whole // size} {unit}"
+    return f"{whole} s"
+
+
+def number(value: float | None, unit: str = "") -> str:
+    """Four significant digits, or all of a whole part that is longer."""
+    if value is None or not math.isfinite(value):
+        return MISSING
+    text = f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
+    return f"{text} {unit}".strip()
+
+
+def percent(share: float | None, digits: int = 0) -> str:
+    """`share` is 0 to 1."""
+    return MISSING if share is None or math.isnan(share) else f"{share:.{digits}%}"
+
+
+def count(amount: int, noun: str, plural: str = "") -> str:
+    return f"{amount:,} {noun if amount == 1 else plural or noun + 's'}"
