@@ -1,4 +1,4 @@
-"""Reading a large export, against plain `pandas.read_csv`: python -m benchmarks.tables [--rows N] [--tags N]"""
+"""Reading a large export, against plain `pandas.read_csv`: python -m benchmarks.tables --help"""
 
 import multiprocessing
 import tempfile

@@ -1,6 +1,7 @@
 """`plantwatch inspect`: how files are read, and what is odd about them."""
 
 import json
+import sys
 from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
@@ -25,7 +26,7 @@ def command(files: tuple[Path, ...], as_json: bool, options: ReadOptions) -> Non
 
     preview = _preview(inspect_table(files, options))
     text = json.dumps(preview, indent=2) if as_json else "\n".join(_lines(preview))
-    encoding = click.get_text_stream("stdout").encoding or "utf-8"
+    encoding = sys.stdout.encoding or "utf-8"
     click.echo(text.encode(encoding, "backslashreplace").decode(encoding))
 
 
@@ -55,7 +56,8 @@ def _lines(preview: dict[str, Any]) -> Iterator[str]:
         yield _printable(understood["file"])
         for name, value in understood.items():
             if name not in ("file", "columns", "sheets") and value is not None:
-                yield f"  {name.replace('_', ' '):16}{repr(value) if name in ('delimiter', 'decimal') else _printable(value)}"
+                shown = repr(value) if name in ("delimiter", "decimal") else _printable(value)
+                yield f"  {name.replace('_', ' '):16}{shown}"
     span = (
         f"from {preview['start']} to {preview['end']}" if preview["start"] else "in file order, without dates"
     )

@@ -87,7 +87,7 @@ def _check_growth(times: Ints, records: list[Record], tags: int) -> None:
         least = (times[-1] - times[0]) / SECOND * tags / allowed
         periods = [period for period in (1, 5, 10, 60, 300, 3600, 86400) if period > least][:3]
         raise OptionNeeded(
-            f"Too large: {tags:,} tags at {len(times):,} different moments make {len(times) * tags:,} cells, and "
+            f"Too large: {tags:,} tags at {len(times):,} moments make {len(times) * tags:,} cells, and "
             f"the limit for this input is {allowed:,}. A regular period makes fewer.",
             "period_s",
             periods,

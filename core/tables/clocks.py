@@ -62,7 +62,7 @@ class Clock:
             since = whole(sum((part * 60.0 ** (2 - i) for i, part in enumerate(clock)), day * 0) * SECOND)
             times = Times(np.where((days == NO_TIME) | (since == NO_TIME), NO_TIME, days + since), "calendar")
         elif self.dated:
-            times = read_numbers(sum(column.cells.numbers for column in self.columns), self.form)  # type: ignore[arg-type]
+            times = read_numbers(np.sum([column.cells.numbers for column in self.columns], axis=0), self.form)
         else:
             times = Times(
                 whole(first.cells.numbers * (_seconds_in(first) or 1) * SECOND), self.form, "elapsed"
@@ -143,7 +143,7 @@ def _clock_at(columns: list[Column], i: int, taken: set[Column], chosen: bool) -
     said = timely or words.split_role(column.written)[1] == "time"
     fractions = bool((numbers % 1).any()) and np.median(np.abs(steps) if len(steps) else 0) < 0.1
     days = said and not _seconds_in(column) and (fractions or "dat" in column.written.lower())
-    form = number_format(float(np.median(numbers)), days)
+    form = number_format(float(np.median(numbers)), bool(days))
     if form and (timely or (ordered and steps.any() and (said or not column.written))):
         clock = Clock([column], form)
         if form == "spreadsheet days" and not (numbers % 1).any():

@@ -84,7 +84,12 @@ def read_columns(
     understood = sheet.understood
     if options.layout == "transposed" or (options.layout is None and _times_run_across(sheet)):
         sheet, understood.layout = _transposed(sheet), "transposed"
+    if understood.encoding == "cp1252" and not options.encoding:
+        findings.append(Finding("assumed", "The text is Western European (cp1252).", option="encoding"))
     header = find_header(sheet.head, understood.header_row or options.header_row)
+    if unused := header.unused:
+        message = f"{counted(len(unused), 'row')} between the names and the data, first row {unused[0]}."
+        findings.append(Finding("left out", message, count=len(unused), option="header_row"))
     if understood.format == "parquet":
         header.start = 1
     columns = _described(header)
@@ -127,7 +132,8 @@ def read_columns(
 
 
 def _described(header: Header) -> list[Column]:
-    columns, taken = [], Counter[str]()
+    columns: list[Column] = []
+    taken = Counter[str]()
     for i, (written, sample) in enumerate(zip(header.names, header.sample, strict=True)):
         name = base = written or f"column {i + 1}"
         while taken[name]:

@@ -51,7 +51,7 @@ class Stamp(NamedTuple):
 def parse_stamp(text: str) -> Stamp | None:
     if not 4 <= len(text) <= 80:
         return None
-    text = text.strip().strip("'#").lower()
+    text = text.strip().strip("'#=\"").lower()
     if compact := _COMPACT.fullmatch(text):
         year, month, day, hour, minute, second, rest = compact.groups()
         text = f"{year}-{month}-{day}" + (f" {hour}:{minute}:{second or 0}" if hour else "") + (rest or "")

@@ -66,7 +66,12 @@ def _sheets(name: str, stream: IO[bytes], options: ReadOptions) -> list[Sheet]:
     if magic == b"PAR1":
         return [_parquet(name, stream)]
     if magic == b"PK\3\4":
-        check_workbook(stream)
+        try:
+            check_workbook(stream)
+        except InputError:
+            raise
+        except (ValueError, RuntimeError) as error:  # zipfile's words for a bad offset, and for a password
+            raise zipfile.BadZipFile(error) from None
     if magic in (b"PK\3\4", b"\xd0\xcf\x11\xe0"):
         return workbook_sheets(name, stream, options)
     if magic[:2] == b"\x1f\x8b":

@@ -31,7 +31,7 @@ def on_grid(frame: pd.DataFrame, period_s: float, labels: pd.Series | None = Non
         seconds, rows = ticks / SECOND, order[rows]
     else:
         rows = np.arange(len(frame))
-        seconds = rows * float(period_s)
+        seconds = np.arange(len(frame), dtype=float) * period_s
     truth = None if labels is None else labels.to_numpy(dtype=object, na_value=None)[rows]
     return Block(seconds, frame.to_numpy(dtype=float)[rows], truth)
 

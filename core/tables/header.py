@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 
 from plantwatch.core.errors import InputError
@@ -11,6 +11,7 @@ from plantwatch.core.tables.dates import parse_stamp
 from plantwatch.core.tables.numbers import readings, unit_after
 from plantwatch.core.tables.options import OptionNeeded
 from plantwatch.core.tables.sheets import Rows
+from plantwatch.core.tables.table import counted
 
 
 @dataclass
@@ -25,6 +26,8 @@ class Header:
     descriptions: list[str]
     sample: list[list[str]]
     """For each column, its cells in some of the first rows."""
+    unused: list[int] = field(default_factory=list)
+    """Rows below the names that are neither units, descriptions nor data."""
 
 
 @lru_cache(maxsize=2**14)
@@ -67,7 +70,7 @@ def find_header(head: Rows, header_row: int | None) -> Header:
     header.sample = _columns(_spread([head[i] for i in filled if i >= start], 2 + 8_000 // width), width)
     if at >= 0:
         _describe(header, {i: _padded(head[i], width) for i in above if abs(i - at) <= 20}, kinds)
-        _check_width(header, head, kinds)
+        _check_width(header, len(head[at]), kinds, header_row is not None)
     return header
 
 
@@ -95,23 +98,33 @@ def _first_data(head: Rows, rows: list[int], kinds: list[str]) -> int:
 
     def shape(at: int) -> str:
         cells = _padded(head[at], len(kinds))
+        counting = [str(i) for i in range(len(cells))]
+        if at == 0 and len(cells) > 2 and cells in (counting, ["", *counting[:-1]]):
+            return "names"  # the numbers that pandas gives to unnamed columns
         found = Counter(kind(cells[i]) for i in numeric)
         if any(kind(cells[i]) in ("stamp", "clock") for i in timed):
             titled = kinds[0] in ("stamp", "number") and kind(cells[0]) == "word"
             return "data" if not titled and len(head[at]) > min(len(kinds) - 1, 1) else "other"
-        if timed and found["number"] and any(re.match(r"\d+\D\d+\D\d", cells[i]) for i in timed):
+        if (
+            timed
+            and found["number"]
+            and any(
+                re.search(r"\d\D\d+\D\d", cells[i])
+                for i in timed
+                if i < 2 and (not i or kind(cells[0]) != "word")
+            )
+        ):
             return "data"  # with a damaged stamp, which is reported later
-        titled = any(cell in words.TIME for cell in cells[:2]) or (
-            kinds[0] == "number" and kind(cells[0]) == "word"
-        )
+        keyed = kind(cells[0]) == "word" and (cells[0] in words.SUMMARY or not re.search(r"\d.?\d", cells[0]))
+        titled = any(cell in words.TIME for cell in cells[:2]) or (kinds[0] == "number" and keyed)
         if not timed and not titled and found["number"] > found["word"] and 2 * len(head[at]) > len(kinds):
             return "data"
-        return "names" if 2 * sum(kind(cell) == "word" for cell in cells) > sum(map(bool, kinds)) else "other"
+        return "names" if 2 * sum(kind(cell) == "word" for cell in cells) > _filled(kinds) else "other"
 
     for n, at in enumerate(rows):
         if shape(at) == "data":
             # Details of the export can look like data, but then the names are still to come.
-            named = any(shape(i) == "names" and sum(map(bool, head[i])) >= len(kinds) - 1 for i in rows[:n])
+            named = any(shape(i) == "names" and _filled(head[i]) >= len(kinds) - 1 for i in rows[:n])
             if named or not any(shape(i) == "names" for i in rows[n + 1 : n + 4][: (len(rows) - n) // 2]):
                 return at
     raise OptionNeeded("No rows of data were found below a header.", "header_row")
@@ -133,23 +146,26 @@ def _names_row(head: Rows, above: list[int], kinds: list[str]) -> int:
     values = [i for i, usual in enumerate(kinds) if usual not in ("", "stamp", "clock")] or [0]
 
     def merit(at: int) -> tuple[float, ...]:
+        """What speaks for a row, the weightiest first."""
         row = _padded(head[at], len(kinds))
         cells = [row[i] for i in values if words.plain(row[i]) and "=" not in row[i]]
         named = len(set(cells)) / len(values)
         keys = [cell for cell, usual in zip(row[:3], kinds, strict=False) if usual in ("stamp", "clock")]
-        other = any(key in words.DESCRIPTION or key in words.SUMMARY or key in words.UNIT for key in keys)
+        other = any(key in names for key in keys for names in (words.DESCRIPTION, words.SUMMARY, words.UNIT))
+        timely = any(cell in words.TIME for cell in row)
+        units = _is_units(row, kinds)
+        prose = sum(cell.count(" ") for cell in cells) > len(cells)
         return (
-            len(cells) >= len(values) / 2 or sum(map(bool, row)) >= max(len(values) / 2, 2),
-            not other and not (at > above[0] and _is_units(row, kinds) and row[0] not in words.TIME),
+            any(words.plain(cell) and "=" not in cell for cell in row)
+            and (2 * len(cells) >= len(values) or 2 * _filled(row) >= max(len(values), 4)),
+            not other and not (units and at > above[0] and not timely),
             named > 0.4 and any(key in words.NAME_ROW for key in keys),
-            not _is_units(row, kinds),
-            sum(kind(cell) in ("number", "stamp") for cell in cells) <= len(cells) / 2,
+            not units or (timely and at - 1 not in above),
+            2 * sum(kind(cell) in ("number", "stamp") for cell in cells) <= len(cells),
             round(named * 3),
-            any(cell in words.TIME for cell in row),
+            timely,
             not row[0].startswith("#"),
-            at - 1 not in above
-            or sum(cell.count(" ") for cell in cells) <= len(cells)
-            or not _full(head[at - 1], row),
+            not (prose and at - 1 in above and _filled(head[at - 1]) >= _filled(row)),
             at,
         )
 
@@ -157,35 +173,42 @@ def _names_row(head: Rows, above: list[int], kinds: list[str]) -> int:
     return best if best >= 0 and merit(best)[0] else -1
 
 
-def _full(row: list[str], like: list[str]) -> bool:
-    return sum(map(bool, row)) >= sum(map(bool, like))
+def _filled(row: list[str]) -> int:
+    return sum(map(bool, row))
 
 
 def _describe(header: Header, above: dict[int, list[str]], kinds: list[str]) -> None:
     """Take names, units and descriptions from the rows above the data."""
     at = header.row - 1
-    names = header.names = [" ".join(name.split()) for name in above.pop(at)]
+    names = header.names = [words.tidy(name) for name in above.pop(at)]
     names[0] = names[0].lstrip("#; ")
 
     def roles(row: list[str]) -> bool:
         return any(cell in words.VALUE for cell in row) and not any(words.split_role(cell)[0] for cell in row)
 
     def full(row: list[str]) -> bool:
-        return sum(map(bool, row)) >= max(len(names) - 1, 2)
+        return _filled(row) >= max(len(names) - 1, 2)
 
-    repeated = len(set(names) - {""}) < sum(map(bool, names))
+    repeated = len(set(names) - {""}) < _filled(names)
     if lower := next((i for i in above if i > at and roles(above[i])), None):
         header.names = _under(names, above.pop(lower))
-    elif repeated and at - 1 in above and sum(map(bool, above[at - 1])) > 1:
+    elif repeated and at - 1 in above and _filled(above[at - 1]) > 1:
         header.names = _under(above.pop(at - 1), names)
     for i, row in above.items():
         if row[0] in words.DESCRIPTION and (i > at or full(row)):
             header.descriptions = ["", *row[1:]]
-        elif _is_units(row, kinds) and not any(header.units) and (i > at or full(row)):
+        elif (
+            _is_units(row, kinds)
+            and not any(header.units)
+            and (i > at or (full(row) and (not row[0] or row[0] in words.UNIT)))
+        ):
             header.units = [re.sub(r"^\[(.*)\]$|^\((.*)\)$|^-+$", r"\1\2", unit) for unit in row]
-    after = above.get(at + 1)
-    if after and not any(header.units) and not after[0] and all(len(cell) <= 10 for cell in after):
-        header.units = ["" if kind(cell) != "word" else cell for cell in after]
+        elif i == at + 1 and not row[0] and all(len(cell) <= 10 and kind(cell) != "number" for cell in row):
+            header.units = [cell.strip("-") and cell for cell in row]
+        elif i == at + 1 and not row[0] and all(kind(cell) != "number" for cell in row):
+            header.descriptions = row
+        elif i > at:
+            header.unused.append(i + 1)
 
 
 def _under(groups: list[str], names: list[str]) -> list[str]:
@@ -194,26 +217,29 @@ def _under(groups: list[str], names: list[str]) -> list[str]:
     for i, (top, name) in enumerate(zip(groups, names, strict=True)):
         ahead = groups[i + 1] if i + 1 < len(groups) and name in words.TIME else ""
         group = top or ahead or group
-        joined.append(name if group in words.TIME or (not i and not top) else f"{group} {name}".strip())
+        if not (name or top) or group in words.TIME or not (i or top):
+            joined.append(name)
+        else:
+            joined.append(group if group and name in words.VALUE else f"{group} {name}".strip())
     return joined
 
 
-def _check_width(header: Header, head: Rows, kinds: list[str]) -> None:
+def _check_width(header: Header, written: int, kinds: list[str], trusted: bool) -> None:
     """Rows with more cells than there are names would put values under the wrong tags."""
-    written = len(head[header.row - 1])
     extra = [i for i in range(written, len(kinds)) if kinds[i]]
     if not extra or written < len(kinds) / 2 or "stamp" in kinds[2:]:
         return
+    timely = header.names[0] in words.TIME
+    numbered = header.sample[0][:4] in (list("0123"), list("1234"))
     if extra == [written] and (
-        kinds[:2] == ["stamp", "clock"] or (kinds[0] == "stamp" and header.names[0] not in words.TIME)
+        kinds[:2] == ["stamp", "clock"] or numbered or (kinds[0] == "stamp" and not timely)
     ):
-        # One name for date and time, or none for the time.
-        at = int(header.names[0] in words.TIME)
+        # One name for date and time, or none for the first column.
         for row in (header.names, header.units, header.descriptions):
-            row.insert(at, row.pop())
-    elif "number" in kinds[written:] and header.names[-len(extra) - 1] not in words.VALUE:
+            row.insert(int(timely and not numbered), row.pop())
+    elif "number" in kinds[written:] and header.names[written - 1] not in words.VALUE and not trusted:
         raise OptionNeeded(
-            f"Row {header.start + 1} has {len(kinds)} cells, but row {header.row} has {written} names. "
-            "Is the delimiter also the decimal mark?",
-            "header_row",
+            f"Row {header.start + 1} has {len(kinds)} cells, but row {header.row} has "
+            f"{counted(written, 'name')}. Is the delimiter also the decimal mark?",
+            "header_row" if written > 1 else "delimiter",
         )

@@ -64,7 +64,7 @@ def _can_name(column: Column, numeric: int, timed: Ints) -> bool:
     counts = np.bincount(which[timed], minlength=len(texts))
     blanks = sum(count for count, text in zip(counts, texts, strict=True) if not text)
     most = len(timed) if name in words.TAG and column.kind == "word" and name not in _WEAK else len(timed) / 2
-    return blanks <= len(timed) / 10 and np.count_nonzero(counts) <= most
+    return bool(blanks <= len(timed) / 10 and np.count_nonzero(counts) <= most)
 
 
 def _takes_turns(column: Column, timed: Ints, times: Ints) -> bool:
@@ -96,6 +96,24 @@ def rows_by_name(keys: list[Column], rows: Ints) -> dict[str, Ints]:
     order = np.argsort(which.astype(np.uint16), kind="stable")
     found: dict[str, Ints] = {}
     for group in np.split(rows[order], np.cumsum(np.bincount(which))[:-1]):
-        name = ".".join(filter(None, (key.cell(group[0]) for key in keys)))
+        name = ".".join(filter(None, (_name(key, group[0]) for key in keys)))
         found[name] = np.union1d(found[name], group) if name in found else group
     return found
+
+
+def _name(key: Column, at: int) -> str:
+    name = words.tidy(key.cell(at))
+    return name.removesuffix(".0") if key.kind == "number" else name
+
+
+def counts_rows(column: Column, at: Ints | slice) -> bool:
+    """Whether a column numbers the rows, by its name and its values."""
+    if column.kind != "number" or column.written not in words.ROW_NUMBER:
+        return False
+    numbers = column.cells.numbers[at]
+    steps = np.diff(numbers)
+    if not len(steps) or (numbers % 1 > 0).any():
+        return False
+    return np.mean(np.abs(steps) == 1) >= 0.9 or (
+        len(steps) >= 10 and len(column.written) > 1 and abs(np.sign(steps).sum()) == len(steps)
+    )

@@ -17,7 +17,7 @@ MAX_WORKBOOK_CELLS = 25_000_000
 def check(amount: float, limit: int, what: str) -> None:
     if amount > limit:
         raise InputError(
-            f"Too large: {amount:,.0f} {what}, and the limit is {limit:,}. Export a shorter time or fewer tags."
+            f"Too large: {amount:,.0f} {what}; the limit is {limit:,}. Export a shorter time or fewer tags."
         )
 
 

@@ -23,7 +23,7 @@ from plantwatch.core.tables.words import is_unit
 _SIMPLE = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 _GRAMMAR = {
     mark: re.compile(
-        rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{group} '’]\d{{3}})+)(?:[{mark}]\d*)?|[{mark}]\d+)"
+        rf"(?:[+-] *)?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{group} '’]\d{{3}})+)(?:[{mark}]\d*)?|[{mark}]\d+)"
         r"(?:[eE][+-]?\d+)?"
     )
     for mark, group in (".,", ",.")
@@ -38,7 +38,7 @@ def readings(text: str) -> dict[str, float]:
     """The number that `text` is under each decimal mark that fits it."""
     if len(text) > 64:
         return {}
-    text = unicodedata.normalize("NFKC", text).strip().lstrip("'").replace("−", "-").replace("–", "-")
+    text = unicodedata.normalize("NFKC", text).strip(" \t'=\"").replace("−", "-").replace("–", "-")
     if text.endswith("-") or (text.startswith("(") and text.endswith(")")):
         text = "-" + text[:-1].removeprefix("(")
     return {
@@ -62,10 +62,11 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
 
 
 def _simple_numbers(text: pa.StringArray, comma: bool) -> Floats:
-    """The cells that are plain numbers, and NaN for the rest. Works on the bytes of a fresh array, for speed."""
+    """The cells that are plain numbers, and NaN for the rest. Works on the array's bytes, for speed."""
     _, offsets, data = text.buffers()
     if not data or not data.size:
         return np.full(len(text), np.nan)
+    offsets = offsets.slice(4 * text.offset)
     if comma:
         data = pa.py_buffer(data.to_pybytes().translate(_COMMA_TO_POINT))
 
@@ -140,7 +141,8 @@ class NumberReader:
         return Cells(numbers, codes, list(self._words))
 
     def _parse(self, text: pa.StringArray, target: Floats, first_row: int) -> None:
-        text = pc.ascii_trim_whitespace(text)
+        if any(cell != cell.strip() for cell in text[:8].to_pylist()):
+            text = pc.ascii_trim_whitespace(text)
         bare = pc.utf8_rtrim(pc.replace_substring(text, self.unit, ""), " ") if self.unit else text
         target[:] = _simple_numbers(bare, self.mark == ",")
         rows = np.flatnonzero(~np.isfinite(target))
@@ -157,6 +159,7 @@ class NumberReader:
 
     def _cell(self, text: str, row: int) -> tuple[float, int]:
         """The number and the word code of one cell."""
+        text = text.strip()
         if text not in self._words and (found := readings(text.removesuffix(self.unit))):
             if self.mark is None and len(set(found.values())) > 1:
                 raise OptionNeeded(
@@ -167,4 +170,4 @@ class NumberReader:
             return found.get(self.mark or ".", next(iter(found.values()))), 0
         if text not in self._words and len(self._words) >= _MAX_WORDS:
             text = "other text"
-        return np.nan, self._words.setdefault(text.strip(), len(self._words))
+        return np.nan, self._words.setdefault(text, len(self._words))

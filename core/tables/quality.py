@@ -1,6 +1,7 @@
 """Quality columns: which rows they call bad."""
 
 import re
+from collections import Counter
 from collections.abc import Callable
 
 import numpy as np
@@ -38,6 +39,16 @@ def quality_columns(columns: list[Column], options: ReadOptions) -> dict[Column,
         if column is chosen
         or (role == "quality" and column.name not in options.keep and _holds_quality(column))
     ]
+    # A dead sensor's column never says "good", but its name ends like the others'.
+    endings = {(column.written[len(roles[column][0]) :], column.kind) for column in found}
+    found += [
+        column
+        for column, (base, role) in roles.items()
+        if role == "quality"
+        and (column.written[len(base) :], column.kind) in endings
+        and column not in found
+        and column.name not in options.keep
+    ]
     tags = [column for column in columns if column not in found]
     by_name = {roles[tag][0]: tag for tag in tags} | {tag.written: tag for tag in tags}
     owners = {}
@@ -71,17 +82,22 @@ def _holds_quality(column: Column) -> bool:
     )
 
 
-def bad_rows(column: Column, options: ReadOptions, findings: list[Finding]) -> NDArray[np.bool_]:
-    """A blank quality is good. Uncertain counts as bad."""
-    which, texts = column.categories
-    counts = np.bincount(which, minlength=len(texts))
-    seen = {text: int(count) for text, count in zip(texts, counts, strict=True) if count and text}
-    if options.good_quality:
+def bad_rows(columns: list[Column], options: ReadOptions, findings: list[Finding]) -> list[NDArray[np.bool_]]:
+    """For each of some columns that use the same codes. A blank quality is good, and uncertain is bad."""
+    seen: Counter[str] = Counter()
+    for which, texts in (column.categories for column in columns):
+        for text, count in zip(texts, np.bincount(which, minlength=len(texts)).tolist(), strict=True):
+            seen[text] += count
+    blanks, seen = seen.pop("", 0), +seen
+    if options.good_quality or not seen:
         wanted = {words.plain(str(text)) for text in options.good_quality}
         good = {text for text in seen if words.plain(text) in wanted}
     else:
-        good = _good(column, seen, counts.sum() - sum(seen.values()), findings)
-    return np.array([bool(text) and text not in good for text in texts])[which]
+        good = _good(columns[0], seen, blanks, findings)
+    return [
+        np.array([bool(text) and text not in good for text in texts])[which]
+        for which, texts in (column.categories for column in columns)
+    ]
 
 
 def _convention(name: str, codes: set[int]) -> Callable[[int], bool] | None:
@@ -108,7 +124,7 @@ def _good(column: Column, seen: dict[str, int], blanks: int, findings: list[Find
     if is_good := _convention(column.written, set(codes.values())):
         return good | {text for text, code in codes.items() if is_good(code)}
     commonest = max(seen, key=seen.__getitem__)
-    if seen[commonest] < 0.8 * sum(seen.values()):
+    if seen[commonest] < 0.8 * sum(seen.values()) or codes.get(commonest, 0) not in (0, 1, 100):
         problem = (
             f"The column {quoted(column.name)} holds {listed(list(seen))}, and it is unclear which is good."
         )

@@ -25,7 +25,7 @@ from plantwatch.core.tables.times import SECOND, typical_step
 
 
 def read_table(source: File | Sequence[File], *, progress: Progress = silent, **options: Any) -> pd.DataFrame:
-    """A float column per tag, NaN where a value is bad, on a sorted DatetimeIndex (without dates: a RangeIndex).
+    """A float column per tag, NaN where a value is bad, on a sorted DatetimeIndex or else a RangeIndex.
 
     `source` is a file or a list of files of one plant; `options` are the fields of `ReadOptions`.
     Label columns are not tags, so they are not in the result: `inspect_table` has them.
@@ -121,12 +121,7 @@ def _read_files(
             if error.option != "day_first":
                 raise
             waiting[i] = error
-    orders = {
-        each.understood.day_first
-        for parts in read.values()
-        for each in parts
-        if not any("are the same" in finding.message for finding in each.findings)
-    } - {None}
+    orders = {each.understood.day_first for parts in read.values() for each in parts} - {None}
     for i, question in waiting.items():
         if len(orders) != 1:
             raise question
@@ -143,7 +138,7 @@ def _read_file(file: File, options: ReadOptions, label_names: list[str], progres
             header = parts[0].understood.header_row
             same = header and sheet.head[header - 1 : header] == sheets[0].head[header - 1 : header]
             if same and parts[0].dated and len(sheet.head) > header:
-                day_first = parts[0].understood.day_first
+                day_first = parts[0].understood.day_first if options.day_first is None else options.day_first
                 more = read_part(sheet, replace(options, day_first=day_first), label_names, silent)
                 copy = any(more.overlaps(each) and more.tags.keys() & each.tags.keys() for each in parts)
                 if more.dated and (not copy or _is_nameless(more)):
@@ -204,7 +199,7 @@ def _chosen_tags(parts: list[Part], options: ReadOptions, findings: list[Finding
                 and info.unit != known.unit
                 and name not in (*options.units, *options.drop)
             ):
-                problem = f"{quoted(name)} is in {quoted(known.unit)} in one file and {quoted(info.unit)} in another."
+                problem = f"The files give {quoted(name)} two units: {listed([known.unit, info.unit])}."
                 raise OptionNeeded(problem, "units")
             tags[name] = known if known.unit else replace(known, unit=info.unit)
     columns = {column for each in parts for column in each.understood.columns}

@@ -9,11 +9,19 @@ import numpy as np
 
 from plantwatch.core.samples import Floats, TagInfo
 from plantwatch.core.tables.options import OptionNeeded, ReadOptions
-from plantwatch.core.tables.table import Finding, Understood, counted
+from plantwatch.core.tables.table import Finding, Understood, counted, listed
 from plantwatch.core.tables.times import DAY, SECOND, Ints, shown
 
 LABELS = ""
 """The key under which label codes travel with the tags. No tag has this name."""
+
+
+_FATES = {
+    "same": "the values agree, and are read once",
+    "first": "the values differ, and the first are kept",
+    "last": "the values differ, and the last are kept",
+    "spread": "the stamps are coarser than the rows, which are spread evenly up to the next stamp",
+}
 
 
 @dataclass
@@ -49,6 +57,10 @@ class Part:
     @property
     def dated(self) -> bool:
         return self.time_kind not in ("none", "elapsed")
+
+    def leave_out(self, names: list[str], why: str, option: str = "") -> None:
+        if names:
+            self.findings.append(Finding("left out", f"{listed(names)}: {why}.", tuple(names), option=option))
 
     def overlaps(self, other: Part) -> bool:
         (start, end), (other_start, other_end) = self._span(), other._span()
@@ -98,33 +110,22 @@ def put_in_order(records: list[Record], options: ReadOptions) -> list[Finding]:
             clash |= (now != before) & ~np.isnan(now) & ~np.isnan(before)
         only_labels = list(record.values) == [LABELS]
         rule = "last" if only_labels else options.duplicates or _rule(record, repeats[clash], in_order)
-        for note, at in (
-            {rule: repeats}.items()
-            if rule == "spread"
-            else (("same", repeats[~clash]), (rule, repeats[clash]))
-        ):
+        fates = {rule: repeats} if rule == "spread" else {"same": repeats[~clash], rule: repeats[clash]}
+        for fate, at in fates.items():
             if len(at) and not only_labels:
-                notes[note].append((len(at), record.rows[at[0]]))
+                notes[fate].append((len(at), record.rows[at[0]]))
         if rule == "spread":
             _spread(record)
         else:
             _merge(record, repeats, rule)
-    fates = {
-        "same": "the same values, and was read once",
-        "first": "other values; the first were kept",
-        "last": "other values; the last were kept",
-        "spread": "was spread evenly up to the next stamp, since the stamps are coarser than the rows",
-    }
-    return [
-        Finding(
-            "duplicates",
-            f"{counted(total := sum(count for count, _ in found), 'row')}, first row {found[0][1]}: each repeats "
-            f"a time {'and' if note == 'spread' else 'with'} {fates[note]}.",
-            count=total,
-            option="" if note == "same" else "duplicates",
+    findings = []
+    for fate, found in notes.items():
+        total = sum(count for count, _ in found)
+        message = f"{counted(total, 'row')} with a repeated time, first row {found[0][1]}: {_FATES[fate]}."
+        findings.append(
+            Finding("duplicates", message, count=total, option="" if fate == "same" else "duplicates")
         )
-        for note, found in notes.items()
-    ]
+    return findings
 
 
 def _resolution(times: Ints) -> int:
@@ -150,7 +151,7 @@ def _rule(record: Record, clashes: Ints, in_order: bool) -> str:
 def _spread(record: Record) -> None:
     stamps, firsts, counts = np.unique(record.times, return_index=True, return_counts=True)
     step = np.diff(stamps).min() if len(stamps) > 1 else max(_resolution(stamps), SECOND)
-    slots = np.maximum(counts, int(np.median(counts)))
+    slots = np.maximum(counts, int(np.median(counts[1:-1] if len(counts) > 2 else counts.max())))
     place = np.arange(len(record.times)) - np.repeat(firsts, counts)
     if len(stamps) > 1:
         place[: counts[0]] += slots[0] - counts[0]  # the export began in the middle of its first stamp

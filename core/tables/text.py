@@ -70,12 +70,13 @@ def text_sheet(name: str, stream: IO[bytes], size: int, options: ReadOptions) ->
 def _encoding(sample: bytes, cut: bool) -> str:
     if cut:  # not in the middle of a character
         sample = sample[: (sample.rfind(b"\n") // 4 * 4 if b"\0" in sample else sample.rfind(b"\n"))]
-    match = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1.0).best()
-    if match is None:
+    matches = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1.0)
+    if not matches:
         raise OptionNeeded(
             "This is neither a workbook, nor Parquet, nor text in a known encoding.", "encoding"
         )
-    return match.encoding
+    # Symbols such as − and ℃ count against a match, but valid UTF-8 is no accident.
+    return min(matches, key=lambda match: match.encoding != "utf_8" or b"\0" in sample[:8]).encoding
 
 
 def _delimiter(lines: list[str]) -> str:

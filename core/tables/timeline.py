@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from plantwatch.core.errors import InputError
 from plantwatch.core.tables import words
 from plantwatch.core.tables.clocks import Clock
 from plantwatch.core.tables.columns import Column
@@ -16,6 +17,9 @@ from plantwatch.core.tables.records import LABELS, Part, Record
 from plantwatch.core.tables.table import Finding, counted, quoted
 from plantwatch.core.tables.times import NO_TIME, SECOND, Ints, typical_step
 from plantwatch.core.tables.zones import refuse_repeated_hour, to_utc
+
+_EXAMINED = 10_000
+"""So many rows without a time are looked at one by one."""
 
 
 class Timeline:
@@ -47,7 +51,8 @@ class Timeline:
         """A timeline for each pair. The longest settles the order of day and month for the others."""
         longest = max(pairs, key=lambda pair: len(set(pair[0].columns[0].sample)))[0]
         first = cls(longest, rows, part, options)
-        options = replace(options, day_first=part.understood.day_first)
+        if options.day_first is None:
+            options = replace(options, day_first=part.understood.day_first)
         for clock, columns in pairs:
             yield first if clock is longest else cls(clock, rows, part, options), columns
 
@@ -59,40 +64,57 @@ class Timeline:
     def usable(self, columns: list[Column]) -> Ints | slice:
         """The rows of data: without blank rows, repeated headers and footers."""
         good = self.times != NO_TIME if self.clock else self._untimed(columns)
+        if self.clock and len(good) > 1 and not any(column.cell(-1) for column in columns):
+            good[-1] &= (
+                len(self.clock.cell(-1)) >= len(self.clock.cell(-2)) - 1
+            )  # else the file was cut there
         if good.all():
             return slice(None)
-        others = np.flatnonzero(~good)
+        kept, others = np.flatnonzero(good), np.flatnonzero(~good)
         numeric = np.zeros(len(others), bool)
         for column in columns:
             if column.kind == "number":
                 numeric |= ~np.isnan(column.cells.numbers[others])
-        lost = others[numeric]
-        if self.clock and not self.options.skip_bad_rows:
-            last = np.flatnonzero(good).max(initial=-1)
-            for at in lost[:1000]:
-                cell = self.clock.cell(at)
-                footer = at > last >= 0 and len(good) - last <= 50 and not cell[:1].isdigit()
-                if not footer and not _is_note(cell, columns, at):
-                    problem = (
-                        f"{quoted(cell)} under {quoted(self.clock.name)} is not a time"
-                        if cell
-                        else "values have no time"
-                    )
-                    raise OptionNeeded(f"Row {self.rows[at]}: {problem}.", "skip_bad_rows", [True])
-        if len(lost):
+        if self.clock:
+            self._check_lost(self.clock, others[numeric], kept, columns)
+            self._check_text(self.clock, others[~numeric], kept, columns)
+        if len(lost := others[numeric]):
             why = "without a time" if self.clock else "of totals"
             self._note(
                 "left out", f"{counted(len(lost), 'row')} {why}, first row {self.rows[lost[0]]}.", len(lost)
             )
-        if self.clock and (texts := [at for at in others[~numeric][:1000] if self.clock.cell(at)]):
-            first = f"row {self.rows[texts[0]]}: {quoted(self.clock.cell(texts[0]))}"
-            self._note(
-                "left out",
-                f"{counted(len(texts), 'row')} with neither time nor numbers, first {first}.",
-                len(texts),
-            )
-        kept = np.flatnonzero(good)
         return slice(kept[0], kept[-1] + 1) if len(kept) and kept[-1] - kept[0] + 1 == len(kept) else kept
+
+    def _check_lost(self, clock: Clock, lost: Ints, kept: Ints, columns: list[Column]) -> None:
+        """Numbers without a time are an error, unless they are a footer or a note."""
+        for at in () if self.options.skip_bad_rows else lost[:_EXAMINED]:
+            cell = clock.cell(at)
+            footer = len(kept) and at > kept[-1] >= len(self.rows) - 50 and not cell[:1].isdigit()
+            if not footer and not _is_note(cell, columns, at):
+                problem = f"{quoted(cell)} under {quoted(clock.name)} is not a time"
+                problem = f"Row {self.rows[at]}: {problem if cell else 'values have no time'}."
+                raise OptionNeeded(problem, "skip_bad_rows", [True])
+
+    def _check_text(self, clock: Clock, others: Ints, kept: Ints, columns: list[Column]) -> None:
+        """Rows of text are left out, unless one heads a second table, whose values belong to other tags."""
+        texts = [at for at in others[:_EXAMINED] if clock.cell(at)]
+        for at in texts:
+            after = np.searchsorted(kept, at)
+            if not 0 < after < len(kept) or self.part.understood.layout != "wide":
+                continue
+            if clock.columns[0].cell(at) == clock.columns[0].written:
+                cells = ((words.tidy(column.cell(at)), column.written) for column in columns)
+                second = any(cell != name and name not in words.VALUE for cell, name in cells)
+            else:
+                starts_over = self.times[kept[after]] <= self.times[kept[0]] < self.times[kept[after - 1]]
+                second = (
+                    starts_over and len(columns) <= 2 and not any(c.written in words.TAG for c in columns)
+                )
+            if second:
+                raise InputError(f"Row {self.rows[at]} starts a second table. Put each in a file of its own.")
+        if texts:
+            first = f"first row {self.rows[texts[0]]}: {quoted(clock.cell(texts[0]))}"
+            self._note("left out", f"{counted(len(texts), 'row')} of text, {first}.", len(texts))
 
     def _untimed(self, columns: list[Column]) -> NDArray[np.bool_]:
         good = np.zeros(len(self.rows), bool)

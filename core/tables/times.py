@@ -61,7 +61,7 @@ def read_stamps(text: pa.ChunkedArray, rows: Ints, options: ReadOptions) -> Time
     dated = any(stamp and stamp.date for stamp in stamps)
     usable = [stamp if stamp and bool(stamp.date) == dated else None for stamp in stamps]
     times = Times(np.empty(0, np.int64), "time of day", "elapsed")
-    starts = np.array([round((s.seconds or 0) * SECOND) if s else NO_TIME for s in usable], np.int64)
+    starts: Ints = np.array([round((s.seconds or 0) * SECOND) if s else NO_TIME for s in usable], np.int64)
     if dated:
         example = int(np.argmax(which == next(i for i, stamp in enumerate(usable) if stamp)))
         where = f"Row {rows[example]}: the date {quoted(text[example].as_py())}"
@@ -124,9 +124,8 @@ def _dated(stamps: list[Stamp | None], clock: Ints, options: ReadOptions, where:
         order = "ymd" if options.year_first else "dmy" if options.day_first else "mdy"
     else:
         order, assumed = _choose({order: reading(order) for order in _ORDERS}, "dots" in spelled, where)
-    return reading(order), Times(
-        clock, _ORDERS[order], "local", None if order == "ymd" else order == "dmy", assumed
-    )
+    settled = order != "ymd" and not np.array_equal(reading("dmy"), reading("mdy"))
+    return reading(order), Times(clock, _ORDERS[order], "local", order == "dmy" if settled else None, assumed)
 
 
 def _choose(readings: dict[str, Ints], dots: bool, where: str) -> tuple[str, str]:
@@ -146,7 +145,7 @@ def _choose(readings: dict[str, Ints], dots: bool, where: str) -> tuple[str, str
     if len(year_last) == 1:
         return year_last[0], "a short year is usually written last"
     if np.array_equal(readings["dmy"], readings["mdy"]):
-        return "dmy", "day and month are the same"
+        return "dmy", ""
     if dots:
         return "dmy", "dates with dots are written that way"
     raise OptionNeeded(

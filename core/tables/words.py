@@ -12,6 +12,11 @@ def plain(text: str) -> str:
     return unicodedata.normalize("NFC", bare).casefold()
 
 
+def tidy(name: str) -> str:
+    """One spelling for a name, whatever spaces, control characters or loose accents it came with."""
+    return " ".join(re.sub(r"[\x00-\x1f\x7f\u200b\ufeff]", " ", unicodedata.normalize("NFC", name)).split())
+
+
 class Names:
     """A set of names, as patterns for their plain forms. A remark in brackets is ignored."""
 
@@ -24,8 +29,9 @@ class Names:
 
 TIME = Names(
     "(local|utc|source|server|event|sample|log|unix|epoch|elapsed|rel|relative|iptrend|e3)?"
-    "(date|time|datetime|dateandtime|timestamp|tstamp|datetimestamp|ts|epoch)(utc|local|string|s|sec|ms|min|h)? "
-    "t stamp unix utc elapsed seconds secs? minutes hours zeit(stempel|punkt)? uhrzeit datum(uhr)?(zeit)? "
+    "(date|time|datetime|dateandtime|timestamp|tstamp|datetimestamp|ts|epoch)"
+    "(utc|local|string|s|sec|ms|min|h)? "
+    "t xvalue stamp unix utc elapsed seconds secs? minutes hours zeit(stempel|punkt)? uhrzeit datum(uhr)?(zeit)? "
     "heure dateheure horodatage temps fecha(hora)? hora tiempo data(hora|ora) tijd czas tid время дата "
     "时间 日期 時間 時刻 日時 日付 시간"
 )
@@ -51,7 +57,8 @@ VALUE = Names(
     "v reading (mess|ist)?wert valeur valore? waarde значение 值 数值 値"
 )
 QUALITY = Names(
-    r"(opc|data|tag|value|iptrend)?q(uality|ual|status|level)?(code|detail|flag)? status(code|flags?)? sts\d* "
+    r"(opc|data|tag|value|iptrend)?q(uality|ual|status|level)?(code|detail|flag)? "
+    r"status(code|flags?)? sts\d* "
     "validity valid (is)?good questionable dataintegrity confidence qualitat qualite calidad 质量"
 )
 UNIT = Names("(eng|engineering)?units? eu uom einheit(en)? unites? unidad(es)? 单位 単位")
@@ -67,7 +74,8 @@ LABEL = Names(
     "changepoint scenario simulationrun machine(status|failure)"
 )
 SUMMARY = Names(
-    "(grand|sub)?totals? sum summe gesamt avg average mean mittelwert min(imum)? max(imum)? count stdd?ev 合计"
+    "(grand|sub)?totals? sum summe gesamt avg average mean mittelwert min(imum)? max(imum)? "
+    "count stdd?ev 合计"
 )
 UNIT_TEXT = Names(
     r"(deg)?[cfk] [kmg]?(w|wh|va|var|v|a|pa|hz|j)[ag]? m?bar[ag]? psi[ag]? [ckm]?m[23]? rpm pct percent ph "

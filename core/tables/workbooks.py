@@ -84,4 +84,4 @@ def _sheet(understood: Understood, sheet: CalamineSheet, options: ReadOptions) -
             yield chunk_of(batch, request.width)
 
     head = [[text(cell).strip() for cell in row] for row in first]
-    return Sheet(understood, head, chunks, sheet.end[0] + 1)
+    return Sheet(understood, head, chunks, sheet.total_height + 1)

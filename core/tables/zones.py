@@ -8,7 +8,7 @@ from plantwatch.core.tables.times import DAY, HOUR, NO_TIME, Ints, shown
 
 
 def to_utc(times: Ints, rows: Ints, zone: str) -> Ints:
-    """Local times of one series, oldest first, in UTC. The order of rows tells a repeated hour's passes apart."""
+    """Local times of one series, oldest first, in UTC. The rows' order tells a repeated hour apart."""
     local = pd.DatetimeIndex(times.view("datetime64[us]"))
     one, other = (
         local.tz_localize(zone, ambiguous=np.full(len(times), summer), nonexistent="NaT").asi8
@@ -49,12 +49,12 @@ def refuse_repeated_hour(times: Ints, rows: Ints) -> None:
     usual = np.median(steps[steps > 0]) if (steps > 0).any() else 0
     jumped = -steps[back - 1] >= max(HOUR / 2 - usual, 1)
     # Sorted by clock time, the hour shows as stamps that come twice there, and hardly anywhere else.
-    doubled = night.mean() > 0.5 and usual and night.sum() >= 0.8 * HOUR / usual
+    doubled = night.mean() > 0.5 and 0 < usual <= HOUR and night.sum() >= 0.8 * HOUR / usual
     doubled = doubled and np.ptp(times[back[night]] % DAY) < HOUR
     if (found := night & (jumped | bool(doubled))).any():
         at = back[np.argmax(found)]
         raise OptionNeeded(
-            f"Row {rows[at]}: the hour from {shown(times[at] // HOUR * HOUR)[:16]} is repeated, as when summer "
-            "time ends. The plant's time zone, such as Europe/Berlin, tells the two apart.",
+            f"Row {rows[at]}: the hour from {shown(times[at] // HOUR * HOUR)[:16]} is repeated, as when "
+            "summer time ends. The plant's time zone, such as Europe/Berlin, tells the two apart.",
             "zone",
         )

@@ -1,5 +1,7 @@
 """One small table, as many systems write it."""
 
+# ruff: noqa: E501 (a line for each system reads best)
+
 import gzip
 import io
 
@@ -85,6 +87,8 @@ KINDS = {
     "long with odd names": export("Wann,Was,Wieviel", "{t},{tag},{v}"),
     "long with ids": export("id,tag_id,tag_name,ts,value", "{n},{n},{tag},{t},{v}"),
     "spaces and quotes": export('"Time", "FT1", "TT2"', '"{t}", "{a}", "{b}"'),
+    "Graphtec": export("Vendor,GRAPHTEC\nCH,Signal name,Input,Range,Filter\nCH1,CH 1,TEMP,TC_K,Off\nData\nNumber,Date&Time,ms,FT1,TT2\nNO.,Time,ms,kg/h,degC", "{n},{t:%Y/%m/%d %H:%M:%S},0,+ {a},+ {b}", bad="BURNOUT"),
+    "R": export('"date","FT1","TT2"', '"{n}","{t}",{a},{b}', bad="NA"),
     "times across": pd.DataFrame({"FT1": FLOW, "TT2": TEMP}, TIMES).T.to_csv(),
 }  # fmt: skip
 

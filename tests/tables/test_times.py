@@ -1,0 +1,184 @@
+"""Dates, zones, duplicates, alignment and the grid."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from plantwatch import InputError, read_table
+from plantwatch.core.tables.grid import on_grid
+from plantwatch.core.tables.options import OptionNeeded
+from plantwatch.core.tables.reading import inspect_table
+
+START = pd.Timestamp("2026-03-13")
+NAN = np.nan
+
+
+def stamped(stamps):
+    return ("time;a\n" + "".join(f"{stamp};{i}.5\n" for i, stamp in enumerate(stamps))).encode()
+
+
+def log(**tags):
+    """A long file from {second: value} for each tag."""
+    entries = sorted((second, tag, value) for tag, values in tags.items() for second, value in values.items())
+    lines = [f"{START + pd.Timedelta(seconds=second)},{tag},{value}\n" for second, tag, value in entries]
+    return ("Time,Tag,Value\n" + "".join(lines)).encode()
+
+
+@pytest.mark.parametrize(
+    ("spelling", "step", "count"),
+    [
+        ("%d/%m/%y %H", "h", 100),
+        ("%m/%d/%Y %H:%M", "h", 30),
+        ("%d-%m-%Y", "D", 12),
+        ("%y/%m/%d %H:%M", "h", 900),
+        ("%d.%m.%Y %H:%M", "min", 5),
+        ("%d/%m/%Y", "MS", 30),
+        ("%A, %B %d, %Y %I:%M %p", "5h", 9),
+        ("%Y-%m-%d_%H-%M-%S", "s", 5),
+        ("%Y%m%dT%H%M%S", "s", 5),
+        ("%Y-%m-%d %H:%M:%S.%f", "1500us", 9),
+    ],
+)
+def test_the_only_sensible_reading_is_taken(spelling, step, count):
+    times = pd.date_range("2026-03-04", periods=count, freq=step)
+    assert list(read_table(stamped(times.strftime(spelling))).index) == list(times)
+
+
+def test_days_or_months_that_both_advance_evenly_are_asked_about():
+    with pytest.raises(OptionNeeded, match="day_first"):
+        read_table(stamped(["01/01/2026", "01/02/2026", "01/03/2026", "01/04/2026"]))
+
+
+def test_one_file_settles_the_dates_of_another():
+    frame = read_table([stamped(["12/03/2026 08:00", "12/03/2026 09:00"]), stamped(["13/03/2026 08:00"])])
+    assert list(frame.index.day) == [12, 12, 13]
+
+
+def test_midnight_as_24_and_a_date_on_the_first_row_only():
+    frame = read_table(b"Date,Hour,a\n13/03/2026,23,1\n,24,2\n14/03/2026,1,3\n")
+    assert list(frame.index) == list(pd.date_range("2026-03-13 23:00", periods=3, freq="h"))
+
+
+@pytest.mark.parametrize("step", ["10min", "h"])
+@pytest.mark.parametrize("order", ["oldest first", "newest first", "by the clock"])
+@pytest.mark.parametrize(
+    ("zone", "night"), [("Europe/Berlin", "2026-10-24"), ("America/Chicago", "2026-10-31")]
+)
+def test_the_night_when_the_clock_goes_back(step, order, zone, night):
+    times = pd.date_range(f"{night} 20:00", periods=60, freq=step, tz=zone)
+    local = pd.DataFrame({"a": np.arange(60.0)}, times.tz_localize(None))
+    written = {
+        "oldest first": local,
+        "newest first": local[::-1],
+        "by the clock": local.sort_index(kind="stable"),
+    }
+    file = written[order].to_csv().encode()
+    with pytest.raises(OptionNeeded, match="repeated"):
+        read_table(file)
+    frame = read_table(file, zone=zone)
+    assert list(frame.index) == list(times) and list(frame["a"]) == list(range(60))
+
+
+def test_stated_offsets_need_no_zone():
+    times = pd.date_range("2026-10-25 01:00", periods=8, freq="30min", tz="Europe/Berlin")
+    assert list(read_table(stamped(times)).index) == list(times)
+    with pytest.raises(OptionNeeded, match="zone"):
+        read_table([stamped(times), stamped(["2026-11-01 00:00"])])
+
+
+def test_a_time_that_the_zone_skips_is_named():
+    with pytest.raises(OptionNeeded, match=r"Row 3: 2026-03-29 02:30"):
+        read_table(stamped(["2026-03-29 01:30", "2026-03-29 02:30"]), zone="Europe/Berlin")
+
+
+def test_times_without_dates_give_the_period_only():
+    table = inspect_table(b"Time (ms),a\n0,5\n250,3\n500,4\n")
+    assert (
+        isinstance(table.frame.index, pd.RangeIndex) and list(table.frame) == ["a"] and table.period_s == 0.25
+    )
+
+
+def test_stamps_without_their_seconds_lose_no_row():
+    times = pd.date_range("2026-03-13 08:00:20", periods=20, freq="10s")
+    assert list(read_table(stamped(times.strftime("%Y-%m-%d %H:%M"))).index) == list(times)
+
+
+def test_a_few_duplicates_are_merged_and_many_are_asked_about():
+    times = list(pd.date_range("2026-03-13", periods=30, freq="min"))
+    table = inspect_table(stamped([*times, times[3]]))
+    assert len(table.frame) == 30 and table.frame["a"].iloc[3] == 30.5
+    assert [finding.count for finding in table.findings if finding.kind == "duplicates"] == [1]
+    with pytest.raises(OptionNeeded, match="Rows 2 and 32"):
+        read_table(stamped(times * 2))
+    assert read_table(stamped(times * 2), duplicates="first")["a"].iloc[0] == 0.5
+
+
+def test_machines_that_share_times_become_tags():
+    rows = [f"2026-03-13 08:0{i},{unit},{i + unit}.5,{i * unit}.25\n" for i in range(5) for unit in (1, 2)]
+    frame = read_table(("datetime,machineID,volt,speed\n" + "".join(rows)).encode())
+    assert list(frame) == ["1.volt", "1.speed", "2.volt", "2.speed"] and frame["2.speed"].iloc[4] == 8.25
+
+
+def test_a_tag_logged_on_change_is_held_and_a_bad_value_is_too():
+    frame = read_table(
+        log(flow={s: s + 0.5 for s in range(0, 80, 10)}, pump={10: "ON", 40: "Bad", 60: "OFF"})
+    )
+    np.testing.assert_array_equal(frame["pump"], [NAN, 1, 1, 1, NAN, NAN, 0, 0])
+
+
+def test_a_cyclic_tag_that_falls_silent_is_missing():
+    every = {s: s + 0.5 for s in range(0, 200, 10)}
+    frame = read_table(log(a=every, b={s: v for s, v in every.items() if s != 30 and s < 150}))
+    assert list(np.flatnonzero(frame["b"].isna())) == [3, 15, 16, 17, 18, 19]
+
+
+def test_a_slow_tag_between_the_scans_of_a_fast_one():
+    frame = read_table(
+        log(fast={s: s + 0.5 for s in range(0, 600, 10)}, slow={s: s for s in range(5, 600, 100)})
+    )
+    assert len(frame) == 66 and not frame.iloc[1:].isna().any().any()
+
+
+def test_blanks_in_a_wide_file_are_held_only_where_tags_take_turns():
+    turns = "".join(f"2026-03-13 08:0{i},{f'{i},' if i % 2 else f',{i}'}\n" for i in range(8))
+    assert list(read_table(f"t,a,b\n{turns}".encode())["b"]) == [0, 0, 2, 2, 4, 4, 6, 6]
+    assert read_table(f"t,a,b\n{turns}".encode(), hold=False)["b"].isna().sum() == 4
+
+
+def test_files_join_in_time_and_side_by_side(tmp_path):
+    whole = pd.DataFrame(
+        np.arange(40.0).reshape(20, 2), pd.date_range(START, periods=20, freq="min"), ["a", "b"]
+    )
+    np.testing.assert_array_equal(
+        read_table([whole[8:].to_csv().encode(), whole[:12].to_csv().encode()]), whole
+    )
+    for tag in whole:
+        whole[tag].rename("Value").to_csv(tmp_path / f"{tag}.csv")
+    frame = read_table([tmp_path / "a.csv", tmp_path / "b.csv"])
+    assert list(frame) == ["a", "b"] and (frame.to_numpy() == whole.to_numpy()).all()
+    assert list(read_table([b"a,b\n1,2\n3,4\n", b"b,a\n6,5\n8,7\n"])["a"]) == [1, 3, 5, 7]
+
+
+def at_seconds(seconds):
+    return pd.DataFrame({"a": np.arange(len(seconds), dtype=float)}, pd.to_datetime(seconds, unit="s"))
+
+
+def test_the_grid_holds_short_gaps_and_leaves_long_ones():
+    block = on_grid(at_seconds([0, 1, 2, 5, 6, 10**9, 10**9 + 1]), 1, pd.Series(list("nnnffnn")))
+    assert list(block.times) == [0, 1, 2, 3, 4, 5, 6, 10**9, 10**9 + 1]
+    assert list(block.values[:, 0]) == [0, 1, 2, 2, 2, 3, 4, 5, 6] and "".join(block.truth) == "nnnnnffnn"
+
+
+def test_the_grid_keeps_every_row_of_a_jittery_logger():
+    seconds = 7 + 10 * np.arange(200) + np.random.default_rng(0).uniform(-0.5, 0.5, 200)
+    block = on_grid(at_seconds(seconds), 10)
+    assert list(block.values[:, 0]) == list(range(200)) and (block.times >= seconds - 1e-6).all()
+
+
+def test_the_grid_without_times_and_its_limits():
+    assert list(on_grid(pd.DataFrame({"a": [4.0, 5, 6]}), 180).times) == [0, 180, 360]
+    assert not len(on_grid(at_seconds([]), 1))
+    with pytest.raises(InputError, match="Too large"):
+        on_grid(at_seconds([0, 10**8, 2 * 10**8]), 0.001)
+    with pytest.raises(InputError, match="period"):
+        on_grid(at_seconds([0]), 0)
