@@ -11,7 +11,7 @@ CANCEL = "job-cancel"
 def job_progress(
     job_id: int, title: str, state: str, done: float, step: str, *, may_cancel: bool
 ) -> html.Div:
-    """A job that is queued or running. Put it in a polled part; its Cancel button needs no callback of yours."""
+    """A job that is queued or running. It belongs in a polled part. callbacks/jobs.py answers Cancel."""
     cancel = button("Cancel", {"type": CANCEL, "job": job_id}, "quiet") if may_cancel else None
     status = "Waiting for its turn" if state == "queued" else f"{step or 'Starting'} · {percent(done)}"
     return html.Div(
