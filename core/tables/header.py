@@ -94,7 +94,9 @@ def _first_data(head: Rows, rows: list[int], kinds: list[str]) -> int:
     if not timed and not numeric:
         if len(rows) > 1 and "state" in kinds:
             return rows[1]
-        raise InputError("The file has no rows of data: no column holds numbers or times.")
+        if len(rows) > 2:
+            raise OptionNeeded("No column holds numbers or times. Are the cells split rightly?", "delimiter")
+        raise InputError("The file has no rows of data.")
 
     def shape(at: int) -> str:
         cells = _padded(head[at], len(kinds))

@@ -24,6 +24,12 @@ DAY = 24 * HOUR
 _AFTER_HOUR = (
     r"^(?P<minute>[0-5]?\d)(?::(?P<second>[0-5]?\d|60)(?:[.,:](?P<part>\d+))?)?(?P<rest>$|[^\d:].*)$"
 )
+_RESPELLINGS = {
+    AFTER_YEAR: r"\1 \2",
+    r"^(\d{8})[ T_-]?(\d\d)(\d\d)(\d\d)\b": r"\1 \2:\3:\4",
+    r"^(\d+\D\w+\D\d+)[ T_](\d\d?)[.-](\d\d)[.-](\d\d)": r"\1 \2:\3:\4",
+}
+"""Clocks get their colons, so that they can be split."""
 _ORDERS = {"dmy": "day, month, year", "mdy": "month, day, year", "ymd": "year, month, day"}
 _EPOCHS = {"seconds": 1.0, "milliseconds": 1e3, "microseconds": 1e6, "nanoseconds": 1e9}
 
@@ -78,8 +84,9 @@ def read_stamps(text: pa.ChunkedArray, rows: Ints, options: ReadOptions) -> Time
 
 def _by_hour(text: pa.ChunkedArray) -> tuple[Ints, list[str], Ints]:
     """Split stamps into the full hour and the microseconds since, so that few are left to parse in Python."""
-    if re.search(AFTER_YEAR, "\n".join(text[:20].to_pylist())):
-        text = pc.replace_substring_regex(text, AFTER_YEAR, r"\1 \2")
+    for pattern, usual in _RESPELLINGS.items():
+        if any(re.search(pattern, cell) for cell in text[:20].to_pylist()):
+            text = pc.replace_substring_regex(text, pattern, usual)
     halves = pc.split_pattern(pc.binary_join_element_wise(text, ":", ""), ":", max_splits=1)
     left, lefts = encoded(pc.list_element(halves, 0))
     right, rights = encoded(pc.list_element(halves, 1))

@@ -31,9 +31,9 @@ TIME = Names(
     "(local|utc|source|server|event|sample|log|unix|epoch|elapsed|rel|relative|iptrend|e3)?"
     "(date|time|datetime|dateandtime|timestamp|tstamp|datetimestamp|ts|epoch)"
     "(utc|local|string|s|sec|ms|min|h)? "
-    "t xvalue stamp unix utc elapsed seconds secs? minutes hours zeit(stempel|punkt)? uhrzeit datum(uhr)?(zeit)? "
-    "heure dateheure horodatage temps fecha(hora)? hora tiempo data(hora|ora) tijd czas tid время дата "
-    "时间 日期 時間 時刻 日時 日付 시간"
+    "t stamp unix utc elapsed seconds secs? minutes hours zeit(stempel|punkt)? uhrzeit datum(uhr)?(zeit)? "
+    "heure dateheure horodatage temps fecha(hora)? hora tiempo data(hora|ora) tijd czas tid "
+    "время дата 时间 日期 時間 時刻 日時 日付 시간"
 )
 MILLISECONDS = Names("millitm ms msec millis(ec|econds?)?")
 CALENDAR = [

@@ -6,16 +6,17 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import IO, Any
 
+import pyarrow as pa
 from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from plantwatch.core.errors import InputError
 from plantwatch.core.tables import limits
 from plantwatch.core.tables.numbers import decimal_mark
 from plantwatch.core.tables.options import OptionNeeded, ReadOptions
-from plantwatch.core.tables.sheets import HEAD_ROWS, Chunk, Request, Sheet, chunk_of
+from plantwatch.core.tables.sheets import HEAD_ROWS, Chunk, Request, Sheet
 from plantwatch.core.tables.table import Understood, quoted
 
-_FILLED_CELL = re.compile(rb"""\sr=["']([A-Za-z]+)(\d+)["'][^<>/]*>""")
+_FILLED_CELL = re.compile(rb"""r=["']([A-Za-z]+)(\d+)["'][^<>/]{0,150}>""")
 
 
 def check_workbook(stream: IO[bytes]) -> None:
@@ -78,10 +79,15 @@ def _sheet(understood: Understood, sheet: CalamineSheet, options: ReadOptions) -
     def text(cell: Any) -> str:
         return repr(cell).removesuffix(".0").replace(".", mark) if isinstance(cell, float) else str(cell)
 
+    def column(cells: tuple[Any, ...], numeric: bool) -> pa.ChunkedArray:
+        if numeric and set(map(type, cells)) == {float}:
+            return pa.chunked_array([cells], pa.float64())
+        return pa.chunked_array([list(map(text, cells))], pa.string())
+
     def chunks(request: Request) -> Iterator[Chunk]:
-        rows = islice(sheet.iter_rows(), request.start, None)
-        while batch := [list(map(text, row)) for row in islice(rows, 1 + 500_000 // request.width)]:
-            yield chunk_of(batch, request.width)
+        rows, numeric = islice(sheet.iter_rows(), request.start, None), set(request.numeric)
+        while batch := list(islice(rows, 1 + 200_000 // request.width)):
+            yield Chunk([column(cells, i in numeric) for i, cells in enumerate(zip(*batch, strict=True))])
 
     head = [[text(cell).strip() for cell in row] for row in first]
     return Sheet(understood, head, chunks, sheet.total_height + 1)

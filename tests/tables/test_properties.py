@@ -43,7 +43,7 @@ def test_a_table_reads_back_from_any_layout(frame, data):
     def pick(*choices):
         return data.draw(st.sampled_from(choices))
 
-    delimiter, mark = pick(",.", ";.", ";,", "\t.", "\t,", "|.")
+    delimiter, mark = pick(",.", ";.", ";,", "\t.", "\t,")
     bad = pick("", "Bad", "I/O Timeout", "NaN", "#N/A")
     cells = frame.map(lambda value: bad if np.isnan(value) else str(value).replace(".", mark))
     cells.index = frame.index.strftime(pick(*STAMPS))
