@@ -62,6 +62,8 @@ class Plant(Base):
     """How long unlabelled live or simulated samples are kept. None: for ever."""
     loops: Mapped[Json]
     """The control loops that the user has described, by tag ids."""
+    classifier: Mapped[str] = mapped_column(default="network")
+    """What names the samples in the next model: "network" or "cascade"."""
     model_id: Mapped[int | None]
     """The model that is live."""
     revision: Mapped[int] = mapped_column(default=0)
@@ -157,8 +159,6 @@ class Verdict(Base):
     actor: Mapped[str]
     given_at: Mapped[float]
     undone: Mapped[bool] = mapped_column(default=False)
-    replaced: Mapped[Json]
-    """Pairs of an event id and the verdict that it had before, which an undo brings back."""
 
 
 class Label(Base):
@@ -170,17 +170,18 @@ class Label(Base):
     recording_id: Mapped[OfRecording]
     class_id: Mapped[int] = mapped_column(ForeignKey("classes.id", ondelete="CASCADE"))
     verdict_id: Mapped[int | None] = mapped_column(ForeignKey("verdicts.id", ondelete="CASCADE"), index=True)
+    event_id: Mapped[int | None] = mapped_column(ForeignKey("events.id", ondelete="CASCADE"), index=True)
+    """The event that it came from. It counts for as long as its verdict is that event's."""
     start: Mapped[float]
     end: Mapped[float]
 
 
 class Card(Base):
-    """Unknown events that are alike, for one verdict."""
+    """Unknown events that are alike. It is under review while one of them has no verdict."""
 
     __tablename__ = "cards"
     id: Mapped[Id]
     plant_id: Mapped[OfPlant]
-    verdict_id: Mapped[int | None] = mapped_column(ForeignKey("verdicts.id", ondelete="SET NULL"))
     unsure: Mapped[bool] = mapped_column(default=False)
 
 

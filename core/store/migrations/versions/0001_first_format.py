@@ -36,6 +36,7 @@ def upgrade() -> None:
         sa.Column("stopped_below", sa.Double(), nullable=True),
         sa.Column("retention_days", sa.Double(), nullable=True),
         sa.Column("loops", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("classifier", sa.String(), nullable=False),
         sa.Column("model_id", sa.Integer(), nullable=True),
         sa.Column("revision", sa.Integer(), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_plants")),
@@ -50,6 +51,18 @@ def upgrade() -> None:
         sa.UniqueConstraint("key", name=op.f("uq_settings_key")),
         sqlite_autoincrement=True,
     )
+    op.create_table(
+        "cards",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("plant_id", sa.Integer(), nullable=False),
+        sa.Column("unsure", sa.Boolean(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["plant_id"], ["plants.id"], name=op.f("fk_cards_plant_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_cards")),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(op.f("ix_cards_plant_id"), "cards", ["plant_id"], unique=False)
     op.create_table(
         "classes",
         sa.Column("id", sa.Integer(), nullable=False),
@@ -169,7 +182,6 @@ def upgrade() -> None:
         sa.Column("actor", sa.String(), nullable=False),
         sa.Column("given_at", sa.Double(), nullable=False),
         sa.Column("undone", sa.Boolean(), nullable=False),
-        sa.Column("replaced", sa.JSON(none_as_null=True), nullable=True),
         sa.ForeignKeyConstraint(
             ["class_id"], ["classes.id"], name=op.f("fk_verdicts_class_id"), ondelete="CASCADE"
         ),
@@ -180,44 +192,6 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_index(op.f("ix_verdicts_plant_id"), "verdicts", ["plant_id"], unique=False)
-    op.create_table(
-        "cards",
-        sa.Column("id", sa.Integer(), nullable=False),
-        sa.Column("plant_id", sa.Integer(), nullable=False),
-        sa.Column("verdict_id", sa.Integer(), nullable=True),
-        sa.Column("unsure", sa.Boolean(), nullable=False),
-        sa.ForeignKeyConstraint(
-            ["plant_id"], ["plants.id"], name=op.f("fk_cards_plant_id"), ondelete="CASCADE"
-        ),
-        sa.ForeignKeyConstraint(
-            ["verdict_id"], ["verdicts.id"], name=op.f("fk_cards_verdict_id"), ondelete="SET NULL"
-        ),
-        sa.PrimaryKeyConstraint("id", name=op.f("pk_cards")),
-        sqlite_autoincrement=True,
-    )
-    op.create_index(op.f("ix_cards_plant_id"), "cards", ["plant_id"], unique=False)
-    op.create_table(
-        "labels",
-        sa.Column("id", sa.Integer(), nullable=False),
-        sa.Column("recording_id", sa.Integer(), nullable=False),
-        sa.Column("class_id", sa.Integer(), nullable=False),
-        sa.Column("verdict_id", sa.Integer(), nullable=True),
-        sa.Column("start", sa.Double(), nullable=False),
-        sa.Column("end", sa.Double(), nullable=False),
-        sa.ForeignKeyConstraint(
-            ["class_id"], ["classes.id"], name=op.f("fk_labels_class_id"), ondelete="CASCADE"
-        ),
-        sa.ForeignKeyConstraint(
-            ["recording_id"], ["recordings.id"], name=op.f("fk_labels_recording_id"), ondelete="CASCADE"
-        ),
-        sa.ForeignKeyConstraint(
-            ["verdict_id"], ["verdicts.id"], name=op.f("fk_labels_verdict_id"), ondelete="CASCADE"
-        ),
-        sa.PrimaryKeyConstraint("id", name=op.f("pk_labels")),
-        sqlite_autoincrement=True,
-    )
-    op.create_index(op.f("ix_labels_recording_id_start"), "labels", ["recording_id", "start"], unique=False)
-    op.create_index(op.f("ix_labels_verdict_id"), "labels", ["verdict_id"], unique=False)
     op.create_table(
         "events",
         sa.Column("id", sa.Integer(), nullable=False),
@@ -261,3 +235,30 @@ def upgrade() -> None:
     op.create_index(op.f("ix_events_open"), "events", ["open"], unique=False)
     op.create_index(op.f("ix_events_plant_id"), "events", ["plant_id"], unique=False)
     op.create_index(op.f("ix_events_recording_id_start"), "events", ["recording_id", "start"], unique=False)
+    op.create_table(
+        "labels",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("recording_id", sa.Integer(), nullable=False),
+        sa.Column("class_id", sa.Integer(), nullable=False),
+        sa.Column("verdict_id", sa.Integer(), nullable=True),
+        sa.Column("event_id", sa.Integer(), nullable=True),
+        sa.Column("start", sa.Double(), nullable=False),
+        sa.Column("end", sa.Double(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["class_id"], ["classes.id"], name=op.f("fk_labels_class_id"), ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(
+            ["event_id"], ["events.id"], name=op.f("fk_labels_event_id"), ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(
+            ["recording_id"], ["recordings.id"], name=op.f("fk_labels_recording_id"), ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(
+            ["verdict_id"], ["verdicts.id"], name=op.f("fk_labels_verdict_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_labels")),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(op.f("ix_labels_event_id"), "labels", ["event_id"], unique=False)
+    op.create_index(op.f("ix_labels_recording_id_start"), "labels", ["recording_id", "start"], unique=False)
+    op.create_index(op.f("ix_labels_verdict_id"), "labels", ["verdict_id"], unique=False)

@@ -1,0 +1,52 @@
+"""Scored rows, as the live pages draw them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from plantwatch.core.samples import Block, Floats
+
+
+@dataclass(frozen=True)
+class Tape:
+    """Every field has a row per sample. It never changes, so any thread may read it."""
+
+    times: Floats
+    values: Floats
+    """(rows, the plant's tags)"""
+    truth: NDArray[np.object_]
+    """None where it is not known."""
+    label: NDArray[np.object_]
+    """A class's current name, a built-in label, "stopped" or "not monitored"."""
+    closest: NDArray[np.object_]
+    novelty: Floats
+    confidence: Floats
+    aop: Floats
+    view: Floats
+    """(rows, 2) where each lies in the model's `boundary()`."""
+
+    def __len__(self) -> int:
+        return len(self.times)
+
+    def __getitem__(self, rows: slice | NDArray[Any]) -> Tape:
+        return Tape(*(column[rows] for column in vars(self).values()))
+
+    def after(self, time: float) -> Tape:
+        return self[np.searchsorted(self.times, time, "right") :]
+
+    @classmethod
+    def unscored(cls, block: Block, label: str) -> Tape:
+        truth = np.full(len(block), None) if block.truth is None else block.truth
+        labels, nothing = np.full(len(block), label, dtype=object), np.full((len(block), 2), np.nan)
+        return cls(block.times, block.values, truth, labels, labels, *[nothing[:, 0]] * 3, nothing)
+
+    @classmethod
+    def join(cls, tapes: Sequence[Tape]) -> Tape:
+        if len(tapes) == 1:
+            return tapes[0]
+        return cls(*map(np.concatenate, zip(*(vars(tape).values() for tape in tapes), strict=True)))
