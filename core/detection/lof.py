@@ -1,0 +1,46 @@
+"""The local outlier factor (Breunig et al. 2000) of new points against a fixed reference set."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from plantwatch.core.learning.classifier import Ints
+from plantwatch.core.samples import Floats
+
+
+@dataclass
+class Lof:
+    """About 1 among the reference points, and growing with the distance from them."""
+
+    neighbours: int
+    points: Floats
+    """(dimensions, points)"""
+    half_norms: Floats
+    radii: Floats
+    """(points,) the distance to each one's last neighbour."""
+    densities: Floats
+
+    @classmethod
+    def fit(cls, points: Floats, neighbours: int, floor: float) -> Self:
+        """No radius is less than `floor`: repeated values would make a density infinite."""
+        ones = np.ones(len(points))
+        lof = cls(min(neighbours, len(points) - 1), points.T.copy(), (points**2).sum(axis=1) / 2, ones, ones)
+        nearest, distances = lof._nearest(points, lof.neighbours + 1)
+        others = distances.argsort(axis=1)[:, 1:]
+        nearest, distances = (np.take_along_axis(both, others, axis=1) for both in (nearest, distances))
+        lof.radii = np.maximum(distances[:, -1], floor)
+        lof.densities = 1 / np.maximum(distances, lof.radii[nearest]).mean(axis=1)
+        return lof
+
+    def factor(self, x: Floats) -> Floats:
+        """(rows,) for (rows, dimensions)."""
+        nearest, distances = self._nearest(x, self.neighbours)
+        reach = np.maximum(distances, self.radii[nearest]).sum(axis=1)
+        return reach * self.densities[nearest].sum(axis=1) / self.neighbours**2
+
+    def _nearest(self, x: Floats, count: int) -> tuple[Ints, Floats]:
+        ranks = self.half_norms - x @ self.points
+        nearest = ranks.argpartition(count - 1, axis=1)[:, :count]
+        squares = 2 * ranks[np.arange(len(x))[:, None], nearest] + np.vecdot(x, x)[:, None]
+        return nearest, np.sqrt(np.abs(squares))
