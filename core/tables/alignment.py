@@ -19,20 +19,20 @@ _MAX_GROWTH = 200
 
 
 def align(
-    records: list[Record], tags: list[str], options: ReadOptions, gridded: bool, findings: list[Finding]
-) -> tuple[Ints, Floats]:
-    """The times and the values (tags, rows) of sorted records, which are emptied on the way."""
+    records: list[Record], tags: int, options: ReadOptions, gridded: bool, findings: list[Finding]
+) -> tuple[Ints, dict[str, Floats]]:
+    """The times and each tag's values, from sorted records, which are emptied on the way."""
     measured = [record for record in records if list(record.values) != [LABELS]]
     moments = measured[0].times
     if scattered := any(not np.array_equal(record.times, moments) for record in measured):
         moments = _scans(np.unique(np.concatenate([record.times for record in measured])), measured, findings)
     if gridded and options.period_s:
-        times, latest = grid_rows(moments, round(options.period_s * SECOND), len(tags))
+        times, latest = grid_rows(moments, round(options.period_s * SECOND), tags)
     else:
         times, latest = moments, None
-        _check_growth(times, measured, len(tags))
+        _check_growth(times, measured, tags)
     on_change = scattered and _logged_on_change(measured)
-    table, place = np.empty((len(tags), len(times))), {tag: i for i, tag in enumerate(tags)}
+    table = {}
     held: list[str] = []
     for record in records:
         source: Ints | slice = slice(None)
@@ -53,8 +53,8 @@ def align(
             held += [tag for tag in record.values if tag != LABELS] if (known & ~fresh).any() else []
         while record.values:
             tag, values = record.values.popitem()
-            table[place[tag]] = values[source]
-            table[place[tag], absent] = np.nan
+            table[tag] = np.ascontiguousarray(values[source])
+            table[tag][absent] = np.nan
     if held:
         message = f"Logged at other moments or on change, so the last value is held: {listed(held)}."
         findings.append(Finding("aligned", message, tuple(held), option="hold"))

@@ -23,6 +23,8 @@ from plantwatch.core.tables.records import LABELS, Part, joined, put_in_order
 from plantwatch.core.tables.table import Finding, Table, listed, quoted
 from plantwatch.core.tables.times import SECOND, typical_step
 
+_ONE_BLOCK_CELLS = 5_000_000
+
 
 def read_table(source: File | Sequence[File], *, progress: Progress = silent, **options: Any) -> pd.DataFrame:
     """A float column per tag, NaN where a value is bad, on a sorted DatetimeIndex or else a RangeIndex.
@@ -62,9 +64,7 @@ def _read(source: File | Sequence[File], options: ReadOptions, progress: Progres
     tags = _chosen_tags(parts, options, findings)
     records = joined([record for each in parts for record in each.records])
     findings += put_in_order(records, options)
-    names = [tag.name for tag in tags]
-    labelled = any(LABELS in record.values for record in records)
-    times, values = align(records, names + [LABELS] * labelled, options, parts[0].dated, findings)
+    times, values = align(records, len(tags), options, parts[0].dated, findings)
 
     index, zone, period_s = pd.RangeIndex(len(times)), None, options.period_s or parts[0].period_s
     if parts[0].dated:
@@ -76,10 +76,12 @@ def _read(source: File | Sequence[File], options: ReadOptions, progress: Progres
         step = typical_step(times)
         period_s = options.period_s or (step and _round_period(step / SECOND))
     labels = None
-    if labelled:
-        codes = np.nan_to_num(values[-1], nan=-1).astype(np.int64)
+    if LABELS in values:
+        codes = np.nan_to_num(values[LABELS], nan=-1).astype(np.int64)
         labels = pd.Series(np.array([*label_names, None], object)[codes], index, dtype=object, name="label")
-    frame = pd.DataFrame(values[: len(names)].T, index, names, copy=False)
+    # One block is quicker to slice, but a large table should not be in memory twice.
+    small = len(times) * len(tags) <= _ONE_BLOCK_CELLS
+    frame = pd.DataFrame({tag.name: values[tag.name] for tag in tags}, index, copy=small)
     progress(1.0, "Aligning the tags")
     return Table(frame, labels, tags, period_s, zone, [each.understood for each in parts], findings)
 

@@ -30,7 +30,7 @@ class ValueReader:
     """Columns that are no tags, with some of their words."""
 
     def read(self, tag: str, cells: Cells, bad_quality: NDArray[np.bool_] | None = None) -> Floats | None:
-        """None if the cells are text with no known meaning."""
+        """None if the cells are text with no known meaning. Changes the cells' numbers in place."""
         values = self._with_states(tag, cells)
         if values is None:
             return None
@@ -52,23 +52,25 @@ class ValueReader:
             return values
         self.bad[why] += int(bad.sum())
         self.bad_tags[tag] = None
-        return np.where(bad, np.nan, values)
+        values[bad] = np.nan
+        return values
 
     def _with_states(self, tag: str, cells: Cells) -> Floats | None:
         counts = cells.word_counts()
         if not counts or cells.codes is None:
             return cells.numbers
-        numbers = cells.numbers[~np.isnan(cells.numbers)]
+        numbers = np.count_nonzero(~np.isnan(cells.numbers))
+        binary = numbers == np.count_nonzero((cells.numbers == 0) | (cells.numbers == 1))
         given = {words.plain(word): number for word, number in self.options.states.items()}
         # Among measurements, "Off" says that the instrument was.
-        known = words.STATES | given if np.isin(numbers, (0, 1)).all() else given
+        known = words.STATES | given if binary else given
         meaning = np.full(len(cells.words), np.nan)
         for code in counts:
             meaning[code] = known.get(words.plain(cells.words[code]), np.nan)
         unread = {cells.words[code]: count for code, count in counts.items() if np.isnan(meaning[code])}
         strange = [word for word in unread if words.plain(word) and word not in words.BAD]
-        understood = len(numbers) + sum(counts.values()) - sum(unread.values())
-        if sum(unread[word] for word in strange) > (20 if len(numbers) else 1) * understood:
+        understood = numbers + sum(counts.values()) - sum(unread.values())
+        if sum(unread[word] for word in strange) > (20 if numbers else 1) * understood:
             self.text[tag] = strange
             return None
         if unread:
