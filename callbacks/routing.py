@@ -69,7 +69,7 @@ def _open(site: Site, page: Page, values: Any) -> tuple[Any, str]:
         return frame.dead_end("This page is closed to you", refusal(page.role)), page.title
     if not page.of_plant:
         return page.layout(**values), page.title
-    plant = site.service.store.get(Plant, values["plant_id"])
+    plant = site.service.workspace.store.get(Plant, values["plant_id"])
     return in_plant(site, plant, page.layout(plant), page), f"{page.title} · {plant.name}"
 
 

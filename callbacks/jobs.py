@@ -1,0 +1,16 @@
+"""The Cancel button of a job, on whichever page shows it."""
+
+from dash import ALL, Input
+
+from plantwatch.callbacks.access import actor
+from plantwatch.callbacks.feedback import clicked, toast
+from plantwatch.callbacks.site import Site
+from plantwatch.components.jobs import CANCEL
+from plantwatch.core.service import jobs
+
+
+def register(site: Site) -> None:
+    @site.callback(Input({"type": CANCEL, "job": ALL}, "n_clicks"), role="expert")
+    def cancel(_clicks: list[int | None]) -> None:
+        jobs.cancel(site.service.workspace, actor(), clicked()["job"])
+        toast("The job is cancelled.")
