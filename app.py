@@ -7,7 +7,6 @@ import pkgutil
 import signal
 import socket
 import sys
-from contextlib import closing
 from importlib import import_module
 from pathlib import Path
 
@@ -15,16 +14,19 @@ import waitress
 from dash import Dash
 
 from plantwatch import callbacks
+from plantwatch.callbacks.guard import Address, is_loopback, protect
 from plantwatch.callbacks.site import Site
 from plantwatch.components.frame import INDEX
 from plantwatch.core.errors import InputError
+from plantwatch.core.service.accounts import any_user
 from plantwatch.core.service.service import Service
 from plantwatch.core.service.workspace import Workspace
+from plantwatch.core.tables.limits import MAX_BYTES
 
 THREADS = 8
 
 
-def create_app(service: Service) -> Dash:
+def create_app(service: Service, address: Address | None = None) -> Dash:
     """The dashboard: whatever the modules in `callbacks` register. Its `server` is the WSGI application."""
     app = Dash(
         "plantwatch",
@@ -43,22 +45,38 @@ def create_app(service: Service) -> Dash:
         module = import_module(f"{callbacks.__name__}.{found.name}")
         if hasattr(module, "register"):
             module.register(site)
+    protect(site, address or Address())
     return app
 
 
-def run(host: str, port: int, workspace: Path) -> None:
+def run(host: str, port: int, workspace: Path, public_url: str | None = None) -> None:
     """Monitor the workspace's plants and serve the dashboard, until interrupted."""
     logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
     logging.getLogger("plantwatch").setLevel(logging.INFO)
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # every page load queues a few files
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
-    with listen(host, port) as listener, closing(Workspace(workspace)) as opened, Service(opened) as service:
-        server = waitress.create_server(
-            create_app(service).server, sockets=[listener], threads=THREADS, connection_limit=500
-        )
-        name = f"[{host}]" if ":" in host else host
-        print(f"Plantwatch is at http://{name}:{listener.getsockname()[1]}/ (Ctrl+C stops it)", flush=True)
-        server.run()
+    address = Address(host, public_url)
+    with Workspace(workspace) as opened:
+        if (public_url or not is_loopback(host)) and not any_user(opened):
+            raise InputError(
+                f"Others could reach {public_url or host}, and there is no account yet. "
+                "Add one first: plantwatch user add NAME"
+            )
+        with listen(host, port) as listener, Service(opened) as service:
+            # A proxy on this machine says who its client is, for the limit on failed sign-ins.
+            proxy = {"trusted_proxy": "127.0.0.1", "trusted_proxy_headers": {"x-forwarded-for"}}
+            server = waitress.create_server(
+                create_app(service, address).server,
+                sockets=[listener],
+                threads=THREADS,
+                connection_limit=500,
+                max_request_body_size=MAX_BYTES + 2**20,
+                **(proxy if public_url else {}),
+            )
+            name = f"[{host}]" if ":" in host else host
+            url = public_url or f"http://{name}:{listener.getsockname()[1]}/"
+            print(f"Plantwatch is at {url} (Ctrl+C stops it). Its workspace is {opened.path}", flush=True)
+            server.run()
 
 
 def listen(host: str, port: int) -> socket.socket:

@@ -29,12 +29,15 @@ class Commands(click.Group):
 @click.command()
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
 @click.option("--port", default=8050, show_default=True, type=click.IntRange(0, 65535))
+@click.option(
+    "--public-url", help="The address that users type, if a reverse proxy or a DNS name is in front."
+)
 @workspace_option
-def serve(host: str, port: int, workspace: Path) -> None:
+def serve(host: str, port: int, public_url: str | None, workspace: Path) -> None:
     """Monitor the plants and serve the dashboard."""
     from plantwatch.app import run
 
-    run(host, port, workspace)
+    run(host, port, workspace, public_url)
 
 
 @click.group(cls=Commands)

@@ -1,6 +1,9 @@
 """Who is asking, and what they may do."""
 
-from typing import Literal, get_args
+from dataclasses import dataclass
+from typing import Literal, cast, get_args
+
+from flask_login import UserMixin, current_user
 
 Role = Literal["public", "viewer", "operator", "expert", "admin"]
 """Each role may do all that the ones before it may. "public" needs no login."""
@@ -8,13 +11,23 @@ Role = Literal["public", "viewer", "operator", "expert", "admin"]
 ROLES: tuple[Role, ...] = get_args(Role)
 
 
+@dataclass
+class Visitor(UserMixin):
+    """The user of a request, as Flask-Login holds it."""
+
+    name: str
+    role: str
+    id: str = ""
+    """The token of their login. Empty where there was none."""
+
+
 def actor() -> str:
     """The name that the audit log gives the user of this request."""
-    return "local"
+    return current_user.name
 
 
 def current_role() -> Role:
-    return "admin"
+    return cast(Role, getattr(current_user, "role", "public"))
 
 
 def allowed(role: Role) -> bool:

@@ -49,6 +49,7 @@ class Feed:
         """What keeps it from working, in an operator's words."""
         self.arrived_at: float | None = None
         """When the latest row came, on the wall clock."""
+        self.rows = 0
         self.open: Sighting | None = None
         self.lock = RLock()
         self._blocks: list[Block] = []
@@ -156,6 +157,7 @@ class Feed:
 
     def _take(self, block: Block, now: float) -> None:
         self._latest = float(block.times[-1])
+        self.rows += len(block)
         if self.mode != "replay":
             self._blocks.append(block)  # first, so that it is stored even if scoring fails
         scored = self.assessor.push(block)

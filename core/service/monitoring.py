@@ -11,7 +11,7 @@ from sqlalchemy import select, update
 from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session
 
-from plantwatch.core.errors import InputError
+from plantwatch.core.errors import InputError, StorageError
 from plantwatch.core.samples import Block
 from plantwatch.core.service import demos, models
 from plantwatch.core.service.classes import Catalogue, catalogue
@@ -67,10 +67,10 @@ class Monitoring:
             try:
                 with self._workspace.store.write() as db:
                     done = [feed for feed, unsaved in waiting.items() if _save(db, feed, unsaved)]
-            except OperationalError as error:
+            except StorageError as error:
                 if not self.storage_problem:
-                    log.error("Samples cannot be stored: %s", error.orig)
-                self.storage_problem = f"Samples are not being stored: {str(error.orig).splitlines()[0]}."
+                    log.error("%s", error)
+                self.storage_problem = f"{error} Monitoring goes on, and new samples wait in memory."
                 return
             for feed in done:
                 feed.saved(waiting[feed])
@@ -185,7 +185,7 @@ class Monitoring:
         """An error in one plant is shown on that plant, and stops no other."""
         try:
             yield
-        except OperationalError:
+        except (OperationalError, StorageError):
             raise  # the database's trouble, not the plant's: it is tried again
         except InputError as error:
             log.warning("%s: %s", plant.name, error)

@@ -3,14 +3,13 @@
 import logging
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from threading import Event, Thread
 from typing import Self
 
-from filelock import FileLock, Timeout
-
-from plantwatch.core.errors import InputError
 from plantwatch.core.service import demos
 from plantwatch.core.service.monitoring import Monitoring
+from plantwatch.core.service.upkeep import Upkeep
 from plantwatch.core.service.workers import Workers
 from plantwatch.core.service.workspace import Workspace
 
@@ -23,10 +22,12 @@ class Service:
     """`with Service(workspace) as service:` runs it in background threads."""
 
     def __init__(self, workspace: Workspace, *, with_demos: bool = True) -> None:
-        self.workspace = workspace
-        self._claim = claim(workspace)
+        self.workspace, self.store = workspace, workspace.store
+        self._held = ExitStack()
+        self._held.enter_context(workspace.claim())
         self.monitoring = Monitoring(workspace)
         self.workers = Workers(workspace)
+        self.upkeep = Upkeep(workspace)
         self._stopping = Event()
         self._threads: list[Thread] = []
         self._scored_at = -UNHEALTHY_AFTER_S
@@ -34,9 +35,15 @@ class Service:
             demos.add_once(workspace)
 
     @property
-    def healthy(self) -> bool:
+    def running(self) -> bool:
         """Whether the monitoring thread is doing its rounds."""
         return not self._stopping.is_set() and time.monotonic() - self._scored_at < UNHEALTHY_AFTER_S
+
+    @property
+    def notices(self) -> list[str]:
+        """What is wrong with the server itself, for every page to show."""
+        stopped = "" if self.running else "Monitoring has stopped. Restart Plantwatch."
+        return [text for text in (stopped, self.monitoring.storage_problem, *self.upkeep.notices) if text]
 
     def __enter__(self) -> Self:
         self._scored_at = time.monotonic()
@@ -44,6 +51,8 @@ class Service:
         self._repeat(self.monitoring.refresh, 0.1)
         self._repeat(self.monitoring.save, 0.4)
         self._repeat(self.workers.dispatch, 0.1)
+        self._repeat(self.upkeep.check, 1)
+        self._repeat(self.upkeep.tidy, 3600)
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -55,7 +64,7 @@ class Service:
             thread.join()
         self.workers.close()
         self.monitoring.close()
-        self._claim.release()
+        self._held.close()
 
     def _score(self) -> None:
         self.monitoring.tick()
@@ -78,15 +87,3 @@ class Service:
 
         self._threads.append(Thread(target=loop, name=chore.__qualname__, daemon=True))
         self._threads[-1].start()
-
-
-def claim(workspace: Workspace) -> FileLock:
-    """The right to run on a workspace. The system takes it back from a process that dies."""
-    lock = FileLock(workspace.path / "service.lock", thread_local=False)
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        raise InputError(
-            f"Another Plantwatch is running on {workspace.path}. Stop it, or choose another --workspace."
-        ) from None
-    return lock

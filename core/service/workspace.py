@@ -2,19 +2,23 @@
 
 import os
 import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from diskcache import Cache, JSONDisk
 from diskcache.core import MODE_PICKLE
-from sqlalchemy import URL
+from filelock import FileLock, Timeout
+from sqlalchemy import URL, func, select
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from plantwatch.core.errors import InputError
 from plantwatch.core.store.database import Clock, Store
 
 DATABASE_URL_VARIABLE = "PLANTWATCH_DATABASE_URL"
+CLAIM_KEY = int.from_bytes(b"plnt")
 
 
 class Workspace:
@@ -38,10 +42,37 @@ class Workspace:
         folder.mkdir(mode=0o700, exist_ok=True)
         return folder
 
+    @contextmanager
+    def claim(self) -> Iterator[None]:
+        """The sole right to run on this workspace. A process that dies loses it."""
+        lock = FileLock(self.path / "service.lock", blocking=False, thread_local=False)
+        with ExitStack() as held:
+            try:
+                held.enter_context(lock)
+            except Timeout:
+                problem = (
+                    f"Another Plantwatch is running on {self.path}. Stop it, or choose another --workspace."
+                )
+                raise InputError(problem) from None
+            if self.store.engine.dialect.name == "postgresql":  # which another folder or machine may use too
+                connection = held.enter_context(
+                    self.store.engine.execution_options(isolation_level="AUTOCOMMIT").connect()
+                )
+                held.callback(connection.invalidate)  # the lock goes with the connection
+                if not connection.scalar(select(func.pg_try_advisory_lock(CLAIM_KEY))):
+                    raise InputError("Another Plantwatch is running on this database. Stop it first.")
+            yield
+
     @cached_property
     def cache(self) -> Cache:
         """JSON values that may be lost, shared between processes: the progress of jobs, computed figures."""
         return Cache(self.folder("cache"), disk=_NoPickleDisk, size_limit=2**28)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
 
     def close(self) -> None:
         self.store.close()

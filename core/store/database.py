@@ -1,8 +1,10 @@
 """Opens the database, brings it to the current format, and hands out transactions."""
 
+import pkgutil
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -10,10 +12,11 @@ from alembic import command
 from alembic.config import Config
 from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
-from sqlalchemy import URL, Connection, Engine, create_engine, event, select, update
+from sqlalchemy import URL, Connection, Engine, MetaData, create_engine, event, select, update
+from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session
 
-from plantwatch.core.errors import InputError
+from plantwatch.core.errors import InputError, StorageError
 from plantwatch.core.store.schema import AuditEntry, Base, Plant, Setting
 
 Clock = Callable[[], float]
@@ -42,8 +45,12 @@ class Store:
     @contextmanager
     def write(self) -> Iterator[Session]:
         """A transaction for what the service observes: samples, events and the state of jobs."""
-        with Session(self._writer, expire_on_commit=False) as db, db.begin():
-            yield db
+        try:
+            with Session(self._writer, expire_on_commit=False) as db, db.begin():
+                yield db
+        except OperationalError as error:
+            cause = str(error.orig).splitlines()[0]
+            raise StorageError(f"The database cannot be written: {cause}. Nothing was changed.") from error
 
     @contextmanager
     def change(
@@ -88,6 +95,13 @@ class Store:
             with self.engine.connect() as connection:
                 # Kept in the file. Readers and the writer then never wait for each other.
                 connection.connection.cursor().execute("PRAGMA journal_mode = WAL")
+
+
+def all_tables() -> MetaData:
+    """The tables of `schema`, and those that the other modules of this package add to it."""
+    for module in pkgutil.iter_modules([str(Path(__file__).parent)]):
+        import_module(f"{__package__}.{module.name}")
+    return Base.metadata
 
 
 def migration_config() -> Config:

@@ -97,6 +97,8 @@ class Tag(Base):
 class Recording(Base):
     """Rows in rising time, with or without gaps."""
 
+    MONITORED = ("live", "simulation")
+
     __tablename__ = "recordings"
     id: Mapped[Id]
     plant_id: Mapped[OfPlant]
@@ -112,7 +114,7 @@ class Recording(Base):
     @property
     def monitored(self) -> bool:
         """Whether its events were raised as its samples arrived."""
-        return self.kind in ("live", "simulation")
+        return self.kind in self.MONITORED
 
 
 class Chunk(Base):

@@ -2,10 +2,10 @@
 
 from alembic import context
 
-from plantwatch.core.store.schema import Base
+from plantwatch.core.store.database import all_tables
 
 context.configure(
-    connection=context.config.attributes["connection"], target_metadata=Base.metadata, render_as_batch=True
+    connection=context.config.attributes["connection"], target_metadata=all_tables(), render_as_batch=True
 )
 with context.begin_transaction():
     context.run_migrations()

@@ -1,0 +1,76 @@
+"""The Admin page."""
+
+from io import StringIO
+from typing import Any
+
+import pandas as pd
+from dash import ALL, MATCH, Input, State
+from flask import Response
+
+from plantwatch.callbacks.access import actor
+from plantwatch.callbacks.feedback import clicked, reload_page, toast
+from plantwatch.callbacks.site import Site
+from plantwatch.components import admin
+from plantwatch.components.formats import moment
+from plantwatch.core.service import accounts, audit
+from plantwatch.core.spreadsheets import write_csv
+
+
+def register(site: Site) -> None:
+    workspace = site.service.workspace
+
+    @site.page("/admin", "Admin", role="admin", order=30)
+    def page() -> Any:
+        return admin.layout(accounts.all_users(workspace), log.view(""))
+
+    @site.poll("admin-audit", role="admin", every_s=5)
+    def log(search: str) -> Any:
+        return admin.audit_table(audit.entries(workspace, search, admin.SHOWN_ENTRIES))
+
+    @site.callback(Input(admin.SEARCH, "value"), role="admin")
+    def search(text: str | None) -> None:
+        log.refresh(text or "")
+
+    @site.route(admin.AUDIT_PATH, role="admin")
+    def export() -> Response:
+        rows = [(moment(e.at), e.actor, e.action, plant, e.detail) for e, plant in audit.entries(workspace)]
+        file = StringIO()
+        write_csv(pd.DataFrame(rows, columns=["when", "who", "what", "plant", "detail"]), file, index=False)
+        attachment = {"Content-Disposition": "attachment; filename=audit.csv"}
+        return Response(file.getvalue(), mimetype="text/csv", headers=attachment)
+
+    @site.callback(
+        Input(admin.ADD, "n_clicks"),
+        *(State(control, "value") for control in (admin.NAME, admin.ROLE, admin.PASSWORD)),
+        role="admin",
+    )
+    def add(_clicks: int, name: str, role: str, password: str) -> None:
+        accounts.add_user(workspace, actor(), name, role, password)
+        _done("The account has been added.")
+
+    @site.callback(
+        Input({"type": admin.SAVE, "user": MATCH}, "n_clicks"),
+        *(State({"type": kind, "user": MATCH}, "value") for kind in (admin.NEW_ROLE, admin.NEW_PASSWORD)),
+        role="admin",
+    )
+    def save(_clicks: int, role: str, password: str | None) -> None:
+        name = _clicked_user()
+        if password:
+            accounts.set_password(workspace, actor(), name, password)
+        if accounts.Person(name, role) not in accounts.all_users(workspace):
+            accounts.set_role(workspace, actor(), name, role)
+        _done("Saved.")
+
+    @site.callback(Input({"type": admin.REMOVE, "user": ALL}, "n_clicks"), role="admin")
+    def remove(_clicks: list[int]) -> None:
+        accounts.remove_user(workspace, actor(), _clicked_user())
+        _done("The account has been removed.")
+
+
+def _clicked_user() -> str:
+    return bytes.fromhex(clicked()["user"]).decode()
+
+
+def _done(text: str) -> None:
+    toast(text)
+    reload_page()

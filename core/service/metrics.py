@@ -1,0 +1,58 @@
+"""The service's state, for Prometheus."""
+
+import shutil
+from collections.abc import Iterator, Mapping
+
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+from sqlalchemy import func, select
+
+from plantwatch.core.service.classes import STALE
+from plantwatch.core.service.review import count_open_cards
+from plantwatch.core.service.service import Service
+from plantwatch.core.store.schema import Job
+
+
+class ServiceCollector(Collector):
+    def __init__(self, service: Service) -> None:
+        self._service = service
+
+    def collect(self) -> Iterator[Metric]:
+        service, workspace = self._service, self._service.workspace
+        now, feeds = workspace.clock(), {feed.plant.name: feed for feed in service.monitoring.feeds.values()}
+        storing, free = not service.monitoring.storage_problem, shutil.disk_usage(workspace.path).free
+        yield GaugeMetricFamily("plantwatch_monitoring", "1 while samples are being scored", service.running)
+        yield GaugeMetricFamily("plantwatch_storing", "1 while samples are being stored", storing)
+        yield GaugeMetricFamily("plantwatch_disk_free_bytes", "Room on the workspace's disk", free)
+
+        stale = {name: feed.state(now) == STALE for name, feed in feeds.items()}
+        ages = {name: now - feed.arrived_at for name, feed in feeds.items() if feed.arrived_at is not None}
+        cards = count_open_cards(workspace)
+        reviews = {plant.name: cards.get(plant.id, 0) for plant in service.monitoring.plants.values()}
+        yield _gauge("stale", "1 while the plant's data is missing or out of date", stale)
+        yield _gauge("sample_age_seconds", "Since the latest sample arrived", ages)
+        yield _gauge(
+            "event_open", "1 during an event", {n: feed.open is not None for n, feed in feeds.items()}
+        )
+        yield _gauge("open_reviews", "Cards that wait for an expert", reviews)
+
+        rows = CounterMetricFamily("plantwatch_samples", "Rows received", labels=["plant"])
+        messages = CounterMetricFamily(
+            "plantwatch_messages", "Live messages by fate", labels=["plant", "fate"]
+        )
+        for name, feed in feeds.items():
+            rows.add_metric([name], feed.rows)
+            for fate, count in feed.source.link.counts.items():
+                messages.add_metric([name, fate], count)
+        yield from (rows, messages)
+
+        with workspace.store.read() as db:
+            jobs = dict(db.execute(select(Job.state, func.count()).group_by(Job.state)).all())
+        yield _gauge("jobs", "Background jobs by state", jobs, label="state")
+
+
+def _gauge(name: str, meaning: str, values: Mapping[str, float], label: str = "plant") -> Metric:
+    gauge = GaugeMetricFamily(f"plantwatch_{name}", meaning, labels=[label])
+    for key, value in values.items():
+        gauge.add_metric([key], value)
+    return gauge
