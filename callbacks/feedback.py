@@ -8,7 +8,7 @@ from dash import ctx, set_props
 from dash.exceptions import PreventUpdate
 
 from plantwatch.components import frame
-from plantwatch.core.errors import InputError
+from plantwatch.core.errors import InputError, StorageError
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +37,7 @@ def clicked() -> Any:
 
 def explain(error: Exception) -> str:
     """An error in words for the user. One that is not theirs goes to the log."""
-    if isinstance(error, InputError):
+    if isinstance(error, InputError | StorageError):
         return str(error)
     log.error("A request failed", exc_info=error)
     return "Something went wrong on the server. Its log has the details."

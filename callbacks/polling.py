@@ -20,23 +20,24 @@ class Poll:
     """Made by `Site.poll`. A page holds at most one view of it."""
 
     def __init__(self, name: str, render: Callable[..., Any], every_s: float) -> None:
-        self._name, self._render, self._every_s = name, render, every_s
-        self._timer, self._asked, self._answered, self._digest, self._arguments = (
+        self.name, self._render, self._every_s = name, render, every_s
+        self._timer, self.asked, self._answered, self._digest, self._arguments = (
             f"{name}-{part}" for part in ("timer", "asked", "answered", "digest", "arguments")
         )
+        """A script has the part updated by setting the store `asked` to the time."""
         self.changed = Input(self._digest, "data")
         """Triggers another callback whenever the content has changed."""
         self.gate_dependencies = (
-            Output(self._asked, "data"),
+            Output(self.asked, "data"),
             Input(self._timer, "n_intervals"),
-            State(self._asked, "data"),
+            State(self.asked, "data"),
             State(self._answered, "data"),
         )
         self.dependencies = (
             Output(name, "children"),
             Output(self._digest, "data"),
             Output(self._answered, "data"),
-            Input(self._asked, "data"),
+            Input(self.asked, "data"),
             Input(self._arguments, "data"),
             State(self._digest, "data"),
         )
@@ -46,9 +47,9 @@ class Poll:
         content, digest = self._content(list(arguments))
         return html.Div(
             [
-                html.Div(content, id=self._name, className="pw-contents"),
+                html.Div(content, id=self.name, className="pw-contents"),
                 dcc.Interval(self._timer, interval=self._every_s * 1000),
-                dcc.Store(self._asked),
+                dcc.Store(self.asked),
                 dcc.Store(self._answered),
                 dcc.Store(self._digest, data=digest),
                 dcc.Store(self._arguments, data=list(arguments)),
@@ -60,7 +61,7 @@ class Poll:
         """From a callback: update the part now, and from now on with these arguments if any are given."""
         if arguments:
             set_props(self._arguments, {"data": list(arguments)})
-        set_props(self._asked, {"data": uuid4().hex})
+        set_props(self.asked, {"data": uuid4().hex})
 
     def answer(self, asked: Any, arguments: list[Any], shown: str) -> tuple[Any, Any, Any]:
         content, digest = self._content(arguments)

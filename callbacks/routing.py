@@ -54,6 +54,7 @@ def register(site: Site) -> None:
         return frame.fresh(content), frame.navigation(links, path), title
 
     site.clientside("shell.title", Input(frame.TITLE, "data"))
+    site.on_show("shell.redirect", frame.REDIRECT)
     site.clientside("shell.toast", Input(frame.TOAST, "data"))
 
 

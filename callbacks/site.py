@@ -25,7 +25,7 @@ from dataclasses import dataclass
 from functools import wraps
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
-from dash import ClientsideFunction, Dash, ctx
+from dash import ClientsideFunction, Dash, Input, Output, ctx
 from dash.exceptions import PreventUpdate
 from flask import Response
 from werkzeug.exceptions import HTTPException
@@ -141,6 +141,13 @@ class Site:
             ClientsideFunction(*function.split(".")),
             *dependencies,
             **{"prevent_initial_call": True, **options},
+        )
+
+    def on_show(self, function: str, store: str, *more: Input) -> None:
+        """Calls a script, named as for `clientside`, with a store's data when the store comes on the page."""
+        # Dash makes no initial call to a callback without an output. The script returns nothing.
+        self.clientside(
+            function, Output(store, "clear_data"), Input(store, "data"), *more, prevent_initial_call=False
         )
 
     def poll(self, name: str, *, role: Role, every_s: float = 2) -> Callable[[Callable[..., Any]], Poll]:

@@ -9,7 +9,7 @@ from plantwatch.components.widgets import icon
 
 class Look(NamedTuple):
     colour: str
-    """For figures: a middle tone that shows on light and dark. assets/css/theme.css has those for text."""
+    """For figures: a middle tone that shows on light and dark. assets/common/theme.css has those for text."""
     symbol: str
     marker: str
     """Plotly's name for the shape."""
@@ -28,7 +28,7 @@ LOOKS = {
 }
 """By kind: that of a class, a built-in label, or a plant that is stopped or has no model yet."""
 
-_MODE_SYMBOLS = {
+MODES = {
     "live": "broadcast",
     "replay": "clock-history",
     "simulation": "cpu",
@@ -47,7 +47,7 @@ def state_badge(kind: str, name: str | None = None) -> html.Span:
 
 def mode_badge(mode: str) -> html.Span:
     """Where data comes from: "live", "replay", "simulation" or "backtest"."""
-    return html.Span([icon(_MODE_SYMBOLS[mode]), mode.upper()], className=f"pw-mode pw-mode-{mode}")
+    return html.Span([icon(MODES[mode]), mode.upper()], className=f"pw-mode pw-mode-{mode}")
 
 
 def pill(text: str, strong: bool = False) -> html.Span:

@@ -1,6 +1,6 @@
 """Plotly figures as plain dicts, which are many times quicker to build than `go.Figure`.
 
-They have no background and their colours are middle tones, and assets/css/figures.css colours their text and
+They have no background and their colours are middle tones, and assets/common/figures.css colours their text and
 grid, so they follow the theme without being drawn again. Plotly reads labels as HTML: pass users' text
 through `plain`.
 """
@@ -29,6 +29,7 @@ _AXIS = {
     "gridcolor": "rgba(141,153,165,0.25)",
     "zeroline": False,
     "automargin": True,
+    "ticklabelstandoff": 3,
     "title": {"standoff": 8},
 }
 TEMPLATE = {
@@ -109,7 +110,7 @@ def confusion_matrix(
         shaded = [
             html.Td(
                 (percent(value) if isinstance(value, float) else f"{value:,}") if value else "",
-                className="pw-right" if column == name else "pw-wrong",
+                className="pw-right" if column == name else "pw-wrong" if name in columns else "",
                 style={"--share": round(value / total, 2)},
             )
             for column, value in zip(columns, cells, strict=True)

@@ -11,14 +11,18 @@ def zone_name(zone: str | None) -> str:
     return zone or "file time"
 
 
+def local_time(seconds: float, zone: str | None) -> datetime:
+    instant = datetime.fromtimestamp(0, UTC) + timedelta(seconds=seconds)  # Windows has none before 1970
+    return instant.astimezone(ZoneInfo(zone or "UTC"))
+
+
 def moment(seconds: float | None, zone: str | None = "UTC", *, named: bool = True) -> str:
     """Such as "2027-01-02 08:15:00 CET". Leave the zone out only where a heading names it."""
     if seconds is None:
         return MISSING
-    local = datetime.fromtimestamp(0, UTC) + timedelta(
-        seconds=seconds
-    )  # Windows has no timestamps before 1970
-    return f"{local.astimezone(ZoneInfo(zone or 'UTC')):%Y-%m-%d %H:%M:%S{' %Z' if named and zone else ''}}"
+    return local_time(seconds, zone).strftime(
+        "%Y-%m-%d %H:%M:%S %Z" if named and zone else "%Y-%m-%d %H:%M:%S"
+    )
 
 
 def duration(seconds: float | None) -> str:

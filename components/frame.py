@@ -13,6 +13,7 @@ LOCATION = "frame-location"
 NAVIGATION = "frame-navigation"
 PAGE = "frame-page"
 PLANT = "frame-plant"
+REDIRECT = "frame-redirect"
 RELOAD = "frame-reload"
 TITLE = "frame-title"
 TOAST = "frame-toast"
@@ -96,6 +97,11 @@ def plant_page(plant: Plant, tabs: Sequence[Link], current: Link | None, content
         ],
         className="pw-contents",
     )
+
+
+def redirect(path: str) -> dcc.Store:
+    """As a page's layout: puts another address in its place, so that Back and Reload skip this one."""
+    return dcc.Store(REDIRECT, data=path)
 
 
 def dead_end(title: str, text: str) -> html.Div:

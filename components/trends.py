@@ -12,7 +12,7 @@ from plantwatch.components.figures import SERIES, Figure, figure, plain, tint
 from plantwatch.components.formats import zone_name
 from plantwatch.core.samples import Floats
 
-BAND_COLOUR = tint(LOOKS["normal"].colour, 0.2)
+NORMAL_BAND = tint(LOOKS["normal"].colour, 0.2)
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,10 @@ def trends(
             line = _line(name, plot_times(other_times, zone), values, axis, color=colour, dash="dot")
             traces.append(line | {"legendgroup": plain(name), "showlegend": first})
         if row.normal is not None:
-            layout["shapes"].append(_box(0, 1, *row.normal, BAND_COLOUR, xref="paper", yref=axis))
+            margin = (row.normal[1] - row.normal[0]) / 4
+            shown = {"include": [row.normal[0] - margin, row.normal[1] + margin]}
+            layout[f"yaxis{suffix}"]["autorangeoptions"] = shown
+            layout["shapes"].append(_box(0, 1, *row.normal, NORMAL_BAND, xref="paper", yref=axis))
     if states is not None:
         layout[f"yaxis{len(rows) + 1}"] = {
             "domain": [top, 1],
@@ -84,6 +87,11 @@ def trends(
 
 def trends_height(rows: int) -> int:
     return 70 + 84 * rows
+
+
+def band_colour(kind: str) -> str:
+    """Of a state, in a strip of states."""
+    return tint(LOOKS[kind].colour, 0.25 if kind == "normal" else 0.6)
 
 
 def plot_times(times: Floats | Sequence[float], zone: str | None) -> list[str]:
@@ -154,12 +162,7 @@ def _strip(states: Sequence[Span], zone: str | None, axis: str) -> dict[str, Any
         "textposition": "inside",
         "insidetextanchor": "middle",
         "textangle": 0,
-        "marker": {
-            "color": [
-                tint(LOOKS[span.kind].colour, 0.25 if span.kind == "normal" else 0.6) for span in states
-            ],
-            "line": {"width": 0},
-        },
+        "marker": {"color": [band_colour(span.kind) for span in states], "line": {"width": 0}},
         "hoverinfo": "text",
         "showlegend": False,
     }

@@ -20,6 +20,11 @@ def icon(name: str) -> html.Span:
     return html.Span(className="pw-icon", style=style, **attributes(aria_hidden="true"))
 
 
+def slot(name: str) -> html.Span:
+    """Text that a page's script keeps up to date, with `plantwatch.fill`."""
+    return html.Span(**attributes(data_show=name))
+
+
 def page_header(title: str, text: Any = None, actions: Any = None) -> html.Div:
     """The heading of a page that is not a plant's tab."""
     words = html.Div([html.H1(title), text and html.P(text)])

@@ -19,6 +19,14 @@
     document.title = `${text} · Plantwatch`;
   }
 
+  function navigate(change, path) {
+    history[change](null, "", path);
+    dispatchEvent(new PopStateEvent("popstate")); // which dcc.Location follows
+  }
+
+  const go = (path) => navigate("pushState", path);
+  const redirect = (path) => navigate("replaceState", path);
+
   function gate(_tick, asked, answered) {
     const waiting = asked && asked !== answered && Date.now() - asked < PATIENCE_MS;
     const offline = "offline" in document.documentElement.dataset;
@@ -30,5 +38,5 @@
     target.closest(".pw-dialog-actions button")?.closest("dialog").close();
   });
 
-  window.dash_clientside = { ...window.dash_clientside, shell: { toast, title, gate } };
+  window.dash_clientside = { ...window.dash_clientside, shell: { toast, title, go, redirect, gate } };
 })();

@@ -1,0 +1,168 @@
+"""The live data of the Monitor page: a JSON route that assets/js/monitor.js asks twice a second.
+
+A browser gets the scene (empty figures, tags, window) once per epoch of the feed, and from then on only the
+rows after its cursor. The route reads memory alone. Parts of the page that change seldom are drawn by Dash:
+the reply holds a key for each, and the browser has a part updated when its key changes.
+"""
+
+from dataclasses import asdict
+from functools import lru_cache
+from math import isfinite
+from typing import Any
+from zlib import crc32
+
+import numpy as np
+from flask import request
+
+from plantwatch.callbacks.site import PLANT_PATH, Site
+from plantwatch.components.boundary import boundary_figure
+from plantwatch.components.figures import CONFIG, plain
+from plantwatch.components.formats import duration, local_time, moment, zone_name
+from plantwatch.components.trends import Trend, band_colour, trends
+from plantwatch.core.service import status
+from plantwatch.core.service.feed import Feed
+from plantwatch.core.service.monitoring import Monitoring
+from plantwatch.core.service.tape import Tape
+from plantwatch.core.states import NORMAL, UNKNOWN
+
+SHOWN_ROWS = 300
+MOST_TRENDS = 8
+
+Json = dict[str, Any]
+
+
+def register(site: Site) -> None:
+    cached_boundary = lru_cache(maxsize=16)(boundary_figure)
+
+    @site.route(f"{PLANT_PATH}/feed", role="viewer")
+    def live(plant_id: int) -> Json:
+        monitoring, now = site.service.monitoring, site.service.workspace.clock()
+        feed = shown_feed(monitoring, plant_id, request.args.get("feed") == "replay")
+        if feed is None:
+            return {"page": page_key(feed)}
+        epoch, tape = (
+            feed.epoch,
+            feed.tape[-SHOWN_ROWS:],
+        )  # in this order, a tape is never older than its epoch
+        wanted = request.args.getlist("tag", int)
+        columns = [place for place, tag in enumerate(feed.plant.tags) if tag.id in wanted][:MOST_TRENDS]
+        reply = {"page": page_key(feed), **_condition(monitoring, feed, now)}
+        if request.args.get("epoch") == epoch:
+            tape = tape.after(request.args.get("after", -np.inf, float))
+        else:
+            model = feed.assessor.model
+            boundary = cached_boundary(model.monitor) if model else None
+            reply["scene"] = {"epoch": epoch, "boundary": boundary, **_scene(feed, columns)}
+        return reply | _news(feed, tape, columns) if len(tape) else reply
+
+
+def shown_feed(monitoring: Monitoring, plant_id: int, replay: bool) -> Feed | None:
+    """The replay or the plant's own feed, as asked. A plant that has only one of them shows that."""
+    own, replayed = monitoring.feeds.get(plant_id), monitoring.replays.get(plant_id)
+    return (replayed or own) if replay else (own or replayed)
+
+
+def page_key(feed: Feed | None) -> int:
+    """Changes when the page must be built again."""
+    if feed is None:
+        return 0
+    replayed = [getattr(feed.source, end, None) for end in ("start", "end")]
+    return _key(feed.mode, feed.recording.id, replayed, [(tag.id, tag.name) for tag in feed.plant.tags])
+
+
+def matrix_classes(feed: Feed) -> tuple[list[str], list[str]]:
+    """The rows and the columns of the live confusion matrix."""
+    model, known, counts = feed.assessor.model, feed.assessor.catalogue, feed.confusion
+    taught = [known.name(class_id) for class_id in model.class_ids.values()] if model else []
+    said = dict.fromkeys([NORMAL, *taught, UNKNOWN, *(label for _, label in counts)])
+    true = dict.fromkeys(truth for truth, _ in counts)
+    return [name for name in said | true if name in true], list(said)
+
+
+def _condition(monitoring: Monitoring, feed: Feed, now: float) -> Json:
+    sighting, pace = feed.open, feed.pace
+    event = sighting and (sighting.raised, sighting.class_id)
+    troubles = status.troubles(monitoring, feed.plant.id, feed)
+    return {
+        "freshness": asdict(status.freshness(feed, now)),
+        "speed": pace and pace.speed,
+        "parts": {
+            "diagnosis": _key(feed.epoch, status.steady_state(feed, now), event, troubles),
+            "events": _key(feed.epoch, event),
+            "matrix": _key(matrix_classes(feed)),
+        },
+    }
+
+
+def _scene(feed: Feed, columns: list[int]) -> Json:
+    plant, assessor, model = feed.plant, feed.assessor, feed.assessor.model
+    bands = (
+        dict(zip(model.tag_ids, np.transpose(model.monitor.normal_band()).tolist(), strict=True))
+        if model
+        else {}
+    )
+    chosen = [plant.tags[column] for column in columns]
+    rows = [Trend(tag.name, tag.unit, np.empty(0), bands.get(tag.id)) for tag in chosen]
+    drawn = trends(np.empty(0), rows, plant.zone, states=[])
+    # The page shows the date and the zone.
+    drawn["layout"]["xaxis"] |= {"title": None, "tickformat": "%H:%M:%S" if plant.period_s < 60 else ""}
+    return {
+        "trends": drawn,
+        "config": CONFIG | {"displayModeBar": False},
+        "tags": [{"name": tag.name, "unit": tag.unit, "normal": bands.get(tag.id)} for tag in plant.tags],
+        "period_s": plant.period_s,
+        "span_s": SHOWN_ROWS * plant.period_s,
+        "li": assessor.li,
+        "taught": list(model.class_ids) if model else [],
+        "texts": {
+            "li": f"Li {assessor.li:.0f}%" if assessor.li else "",
+            "window": f"Unknown among the last {assessor.k} samples" if assessor.k else "",
+            "origin": "Set by hand" if plant.k else "From the alert budget",
+            "model": f"Model {model.version}" if model else "No model",
+        },
+    }
+
+
+def _news(feed: Feed, tape: Tape, columns: list[int]) -> Json:
+    """What comes with new rows."""
+    known, zone, last = feed.assessor.catalogue, feed.plant.zone, float(tape.times[-1])
+    kinds = {label: status.kind_of(known, label) for label in set(tape.label)}
+    numbers = np.column_stack([tape.view, tape.values[:, columns]])
+    true, said = matrix_classes(feed)
+    offset = local_time(last, zone).utcoffset()
+    return {
+        "rows": [
+            [time, label, *_short(row)]
+            for time, label, row in zip(tape.times.tolist(), tape.label, numbers, strict=True)
+        ],
+        "states": {
+            label: {"kind": kind, "text": plain(label), "band": band_colour(kind)}
+            for label, kind in kinds.items()
+        },
+        "latest": {
+            "values": _short(tape.values[-1]),
+            "truth": tape.truth[-1],
+            "label": tape.label[-1],
+            "clock": moment(last, zone) if zone else f"{moment(last, zone)} ({zone_name(zone)})",
+            "offset_s": offset.total_seconds() if offset else 0,
+            **dict(
+                zip(
+                    ("aop", "confidence", "novelty"),
+                    _short([tape.aop[-1], tape.confidence[-1], tape.novelty[-1]]),
+                    strict=True,
+                )
+            ),
+        },
+        "counts": [[feed.confusion[truth, label] for label in said] for truth in true],
+    }
+
+
+def _short(values: Any) -> list[float | None]:
+    """Seven digits are all that a stored sample has. JSON has no NaN."""
+    return [
+        float(f"{value:.7g}") if isfinite(value) else None for value in np.asarray(values, float).tolist()
+    ]
+
+
+def _key(*facts: Any) -> int:
+    return crc32(repr(facts).encode())

@@ -1,0 +1,76 @@
+"""The Overview, and the route that keeps its cards up to date."""
+
+from dataclasses import asdict
+from typing import Any
+
+from plantwatch.callbacks.access import allowed
+from plantwatch.callbacks.monitor_feed import SHOWN_ROWS
+from plantwatch.callbacks.site import Site
+from plantwatch.components import overview
+from plantwatch.components.formats import count, percent
+from plantwatch.core.service import review, status
+from plantwatch.core.service.classes import catalogue
+from plantwatch.core.service.feed import Feed
+from plantwatch.core.service.jobs import JobStatus
+from plantwatch.core.service.monitoring import Monitoring
+from plantwatch.core.store.schema import Plant
+
+LISTED_EVENTS = 8
+
+
+def register(site: Site) -> None:
+    workspace, monitoring = site.service.workspace, site.service.monitoring
+
+    @site.page("/", "Overview", role="viewer", order=0)
+    def page() -> Any:
+        return overview.layout(events.view(), may_add=allowed("admin"))
+
+    @site.poll("overview-events", role="viewer", every_s=4)
+    def events() -> Any:
+        plants = monitoring.plants
+        latest = [
+            event for event in status.latest_events(workspace, LISTED_EVENTS) if event.plant_id in plants
+        ]
+        known = {
+            plant_id: catalogue(workspace, plant_id) for plant_id in {event.plant_id for event in latest}
+        }
+        return overview.event_table(
+            [(event, plants[event.plant_id], known[event.plant_id]) for event in latest]
+        )
+
+    @site.route(overview.SOURCE, role="viewer")
+    def cards() -> list[dict[str, Any]]:
+        waiting, jobs = review.count_open_cards(workspace), status.running_jobs(workspace)
+        return [
+            {
+                "cards": waiting.get(plant.id, 0),
+                **_card(monitoring, plant, jobs.get(plant.id), workspace.clock()),
+            }
+            for plant in monitoring.plants.values()
+        ]
+
+    site.on_show("overview.follow", overview.SETUP)
+
+
+def _card(monitoring: Monitoring, plant: Plant, job: JobStatus | None, now: float) -> dict[str, Any]:
+    feed = monitoring.feeds.get(plant.id) or monitoring.replays.get(plant.id)
+    troubles = status.troubles(monitoring, plant.id, feed)
+    note = f"{job.title} · {percent(job.done)}" if job else count(len(plant.tags), "tag")
+    card = {"id": plant.id, "name": plant.name, "note": note, "trouble": " ".join(troubles)}
+    if feed:
+        return card | _running(feed, now)
+    if not (plant.demo or plant.source):
+        return card | {"state": ["stopped", "no live source"]}
+    return card | {"state": ["bad data", "not running"] if troubles else ["waiting", "starting"]}
+
+
+def _running(feed: Feed, now: float) -> dict[str, Any]:
+    known, sighting = feed.assessor.catalogue, feed.open
+    state, event = status.steady_state(feed, now), known.name(sighting.class_id) if sighting else None
+    return {
+        "mode": feed.mode,
+        "state": [status.kind_of(known, state), state],
+        "event": event and [status.kind_of(known, event), f"Open event: {event}"],
+        "freshness": asdict(status.freshness(feed, now)),
+        "band": status.recent_kinds(feed, SHOWN_ROWS),
+    }

@@ -1,0 +1,97 @@
+"""The Overview. assets/js/overview.js copies a card for each plant: Dash would take seconds over hundreds."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import dash_bootstrap_components as dbc
+from dash import dcc, html
+
+from plantwatch.components.badges import LOOKS, MODES, mode_badge, state_badge
+from plantwatch.components.diagnosis import event_badge, event_length
+from plantwatch.components.formats import moment
+from plantwatch.components.trends import band_colour
+from plantwatch.components.widgets import (
+    attributes,
+    empty_state,
+    field,
+    hint,
+    link_button,
+    page_header,
+    panel,
+    slot,
+    stat,
+    table,
+)
+from plantwatch.core.service.classes import Catalogue
+from plantwatch.core.store.schema import Event, Plant
+
+SETUP = "overview-setup"
+SOURCE = "/overview.json"
+
+
+def layout(events: Any, *, may_add: bool) -> html.Div:
+    add = link_button("Add a plant", "/plants/new", "primary", "plus-lg") if may_add else None
+    totals = {
+        "plants": "Plants",
+        "events": "With an open event",
+        "stale": "Without fresh data",
+        "cards": "Cards to review",
+    }
+    search = field("Find a plant", dbc.Input(type="search"))
+    nothing = empty_state("No plants yet", "Add one from a file of its history, or from a live source.")
+    patterns = [_card(), *map(state_badge, LOOKS), *map(mode_badge, MODES)]
+    return html.Div(
+        [
+            dcc.Store(SETUP, data={"source": SOURCE, "bands": {kind: band_colour(kind) for kind in LOOKS}}),
+            page_header("Overview", actions=add),
+            html.Div(
+                [*(stat(label, slot(f"total-{name}")) for name, label in totals.items()), search],
+                className="pw-panel overview-totals",
+            ),
+            html.Div(className="overview-plants"),
+            html.Div(nothing, className="pw-panel overview-nothing"),
+            panel("Latest events", events, flush=True),
+            html.Div(patterns, className="overview-patterns", hidden=True),
+        ],
+        className="pw-stack overview",
+    )
+
+
+def event_table(events: Sequence[tuple[Event, Plant, Catalogue]]) -> Any:
+    if not events:
+        return empty_state("No events so far", "Events from live and simulated plants are listed here.")
+    rows = [
+        [
+            dcc.Link(moment(event.start, plant.zone), f"/events/{event.id}"),
+            plant.name,
+            event_badge(known, event.named_id),
+            event_length(event, plant),
+            mode_badge(event.origin),
+        ]
+        for event, plant, known in events
+    ]
+    return table(["Began", "Plant", "Diagnosis", "Lasted", "Source"], rows)
+
+
+def _card() -> html.Article:
+    def place(name: str) -> html.Span:
+        return html.Span(**attributes(data_place=name))
+
+    return html.Article(
+        [
+            html.Div([html.H2(html.A(slot("name"), className="stretched-link")), place("mode")]),
+            html.Div(
+                [place("state"), html.Span(slot("age"), className="overview-age")], className="overview-state"
+            ),
+            html.Div(className="overview-band", title="The latest states"),
+            html.Div(
+                [
+                    place("event"),
+                    hint(slot("note")),
+                    html.A(slot("cards"), className="pw-pill pw-pill-strong"),
+                ]
+            ),
+            html.Div(slot("trouble"), className="overview-trouble"),
+        ],
+        className="pw-panel overview-card",
+    )
