@@ -89,10 +89,15 @@ class _Case:
         if max(low, high) > 0.5:
             return self._saturated(low, high)
 
-        windows = record.windows(good & ~standing.held)
-        frozen = [np.ptp(window.pv) == 0 for zoom in windows[:1] for window in zoom]
-        zooms = [[examine(w) for w in zoom if np.ptp(w.error) > 0] for zoom in windows]
-        if all(frozen) or not all(zooms):
+        if frozen := standing.frozen[good].mean():
+            remark = f"The measurement is frozen for {frozen:.0%} of the time, while the output works on."
+            if frozen > 0.5:
+                return self._unsure(remark)
+            self.remarks.append(remark)
+
+        windows = record.windows(good & ~standing.held & ~standing.frozen)
+        zooms = [found for zoom in windows if (found := [examine(w) for w in zoom if np.ptp(w.error) > 0])]
+        if not zooms:
             if low + high > 0.25:
                 return self._saturated(low, high)
             return self._unsure(f"No unbroken stretch of {FEWEST_ROWS} rows shows the loop at work.")
@@ -104,7 +109,10 @@ class _Case:
         slow = typical(zooms[-1:], lambda found: found.slowness)
         self._note_indices(zooms[0], sticky, swinging)
 
-        if low + high > 0.25 and not (swinging.swing and min(low, high) > 0.05):
+        if swinging.bangs:
+            evidence = [advice.describe_oscillation(swinging), "The output swings from limit to limit."]
+            return self._close("oscillating", 1, evidence, swinging.window, cause="tuning")
+        if low + high > 0.25:
             return self._saturated(low, high)
         if sticky.stiction.strength > 1:
             if swinging.swing:
@@ -116,9 +124,13 @@ class _Case:
             return self._close("oscillating", swinging.swing, evidence, swinging.window, cause=cause)
         if slow.slowness > 1:
             return self._close("sluggish", 1 - 1 / slow.slowness, [advice.describe_pace(slow)], slow.window)
-        if self.record.has_sp and slow.slowness and slow.pace.fading_rows > len(slow.window) / 10:
+        if slow.too_short:
             return self._unsure("The error changes too slowly to be judged on a record of this length.")
         evidence = ["There is no sign of stiction, of a sustained oscillation or of a lingering error."]
+        if sticky.window.coarse:
+            self.remarks.append(
+                "The measurement is recorded in coarse steps, which can hide slight stiction."
+            )
         if not self.record.has_sp:
             self.remarks.append("Without the set point, a steady offset cannot be seen.")
         return self._close("healthy", max(0, sticky.stiction.strength), evidence, sticky.window)

@@ -6,16 +6,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plantwatch.core.loops.record import Record, runs, trailing_mean
+from plantwatch.core.samples import Floats
 
 _LIMIT_MARGIN = 0.005  # of the output's range
 
 
 @dataclass(frozen=True)
 class Standing:
-    """Where the output did not work, each as a mask over the rows."""
+    """Where the output was not seen at work, each as a mask over the rows."""
 
     held: NDArray[np.bool_]
-    """It kept one value for long."""
+    """It kept one value for long while the measurement moved."""
+    frozen: NDArray[np.bool_]
+    """It went back and forth while the recorded measurement kept one value."""
     low: NDArray[np.bool_]
     high: NDArray[np.bool_]
 
@@ -31,26 +34,40 @@ class Pace:
 
 
 def find_standing(record: Record) -> Standing:
-    """The limits are not known, so a limit is the output's extreme value, where it dwells there."""
-    op, good = record.op, np.isfinite(record.op)
-    held = np.zeros(len(op), dtype=bool)
-    repeats = runs(np.diff(op[good]) == 0)
-    rows = np.flatnonzero(good)
-    for first, last in repeats[repeats[:, 1] - repeats[:, 0] >= np.clip(len(rows) / 20, 30, 1_000)]:
-        held[rows[first : last + 1]] = True
+    """A signal that keeps its value while the other does too is at rest, and counts as neither."""
+    good = np.flatnonzero(np.isfinite(record.op))
+    pv, op = record.pv[good], record.op[good]
+    held, frozen = np.zeros((2, len(record)), dtype=bool)
+    for first, end in _long_repeats(op):
+        moving = np.mean(np.diff(pv[first:end]) != 0)
+        held[good[first:end]] = moving > 0.1 or end - first == len(op)
+    for first, end in _long_repeats(pv):
+        # Against a measurement that truly stands, the output pushes one way.
+        moves = np.diff(op[first:end])
+        frozen[good[first:end]] = np.mean(moves != 0) > 0.1 and abs(moves.sum()) < 0.3 * np.abs(moves).sum()
+    low, high = _at_limit(record, held, op.min(), (-10, 0)), _at_limit(record, held, op.max(), (100, 110))
+    return Standing(held, frozen, low, high)
 
-    lowest, highest = op[good].min(), op[good].max()
-    levels = np.unique(op[good])
-    at_limit = []
-    for limit, end_of_scale in ((lowest, lowest <= 0), (highest, 100 <= highest <= 110)):
-        near = np.abs(op - limit) <= _LIMIT_MARGIN * (highest - lowest)
-        # An operator's settings, and a coarsely recorded output, have few levels and dwell on all of them.
-        is_limit = len(levels) > 20 or (end_of_scale and limit >= -10)
-        if is_limit and record.has_sp:
-            error = record.error[near]
-            is_limit = abs(error.mean()) > 0.3 * error.std()
-        at_limit.append(near & is_limit)
-    return Standing(held, *at_limit)
+
+def _long_repeats(values: Floats) -> NDArray[np.intp]:
+    """(runs, 2) the first row and the end of each long run of one value."""
+    repeats = runs(np.diff(values) == 0)
+    return repeats[repeats[:, 1] - repeats[:, 0] >= np.clip(len(values) / 20, 30, 1_000)] + np.array([0, 1])
+
+
+def _at_limit(
+    record: Record, held: NDArray[np.bool_], extreme: float, end_of_scale: tuple[float, float]
+) -> NDArray[np.bool_]:
+    """The rows at this extreme of the output, if it is a limit: one at which control is lost."""
+    levels = np.unique(record.op[np.isfinite(record.op)])
+    near = np.abs(record.op - extreme) <= _LIMIT_MARGIN * np.ptp(levels)
+    # An operator's settings, and a coarsely recorded output, have few levels and dwell on all of them.
+    if len(levels) <= 20 and not end_of_scale[0] <= extreme <= end_of_scale[1]:
+        return np.zeros_like(near)
+    error, spread = record.error[near], np.nanstd(record.error)
+    if record.has_sp:
+        return near & (abs(error.mean()) > 0.2 * spread)
+    return near & (error.std() > 0.7 * spread or held[near].mean() > 0.5)
 
 
 def output_lag(window: Record, period: float) -> float:

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from plantwatch.core.loops.controller import Pace, measure_pace, output_lag
+from plantwatch.core.loops.indices import time_at_limit
 from plantwatch.core.loops.oscillation import Oscillation, find_oscillation
 from plantwatch.core.loops.record import Record
 from plantwatch.core.loops.stiction import Stiction, find_stiction
 
-_SLOW_INTEGRAL_TIMES = 6
+_SLOW_INTEGRAL_TIMES = 4
 _SLOW_ROWS = 20
 _OFFSET = 1.5
 _TRACKING = 0.25  # an error under this share of the set point's own movement is good tracking
@@ -34,9 +35,18 @@ class Findings:
         return found.share * found.persistence if found and found.sustained else 0.0
 
     @property
+    def bangs(self) -> bool:
+        """Whether the oscillation drives the output against both of its limits."""
+        op = self.window.op
+        return (
+            self.swing > 0 and len(np.unique(op)) > 20 and min(time_at_limit(op, op.min(), op.max())) > 0.08
+        )
+
+    @property
     def slowness(self) -> float:
         """Above 1 the loop is sluggish."""
-        if np.sqrt(np.mean(self.window.error**2)) < _TRACKING * self.window.sp.std():
+        window = self.window
+        if window.coarse or np.sqrt(np.mean(window.error**2)) < _TRACKING * window.sp.std():
             return 0.0
         return max(self.lingering, self.pace.offset / _OFFSET)
 
@@ -46,6 +56,14 @@ class Findings:
         if np.isnan(self.pace.integral_rows):
             return 0.0
         return self.pace.fading_rows / max(_SLOW_INTEGRAL_TIMES * self.pace.integral_rows, _SLOW_ROWS)
+
+    @property
+    def too_short(self) -> bool:
+        """Whether a real error swings or fades so slowly that the window holds too few instances of it."""
+        found = self.oscillation
+        swings = found is not None and found.cycles < 4 and min(found.persistence, found.share) > 0.7
+        fades = self.pace.fading_rows > len(self.window) / 10
+        return self.window.has_sp and self.slowness > 0 and (swings or fades)
 
     @property
     def cause(self) -> str | None:

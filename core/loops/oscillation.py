@@ -25,12 +25,13 @@ class Oscillation:
     @property
     def sustained(self) -> bool:
         """Whether it is regular, large, and repeats more often than noise would by chance."""
-        chance = min(0.8, 1.3 / np.sqrt(self.cycles))
-        return self.regularity > 1 and self.share > 0.3 and self.persistence > max(0.4, chance)
+        chance = min(0.8, 1.5 / np.sqrt(self.cycles))
+        repeats = self.cycles >= _FEWEST_CYCLES and self.persistence > max(0.4, chance)
+        return repeats and self.regularity > 1 and self.share > 0.3
 
 
 def find_oscillation(values: ArrayLike) -> Oscillation | None:
-    """The strongest oscillation that completes three cycles, if any. NaNs count as the trend's value."""
+    """The strongest swing, if any; ask it whether it is `sustained`. NaNs count as the trend's value."""
     signal = np.asarray(values, dtype=float)
     rows, good = np.arange(len(signal)), np.isfinite(signal)
     if good.sum() < 8 * _FEWEST_CYCLES or np.ptp(signal[good]) == 0:

@@ -15,6 +15,7 @@ from plantwatch.core.samples import Floats
 
 FEWEST_ROWS = 60
 _LONGEST_BRIDGE = 10  # usual steps; a longer gap ends a stretch
+_SENTINEL = 1e30  # control systems write values this large for a bad reading
 _WINDOW_ROWS = 2_000
 _WINDOWS_PER_ZOOM = 6
 _ZOOM = 6
@@ -53,6 +54,18 @@ class Record:
     def error(self) -> Floats:
         return self.sp - self.pv
 
+    @property
+    def coarse(self) -> bool:
+        """Whether the error hides within one step of the measurement's resolution."""
+        levels, counts = np.unique(self.pv, return_counts=True)
+        # Two levels that never flicker are a square wave, which says nothing of the resolution.
+        square = np.sum(counts > 2) == 2 and np.abs(np.diff(self.pv, 2)).max() < 1.1 * np.ptp(
+            levels[counts > 2]
+        )
+        if square or len(levels) < 2:
+            return False
+        return bool(np.quantile(np.abs(self.error), 0.9) < 1.2 * np.diff(levels).min())
+
     def part(self, first: int, end: int, block: int = 1) -> Record:
         """Rows `first` to `end` - 1, as means of `block` rows."""
         end -= (end - first) % block
@@ -87,8 +100,8 @@ def runs(mask: NDArray[np.bool_]) -> NDArray[np.intp]:
 
 def trailing_mean(values: Floats, rows: int) -> Floats:
     """The mean of each row and those before it, as if the first row had always stood."""
-    sums = np.cumsum(np.concatenate([np.repeat(values[:1], rows, axis=0), values]), axis=0)
-    return (sums[rows:] - sums[:-rows]) / rows
+    sums = np.cumsum(np.concatenate([np.zeros((rows, *values.shape[1:])), values - values[0]]), axis=0)
+    return values[0] + (sums[rows:] - sums[:-rows]) / rows
 
 
 def read_record(frame: pd.DataFrame, pv: Hashable, op: Hashable, sp: Hashable | None) -> Record:
@@ -99,12 +112,8 @@ def read_record(frame: pd.DataFrame, pv: Hashable, op: Hashable, sp: Hashable | 
         raise InputError("The measurement, the output and the set point must be different tags.")
     signals = [_numbers(frame, pv), _numbers(frame, op)]
     set_point = None if sp is None else _numbers(frame, sp)
-    timed = isinstance(frame.index, pd.DatetimeIndex | pd.TimedeltaIndex) and frame.index.is_unique
-    times = np.arange(len(frame), dtype=float)
-    if timed:
-        times = (frame.index - frame.index.min()).total_seconds().to_numpy()
-    order = np.argsort(times)[: np.isfinite(times).sum()]
-    times, signals = times[order], [signal[order] for signal in signals]
+    order, times, timed = _timeline(frame.index)
+    signals = [signal[order] for signal in signals]
     known = [np.isfinite(signal) for signal in signals]
     if min(good.sum() for good in known) < 2:
         return Record(np.empty((0, 3)), np.empty(0), False, 1.0, timed)
@@ -113,7 +122,7 @@ def read_record(frame: pd.DataFrame, pv: Hashable, op: Hashable, sp: Hashable | 
     grid = _grid(times[known[0]], step)
     values = np.zeros((len(grid), 3))
     for column, (signal, good) in enumerate(zip(signals, known, strict=True)):
-        values[:, column] = _bridged(grid, times[good], signal[good], step)
+        values[:, column] = _bridged(grid, times[good], _despiked(signal[good]), step)
     has_sp = set_point is not None and bool(np.isfinite(set_point).any())
     if set_point is not None and has_sp:
         # A set point is often logged only when it changes, and stands until then.
@@ -122,6 +131,22 @@ def read_record(frame: pd.DataFrame, pv: Hashable, op: Hashable, sp: Hashable | 
     values[np.isnan(values).any(axis=1)] = np.nan
     nearest = np.interp(grid, times, np.arange(len(times))).round().astype(int)
     return Record(values, order[nearest].astype(float), has_sp, step, timed)
+
+
+def _timeline(index: pd.Index) -> tuple[NDArray[np.intp], Floats, bool]:
+    """The rows in order, their rising times, and whether those are seconds or only a count."""
+    order = np.arange(len(index))
+    if isinstance(index, pd.DatetimeIndex | pd.TimedeltaIndex) and index.notna().any():
+        seconds = (index - index.min()).total_seconds().to_numpy()
+        order = order[index.notna()]
+        if seconds[order[0]] > seconds[order[-1]]:
+            order = order[::-1]
+        order = order[np.argsort(seconds[order], kind="stable")]
+        last = np.diff(seconds[order], append=np.inf) > 0
+        # Stamps that are coarser than the sampling only give the order.
+        if last.mean() > 0.75:
+            return order[last], seconds[order[last]], True
+    return order, np.arange(len(order), dtype=float), False
 
 
 def _numbers(frame: pd.DataFrame, tag: Hashable) -> Floats:
@@ -134,7 +159,17 @@ def _numbers(frame: pd.DataFrame, tag: Hashable) -> Floats:
     values = pd.to_numeric(column, errors="coerce").to_numpy(dtype=float, na_value=np.nan)
     if column.dtype.kind in "mM" or (np.isnan(values).all() and column.notna().any()):
         raise InputError(f"The tag {tag!r} does not hold numbers.")
-    return np.where(np.isfinite(values), values, np.nan)
+    return np.where(np.abs(values) < _SENTINEL, values, np.nan)
+
+
+def _despiked(values: Floats) -> Floats:
+    """Without lone readings that leap away and back by far more than the signal ever moves otherwise."""
+    moves = np.diff(values)
+    far = 6 * np.quantile(np.abs(moves), 0.97)
+    leaps = np.sign(moves) * (np.abs(moves) > (far or np.inf))
+    spikes = np.flatnonzero(leaps[:-1] * leaps[1:] < 0) + 1
+    values[spikes] = (values[spikes - 1] + values[spikes + 1]) / 2
+    return values
 
 
 def _step(times: Floats, values: Floats) -> float:

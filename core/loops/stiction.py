@@ -16,6 +16,7 @@ _HUNTING_VALVE = (0.03, 2.0)
 _HUNTING_STROKES = 2.5  # a valve that moves only once or twice can pass for a step in the load
 _STANDSTILL = 2.5
 _BLOCKS = 6
+_BLOCK_ROWS = (3, 5, 8, 12, 18, 27, 40, 60, 90, 135, 200, 280)
 
 
 @dataclass(frozen=True)
@@ -39,11 +40,13 @@ class Stiction:
 
 def find_stiction(window: Record, hunting: bool) -> Stiction:
     """The stronger of the two tests. `hunting` says that the loop cycles in the uneven way of friction."""
-    if np.ptp(window.op) == 0:
+    if np.ptp(window.op) == 0 or window.coarse:
         return Stiction()
     if np.ptp(window.pv) == 0:
         return find_dead_response(window)
-    found = [_clearest_standstill(window)]
+    found = [
+        _clearest_standstill(window, block) for block in _BLOCK_ROWS if (_BLOCKS + 1) * block <= len(window)
+    ]
     for fit in fit_valve(window):
         least, surest = _HUNTING_VALVE if hunting and fit.strokes > _HUNTING_STROKES else _ANY_VALVE
         found.append(Stiction(min(fit.improvement / least, fit.significance / surest), fit))
@@ -63,42 +66,33 @@ def find_dead_response(record: Record) -> Stiction:
     return Stiction(2.0, _standstill(record, good[0], good[-1], abs(moves.sum())))
 
 
-def _clearest_standstill(window: Record) -> Stiction:
+def _clearest_standstill(window: Record, block: int) -> Stiction:
     """Scores stretches of six blocks by the output's travel over the root of the measurement's.
 
     Both are shares of their ranges. The root is there because a sine is flat at its crest too: a linear loop
     scores at most 2 in this way, whatever the stretch. A long stretch counts for up to twice as much.
     """
-    best = Stiction()
-    block = 3
-    while (_BLOCKS + 1) * block <= len(window):
-        pv, op, error = (
-            trailing_mean(x - x[0], block)[block - 1 :] for x in (window.pv, window.op, window.error)
-        )
-        error += window.error[0]
-        rows = np.arange(0, len(pv) - (_BLOCKS - 1) * block, block // 3)[:, None] + block * np.arange(_BLOCKS)
-        moves = np.diff(op[rows])
-        travel = np.abs(moves.sum(axis=1))
-        steady = (moves * np.sign(moves.sum(axis=1, keepdims=True))).min(axis=1) > 0.4 * travel / (
-            _BLOCKS - 1
-        )
-        reach, share = np.ptp(pv), _BLOCKS * block / len(window)
-        if share > 0.5:
-            # The valve may never have moved, and then the measurement's range is only its noise.
-            reach += 20 * np.diff(window.pv).std() / np.sqrt(2 * block)
-        if window.has_sp:
-            steady &= np.abs(np.sign(error[rows]).sum(axis=1)) == _BLOCKS
-            reach = min(reach, np.ptp(np.r_[error, 0]))
-        if steady.any() and reach > 0:
-            scores = steady * travel / np.ptp(op) / np.sqrt(np.ptp(pv[rows], axis=1) / reach + 0.02)
-            at = int(np.argmax(scores))
-            strength = scores[at] * (1 + share) / _STANDSTILL
-            if strength > best.strength:
-                best = Stiction(
-                    strength, _standstill(window, rows[at, 0], rows[at, -1] + block - 1, travel[at])
-                )
-        block = round(1.5 * block)
-    return best
+    pv, op, sp = (trailing_mean(signal, block)[block - 1 :] for signal in (window.pv, window.op, window.sp))
+    length = _BLOCKS * block
+    rows = np.arange(0, len(pv) - length + block, block // 3)[:, None] + np.arange(0, length, block)
+    moves = np.diff(op[rows])
+    travel = np.abs(moves.sum(axis=1))
+    steady = (moves * np.sign(moves.sum(axis=1, keepdims=True))).min(axis=1) > 0.4 * travel / (_BLOCKS - 1)
+
+    # If the valve never moved, the measurement's range is only its noise. An output that runs on for most of
+    # the window, or faster than it jitters, is driven by more than noise, and should have moved it further.
+    driven = (2 * length > len(window)) | (travel / length > np.diff(window.op, 2).std())
+    usual_range = np.ptp(np.quantile(pv, [0.02, 0.98]))  # beside a trip, everything else would look flat
+    reach = usual_range + driven * 20 * np.diff(window.pv).std() / np.sqrt(2 * block)
+    if window.has_sp:
+        steady &= np.abs(np.sign(sp - pv)[rows].sum(axis=1)) == _BLOCKS
+        reach = np.minimum(np.maximum(reach, np.ptp(sp)), np.ptp(np.r_[sp - pv, 0]))
+    if not steady.any() or not reach.all():
+        return Stiction()
+    scores = steady * travel / np.ptp(op) / np.sqrt(np.ptp(pv[rows], axis=1) / reach + 0.02)
+    at = int(np.argmax(scores))
+    proof = _standstill(window, rows[at, 0], rows[at, 0] + length - 1, travel[at])
+    return Stiction(scores[at] * (1 + length / len(window)) / _STANDSTILL, proof)
 
 
 def _standstill(record: Record, first: int, last: int, travel: float) -> Standstill:

@@ -18,12 +18,14 @@ _MANNERS = ((0, True), (0.3, True), (0.6, True), (0.15, False), (0.3, False), (0
 _HORIZONS = (1, 2, 4, 8, 16, 32)
 _OLDER = ((1, 4), (2, 5), (2, 7), (4, 9))  # length and lag, in horizons, of the measurement's older means
 _FEWEST_FORECASTS = 45
+_LUCK = 5  # the best of so many candidates gains about this many forecasts' worth of error by chance
+_NEGLIGIBLE = 0.02  # of the measurement's spread; errors this small are not worth explaining
 
 
 @dataclass(frozen=True)
 class ValveFit:
     improvement: float
-    """The share by which the sticking valve cuts the mean forecast error."""
+    """The share by which the sticking valve cuts the mean forecast error, beyond what luck would."""
     significance: float
     """That cut in standard errors."""
     band: float
@@ -38,9 +40,8 @@ def fit_valve(window: Record) -> list[ValveFit]:
     op = (window.op - window.op.mean()) / window.op.std()
     positions, bands = _candidates(op)
     fits = []
-    for horizon in _HORIZONS:
-        if len(pv) < _FEWEST_FORECASTS * horizon:
-            break
+    shortest = _rows_per_bend(pv) / 2
+    for horizon in (h for h in _HORIZONS if shortest <= h <= len(pv) / _FEWEST_FORECASTS):
         overlap = min(horizon, 2)
         rows = np.arange(5 * horizon - 1, len(pv), horizon // overlap)
         target = trailing_mean(pv, horizon)[rows]
@@ -54,13 +55,17 @@ def fit_valve(window: Record) -> list[ValveFit]:
             for past in (_past(op, rows, horizon), valve_pasts[:, best])
         )
         cuts = (free - sticking)[: len(rows) // overlap * overlap].reshape(-1, overlap).mean(axis=1)
-        if free.mean() > 1e-6:
-            significance = cuts.mean() / (cuts.std() + 1e-12) * np.sqrt(len(cuts))
-            strokes = np.abs(np.diff(positions[:, best])).sum() / (np.ptp(positions[:, best]) + 1e-12)
-            fits.append(
-                ValveFit(cuts.mean() / free.mean(), significance, bands[best] * window.op.std(), strokes)
-            )
+        improvement = cuts.mean() / (free.mean() + _NEGLIGIBLE) - _LUCK / len(cuts)
+        significance = cuts.mean() / (cuts.std() + 1e-12) * np.sqrt(len(cuts))
+        strokes = np.abs(np.diff(positions[:, best])).sum() / (np.ptp(positions[:, best]) + 1e-12)
+        fits.append(ValveFit(improvement, significance, bands[best] * window.op.std(), strokes))
     return fits
+
+
+def _rows_per_bend(values: Floats) -> float:
+    """About 1 for raw values; for a historian's straight lines, the rows between the values that it kept."""
+    bends = np.abs(np.diff(values, 2))
+    return 1 / np.mean(bends >= max(0.05 * np.quantile(bends, 0.98), 1e-6 * bends.max()))
 
 
 def _candidates(op: Floats) -> tuple[Floats, Floats]:
@@ -99,9 +104,9 @@ def _best_candidate(shared: Floats, candidates: Floats, target: Floats) -> int:
     """Which of `candidates` (rows, candidates, terms) explains most of what `shared` leaves of the target."""
     basis = _basis(shared)
     flat = candidates.reshape(len(target), -1)
-    left = (flat - basis @ (basis.T @ flat)).reshape(candidates.shape).transpose(1, 2, 0)
+    left: Floats = (flat - basis @ (basis.T @ flat)).reshape(candidates.shape).transpose(1, 2, 0)
     products = left @ target
-    gram = left @ left.transpose(0, 2, 1) + 1e-6 * np.eye(left.shape[1])
+    gram = left @ left.mT + 1e-6 * np.eye(candidates.shape[-1])
     weights = np.linalg.solve(gram, products[..., None])[..., 0]
     return int(np.argmax((weights * products).sum(axis=1)))
 
