@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from threading import Event, Thread
 from typing import Self
 
-from plantwatch.core.service import demos
+from plantwatch.core.service import demos, imports
 from plantwatch.core.service.monitoring import Monitoring
 from plantwatch.core.service.upkeep import Upkeep
 from plantwatch.core.service.workers import Workers
@@ -52,6 +52,7 @@ class Service:
         self._repeat(self.monitoring.save, 0.4)
         self._repeat(self.workers.dispatch, 0.1)
         self._repeat(self.upkeep.check, 1)
+        self._repeat(self._discard_drafts, 1)
         self._repeat(self.upkeep.tidy, 3600)
         return self
 
@@ -69,6 +70,9 @@ class Service:
     def _score(self) -> None:
         self.monitoring.tick()
         self._scored_at = time.monotonic()
+
+    def _discard_drafts(self) -> None:
+        imports.discard_abandoned(self.workspace)
 
     def _repeat(self, chore: Callable[[], object], pause_s: float) -> None:
         """Run a chore in a thread of its own. A failure is logged once, and the chore is tried again."""
