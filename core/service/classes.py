@@ -24,6 +24,8 @@ BUILT_IN = (NORMAL, RECOVERING, IGNORED)
 """The classes that every plant has. Each is named after its kind."""
 TAKEN_NAMES = (*RESERVED, IGNORED, STOPPED, NOT_MONITORED, STALE)
 TROUBLE = ("fault", "attack")
+SILENT = (NORMAL, RECOVERING)
+"""The kinds that a model learns to raise no event for."""
 PRIORITIES = ("low", "medium", "high")
 
 TECHNIQUES = (  # MITRE ATT&CK for ICS v18.1. Ids have been renumbered before, so the name is stored too.
@@ -77,6 +79,11 @@ class Catalogue:
     def name(self, class_id: int | None) -> str:
         return UNKNOWN if class_id is None else self[class_id].name
 
+    def ids_of(self, class_id: int) -> set[int]:
+        """Its own id, and those of the classes that were merged into it."""
+        state = self[class_id]
+        return {other for other in self.by_id if self[other] is state}
+
     def taught_as(self, class_id: int) -> str | None:
         """The label that a model learns for it. All normal modes are one to a model."""
         state = self[class_id]
@@ -127,6 +134,8 @@ def split_merged(workspace: Workspace, actor: str, plant_id: int, class_id: int)
     """Take a merge back."""
     with workspace.store.change(actor, "undo merge", plant_id) as (db, entry):
         state = _editable(db, plant_id, class_id)
+        if state.merged_into is None:
+            raise InputError(f"{state.name} is a class of its own already.")
         _check_name(state, state.name, Catalogue(db, plant_id))
         state.merged_into = None
         entry.detail = f"{state.name} is a class of its own again"

@@ -1,9 +1,12 @@
 """Keeps events in the store, and gathers the unknown ones on review cards."""
 
+from math import isfinite
+
 from sqlalchemy import ColumnElement, and_, select
 from sqlalchemy.orm import Session
 
 from plantwatch.core.detection.likeness import alike, likeness
+from plantwatch.core.errors import InputError
 from plantwatch.core.service.assessor import Sighting
 from plantwatch.core.store.schema import Card, Event, Plant
 
@@ -32,18 +35,31 @@ def record(db: Session, plant: Plant, recording_id: int, origin: str, sighting: 
     if event.evidence is None or not sighting.open:
         event.evidence = _evidence(db, plant, event, sighting)
     if event.verdict_id is None:
-        event.card_id = _card_for(db, event) if event.class_id is None else None
+        file_on_card(db, event)
     db.add(event)
     db.flush()
     return event
 
 
-def _evidence(db: Session, plant: Plant, event: Event, sighting: Sighting) -> list[dict[str, float]]:
+def file_on_card(db: Session, event: Event) -> None:
+    """Put an event without a verdict under review, unless the model has a name for it."""
+    event.card_id = _card_for(db, event) if event.class_id is None else None
+
+
+def _evidence(db: Session, plant: Plant, event: Event, sighting: Sighting) -> list[dict[str, float | None]]:
     model, end = sighting.model, min(event.end, event.start + EXPLAINED_ROWS * plant.period_s)
-    excerpt = model.excerpt(db, plant, event.recording_id, event.start, end)
+    try:
+        excerpt = model.excerpt(db, plant, event.recording_id, event.start, end)
+    except InputError:  # its samples were given up while the store could not be written
+        return []
     tag_ids = dict(zip(model.monitor.tags, model.tag_ids, strict=True))
     return [
-        {"tag_id": tag_ids[item.tag], "weight": item.weight, "seen": item.seen, "expected": item.expected}
+        {
+            "tag_id": tag_ids[item.tag],
+            "weight": item.weight,
+            "seen": item.seen if isfinite(item.seen) else None,  # JSON has no NaN
+            "expected": item.expected if isfinite(item.expected) else None,
+        }
         for item in model.monitor.explain(excerpt.frame, excerpt.first, excerpt.last)[:10]
     ]
 
@@ -54,8 +70,7 @@ def _card_for(db: Session, event: Event) -> int:
     others = db.execute(
         waiting.where(Event.id != event.id).order_by(Event.id.desc()).limit(COMPARED_EVENTS)
     ).all()
-    comparable = [other for other in others if len(other.signature) == len(event.signature)]
-    likest = max(comparable, key=lambda other: likeness(event.signature, other.signature), default=None)
+    likest = max(others, key=lambda other: likeness(event.signature, other.signature), default=None)
     if likest and alike(event.signature, likest.signature):
         return likest.card_id
     if event.card_id is not None and all(other.card_id != event.card_id for other in others):

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
+from operator import attrgetter
 
 import numpy as np
 from sqlalchemy import or_, select
@@ -51,6 +52,17 @@ def spans_of(recording_id: int, times: Floats, class_ids: Sequence[int | None]) 
             spans.append(Span(recording_id, float(times[first]), float(times[after - 1]), class_id))
         first = after
     return spans
+
+
+def ranges(spans: Sequence[Span], lead_s: float) -> list[list[float]]:
+    """The spans with a lead before each, joined where they touch."""
+    joined: list[list[float]] = []
+    for span in sorted(spans, key=attrgetter("start")):
+        if joined and span.start - lead_s <= joined[-1][1]:
+            joined[-1][1] = max(joined[-1][1], span.end)
+        else:
+            joined.append([span.start - lead_s, span.end])
+    return joined
 
 
 def paint(times: Floats, spans: Iterable[Span]) -> np.ndarray:

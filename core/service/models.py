@@ -19,6 +19,8 @@ from plantwatch.core.store import samples
 from plantwatch.core.store.database import fetch
 from plantwatch.core.store.schema import ModelVersion, Plant
 
+CLASSIFIERS = ("network", "cascade")
+
 
 @dataclass(frozen=True)
 class Excerpt:
@@ -63,9 +65,7 @@ class Model:
 
 def load(workspace: Workspace, model_id: int) -> Model:
     with workspace.store.read() as db:
-        stored = db.get(ModelVersion, model_id, options=[defer(ModelVersion.report)]) or fetch(
-            db, ModelVersion, model_id
-        )
+        stored = fetch(db, ModelVersion, model_id)
     try:
         monitor = _read(workspace.folder("models") / stored.file)
     except (InputError, OSError) as error:
@@ -84,8 +84,9 @@ def live_model(workspace: Workspace, plant: Plant) -> Model | None:
 
 
 def versions(workspace: Workspace, plant_id: int) -> list[ModelVersion]:
-    """Newest first, without their reports."""
-    query = select(ModelVersion).options(defer(ModelVersion.report)).where(ModelVersion.plant_id == plant_id)
+    """Newest first, without their reports and ranges."""
+    query = select(ModelVersion).where(ModelVersion.plant_id == plant_id)
+    query = query.options(defer(ModelVersion.report), defer(ModelVersion.trained_on))
     with workspace.store.read() as db:
         return list(db.scalars(query.order_by(ModelVersion.id.desc())))
 
@@ -98,9 +99,19 @@ def activate(workspace: Workspace, actor: str, plant_id: int, model_id: int) -> 
         fetch(db, Plant, plant_id).model_id = model_id
 
 
-def retrain(workspace: Workspace, actor: str, plant_id: int) -> int:
-    """Queue a retraining on the historical database as it stands, and give the job's id."""
-    return jobs.submit(workspace, actor, "train", "Retrained on request", plant_id)
+def retrain(workspace: Workspace, actor: str, plant_id: int, classifier: str | None = None) -> int:
+    """Queue a retraining on the historical database as it stands, and give the job's id.
+
+    A `classifier` becomes the plant's, for this model and later ones.
+    """
+    if classifier not in (None, *CLASSIFIERS):
+        raise InputError(f"The classifier is one of: {', '.join(CLASSIFIERS)}.")
+    with workspace.store.change(actor, "retrain", plant_id) as (db, entry):
+        plant = fetch(db, Plant, plant_id)
+        changed = classifier not in (None, plant.classifier)
+        entry.detail = f"Classifier changed to {classifier}" if changed else "Retrained on request"
+        plant.classifier = classifier or plant.classifier
+        return jobs.retrain(db, workspace, actor, plant_id, entry.detail).id
 
 
 @lru_cache(maxsize=8)

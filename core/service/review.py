@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 from plantwatch.core.errors import InputError
 from plantwatch.core.service import jobs, models
 from plantwatch.core.service.classes import TROUBLE, Catalogue, Description, add_class
-from plantwatch.core.service.events import UNDER_REVIEW
+from plantwatch.core.service.events import UNDER_REVIEW, file_on_card
 from plantwatch.core.service.labels import Span, add_spans, spans_of, standing_spans
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.states import NORMAL, RECOVERING
@@ -22,9 +22,11 @@ from plantwatch.core.store.schema import Card, Event, Label, Plant, PlantClass, 
 Answer = Description | int
 """A new class, or the id of an existing one. The built-in "ignored" stands for maintenance or bad data."""
 
-PATTERN = 0
+PATTERN = -1
 """In a lesson, stands for the class that the expert will choose."""
 TAIL_ROWS = 2000
+TAUGHT_EVENTS = 25
+"""Of a card with more, all get the name, and so many are learned from."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,16 @@ def open_cards(workspace: Workspace, plant_id: int) -> list[tuple[Card, list[Eve
         return [(card, [row.Event for row in rows]) for card, rows in groups]
 
 
+def card_of(workspace: Workspace, event_id: int) -> list[Event]:
+    """An event with the others on its card, oldest first. One that is not under review stands alone."""
+    with workspace.store.read() as db:
+        event = fetch(db, Event, event_id)
+        others = db.scalars(
+            select(Event).where(UNDER_REVIEW, Event.card_id == event.card_id).order_by(Event.id)
+        )
+        return list(others) if event.card_id and not event.verdict_id else [event]
+
+
 def count_open_cards(workspace: Workspace) -> dict[int, int]:
     """By plant id."""
     query = select(Event.plant_id, func.count(Event.card_id.distinct())).where(UNDER_REVIEW)
@@ -55,7 +67,7 @@ def count_open_cards(workspace: Workspace) -> dict[int, int]:
         return dict(db.execute(query.group_by(Event.plant_id)).all())
 
 
-def lesson(workspace: Workspace, plant_id: int, pick: Pick) -> list[Span]:
+def lesson(workspace: Workspace, plant_id: int, pick: Pick, tail_rows: int = TAIL_ROWS) -> list[Span]:
     """What naming an event would teach: PATTERN on its rows, outliers aside, and a recovery on its tail."""
     with workspace.store.read() as db:
         plant, event = fetch(db, Plant, plant_id), fetch(db, Event, pick.event_id, plant_id)
@@ -68,7 +80,7 @@ def lesson(workspace: Workspace, plant_id: int, pick: Pick) -> list[Span]:
         if model := models.live_model(workspace, plant):
             later = select(func.min(Event.start)).where(Event.recording_id == event.recording_id)
             following = db.scalar(later.where(Event.start > event.end))
-            until = min(end + TAIL_ROWS * plant.period_s, (following or float("inf")) - plant.period_s)
+            until = min(end + tail_rows * plant.period_s, (following or float("inf")) - plant.period_s)
             excerpt = model.excerpt(db, plant, event.recording_id, start, end, until)
             taught = model.monitor.lesson(excerpt.frame, excerpt.first, excerpt.last, "pattern")
             class_ids = {"pattern": PATTERN, RECOVERING: Catalogue(db, plant_id).built_in(RECOVERING).id}
@@ -78,6 +90,12 @@ def lesson(workspace: Workspace, plant_id: int, pick: Pick) -> list[Span]:
     if not any(span.class_id == PATTERN for span in spans):
         spans = [Span(event.recording_id, start, end, PATTERN)]
     return [replace(span, event_id=event.id) for span in spans]
+
+
+def lessons(workspace: Workspace, plant_id: int, picks: Sequence[Pick]) -> list[Span]:
+    """Those of the latest picks, and of any that the expert took the trouble to trim."""
+    ranked = sorted(picks, key=lambda pick: ((pick.start, pick.end) != (None, None), pick.event_id))
+    return [span for pick in ranked[-TAUGHT_EVENTS:] for span in lesson(workspace, plant_id, pick)]
 
 
 def as_class(spans: Sequence[Span], state: PlantClass) -> list[Span]:
@@ -92,15 +110,15 @@ def give_verdict(
     """Name the events of a card, or correct an event, and queue a retraining. Gives the verdict's id."""
     if not picks:
         raise InputError("Choose at least one event.")
-    spans = [span for pick in picks for span in lesson(workspace, plant_id, pick)]
+    spans = lessons(workspace, plant_id, picks)
     with workspace.store.change(actor, "give verdict", plant_id) as (db, entry):
         events = [_unchanged(db, plant_id, pick) for pick in picks]
-        verdict, state = _add_verdict(db, workspace, actor, plant_id, answer)
+        verdict, state = add_verdict(db, workspace, actor, plant_id, answer)
         add_spans(db, as_class(spans, state), verdict.id)
         for event in events:
             event.verdict_id = verdict.id
         entry.detail = f"{state.name} ({state.kind}) for event {', '.join(str(event.id) for event in events)}"
-        _retrain(db, workspace, actor, plant_id, f'Verdict "{state.name}"')
+        retrain_if_possible(db, workspace, actor, plant_id, f'Verdict "{state.name}"')
         return verdict.id
 
 
@@ -119,12 +137,12 @@ def label_range(
         _check_range(db, plant, recording_id, start, end)
         end = min(end, recording.end or end)  # a label never reaches into rows that are yet to come
         start = max(start, recording.start or start)
-        verdict, state = _add_verdict(db, workspace, actor, plant_id, answer)
+        verdict, state = add_verdict(db, workspace, actor, plant_id, answer)
         add_spans(db, [Span(recording_id, start, end, state.id)], verdict.id)
         entry.detail = (
             f"{state.name} ({state.kind}) for {end - start + plant.period_s:,.0f} s of {recording.name}"
         )
-        _retrain(db, workspace, actor, plant_id, f'Range labelled "{state.name}"')
+        retrain_if_possible(db, workspace, actor, plant_id, f'Range labelled "{state.name}"')
         return verdict.id
 
 
@@ -147,9 +165,11 @@ def undo(workspace: Workspace, actor: str, plant_id: int, verdict_id: int) -> No
         )
         for event in db.scalars(select(Event).where(Event.verdict_id == verdict_id)).all():
             event.verdict_id = db.scalar(standing.where(Label.event_id == event.id))
+            if event.verdict_id is None:
+                file_on_card(db, event)
         name = Catalogue(db, plant_id).name(verdict.class_id)
         entry.detail = f"{name}, given by {verdict.actor}"
-        _retrain(db, workspace, actor, plant_id, f'Verdict "{name}" undone')
+        retrain_if_possible(db, workspace, actor, plant_id, f'Verdict "{name}" undone')
 
 
 def recent_verdicts(workspace: Workspace, plant_id: int, limit: int = 20) -> list[Verdict]:
@@ -169,7 +189,7 @@ def _unchanged(db: Session, plant_id: int, pick: Pick) -> Event:
     return event
 
 
-def _add_verdict(
+def add_verdict(
     db: Session, workspace: Workspace, actor: str, plant_id: int, answer: Answer
 ) -> tuple[Verdict, PlantClass]:
     state = (
@@ -190,7 +210,7 @@ def _check_range(db: Session, plant: Plant, recording_id: int, start: float, end
         raise InputError("There are no samples in that range.")
 
 
-def _retrain(db: Session, workspace: Workspace, actor: str, plant_id: int, reason: str) -> None:
+def retrain_if_possible(db: Session, workspace: Workspace, actor: str, plant_id: int, reason: str) -> None:
     """Once there is something normal to learn from."""
     known = Catalogue(db, plant_id)
     if any(known[span.class_id].kind == NORMAL for span in standing_spans(db, plant_id)):

@@ -1,6 +1,6 @@
 """Trains a candidate model on labelled history, and checks it against the live one."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from operator import attrgetter
@@ -17,7 +17,7 @@ from plantwatch.core.progress import Progress, silent
 from plantwatch.core.samples import Block
 from plantwatch.core.service import demos
 from plantwatch.core.service.classes import Catalogue
-from plantwatch.core.service.labels import Span, paint
+from plantwatch.core.service.labels import Span, paint, ranges
 from plantwatch.core.service.models import Model
 from plantwatch.core.service.stretches import as_frame, stretches
 from plantwatch.core.states import NORMAL, RECOVERING
@@ -27,7 +27,7 @@ from plantwatch.core.store.schema import Plant
 CONTEXT_ROWS = 400
 """Read before each label, to warm the features up."""
 CHECKED_ROWS = 5000
-"""Of each run, the latest."""
+"""Of each class in each run, the latest."""
 TOLERANCE = 0.05
 """The share of a class's rows that a new model may lose and still go live by itself."""
 
@@ -42,15 +42,14 @@ class Run:
     """What to teach for each row, or None."""
 
 
-def labelled_runs(
-    db: Session, plant: Plant, spans: Sequence[Span], taught_as: Mapping[int, str | None]
-) -> Iterator[Run]:
-    """The labelled rows with their context. `taught_as` gives the label of each class id."""
+def labelled_runs(db: Session, plant: Plant, catalogue: Catalogue, spans: Sequence[Span]) -> Iterator[Run]:
+    """The labelled rows with their context."""
+    taught_as = {class_id: catalogue.taught_as(class_id) for class_id in catalogue.by_id}
     by_recording = attrgetter("recording_id")
     for recording_id, group in groupby(sorted(spans, key=by_recording), key=by_recording):
         own = list(group)
         taught = [span for span in own if taught_as[span.class_id]]
-        for start, end in _ranges(taught, CONTEXT_ROWS * plant.period_s):
+        for start, end in ranges(taught, CONTEXT_ROWS * plant.period_s):
             block = samples.read(db, recording_id, plant.tag_ids, start, end)
             class_ids, positions = np.unique(paint(block.times, own), return_inverse=True)
             labels = np.array([taught_as.get(class_id) for class_id in class_ids], dtype=object)[positions]
@@ -87,22 +86,34 @@ def train(
     return Model(monitor, tag_ids, class_ids, [taught for run in runs for taught in _taught_ranges(run)])
 
 
-def losses(
-    plant: Plant, catalogue: Catalogue, runs: Sequence[Run], live: Model, candidate: Model
-) -> list[str]:
-    """A sentence for each class that the candidate knows worse, judged on rows the live model was taught."""
-    outcomes = []
+def outcomes(
+    plant: Plant, catalogue: Catalogue, runs: Sequence[Run], live: Model | None, candidate: Model
+) -> pd.DataFrame:
+    """A row per labelled sample: its "truth", what the live model says ("before"), what the candidate says
+    ("after"), and whether the live model was taught on it ("old")."""
+    parts = []
     for run in runs:
-        block, truth = run.block[-CHECKED_ROWS:], run.labels[-CHECKED_ROWS:]
-        old = [Span(*taught, class_id=1) for taught in live.trained_on if taught[0] == run.recording_id]
-        rows = (paint(block.times, old) > 0) & pd.notna(truth) & (truth != RECOVERING)
-        if rows.any():
-            before, after = (verdicts(plant, catalogue, model, block) == truth for model in (live, candidate))
-            outcomes.append(pd.DataFrame({"truth": truth, "before": before, "after": after})[rows])
-    recalls = pd.concat(outcomes).groupby("truth").mean().itertuples() if outcomes else []
+        taught_before = live.trained_on if live else []
+        old = [Span(*taught, class_id=1) for taught in taught_before if taught[0] == run.recording_id]
+        for rows in _checked(run, candidate.monitor.memory):
+            block, truth = run.block[rows], run.labels[rows]
+            part = {
+                "truth": truth,
+                "before": verdicts(plant, catalogue, live, block) if live else None,
+                "after": verdicts(plant, catalogue, candidate, block),
+                "old": paint(block.times, old) > 0,
+            }
+            parts.append(pd.DataFrame(part)[pd.notna(truth) & (truth != RECOVERING)])
+    return pd.concat(parts, ignore_index=True)
+
+
+def losses(scored: pd.DataFrame, live: Model) -> list[str]:
+    """From `outcomes`, a sentence for each class that the candidate knows worse than the live model."""
+    old = scored[scored["old"]]
+    recalls = old[["before", "after"]].eq(old["truth"], axis="index").groupby(old["truth"]).mean()
     return [
         f'It recognises {after:.0%} of the samples of "{name}", and model {live.version} {before:.0%}.'
-        for name, before, after in recalls
+        for name, before, after in recalls.itertuples()
         if after < before - TOLERANCE
     ]
 
@@ -115,6 +126,15 @@ def verdicts(plant: Plant, catalogue: Catalogue, model: Model, block: Block) -> 
     return np.array([names.get(label, label) for label in labels], dtype=object)
 
 
+def _checked(run: Run, lead_rows: int) -> list[slice]:
+    """The parts of a run to check on. However long it is, they hold some of each of its classes."""
+    kept = np.zeros(len(run.labels), dtype=bool)
+    for label in set(run.labels) - {None, RECOVERING}:
+        kept[np.flatnonzero(run.labels == label)[-CHECKED_ROWS:]] = True
+    parts = [Span(run.recording_id, first, after, 1) for first, after in _edges(kept)]
+    return [slice(max(int(first), 0), int(after)) for first, after in ranges(parts, lead_rows)]
+
+
 def _cascade(plant: Plant) -> Cascade:
     builder = demos.definitions()[plant.demo].cascade if plant.demo else None
     return resolve_name(builder)() if builder else Cascade()
@@ -124,17 +144,11 @@ def _frame(plant: Plant, block: Block, tag_ids: list[int], names: list[str]) -> 
     return as_frame(Block(block.times, samples.align(block.values, plant.tag_ids, tag_ids)), names)
 
 
-def _ranges(spans: Sequence[Span], lead_s: float) -> list[list[float]]:
-    """The spans with a lead before each, joined where they touch."""
-    ranges: list[list[float]] = []
-    for span in sorted(spans, key=attrgetter("start")):
-        if ranges and span.start - lead_s <= ranges[-1][1]:
-            ranges[-1][1] = max(ranges[-1][1], span.end)
-        else:
-            ranges.append([span.start - lead_s, span.end])
-    return ranges
-
-
 def _taught_ranges(run: Run) -> list[tuple[int, float, float]]:
-    edges = np.flatnonzero(np.diff(pd.notna(run.labels), prepend=False, append=False)).reshape(-1, 2)
+    edges = _edges(pd.notna(run.labels))
     return [(run.recording_id, float(run.block.times[a]), float(run.block.times[b - 1])) for a, b in edges]
+
+
+def _edges(mask: np.ndarray) -> np.ndarray:
+    """(stretches, 2) where each stretch of True begins, and the row after its end."""
+    return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)

@@ -18,12 +18,13 @@ def run(task: Task) -> dict[str, int]:
     task.progress(0.02, "Reading the historical database")
     with workspace.store.read() as db:
         plant, catalogue = fetch(db, Plant, task.plant_id), Catalogue(db, task.plant_id)
-        taught_as = {class_id: catalogue.taught_as(class_id) for class_id in catalogue.by_id}
-        runs = list(training.labelled_runs(db, plant, standing_spans(db, plant.id), taught_as))
+        runs = list(training.labelled_runs(db, plant, catalogue, standing_spans(db, plant.id)))
     live = models.live_model(workspace, plant)
     candidate = training.train(plant, catalogue, runs, live, part(task.progress, 0.05, 0.85))
     task.progress(0.85, "Checking it on the old classes")
-    held = " ".join(training.losses(plant, catalogue, runs, live, candidate)) if live else ""
+    held = ""
+    if live:
+        held = " ".join(training.losses(training.outcomes(plant, catalogue, runs, live, candidate), live))
 
     # The file is whole before the database names it, so a crash cannot leave half a model live.
     file = f"{uuid4().hex}.npz"

@@ -1,0 +1,88 @@
+"""Keeps the evidence on the expert's bench up to date."""
+
+from collections.abc import Callable
+from typing import Any
+
+from dash import Input, Output, State, no_update, set_props
+
+from plantwatch.callbacks import verdict as verdict_callbacks
+from plantwatch.callbacks.access import allowed, refusal
+from plantwatch.callbacks.site import Site
+from plantwatch.components import bench, verdict
+from plantwatch.components.classes import class_options
+from plantwatch.core.service import history, review
+from plantwatch.core.service.classes import IGNORED, catalogue
+from plantwatch.core.service.event_detail import event_detail, surroundings
+from plantwatch.core.store.schema import Event, Plant, Recording
+
+Bench = Callable[..., Any]
+"""Takes an event and any further panels to go under the form, and gives the layout."""
+
+
+def install(site: Site) -> Bench:
+    workspace = site.service.workspace
+    preview = verdict_callbacks.install(site)
+
+    @site.poll("bench-news", role="viewer")
+    def news(event_id: int, seen_verdict_id: int | None) -> Any:
+        members = review.card_of(workspace, event_id)
+        event = next(member for member in members if member.id == event_id)
+        plant, latest = workspace.store.get(Plant, event.plant_id), members[-1]
+        recorded = workspace.store.get(Recording, latest.recording_id).end or latest.end
+        drawn_until = min(recorded, surroundings(plant, latest.start, latest.end)[1])
+        state = (plant.revision, len(members), latest.id, latest.end, latest.open, drawn_until)
+        return bench.news(catalogue(workspace, plant.id), event, seen_verdict_id, state)
+
+    @site.callback(
+        Output(bench.MEMBERS, "data"),
+        news.changed,
+        Input(bench.SHOWN, "value"),
+        Input(bench.MORE, "value"),
+        State(bench.ANCHOR, "data"),
+        State(bench.MEMBERS, "data"),
+        role="viewer",
+        prevent_initial_call=False,
+    )
+    def draw(_news: str, shown: str, more: bool, anchor: dict[str, Any], known: list[int] | None) -> Any:
+        members = review.card_of(workspace, anchor["event_id"])
+        ids = [member.id for member in members]
+        detail = event_detail(workspace, int(shown) if int(shown) in ids else anchor["event_id"])
+        if detail.event.id != int(shown):  # it has left the card
+            set_props(bench.SHOWN, {"value": str(detail.event.id)})
+        taught = [
+            held.state for held in history.holdings(workspace, detail.plant) if held.state.kind != IGNORED
+        ]
+        form = {verdict.EXISTING: {"options": class_options(taught)}, verdict.ONLY: verdict.scope(len(ids))}
+        for part, properties in (bench.contents(detail, members, more) | form).items():
+            set_props(part, properties)
+        return no_update if ids == known else ids
+
+    site.clientside(
+        "bench.trim",
+        Output(bench.PLOT, "figure"),
+        Output(bench.SLIDER, "max"),
+        Output(bench.SLIDER, "value"),
+        Output(bench.RANGE, "children"),
+        Output(bench.RESET, "hidden"),
+        Output(bench.TRIMS, "data"),
+        Input(bench.VIEW, "data"),
+        Input(bench.SLIDER, "value"),
+        Input(bench.PLOT, "selectedData"),
+        Input(bench.RESET, "n_clicks"),
+        State(bench.TRIMS, "data"),
+        State(bench.SLIDER, "disabled"),
+    )
+
+    def layout(event: Event, *panels: Any) -> Any:
+        may_judge, waiting = allowed("expert"), event.card_id is not None and event.verdict_id is None
+        form = verdict.form(
+            "Your verdict" if waiting else "Correct this event",
+            preview.view(None, False),
+            under_review=waiting,
+            refusal=None if may_judge else refusal("expert"),
+        )
+        return bench.layout(
+            event, news.view(event.id, event.verdict_id), [form, *panels], may_judge=may_judge
+        )
+
+    return layout

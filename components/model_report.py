@@ -1,0 +1,160 @@
+"""One model version: what it was trained on, how the training went, and how well it scores."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from dash import html
+
+from plantwatch.components.figures import Figure, chart, confusion_matrix, graph
+from plantwatch.components.formats import MISSING, count, duration, moment, percent, zone_name
+from plantwatch.components.models import standing
+from plantwatch.components.widgets import grid, hint, notice, panel, row, stat, table
+from plantwatch.core.service.classes import Catalogue
+from plantwatch.core.store.schema import ModelVersion, Plant
+
+Report = Mapping[str, Any]
+CHART_HEIGHT = 220
+
+
+def report(
+    plant: Plant, catalogue: Catalogue, version: ModelVersion, recordings: Mapping[int, str]
+) -> list[Any]:
+    found = version.report
+    # A rename carries over. A merge does not, because this model tells the two apart.
+    names = {name: catalogue.by_id[class_id].name for name, class_id in version.class_ids.items()}
+    matrices = [
+        panel(
+            title, confusion_matrix([names.get(c, c) for c in found[key]["classes"]], found[key]["confusion"])
+        )
+        for key, title in (
+            ("test", "Confusion on held-out samples"),
+            ("train", "Confusion on training samples"),
+        )
+        if key in found
+    ]
+    curves = [_roc(found["test"], names)] if found.get("test", {}).get("roc") else []
+    return [
+        panel(
+            row(f"Model {version.version}", standing(plant, version)),
+            version.held and notice(f"It did not go live by itself. {version.held}", "problem"),
+            _figures(plant, version),
+        ),
+        grid(_by_class(found, names), curves, least_rem=26),
+        grid(matrices, least_rem=26),
+        grid(_learning(found.get("classifier") or {}), _neighbours(found), least_rem=18),
+        _sources(plant, version, recordings),
+    ]
+
+
+def _figures(plant: Plant, version: ModelVersion) -> html.Div:
+    found = version.report
+    test, classifier = found.get("test", {}), found.get("classifier") or {}
+    if "stages" in classifier:
+        shape = ("Cascade", count(len(classifier["stages"]), "question"))
+    elif "hidden" in classifier:
+        shape = ("Network", f"{' + '.join(map(str, classifier['hidden']))} hidden units")
+    else:
+        shape = (MISSING, "One class needs none") if len(found["rows"]) == 1 else (MISSING, "")
+    return grid(
+        stat("Macro-F1", f"{test['macro_f1']:.3f}" if test else MISSING, "on held-out samples"),
+        stat("Accuracy", percent(test.get("accuracy"), 1), "on held-out samples"),
+        stat(
+            "Trained on",
+            f"{sum(found['rows'].values()):,}",
+            f"samples of {count(len(version.tag_ids), 'tag')}",
+        ),
+        stat("Classifier", *shape),
+        stat("Training took", duration(found["seconds"]), moment(version.trained_at, plant.zone or "UTC")),
+        least_rem=9,
+    )
+
+
+def _by_class(found: Report, names: Mapping[str, str]) -> html.Section:
+    test = found.get("test", {"classes": [], "roc": {}})
+
+    def line(name: str, rows: int) -> list[str]:
+        scores = [MISSING] * 3
+        if name in test["classes"] and any(test["confusion"][place := test["classes"].index(name)]):
+            scores = [f"{test[key][place]:.3f}" for key in ("precision", "recall", "f1")]
+        area = f"{test['roc'][name]['auc']:.3f}" if name in test["roc"] else MISSING
+        return [names.get(name, name), f"{rows:,}", *scores, area]
+
+    columns = ["Class", "Samples", "Precision", "Recall", "F1", "ROC area"]
+    lines = [line(*pair) for pair in found["rows"].items()]
+    return panel("Scores by class, on held-out samples", table(columns, lines, range(1, 6)), flush=True)
+
+
+def _roc(test: Report, names: Mapping[str, str]) -> html.Section:
+    curves = [
+        {"name": names.get(name, name), "x": c["fpr"], "y": c["tpr"]} for name, c in test["roc"].items()
+    ]
+    drawn = chart("line", curves, "False positive rate", "True positive rate")
+    return _chart_panel("ROC curves, each class against the rest", drawn)
+
+
+def _learning(classifier: Report) -> list[html.Section]:
+    """A cascade has a learner, and so a curve, for each question."""
+    learners = classifier.get("stages", {"": classifier})
+
+    def curves(key: str, name: str) -> list[dict[str, Any]]:
+        return [_numbered(stage or name, own[key]) for stage, own in learners.items() if own.get(key)]
+
+    panels = []
+    if search := curves("search", "Best so far"):
+        drawn = _with_markers(chart("line", search, "Generation", "Best objective"))
+        panels.append(_chart_panel("Search for the network's size", drawn, "By differential evolution."))
+    held_out = [] if "stages" in classifier else curves("validation_loss", "Validation")
+    if loss := curves("loss", "Training") + held_out:
+        panels.append(_chart_panel("Loss", chart("line", loss, "Epoch", "Cross-entropy")))
+    return panels
+
+
+def _neighbours(found: Report) -> html.Section | None:
+    if not (sweep := found.get("neighbours")):
+        return None
+    drawn = chart(
+        "line", [{"name": "Score", "x": sweep["tried"], "y": sweep["scores"]}], "Neighbours", "Score"
+    )
+    return _chart_panel(
+        "Neighbours of the novelty gate", _with_markers(drawn), f"{sweep['chosen']} were chosen."
+    )
+
+
+def _sources(plant: Plant, version: ModelVersion, recordings: Mapping[int, str]) -> html.Section:
+    ranges: dict[int, list[tuple[float, float]]] = {}
+    for recording_id, start, end in version.trained_on:
+        ranges.setdefault(recording_id, []).append((start, end))
+    lines = [
+        [
+            recordings.get(recording_id, "A recording that has been removed"),
+            moment(own[0][0], plant.zone, named=False),
+            moment(own[-1][1], plant.zone, named=False),
+            duration(sum(end - start + plant.period_s for start, end in own)),
+        ]
+        for recording_id, own in reversed(ranges.items())
+    ]
+    columns = ["Recording", f"From ({zone_name(plant.zone)})", "To", "Labelled time"]
+    unwatched = ", ".join(tag.name for tag in plant.tags if tag.id not in version.tag_ids)
+    return panel(
+        f"Trained on {count(len(lines), 'recording')}",
+        unwatched and html.Div(f"It does not watch {unwatched}.", className="review-note"),
+        html.Div(table(columns, lines, numeric=[3]), className="review-tall"),
+        flush=True,
+    )
+
+
+def _numbered(name: str, values: Sequence[float]) -> dict[str, Any]:
+    return {"name": name, "x": list(range(1, len(values) + 1)), "y": values}
+
+
+def _with_markers(drawn: Figure) -> Figure:
+    """For a few points at whole numbers, where one alone must show too."""
+    for trace in drawn["data"]:
+        trace["mode"] = "lines+markers"
+    if len(steps := sorted({x for trace in drawn["data"] for x in trace["x"]})) <= 10:
+        drawn["layout"]["xaxis"]["tickvals"] = steps
+    return drawn
+
+
+def _chart_panel(title: str, drawn: Figure, note: str = "") -> html.Section:
+    return panel(title, graph(drawn, title, CHART_HEIGHT, tools=False), note and hint(note))
