@@ -27,6 +27,8 @@ class Stage:
     yes: list[str]
     no: list[str]
     model: SingleModel
+    odds: float = 1.0
+    """Multiplies the learner's odds of yes. Below 1 where yes is rarer in the plant than in the training."""
     answer: bool | None = None
     """Set where the stage is skipped, because its answer is known."""
 
@@ -129,7 +131,8 @@ class Cascade(OwnFeatures):
         result = np.empty((len(x), len(self.stages)))
         for column, stage in zip(result.T, self.stages, strict=True):
             if stage.answer is None:
-                column[:] = stage.model.probabilities(self._own(stage, x))[:, 1]
+                no, yes = stage.model.probabilities(self._own(stage, x)).T
+                column[:] = stage.odds * yes / (stage.odds * yes + no)
             else:
                 column[:] = stage.answer
         return result
@@ -147,7 +150,7 @@ class Cascade(OwnFeatures):
         return self.combine(self.stage_probabilities(x))
 
     def state(self) -> tuple[dict[str, Any], Arrays]:
-        stages, arrays = [], {}
+        stages, arrays = [], Arrays()
         for number, stage in enumerate(self.stages):
             model, own = stage.model.state()
             stages.append({**vars(stage), "model": model})

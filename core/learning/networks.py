@@ -54,7 +54,7 @@ class JaxNetwork:
 
     def train(self, x: Floats, y: Ints, *, validation: Examples, seed: int) -> Iterator[float]:
         """Fit epoch by epoch, giving each one's validation accuracy, so that a search can stop early."""
-        start, learn = _trainer(type(self), self.layout)
+        start, learn = _trainer(self.scores, self.layout)
         random, x = np.random.default_rng(seed), np.asarray(x, np.float32)
         held_x, held_y = validation if len(validation[1]) else (x, y)
         weights = self.untrained(x.shape[1], int(max(y.max(), held_y.max())) + 1, random)
@@ -120,7 +120,7 @@ def through(name: object, weights: Arrays, x: Any) -> Any:
 
 
 @cache
-def _trainer(network: type[JaxNetwork], layout: Layout) -> tuple[Callable[..., Any], Callable[..., Any]]:
+def _trainer(scores_of: Callable[..., Any], layout: Layout) -> tuple[Callable[..., Any], Callable[..., Any]]:
     """Adam's start, and one compiled step. Cached, because compiling costs more than a short training."""
     try:
         import jax
@@ -129,7 +129,7 @@ def _trainer(network: type[JaxNetwork], layout: Layout) -> tuple[Callable[..., A
         raise InputError("Training this network needs JAX. Install plantwatch[networks].") from error
 
     def loss_of(weights: Arrays, x: Any, y: Any, kept: list[Any]) -> Any:
-        scores = network.scores(jax.numpy, layout, weights, x, kept)
+        scores = scores_of(jax.numpy, layout, weights, x, kept)
         size = sum((array**2).sum() for name, array in weights.items() if name.startswith("weights"))
         return optax.softmax_cross_entropy_with_integer_labels(scores, y).mean() + L2 * size
 

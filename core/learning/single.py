@@ -46,7 +46,7 @@ class SingleModel(OwnFeatures):
         self.terms = list(terms)
         self.tags, self.classes = [], list[str]()
         self.report: dict[str, Any] = {}
-        self._scaling = np.empty((2, 0))
+        self._scaling: Floats = np.empty((2, 0))
 
     def prepare(self, tags: Sequence[str], classes: Sequence[str]) -> None:
         """Be told the names of the columns that `describe` gets, and of the classes that `fit` gets."""

@@ -51,7 +51,7 @@ _OF_TERMS: dict[str, Callable[..., Floats]] = {
     "within": lambda x, limit: np.where(np.abs(x) < limit, x, 0.0),
 }
 # The last argument of these is a number of rows.
-_OVER_ROWS: dict[str, Callable[..., Floats]] = {
+_OVER_ROWS: dict[str, Callable[..., Any]] = {
     "lag": _lag,
     "change": lambda x, rows: x - _lag(x, rows),
     "mean": _mean,

@@ -30,16 +30,19 @@ PAPER_SIZES: dict[str, Sequence[Any]] = {
     K01: SCENARIOS[K01].sizes,
 }
 
-DEMO_FAULT_ROWS = 300
-DEMO_HEALTHY_ROWS = 300
-DEMO_UNSEEN_ROWS = 5
-"""A fault's first rows look normal, so they are not taught."""
+FAULT_ODDS = 0.5
+"""A plant is healthy most of the time, so the default asks for two to one before it says otherwise."""
+
+DEMO_OPENING_ROWS, DEMO_FAULT_ROWS, DEMO_REPAIRED_ROWS = 1500, 500, 300
+# A fault's first rows look normal, and a repair's first rows look faulty, so they are not taught.
+_UNTAUGHT_AT_FAULT, _UNTAUGHT_AT_REPAIR = 3, 30
 
 
 def reactor_cascade(
     flow_meter: bool = True, *, model: SingleModel | None = None, hard: bool = False
 ) -> Cascade:
     """The paper's four questions. Each gets a copy of `model`, by default a forest on windowed features."""
+    odds = 1 if model else FAULT_ODDS
     model = model or SingleModel(terms=windowed_terms(flow_meter))
     stages = [
         *opening_stages(FAULTS, model),
@@ -47,6 +50,7 @@ def reactor_cascade(
         Stage("tuning", "Is it the tuning, not the model?", [TUNING], [CP, K01], deepcopy(model)),
         Stage("parameter", "Is it Cp, not k01?", [CP], [K01], deepcopy(model)),
     ]
+    stages[0].odds = odds
     return Cascade(stages, hard=hard)
 
 
@@ -76,12 +80,11 @@ def demo_runs(seed: int = 0, progress: Progress = silent) -> list[pd.DataFrame]:
     for number in range(count):
         progress(number / count, "Simulating the reactor")
         reactor = Reactor(_run_seed(seed, count * len(CLASSES) + number))
-        pieces = [record(reactor, DEMO_HEALTHY_ROWS, {})]
+        pieces = [record(reactor, DEMO_OPENING_ROWS, {})]
         for place, name in enumerate(random.permutation(FAULTS).tolist()):
-            pieces.append(record(reactor, DEMO_FAULT_ROWS, {0: name}, PAPER_SIZES[name][number]))
-            pieces[-1].loc[pieces[-1].index[:DEMO_UNSEEN_ROWS], "label"] = None
+            pieces.append(_stretch(reactor, name, PAPER_SIZES[name][number]))
             if place != 1:
-                pieces.append(record(reactor, DEMO_HEALTHY_ROWS, {0: NORMAL}))
+                pieces.append(_stretch(reactor, NORMAL))
         run, first = pd.concat(pieces), pieces[0].index
         runs.append(run.set_axis(pd.date_range(first[0], periods=len(run), freq=first.freq, name=first.name)))
     return runs
@@ -109,6 +112,13 @@ def examples_of(classifier: Cascade | SingleModel, runs: Sequence[pd.DataFrame])
     x = np.vstack([classifier.describe(run[classifier.tags].to_numpy()) for run in runs])
     y = np.concatenate([pd.Index(classifier.classes).get_indexer(run["label"]) for run in runs])
     return x[y >= 0], y[y >= 0]
+
+
+def _stretch(reactor: Reactor, scenario: str, size: Any = None) -> pd.DataFrame:
+    repair = scenario == NORMAL
+    stretch = record(reactor, DEMO_REPAIRED_ROWS if repair else DEMO_FAULT_ROWS, {0: scenario}, size)
+    stretch.loc[stretch.index[: _UNTAUGHT_AT_REPAIR if repair else _UNTAUGHT_AT_FAULT], "label"] = None
+    return stretch
 
 
 def _run_seed(seed: int, number: int) -> int:

@@ -21,7 +21,7 @@ class Estimator:
 
     def __init__(self, estimate: Floats) -> None:
         self.estimate = np.array(estimate, dtype=float)
-        self._covariance = INITIAL_VARIANCE * np.eye(5).ravel()
+        self._covariance: Floats = INITIAL_VARIANCE * np.eye(5).ravel()
         self._update = on_arrays(_update())
         self._nearest_inside = on_arrays(_nearest_inside())
 

@@ -29,7 +29,7 @@ class Controller:
         self.command = np.array(command, dtype=float)
         self.horizons = horizons
         self.cost = np.nan
-        self._plan = np.zeros(2 * horizons[1])
+        self._plan: Floats = np.zeros(2 * horizons[1])
         self._improve = on_arrays(_iteration(*horizons))
 
     def step(self, estimate: Floats, iterations: int = 2) -> Floats:

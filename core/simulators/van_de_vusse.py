@@ -67,6 +67,7 @@ def advance(state: Any, inputs: Any, conditions: Conditions, substeps: int) -> A
 
 def on_arrays(function: ca.Function) -> Callable[..., list[Floats]]:
     """A function of dense vectors, called through buffers. Converting types would cost more than the call."""
+    buffer: Any  # its stubs ask for sizes that the calls do not take
     buffer, evaluate = function.buffer()
     arguments = [np.zeros(function.nnz_in(i)) for i in range(function.n_in())]
     results = [np.zeros(function.nnz_out(i)) for i in range(function.n_out())]
