@@ -40,7 +40,7 @@ def create_app(service: Service, address: Address | None = None) -> Dash:
         add_log_handler=False,
         enable_mcp=False,
     )
-    site = Site(app, service)
+    site = app.server.extensions["site"] = Site(app, service)
     for found in pkgutil.iter_modules(callbacks.__path__):
         module = import_module(f"{callbacks.__name__}.{found.name}")
         if hasattr(module, "register"):

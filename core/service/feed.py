@@ -1,5 +1,6 @@
 """One stream of one plant: its source, its model's view of it, and its latest rows."""
 
+import logging
 from collections import Counter
 from dataclasses import dataclass
 from math import inf
@@ -23,6 +24,8 @@ from plantwatch.core.sources.simulation import Simulation
 from plantwatch.core.store import samples
 from plantwatch.core.store.schema import Plant, Recording
 
+log = logging.getLogger(__name__)
+
 TAPE_ROWS = 900
 SAVES_PER_COMPACTION = 240
 MOST_UNSAVED_VALUES = 5_000_000
@@ -45,8 +48,6 @@ class Feed:
         self.mode = "replay" if isinstance(source, Replay) else recording.kind
         """"live", "simulation" or "replay"."""
         self.assessor = Assessor(plant, catalogue, model)
-        self.problem = ""
-        """What keeps it from working, in an operator's words."""
         self.arrived_at: float | None = None
         """When the latest row came, on the wall clock."""
         self.rows = 0
@@ -54,6 +55,7 @@ class Feed:
         self.lock = RLock()
         self._blocks: list[Block] = []
         self._sightings: list[Sighting] = []
+        self._failures: dict[str, str] = {}
         self._saves = 0
         self._loose_since = recording.end or -inf
         self._latest = -inf if self.mode == "replay" else self._loose_since
@@ -62,6 +64,11 @@ class Feed:
     @property
     def plant(self) -> Plant:
         return self.assessor.plant
+
+    @property
+    def problem(self) -> str:
+        """What keeps it from working, in an operator's words."""
+        return " ".join(self._failures.values())
 
     @property
     def pace(self) -> Pace | None:
@@ -125,6 +132,12 @@ class Feed:
             if isinstance(self.source, Replay) and self.source.ended:
                 self.finish()
 
+    def fail(self, activity: str, error: Exception) -> None:
+        """Note that "Scoring" or "Storing" has failed, until it next succeeds."""
+        if activity not in self._failures:
+            log.error("%s failed for %s", activity, self.plant.name, exc_info=error)
+        self._failures[activity] = f"{activity} failed ({type(error).__name__}). The log has the details."
+
     def finish(self) -> None:
         """Close the open event."""
         with self.lock:
@@ -153,6 +166,8 @@ class Feed:
         """The transaction of `save` has been committed."""
         with self.lock:
             del self._blocks[: len(unsaved.blocks)]
+            if unsaved.sightings or not self._sightings:
+                self._failures.pop("Storing", None)
             self._sightings = [s for s in self._sightings if all(s is not done for done in unsaved.sightings)]
 
     def _take(self, block: Block, now: float) -> None:
@@ -163,6 +178,7 @@ class Feed:
         scored = self.assessor.push(block)
         self.tape = Tape.join([self.tape[max(len(self.tape) + len(scored) - TAPE_ROWS, 0) :], scored])
         self.arrived_at = now
+        self._failures.pop("Scoring", None)
         if block.truth is not None:
             pairs = zip(block.truth, scored.label, strict=True)
             self.confusion = self.confusion + Counter(p for p in pairs if p[0] and p[1] != NOT_MONITORED)

@@ -9,7 +9,6 @@ from typing import Any
 
 from sqlalchemy import select, update
 from sqlalchemy.exc import OperationalError
-from sqlalchemy.orm import Session
 
 from plantwatch.core.errors import InputError, StorageError
 from plantwatch.core.samples import Block
@@ -52,12 +51,9 @@ class Monitoring:
         """Score what has arrived."""
         for feed in (*self.feeds.values(), *self.replays.values()):
             try:
-                before = feed.arrived_at
                 feed.tick(self._workspace.clock())
-                if feed.arrived_at != before:
-                    feed.problem = ""
             except Exception as error:
-                _blame(feed, "Scoring", error)
+                feed.fail("Scoring", error)
 
     def save(self) -> None:
         """Store what the feeds have seen, in one transaction. What fails waits for the next call."""
@@ -65,15 +61,15 @@ class Monitoring:
             feeds = [*self._retired, *self.feeds.values(), *self.replays.values()]
             waiting = {feed: unsaved for feed in feeds if (unsaved := feed.unsaved())}
             try:
-                with self._workspace.store.write() as db:
-                    done = [feed for feed, unsaved in waiting.items() if _save(db, feed, unsaved)]
+                while waiting and not self._store(waiting):
+                    pass
             except StorageError as error:
                 if not self.storage_problem:
                     log.error("%s", error)
                 self.storage_problem = f"{error} Monitoring goes on, and new samples wait in memory."
                 return
-            for feed in done:
-                feed.saved(waiting[feed])
+            for feed, unsaved in waiting.items():
+                feed.saved(unsaved)
             self._retired = []
             if waiting:
                 self.storage_problem = ""
@@ -128,6 +124,21 @@ class Monitoring:
             for plant_id in self.plants:
                 self._drop(plant_id)
             self.save()
+
+    def _store(self, waiting: dict[Feed, Unsaved]) -> bool:
+        """All or nothing. What a feed fails on is taken out of `waiting`: its events first, then its rows."""
+        try:
+            with self._workspace.store.write() as db:
+                for feed, unsaved in waiting.items():
+                    feed.save(db, unsaved)
+        except StorageError:
+            raise
+        except Exception as error:
+            feed.fail("Storing", error)
+            if waiting.pop(feed).sightings:
+                waiting[feed] = Unsaved(unsaved.blocks, [])
+            return False
+        return True
 
     def _follow(self, plant: Plant) -> None:
         old = self.plants.get(plant.id)
@@ -193,25 +204,6 @@ class Monitoring:
         except Exception:
             log.exception("%s could not be started", plant.name)
             self.problems = self.problems | {plant.id: "It could not be started. The log has the details."}
-
-
-def _save(db: Session, feed: Feed, unsaved: Unsaved) -> bool:
-    try:
-        with db.begin_nested():
-            feed.save(db, unsaved)
-    except OperationalError:
-        raise
-    except Exception as error:
-        _blame(feed, "Storing", error)
-        return False
-    return True
-
-
-def _blame(feed: Feed, activity: str, error: Exception) -> None:
-    problem = f"{activity} failed ({type(error).__name__}). The log has the details."
-    if feed.problem != problem:
-        log.error("%s failed for %s", activity, feed.plant.name, exc_info=error)
-    feed.problem = problem
 
 
 def _wiring(plant: Plant) -> tuple[Any, ...]:

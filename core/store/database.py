@@ -36,7 +36,11 @@ class Store:
         if self.engine.dialect.name == "sqlite":
             _share_between_processes(self.engine)
         self._writer = self.engine.execution_options(writes=True)
-        self._migrate()
+        try:
+            self._migrate()
+        except Exception:
+            self.close()
+            raise
 
     def read(self) -> Session:
         """Use as `with store.read() as db`."""

@@ -6,16 +6,32 @@ Every time is in seconds since 1970 (UTC). `start` and `end` are plant time and 
 
 from __future__ import annotations
 
+import json
 from typing import Annotated, Any, ClassVar
 
-from sqlalchemy import JSON, Double, ForeignKey, Index, MetaData
+from sqlalchemy import Dialect, Double, ForeignKey, Index, MetaData, Text, TypeDecorator
 from sqlalchemy.orm import DeclarativeBase, Mapped, declared_attr, mapped_column, relationship
 
 Id = Annotated[int, mapped_column(primary_key=True)]
 OfPlant = Annotated[int, mapped_column(ForeignKey("plants.id", ondelete="CASCADE"), index=True)]
 MaybeOfPlant = Annotated[int | None, mapped_column(ForeignKey("plants.id", ondelete="CASCADE"), index=True)]
 OfRecording = Annotated[int, mapped_column(ForeignKey("recordings.id", ondelete="CASCADE"))]
-Json = Annotated[Any, mapped_column(JSON(none_as_null=True), nullable=True)]
+
+
+class JsonText(TypeDecorator[Any]):
+    """JSON kept as text, because PostgreSQL's own JSON refuses NaN."""
+
+    impl = Text
+    cache_ok = True
+
+    def process_bind_param(self, value: Any, dialect: Dialect) -> str | None:
+        return None if value is None else json.dumps(value, separators=(",", ":"))
+
+    def process_result_value(self, value: str | None, dialect: Dialect) -> Any:
+        return None if value is None else json.loads(value)
+
+
+Json = Annotated[Any, mapped_column(JsonText, nullable=True)]
 
 
 class Base(DeclarativeBase):
