@@ -17,7 +17,7 @@ from plantwatch.core.progress import Progress, part, silent
 from plantwatch.core.states import NORMAL
 
 REPEATS = 10
-ROWS = {"quick": 5_000, "full": 50_000}
+ROWS = {"quick": 10_000, "full": 50_000}
 """How many rows of the training runs, and of the fresh runs, a repeat uses."""
 SPREAD_WINDOW = 100
 SPREAD_TAGS = {"F": "1/h", "q": "K", "CB": "mol/L", "T": "K"}

@@ -105,6 +105,7 @@ class Cascade(OwnFeatures):
     def exchange(self, name: str, model: SingleModel) -> None:
         """Give a stage another learner or other features. Then `describe` and `retrain` it."""
         self.stage(name).model = model
+        self.report.get("stages", {}).pop(name, None)
         self._gather_terms()
 
     def skip(self, name: str, answer: bool | None) -> None:
@@ -130,11 +131,13 @@ class Cascade(OwnFeatures):
         """(rows, stages): the probability of each stage's yes, supposing that the stage is reached."""
         result = np.empty((len(x), len(self.stages)))
         for column, stage in zip(result.T, self.stages, strict=True):
-            if stage.answer is None:
+            if stage.answer is not None:
+                column[:] = stage.answer
+            elif stage.name in self.report.get("stages", {}):
                 no, yes = stage.model.probabilities(self._own(stage, x)).T
                 column[:] = stage.odds * yes / (stage.odds * yes + no)
             else:
-                column[:] = stage.answer
+                raise InputError(f"The stage {stage.name!r} has not been trained.")
         return result
 
     def combine(self, answers: Floats) -> Floats:

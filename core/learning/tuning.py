@@ -29,7 +29,7 @@ class Budget:
     """The most training rows that a trial gets."""
 
 
-BUDGETS = {"quick": Budget(trials=5, epochs=6, rows=2000), "full": Budget(trials=100, epochs=50, rows=10**7)}
+BUDGETS = {"quick": Budget(trials=5, epochs=10, rows=2000), "full": Budget(trials=100, epochs=50, rows=10**7)}
 
 
 @dataclass(frozen=True)

@@ -117,3 +117,6 @@ def test_mistakes_are_named():
         cascade.skip("valve", True)
     with pytest.raises(InputError, match="already knows"):
         cascade.add("leak")
+    cascade.add("surge")
+    with pytest.raises(InputError, match="'surge' has not been trained"):
+        cascade.probabilities(x)
