@@ -1,1 +1,25 @@
+import os
+
+import pytest
+
 pytest_plugins = ["support.browser", "support.plants"]
+
+for variable in ("PLANTWATCH_DATABASE_URL", "PLANTWATCH_WORKSPACE", "PLANTWATCH_CLUSTER"):
+    os.environ.pop(variable, None)  # the tests must never reach a real site
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_makereport():
+    return _no_skip_in_ci((yield))
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_make_collect_report():
+    return _no_skip_in_ci((yield))
+
+
+def _no_skip_in_ci(report):
+    """A test skips where a program or an extra is missing. CI installs them all."""
+    if report.skipped and os.environ.get("CI"):
+        report.outcome, report.longrepr = "failed", f"Skipped in CI: {report.longrepr}"
+    return report

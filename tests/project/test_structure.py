@@ -1,0 +1,63 @@
+"""The rules of docs/architecture.md."""
+
+import ast
+import subprocess
+import sys
+import tomllib
+from collections import defaultdict
+from graphlib import TopologicalSorter
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+CORE = sorted((ROOT / "core").rglob("*.py"))
+SOURCE = [*CORE, *ROOT.glob("*.py"), *ROOT.glob("callbacks/*.py"), *ROOT.glob("components/*.py")]
+
+
+def imports(file):
+    """Every dotted name that a file imports, at any depth."""
+    for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+def test_core_imports_nothing_of_the_dashboard():
+    banned = ("dash", "plotly", "flask", "plantwatch.app", "plantwatch.callbacks", "plantwatch.components")
+    assert [(file.name, name) for file in CORE for name in imports(file) if name.startswith(banned)] == []
+
+
+def test_the_packages_of_core_form_no_cycle():
+    needs = defaultdict(set)
+    for file in CORE:
+        package = file.relative_to(ROOT / "core").parts[0].removesuffix(".py")
+        used = {name.split(".")[2] for name in imports(file) if name.startswith("plantwatch.core.")}
+        needs[package] |= used - {package}
+    order = list(TopologicalSorter(needs).static_order())
+    assert order.index("learning") < order.index("detection") < order.index("service")
+
+
+def test_nothing_pickles():
+    assert [file.name for file in SOURCE if {"pickle", "dill", "cloudpickle"} & set(imports(file))] == []
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "from plantwatch import Monitor, assess_loop, read_table, simulate",
+        "import plantwatch.core.service.worker, plantwatch.core.service.tasks.train",
+        "from plantwatch.cli import plantwatch as p; [p.get_command(None, n) for n in p.list_commands(None)]",
+    ],
+    ids=["library", "worker", "commands"],
+)
+def test_dash_is_loaded_only_for_serving(code, tmp_path):
+    script = f"{code}; import sys; sys.exit('dash' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", script], cwd=tmp_path).returncode == 0
+
+
+def test_every_package_is_listed_for_the_wheel():
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
+    folders = [file.parent.relative_to(ROOT).parts for file in SOURCE if file.name == "__init__.py"]
+    assert sorted(listed) == sorted(".".join(["plantwatch", *parts]) for parts in folders)
