@@ -1,7 +1,7 @@
 """One stream of one plant: its source, its model's view of it, and its latest rows."""
 
 import logging
-from collections import Counter
+from collections import Counter, deque
 from dataclasses import dataclass
 from math import inf
 from threading import RLock
@@ -52,6 +52,8 @@ class Feed:
         """When the latest row came, on the wall clock."""
         self.rows = 0
         self.open: Sighting | None = None
+        self.closed: deque[Sighting] = deque(maxlen=100)
+        """The latest events that have ended, until the alarms take them."""
         self.lock = RLock()
         self._blocks: list[Block] = []
         self._sightings: list[Sighting] = []
@@ -187,6 +189,7 @@ class Feed:
     def _note_sightings(self) -> None:
         sightings = self.assessor.take_sightings()
         self.open = sightings[-1] if sightings and sightings[-1].open else None
+        self.closed.extend(sighting for sighting in sightings if not sighting.open)
         # What was raised as it happened is the record. A replay of it only shows what today's model says.
         if sightings and (self.mode != "replay" or not self.recording.monitored):
             self._sightings = [*(sighting for sighting in self._sightings if not sighting.open), *sightings]
