@@ -8,7 +8,9 @@ from threading import Event, Thread
 from typing import Self
 
 from plantwatch.core.service import demos, imports
+from plantwatch.core.service.alarms import Alarms
 from plantwatch.core.service.monitoring import Monitoring
+from plantwatch.core.service.outbox import Outbox
 from plantwatch.core.service.upkeep import Upkeep
 from plantwatch.core.service.workers import Workers
 from plantwatch.core.service.workspace import Workspace
@@ -26,6 +28,8 @@ class Service:
         self._held = ExitStack()
         self._held.enter_context(workspace.claim())
         self.monitoring = Monitoring(workspace)
+        self.alarms = Alarms(workspace, self.monitoring)
+        self.outbox = Outbox(workspace)
         self.workers = Workers(workspace)
         self.upkeep = Upkeep(workspace)
         self._stopping = Event()
@@ -43,17 +47,21 @@ class Service:
     def notices(self) -> list[str]:
         """What is wrong with the server itself, for every page to show."""
         stopped = "" if self.running else "Monitoring has stopped. Restart Plantwatch."
-        return [text for text in (stopped, self.monitoring.storage_problem, *self.upkeep.notices) if text]
+        troubles = stopped, self.monitoring.storage_problem, self.alarms.notice, self.outbox.notice
+        return [text for text in (*troubles, *self.upkeep.notices) if text]
 
     def __enter__(self) -> Self:
         self._scored_at = time.monotonic()
         self._repeat(self._score, 0.05)
         self._repeat(self.monitoring.refresh, 0.1)
         self._repeat(self.monitoring.save, 0.4)
+        self._repeat(self.alarms.check, 0.5)
+        self._repeat(self.outbox.dispatch, 0.5)
         self._repeat(self.workers.dispatch, 0.1)
         self._repeat(self.upkeep.check, 1)
         self._repeat(self._discard_drafts, 1)
         self._repeat(self.upkeep.tidy, 3600)
+        self._repeat(self.outbox.tidy, 3600)
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -63,6 +71,7 @@ class Service:
         self._stopping.set()
         for thread in self._threads:
             thread.join()
+        self.outbox.close()
         self.workers.close()
         self.monitoring.close()
         self._held.close()

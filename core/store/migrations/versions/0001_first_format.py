@@ -43,6 +43,18 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_table(
+        "routes",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("url", sa.String(), nullable=False),
+        sa.Column("receiver", sa.String(), nullable=False),
+        sa.Column("kinds", sa.Text(), nullable=True),
+        sa.Column("plant_ids", sa.Text(), nullable=True),
+        sa.Column("rehearsals", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_routes")),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
         "settings",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("key", sa.String(), nullable=False),
@@ -62,6 +74,31 @@ def upgrade() -> None:
         sa.UniqueConstraint("key", name=op.f("uq_users_key")),
         sqlite_autoincrement=True,
     )
+    op.create_table(
+        "alarms",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("plant_id", sa.Integer(), nullable=False),
+        sa.Column("mode", sa.String(), nullable=False),
+        sa.Column("cause", sa.String(), nullable=False),
+        sa.Column("kind", sa.String(), nullable=False),
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("priority", sa.String(), nullable=False),
+        sa.Column("response", sa.String(), nullable=False),
+        sa.Column("detail", sa.String(), nullable=False),
+        sa.Column("event_id", sa.Integer(), nullable=True),
+        sa.Column("active", sa.Boolean(), nullable=False),
+        sa.Column("latest_id", sa.Integer(), nullable=True),
+        sa.Column("shelved_until", sa.Double(), nullable=True),
+        sa.Column("out_of_service", sa.Boolean(), nullable=False),
+        sa.Column("silenced_by", sa.String(), nullable=False),
+        sa.Column("reason", sa.String(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["plant_id"], ["plants.id"], name=op.f("fk_alarms_plant_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_alarms")),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(op.f("ix_alarms_plant_id"), "alarms", ["plant_id"], unique=False)
     op.create_table(
         "cards",
         sa.Column("id", sa.Integer(), nullable=False),
@@ -128,6 +165,26 @@ def upgrade() -> None:
     )
     op.create_index(op.f("ix_logins_user_id"), "logins", ["user_id"], unique=False)
     op.create_table(
+        "messages",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("route_id", sa.Integer(), nullable=False),
+        sa.Column("title", sa.String(), nullable=False),
+        sa.Column("body", sa.String(), nullable=False),
+        sa.Column("priority", sa.String(), nullable=True),
+        sa.Column("written_at", sa.Double(), nullable=False),
+        sa.Column("state", sa.String(), nullable=False),
+        sa.Column("attempts", sa.Integer(), nullable=False),
+        sa.Column("due_at", sa.Double(), nullable=False),
+        sa.Column("error", sa.String(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["route_id"], ["routes.id"], name=op.f("fk_messages_route_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_messages")),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(op.f("ix_messages_route_id"), "messages", ["route_id"], unique=False)
+    op.create_index(op.f("ix_messages_state"), "messages", ["state"], unique=False)
+    op.create_table(
         "models",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("plant_id", sa.Integer(), nullable=False),
@@ -180,6 +237,24 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_index(op.f("ix_tags_plant_id"), "tags", ["plant_id"], unique=False)
+    op.create_table(
+        "annunciations",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("alarm_id", sa.Integer(), nullable=False),
+        sa.Column("event_id", sa.Integer(), nullable=True),
+        sa.Column("raised_at", sa.Double(), nullable=False),
+        sa.Column("cleared_at", sa.Double(), nullable=True),
+        sa.Column("repeats", sa.Integer(), nullable=False),
+        sa.Column("acknowledged_at", sa.Double(), nullable=True),
+        sa.Column("acknowledged_by", sa.String(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["alarm_id"], ["alarms.id"], name=op.f("fk_annunciations_alarm_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_annunciations")),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(op.f("ix_annunciations_alarm_id"), "annunciations", ["alarm_id"], unique=False)
+    op.create_index(op.f("ix_annunciations_raised_at"), "annunciations", ["raised_at"], unique=False)
     op.create_table(
         "chunks",
         sa.Column("id", sa.Integer(), nullable=False),

@@ -1,0 +1,108 @@
+"""Sends text to an Apprise URL. The URL was typed in a browser, and it holds secrets."""
+
+import logging
+import re
+from typing import Any
+from urllib.parse import unquote
+
+from plantwatch.core.errors import InputError
+
+PLAIN = ("mailto", "mailtos", "json", "jsons", "form", "forms", "xml", "xmls", "pagerduty")
+SYSLOG = ("rsyslog", "syslog")
+CHAT = (
+    *("slack", "workflow", "workflows", "discord", "tgram", "gchat", "mmost", "mmosts", "rocket", "rockets"),
+    *("zulip", "webex", "wxteams", "ntfy", "ntfys", "gotify", "gotifys"),
+)
+"""With PLAIN and SYSLOG, the services that are taken. Others of Apprise's run programs or drive hardware."""
+OPTIONS = frozenset(
+    "api-version auth bcc botname cc channel channels facility from key logpid method mode name pass "  # noqa: SIM905
+    "password port priority region reply route routeid severity sig silent smtp sp sv team thread to token "
+    "topic user verify webhook workspace".split()
+)
+"""None of these names a file. Templates, attachments and keys do, and are refused."""
+LONGEST_URL = 2000
+PATIENCE_S = 15
+
+_ADDRESSED = ("mailto", "json", "form", "xml", "rsyslog", "mmost", "gotify")  # elsewhere the host is a token
+_TYPES = {"high": "failure", "medium": "warning", "low": "warning"}
+_MARKUP = re.compile(r"[<>@\[\]*~`|\\]|(?<![^\W_])_|_(?![^\W_])")
+_TO_FULL_WIDTH = 0xFEE0
+
+
+class DeliveryError(Exception):
+    """Its message holds no secret."""
+
+
+def describe(url: str) -> str:
+    """What may be shown of a URL, such as "json://hooks.example.com/…". A bad one is an InputError."""
+    scheme, plugin = _open(url)
+    host = plugin.host if scheme.startswith(_ADDRESSED) else ""
+    return f"{scheme}://{host}{f':{plugin.port}' if plugin.port else ''}/…" if host else f"{scheme}://…"
+
+
+def send(url: str, title: str, body: str, priority: str | None) -> None:
+    """Blocks until the receiver has taken it, or raises DeliveryError."""
+    from apprise import Apprise
+
+    try:
+        scheme, plugin = _open(url)
+    except InputError as error:
+        raise DeliveryError(str(error)) from None
+    if scheme in SYSLOG:
+        body = body.replace("\n", " | ")
+    elif scheme in CHAT:
+        title, body = _without_markup(title), _without_markup(body)
+    with Apprise(plugin, asset=plugin.asset).notify(
+        body, title, _TYPES.get(priority or "", "info"), body_format="text", log_level=logging.WARNING
+    ) as result:
+        if not result:
+            said = next((entry.message for entry in result.logs()), "The receiver did not take it.")
+            raise DeliveryError(_without_secrets(said, url))
+
+
+def _open(url: str) -> tuple[str, Any]:
+    from apprise import Apprise, AppriseAsset
+    from apprise.plugins import url_to_dict
+
+    logging.getLogger("apprise").propagate = False  # its messages quote parts of URLs
+    if len(url) > LONGEST_URL or not unquote(url).isprintable():
+        raise InputError(f"The URL must be one line of at most {LONGEST_URL:,} characters.")
+    services = (*PLAIN, *SYSLOG, *CHAT)
+    unusable = InputError("That URL cannot be used. Check it against the examples under the field.")
+    # The https address that a chat service gives out stands for one of the services.
+    parts = url_to_dict(url) if url.partition("://")[0].lower() in (*services, "https") else None
+    if not parts or parts["schema"] not in services:
+        raise unusable
+    for option in parts.get("qsd", ()):
+        if option not in OPTIONS and not option.startswith(("+", "-", ":")):  # a webhook's own fields
+            named = f' "{option}"' if option.isalpha() and len(option) < 12 else ""
+            raise InputError(f"The URL's option{named} is not allowed here.")
+    asset = AppriseAsset(
+        app_id="Plantwatch",
+        app_desc="Plantwatch",
+        async_mode=False,
+        http_redirects=False,
+        image_url_mask="",
+        image_url_logo="",
+        interpret_emojis=False,
+        pgp_autogen=False,
+        reject_path="*",
+        service_timeout=0,  # which keeps the call in this thread, out of a pool that slow receivers could fill
+    )
+    plugin = Apprise.instantiate(parts | {"rto": PATIENCE_S}, asset)
+    if plugin is None:
+        raise unusable
+    return parts["schema"], plugin
+
+
+def _without_markup(text: str) -> str:
+    """Each chat has its own markup and mentions. None reads the full-width twins of their characters."""
+    return _MARKUP.sub(lambda found: chr(ord(found[0]) + _TO_FULL_WIDTH), text)
+
+
+def _without_secrets(text: str, url: str) -> str:
+    shown, pieces = describe(url), re.split(r"[/:@?&=]", url)
+    for piece in sorted({*pieces, *map(unquote, pieces)}, key=len, reverse=True):
+        if len(piece) > 3 and piece not in shown and piece not in OPTIONS:
+            text = text.replace(piece, "…")
+    return " ".join(text.split())[:300]
