@@ -5,7 +5,7 @@ from typing import Any
 from dash import Input
 
 from plantwatch.callbacks.access import allowed, refusal
-from plantwatch.callbacks.monitor_feed import MOST_TRENDS, matrix_classes, page_key, shown_feed
+from plantwatch.callbacks.monitor_feed import MOST_TRENDS, SHOWN_ROWS, matrix_classes, page_key, shown_feed
 from plantwatch.callbacks.routing import query
 from plantwatch.callbacks.site import Site
 from plantwatch.components import diagnosis, frame, monitor
@@ -23,7 +23,7 @@ from plantwatch.core.store.schema import Event, Plant
 UNPROMPTED_S = 20
 """The feed says when a part has changed, so polling is only a safety net."""
 LISTED_EVENTS = 20
-EVENT_MARGIN_ROWS = 120
+LEAD_IN_ROWS = 20
 
 
 def register(site: Site) -> None:
@@ -34,13 +34,12 @@ def register(site: Site) -> None:
         if "replay" in query() or "event" in query():
             _start_replay(service, plant, query())
             return frame.redirect(f"/plants/{plant.id}?feed=replay")
-        replay = query().get("feed") == "replay"
-        feed = shown_feed(monitoring, plant.id, replay)
+        feed = shown_feed(monitoring, plant.id, query().get("feed") == "replay")
         if feed is None:
             return idle.view(plant.id)
-        may_drive = allowed("operator")
+        replay, may_drive = feed.mode == "replay", allowed("operator")
         chooser = dialog(button("Replay…", symbol="clock-history"), "Replay", replays.view(plant.id))
-        other = shown_feed(monitoring, plant.id, feed.mode != "replay")
+        other = shown_feed(monitoring, plant.id, not replay)
         if isinstance(feed.source, Simulation):
             side = controls.injections(dict(feed.source.simulator.scenarios), not may_drive)
         else:
@@ -49,7 +48,7 @@ def register(site: Site) -> None:
         parts = {"diagnosis": [diagnosed], "matrix": [matrix], "events": [events, replays]}
         setup = {
             "plant": plant.id,
-            "replay": feed.mode == "replay",
+            "replay": replay,
             "page": page_key(feed),
             "parts": {name: {poll.name: poll.asked for poll in polls} for name, polls in parts.items()},
             "range": [getattr(feed.source, end, None) for end in ("start", "end")],
@@ -72,7 +71,7 @@ def register(site: Site) -> None:
             matrix=matrix.view(plant.id, replay),
         )
 
-    @site.poll("monitor-idle", role="viewer", every_s=1)
+    @site.poll("monitor-idle", role="viewer")
     def idle(plant_id: int) -> Any:
         if shown_feed(monitoring, plant_id, False):
             return monitor.arrived()
@@ -123,10 +122,14 @@ def _start_replay(service: Service, plant: Plant, asked: dict[str, str]) -> None
         start, end = (float(asked[edge]) if edge in asked else None for edge in ("start", "end"))
     except (KeyError, ValueError):
         raise InputError("This link to a replay is damaged.") from None
-    if "event" in asked:
-        event, margin_s = service.workspace.store.get(Event, record_id), EVENT_MARGIN_ROWS * plant.period_s
-        record_id, start, end = event.recording_id, event.start - margin_s, event.end + margin_s
-    service.monitoring.start_replay(plant.id, record_id, start, end)
+    if "event" not in asked:
+        service.monitoring.start_replay(plant.id, record_id, start, end)
+        return
+    event, margin_s = service.workspace.store.get(Event, record_id), SHOWN_ROWS * plant.period_s
+    feed = service.monitoring.start_replay(
+        plant.id, event.recording_id, event.start - margin_s, event.end + margin_s
+    )
+    feed.seek(event.start - LEAD_IN_ROWS * plant.period_s)
 
 
 def _replay_chooser(service: Service, plant: Plant) -> Any:
@@ -163,9 +166,10 @@ def _without_feed(service: Service, plant: Plant) -> Any:
             symbol="hourglass-split",
         )
         return monitor.waiting(words, job, *problems)
+    lack = "Its live source is not running." if plant.source else "This plant has no live source."
     words = empty_state(
         "Nothing is playing",
-        "This plant has no live source. Replay a recording to see what the model makes of it.",
+        f"{lack} Replay a recording to see what the model makes of it.",
         link_button("Add data", f"/plants/{plant.id}/data", symbol="upload"),
         symbol="clock-history",
     )

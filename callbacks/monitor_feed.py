@@ -17,13 +17,13 @@ from flask import request
 from plantwatch.callbacks.site import PLANT_PATH, Site
 from plantwatch.components.boundary import boundary_figure
 from plantwatch.components.figures import CONFIG, plain
-from plantwatch.components.formats import duration, local_time, moment, zone_name
+from plantwatch.components.formats import local_time, moment, zone_name
 from plantwatch.components.trends import Trend, band_colour, trends
 from plantwatch.core.service import status
 from plantwatch.core.service.feed import Feed
 from plantwatch.core.service.monitoring import Monitoring
 from plantwatch.core.service.tape import Tape
-from plantwatch.core.states import NORMAL, UNKNOWN
+from plantwatch.core.sources.replay import Replay
 
 SHOWN_ROWS = 300
 MOST_TRENDS = 8
@@ -72,11 +72,17 @@ def page_key(feed: Feed | None) -> int:
 
 def matrix_classes(feed: Feed) -> tuple[list[str], list[str]]:
     """The rows and the columns of the live confusion matrix."""
-    model, known, counts = feed.assessor.model, feed.assessor.catalogue, feed.confusion
-    taught = [known.name(class_id) for class_id in model.class_ids.values()] if model else []
-    said = dict.fromkeys([NORMAL, *taught, UNKNOWN, *(label for _, label in counts)])
-    true = dict.fromkeys(truth for truth, _ in counts)
-    return [name for name in said | true if name in true], list(said)
+    counts = feed.confusion
+    true, said = dict.fromkeys(truth for truth, _ in counts), dict.fromkeys(label for _, label in counts)
+    # The names that are on both sides come first, so that agreement lies on the diagonal.
+    both = [name for name in true if name in said or name in _taught(feed)]
+    return list(dict.fromkeys([*both, *true])), list(dict.fromkeys([*both, *said]))
+
+
+def _taught(feed: Feed) -> list[str]:
+    """The present names of the classes that the model knows."""
+    model, known = feed.assessor.model, feed.assessor.catalogue
+    return [known.name(class_id) for class_id in model.class_ids.values()] if model else []
 
 
 def _condition(monitoring: Monitoring, feed: Feed, now: float) -> Json:
@@ -86,6 +92,7 @@ def _condition(monitoring: Monitoring, feed: Feed, now: float) -> Json:
     return {
         "freshness": asdict(status.freshness(feed, now)),
         "speed": pace and pace.speed,
+        "ended": isinstance(feed.source, Replay) and feed.source.ended,
         "parts": {
             "diagnosis": _key(feed.epoch, status.steady_state(feed, now), event, troubles),
             "events": _key(feed.epoch, event),
@@ -103,7 +110,7 @@ def _scene(feed: Feed, columns: list[int]) -> Json:
     )
     chosen = [plant.tags[column] for column in columns]
     rows = [Trend(tag.name, tag.unit, np.empty(0), bands.get(tag.id)) for tag in chosen]
-    drawn = trends(np.empty(0), rows, plant.zone, states=[])
+    drawn = trends(np.empty(0), rows, plant.zone, states=[], strip=0.09)
     # The page shows the date and the zone.
     drawn["layout"]["xaxis"] |= {"title": None, "tickformat": "%H:%M:%S" if plant.period_s < 60 else ""}
     return {
@@ -113,11 +120,12 @@ def _scene(feed: Feed, columns: list[int]) -> Json:
         "period_s": plant.period_s,
         "span_s": SHOWN_ROWS * plant.period_s,
         "li": assessor.li,
-        "taught": list(model.class_ids) if model else [],
+        "taught": _taught(feed),
         "texts": {
             "li": f"Li {assessor.li:.0f}%" if assessor.li else "",
             "window": f"Unknown among the last {assessor.k} samples" if assessor.k else "",
             "origin": "Set by hand" if plant.k else "From the alert budget",
+            "no-boundary": "" if model else "There is no boundary until there is a model.",
             "model": f"Model {model.version}" if model else "No model",
         },
     }

@@ -3,13 +3,19 @@
 from typing import Any
 
 import numpy as np
+from dash import html
 
 from plantwatch.components.badges import LOOKS
-from plantwatch.components.figures import Figure, figure, plain, tint
+from plantwatch.components.figures import SERIES, Figure, figure, plain, tint
+from plantwatch.components.widgets import attributes
 from plantwatch.core.detection.monitor import Monitor
-from plantwatch.core.states import RECOVERING
+from plantwatch.core.detection.view import Boundary
+from plantwatch.core.states import NORMAL, RECOVERING
 
-ARRIVING_KINDS = ("normal", "recovering", "fault", "attack", "unknown")
+GLYPHS = {"normal": "●", "recovering": "○", "fault": "▲", "attack": "◆", "unknown": "✖"}
+"""The kinds of arriving samples, each with a character like its marker."""
+NAME_ROOM = (0.2, 0.06)
+"""What the name of a class takes of the width and the height."""
 
 
 def boundary_figure(monitor: Monitor) -> Figure:
@@ -23,7 +29,6 @@ def boundary_figure(monitor: Monitor) -> Figure:
         "contours": {"type": "constraint", "operation": ">", "value": 0},  # Plotly shades where it fails
         "fillcolor": tint(grey, 0.14),
         "line": {"color": grey, "width": 1.2, "dash": "dot"},
-        "name": "known",
         "hoverinfo": "skip",
     }
     taught = {
@@ -33,26 +38,34 @@ def boundary_figure(monitor: Monitor) -> Figure:
         "y": _rounded(view.points[:, 1]),
         "marker": {"size": 2.5, "color": tint(grey, 0.55)},
         "hoverinfo": "skip",
-        "showlegend": False,
     }
-    labels = np.array(view.point_labels)
-    names = [
-        _name(name, view.points[labels == name])
-        for name in dict.fromkeys(view.point_labels)
-        if name != RECOVERING
-    ]
     return figure(
-        [region, taught, *map(_arriving, ARRIVING_KINDS)],
+        [region, taught, *map(_arriving, GLYPHS)],
         xaxis=_axis(view.axis_titles[0], view.x),
         yaxis=_axis(view.axis_titles[1], view.y),
-        annotations=names,
-        legend={"itemsizing": "constant", "itemclick": False, "itemdoubleclick": False, "font": {"size": 10}},
+        annotations=_names(view),
+        showlegend=False,
     )
 
 
+def boundary_legend() -> html.Div:
+    keys = [
+        html.Span(
+            [html.Span(glyph, style={"color": _colour(kind)}, **attributes(aria_hidden="true")), f" {kind}"]
+        )
+        for kind, glyph in GLYPHS.items()
+    ]
+    return html.Div(keys, className="monitor-legend")
+
+
+def _colour(kind: str) -> str:
+    """Arriving normal samples must stand out from the grey ones that were taught."""
+    return SERIES[0] if kind == NORMAL else LOOKS[kind].colour
+
+
 def _arriving(kind: str) -> dict[str, Any]:
-    look = LOOKS[kind]
-    marker = {"symbol": look.marker, "color": "#5b7f99" if kind == "normal" else look.colour}
+    shape = LOOKS[kind].marker
+    marker = {"symbol": shape, "color": _colour(kind), "line": {"width": int(shape.endswith("-open"))}}
     return {
         "type": "scatter",
         "mode": "markers",
@@ -64,9 +77,16 @@ def _arriving(kind: str) -> dict[str, Any]:
     }
 
 
-def _name(name: str, points: Any) -> dict[str, Any]:
-    x, y = np.median(points, axis=0).tolist()
-    return {"x": x, "y": y, "text": plain(name), "showarrow": False, "yshift": 18, "font": {"size": 10}}
+def _names(view: Boundary) -> list[dict[str, Any]]:
+    """Each class at its middle, normal first, unless that would cover another name."""
+    labels, room = np.array(view.point_labels), np.multiply(NAME_ROOM, [np.ptp(view.x), np.ptp(view.y)])
+    placed: dict[str, Any] = {}
+    for name in sorted(set(view.point_labels) - {RECOVERING}, key=lambda name: (name != NORMAL, name)):
+        middle = np.median(view.points[labels == name], axis=0)
+        if not any((abs(middle - other) < room).all() for other in placed.values()):
+            placed[name] = middle
+    style = {"showarrow": False, "yshift": 18, "font": {"size": 10}}
+    return [{"x": float(x), "y": float(y), "text": plain(name), **style} for name, (x, y) in placed.items()]
 
 
 def _axis(title: str, grid: Any) -> dict[str, Any]:

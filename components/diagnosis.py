@@ -5,8 +5,9 @@ from typing import Any
 
 from dash import dcc, html
 
-from plantwatch.components.badges import LOOKS, state_badge
-from plantwatch.components.formats import duration, local_time, moment
+from plantwatch.components.badges import LOOKS
+from plantwatch.components.event import class_badge, event_badge
+from plantwatch.components.formats import local_time, moment
 from plantwatch.components.widgets import hint, icon, link_button, notice, slot
 from plantwatch.core.service.classes import NOT_MONITORED, STALE, STOPPED, Catalogue
 from plantwatch.core.service.feed import Feed
@@ -36,23 +37,12 @@ def diagnosis(feed: Feed, state: str, event: Event | None, troubles: Sequence[st
     ]
 
 
-def event_badge(known: Catalogue, class_id: int | None) -> html.Span:
-    name = known.name(class_id)
-    return state_badge(kind_of(known, name), name)
-
-
 def event_list(plant: Plant, known: Catalogue, events: Sequence[Event]) -> Any:
     links = [
-        dcc.Link(
-            [event_badge(known, event.named_id), hint(moment(event.start, plant.zone))], f"/events/{event.id}"
-        )
+        dcc.Link([event_badge(known, event), hint(moment(event.start, plant.zone))], f"/events/{event.id}")
         for event in events
     ]
     return html.Div(links or hint("No events so far."), className="monitor-events")
-
-
-def event_length(event: Event, plant: Plant) -> str:
-    return "still open" if event.open else duration(event.end - event.start + plant.period_s)
 
 
 def _headline(known: Catalogue, state: str) -> html.Div:
@@ -81,7 +71,8 @@ def _open_event(feed: Feed, event: Event | None, cards: int) -> html.Div:
         link = link_button("Review", f"{review}?event={event.id}", "primary")
     elif event:
         link = link_button("Details", f"/events/{event.id}")
-    since = hint(f"open since {local_time(sighting.start, plant.zone):%H:%M:%S}")
+    since = hint(f"since {local_time(sighting.start, plant.zone):%H:%M:%S}")
     return html.Div(
-        [event_badge(feed.assessor.catalogue, sighting.class_id), since, link], className="monitor-event"
+        [class_badge(feed.assessor.catalogue[sighting.class_id] if sighting.class_id else None), since, link],
+        className="monitor-event",
     )

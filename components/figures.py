@@ -1,6 +1,6 @@
 """Plotly figures as plain dicts, which are many times quicker to build than `go.Figure`.
 
-They have no background and their colours are middle tones, and assets/common/figures.css colours their text and
+They have no background, their colours are middle tones, and assets/common/figures.css colours their text and
 grid, so they follow the theme without being drawn again. Plotly reads labels as HTML: pass users' text
 through `plain`.
 """
@@ -82,12 +82,14 @@ def graph(
 
 def chart(kind: str, series: Sequence[Mapping[str, Any]], x_title: str = "", y_title: str = "") -> Figure:
     """A "line", "bar" or "scatter" chart. Each of `series` has a "name", "x" and "y"."""
-    style = {
+    styles: dict[str, dict[str, Any]] = {
         "line": {"type": "scatter", "mode": "lines", "line": {"width": 1.8}},
         "scatter": {"type": "scatter", "mode": "markers", "marker": {"size": 6, "opacity": 0.8}},
         "bar": {"type": "bar"},
-    }[kind]
-    traces = [{**style, "name": plain(s["name"]), "x": _labels(s["x"]), "y": _labels(s["y"])} for s in series]
+    }
+    traces = [
+        {**styles[kind], "name": plain(s["name"]), "x": _labels(s["x"]), "y": _labels(s["y"])} for s in series
+    ]
     return figure(
         traces,
         xaxis={

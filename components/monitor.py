@@ -8,6 +8,7 @@ import dash_bootstrap_components as dbc
 from dash import dcc, html
 
 from plantwatch.components import frame
+from plantwatch.components.boundary import boundary_legend
 from plantwatch.components.formats import count, zone_name
 from plantwatch.components.widgets import attributes, button, dialog, hint, panel, slot
 from plantwatch.core.store.schema import Plant, Tag
@@ -145,7 +146,7 @@ def _boundary() -> html.Section:
         "LOF boundary",
         _plot("boundary", "The latest samples against the region that the model knows"),
         html.Div(
-            "A 2-D view. Marks show the verdict from all tags.",
+            [boundary_legend(), "A 2-D view. Marks show the verdict from all tags."],
             className="pw-hint monitor-caption",
         ),
         actions=hint(slot("novelty")),
@@ -156,4 +157,9 @@ def _boundary() -> html.Section:
 
 def _plot(name: str, label: str) -> html.Div:
     plot = html.Div(**attributes(data_plot=name))
-    return html.Div(plot, className="pw-graph monitor-plot", role="figure", **attributes(aria_label=label))
+    return html.Div(
+        [plot, slot(f"no-{name}")],
+        className="pw-graph monitor-plot",
+        role="figure",
+        **attributes(aria_label=label),
+    )

@@ -7,7 +7,7 @@ import dash_bootstrap_components as dbc
 from dash import dcc, html
 
 from plantwatch.components.badges import LOOKS, MODES, mode_badge, state_badge
-from plantwatch.components.diagnosis import event_badge, event_length
+from plantwatch.components.event import event_badge, length
 from plantwatch.components.formats import moment
 from plantwatch.components.trends import band_colour
 from plantwatch.components.widgets import (
@@ -64,8 +64,8 @@ def event_table(events: Sequence[tuple[Event, Plant, Catalogue]]) -> Any:
         [
             dcc.Link(moment(event.start, plant.zone), f"/events/{event.id}"),
             plant.name,
-            event_badge(known, event.named_id),
-            event_length(event, plant),
+            event_badge(known, event),
+            length(plant, event),
             mode_badge(event.origin),
         ]
         for event, plant, known in events

@@ -11,6 +11,7 @@ from plantwatch.components.badges import LOOKS
 from plantwatch.components.figures import SERIES, Figure, figure, plain, tint
 from plantwatch.components.formats import zone_name
 from plantwatch.core.samples import Floats
+from plantwatch.core.states import NORMAL, RECOVERING
 
 NORMAL_BAND = tint(LOOKS["normal"].colour, 0.2)
 
@@ -42,10 +43,14 @@ def trends(
     *,
     states: Sequence[Span] | None = None,
     shaded: Sequence[Span] = (),
+    strip: float | None = None,
 ) -> Figure:
-    """`states` fill a strip on top, and `shaded` ranges lie behind all rows. Show it `trends_height` high."""
+    """`states` fill a strip on top, and `shaded` ranges lie behind all rows.
+
+    Show it `trends_height` high, or else say which share of the height the `strip` needs.
+    """
     x = plot_times(times, zone)
-    top = 1.0 if states is None else 1 - 0.3 / (len(rows) + 0.3)
+    top = 1.0 if states is None else 1 - (strip or 0.3 / (len(rows) + 0.3))
     traces: list[dict[str, Any]] = []
     layout: dict[str, Any] = {"shapes": [_shade(span, zone) for span in shaded], "annotations": []}
     compared = list(dict.fromkeys(name for row in rows for name, _, _ in row.others))
@@ -82,7 +87,13 @@ def trends(
         "anchor": f"y{len(rows)}" if len(rows) > 1 else "y",
         "title": {"text": f"Time ({zone_name(zone)})"},
     }
-    return figure(traces, **layout, showlegend=bool(compared), hovermode="x")
+    return figure(
+        traces,
+        **layout,
+        showlegend=bool(compared),
+        hovermode="x",
+        uniformtext={"mode": "hide", "minsize": 10},
+    )
 
 
 def trends_height(rows: int) -> int:
@@ -91,7 +102,7 @@ def trends_height(rows: int) -> int:
 
 def band_colour(kind: str) -> str:
     """Of a state, in a strip of states."""
-    return tint(LOOKS[kind].colour, 0.25 if kind == "normal" else 0.6)
+    return tint(LOOKS[kind].colour, 0.25 if kind in (NORMAL, RECOVERING) else 0.6)
 
 
 def plot_times(times: Floats | Sequence[float], zone: str | None) -> list[str]:

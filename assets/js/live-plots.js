@@ -5,9 +5,9 @@
 
   // Dash fetches Plotly only for a dcc.Graph, and leaves the address in this variable.
   static loadPlotly() {
-    return (this.loading ??= new Promise((resolve, reject) => {
+    return (this.loading ??= new Promise((resolve) => {
       if (window.Plotly) return resolve();
-      const onerror = () => reject((this.loading = null));
+      const onerror = () => resolve((this.loading = null)); // tried again with the next rows
       const script = { src: window._dashPlotlyJSURL, onload: resolve, onerror };
       document.body.append(Object.assign(document.createElement("script"), script));
     }));
@@ -15,6 +15,7 @@
 
   constructor(trends, boundary) {
     Object.assign(this, { trends, boundary, rows: [], states: new Map(), scene: null });
+    this.constructor.loadPlotly();
     this.resizing = new ResizeObserver((changes) => {
       for (const { target } of changes) if (target.data && target.offsetParent) Plotly.Plots.resize(target);
     });
@@ -35,7 +36,7 @@
     // As text, because Plotly would shift a number by the browser's zone.
     const clock = (time) => new Date((time + offset) * 1000).toISOString().slice(0, -1);
     this.constructor.loadPlotly().then(() => {
-      if (!this.trends.isConnected) return;
+      if (!window.Plotly || !this.trends.isConnected) return;
       this.drawTrends(clock, [clock(start), clock(end + this.scene.period_s)]);
       this.drawBoundary();
     });

@@ -1,9 +1,11 @@
 // What the live pages share: asking for data, judging its age, and filling in text.
 Object.assign((window.plantwatch ??= {}), {
+  offline: () => "offline" in document.documentElement.dataset,
+
   // Asks for `address()` again and again, one request at a time, until `active()` is false.
   async keepAsking(address, take, active, everyMs) {
     while (active()) {
-      if (!document.hidden && !("offline" in document.documentElement.dataset)) {
+      if (!document.hidden && !this.offline()) {
         const answer = await fetch(address(), { signal: AbortSignal.timeout(8000) }).catch(() => null);
         const reply = answer?.ok && (await answer.json().catch(() => null));
         if (reply && active()) await Promise.resolve(reply).then(take).catch(reportError);
@@ -18,7 +20,9 @@ Object.assign((window.plantwatch ??= {}), {
     const silence = (performance.now() - heard) / 1000;
     const age = age_s === null ? null : age_s + silence;
     const paused = limit_s === null;
-    const stale = !up || age === null || silence > SILENCE_S || (!paused && (age_s > limit_s || age > limit_s + SLACK_S));
+    const unheard = silence > SILENCE_S || this.offline();
+    const late = !paused && (age_s > limit_s || age > limit_s + SLACK_S);
+    const stale = !up || age === null || unheard || late;
     if (age === null) return { stale, paused, text: "No data yet" };
     const [size, unit] = [[86400, "d"], [3600, "h"], [60, "min"]].find(([size]) => age >= 2 * size) ?? [1, "s"];
     return { stale, paused, text: `${stale ? "Stale: data" : paused ? "Paused: data" : "Data"} ${Math.floor(age / size)} ${unit} old` };

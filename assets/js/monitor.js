@@ -2,7 +2,7 @@
 (() => {
   const EVERY_MS = 500;
   const STORED_WITHIN_MS = 1500;
-  const FIRST_REPLY_MS = 7000;
+  const PATIENCE_MS = 7000;
   const JOB_EVERY_MS = 1000;
   const poke = (store) => dash_clientside.set_props(store, { data: Date.now() });
   let current = null;
@@ -42,11 +42,11 @@
     }
 
     take(reply) {
-      if (reply.page !== this.setup.page) return poke(this.setup.stores.reload);
+      if (reply.page !== this.setup.page) return this.rebuild();
       if (this.askedTags !== this.tags) return;
       if (reply.scene) Object.assign(this, { scene: reply.scene, epoch: reply.scene.epoch, cursor: null, latest: null });
       if (reply.rows) Object.assign(this, { cursor: reply.rows.at(-1)[0], latest: reply.latest, counts: reply.counts });
-      Object.assign(this, { freshness: reply.freshness, speed: reply.speed, heard: performance.now() });
+      Object.assign(this, { freshness: reply.freshness, speed: reply.speed, ended: reply.ended, heard: performance.now() });
       for (const [part, key] of Object.entries(reply.parts)) {
         if (key === this.keys[part]) continue;
         this.update(part);
@@ -60,12 +60,19 @@
       this.plots.add(reply.rows ?? [], reply.states, this.latest?.offset_s ?? 0);
     }
 
+    // Each request would cancel the one before, so a slow server is given time.
+    rebuild() {
+      if (performance.now() - this.rebuilt < PATIENCE_MS) return;
+      this.rebuilt = performance.now();
+      poke(this.setup.stores.reload);
+    }
+
     update(part) {
       for (const [id, store] of Object.entries(this.setup.parts[part])) if (document.getElementById(id)) poke(store);
     }
 
     show() {
-      if (!this.scene) return this.root.toggleAttribute("data-stale", performance.now() - this.heard > FIRST_REPLY_MS);
+      if (!this.scene) return this.root.toggleAttribute("data-stale", performance.now() - this.heard > PATIENCE_MS);
       const { stale, paused, text } = plantwatch.judgeAge(this.freshness, this.heard);
       const { clock = "", truth, confidence = null, novelty = null } = this.latest ?? {};
       this.root.toggleAttribute("data-stale", stale);
@@ -73,7 +80,7 @@
       plantwatch.fill(this.root, {
         ...this.scene.texts,
         clock,
-        age: text,
+        age: this.ended && !stale ? "End of the replay" : text,
         truth: truth ? `True state: ${truth}` : "",
         confidence: confidence === null ? "" : `${Math.floor(confidence * 100)}% confidence`,
         novelty: novelty === null ? "" : `Novelty ${novelty.toFixed(novelty < 10 ? 2 : 0)}, limit 1`,

@@ -29,8 +29,7 @@
 
   function gate(_tick, asked, answered) {
     const waiting = asked && asked !== answered && Date.now() - asked < PATIENCE_MS;
-    const offline = "offline" in document.documentElement.dataset;
-    return waiting || offline ? dash_clientside.no_update : Date.now();
+    return waiting || plantwatch.offline() ? dash_clientside.no_update : Date.now();
   }
 
   addEventListener("click", ({ target }) => {

@@ -4,6 +4,7 @@ The fixtures `service` and `dashboard` last for a module; override `service` to 
 `page` fails its test on an error in the console and on a request to any other host.
 """
 
+import logging
 import shutil
 import threading
 from contextlib import closing, contextmanager
@@ -19,6 +20,7 @@ def serving(service, port=0):
 
     from plantwatch.app import create_app
 
+    logging.getLogger("waitress.queue").setLevel(logging.ERROR)
     sockets = {}
     server = create_server(create_app(service).server, sockets, host="127.0.0.1", port=port)
     thread = threading.Thread(target=server.run, daemon=True)

@@ -1,0 +1,211 @@
+"""The Monitor page, in a browser."""
+
+import re
+from contextlib import ExitStack
+from urllib.parse import urlsplit
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+
+from plantwatch.core.samples import Block
+from plantwatch.core.service import models
+from plantwatch.core.service.classes import catalogue
+from plantwatch.core.service.feed import Feed
+from plantwatch.core.service.service import Service
+from plantwatch.core.service.workspace import Workspace
+from plantwatch.core.sources.base import Link
+from plantwatch.core.store.schema import Plant, Recording
+from support.browser import assert_accessible, serving, visiting
+from support.plants import START, add_pump, add_two_tanks, pump_rows
+
+TANKS, PUMP, LIVE_PUMP = 1, 2, 3
+
+
+class Wire:
+    """A live source that sends what the test hands it."""
+
+    def __init__(self):
+        self.link, self.waiting = Link(), []
+
+    def read(self, now):
+        return self.waiting.pop(0) if self.waiting else Block.empty(3)
+
+    def close(self):
+        pass
+
+
+@pytest.fixture(scope="module")
+def service(tmp_path_factory):
+    with Workspace(tmp_path_factory.mktemp("workspace")) as workspace:
+        add_two_tanks(workspace)
+        add_pump(workspace, pump_rows(3000, faults=[(2000, 2100)]), normal_rows=1000)
+        add_pump(workspace, pump_rows(1000), "Live pump", "live", normal_rows=1000)
+        with Service(workspace, with_demos=False) as running:
+            running.monitoring.refresh()
+            yield running
+
+
+def press(page, name):
+    page.get_by_role("button", name=name).first.click()
+
+
+def pause(page):
+    press(page, "Pause")
+    expect(page.locator(".monitor-age")).to_contain_text("Paused")
+
+
+def run_rows(feed, rows):
+    with feed.lock:
+        feed.pace.skip(rows)
+
+
+def state(page):
+    return page.locator(".monitor-state:visible")
+
+
+def inject(page, name):
+    """While paused, so that the test decides how far the plant runs."""
+    with page.expect_response(lambda answer: "monitor-inject" in (answer.request.post_data or "")):
+        press(page, name)
+
+
+def plotted(page, name, expression):
+    page.wait_for_function(
+        f"() => {{ const plot = document.querySelector('[data-plot={name}]'); return {expression} }}"
+    )
+
+
+def test_a_known_fault_is_named_and_a_new_one_goes_to_review(page, service):
+    feed = service.monitoring.feeds[TANKS]
+    page.goto(f"/plants/{TANKS}")
+    expect(state(page)).to_have_text("normal")
+    expect(page.locator(".monitor-toolbar .pw-mode")).to_have_text("SIMULATION")
+    expect(page.locator("text[data-tag=l1]")).to_have_text(re.compile(r"0\.\d+ m"))
+    pause(page)
+
+    inject(page, "F-1")
+    run_rows(feed, 30)
+    expect(state(page)).to_have_text("F-1")
+    expect(page.locator(".monitor-fresh")).to_contain_text("Inspect its shell")
+    expect(page.locator(".monitor-event").get_by_role("link", name="Details")).to_be_visible()
+    expect(page.locator(".pw-matrix tr", has=page.get_by_role("rowheader", name="F-1"))).to_contain_text(
+        re.compile(r"F-1.*\d")
+    )
+    plotted(page, "trends", "plot.data?.at(-1).text.includes('F-1')")
+
+    press(page, "Fast-forward")
+    expect(page.get_by_text("No open event")).to_be_visible()
+    run_rows(feed, 1500)
+    plotted(page, "trends", "!plot.data.at(-1).text.includes('recovering')")
+    expect(state(page)).to_have_text("normal")
+    inject(page, "F-2")
+    run_rows(feed, 35)
+    expect(state(page)).to_have_text("unknown")
+    expect(page.locator(".monitor-gauge")).to_contain_text("reached")
+    expect(page.locator(".monitor-event").get_by_role("link", name="Review")).to_be_visible()
+    plotted(page, "boundary", "plot.data?.find((trace) => trace.meta === 'unknown').x.length > 15")
+
+    assert page.evaluate("document.documentElement.scrollHeight <= innerHeight")
+    assert_accessible(page)
+    page.emulate_media(color_scheme="dark")
+    page.wait_for_function(
+        "() => document.documentElement.dataset.bsTheme === 'dark' && !document.getAnimations().length"
+    )
+    assert_accessible(page)
+
+
+def test_pace_window_and_trends_can_be_set(page, service):
+    feed = service.monitoring.feeds[TANKS]
+    page.goto(f"/plants/{TANKS}")
+    press(page, "10×")
+    expect(page.get_by_role("button", name="10×")).to_have_attribute("aria-pressed", "true")
+    pause(page)
+    before = feed.tape.times[-1]
+    clock = page.locator("[data-show=clock]").inner_text()
+    press(page, "Step one sample")
+    expect(page.locator("[data-show=clock]")).not_to_have_text(clock)
+    assert feed.tape.times[-1] == before + 1
+
+    press(page, "Choose tags")
+    page.get_by_label("P2").check()
+    page.keyboard.press("Escape")
+    plotted(page, "trends", "plot.data?.[4]?.name === 'P2' && plot.data[4].y.at(-1) > 10")
+
+    press(page, "Set k and Li")
+    expect(page.get_by_role("dialog")).to_contain_text("after it begins")
+    page.get_by_label("k, samples").fill("1")
+    press(page, "Use these")
+    expect(page.locator(".pw-toast")).to_contain_text("k must be a whole number")
+    page.get_by_label("k, samples").fill("40")
+    page.get_by_label("Li, %").fill("75")
+    press(page, "Use these")
+    expect(page.locator(".monitor-gauge")).to_contain_text(re.compile("Li 75%.*last 40 samples.*by hand"))
+    plotted(page, "trends", "plot.data?.[4]?.name === 'P2'")
+    press(page, "Set k and Li")
+    press(page, "Use this budget")
+    expect(page.locator(".monitor-gauge")).to_contain_text("From the alert budget")
+
+
+def test_a_recording_is_replayed_with_seek(page):
+    page.goto(f"/plants/{PUMP}")
+    page.get_by_role("link", name="Export").click()
+    expect(page.locator(".monitor-toolbar .pw-mode")).to_have_text("REPLAY")
+    expect(page).to_have_url(re.compile(r"\?feed=replay$"))
+    expect(page.locator(".pw-tag").first).to_contain_text("L/min")
+    pause(page)
+    page.get_by_label("Position in the replay").fill(str(int(START) + 2060))
+    expect(page.locator("[data-show=clock]")).to_have_text("2027-01-15 08:34:20 UTC")
+    expect(state(page)).to_have_text("unknown")
+    expect(page.locator(".monitor-events")).to_contain_text("unknown")
+    assert_accessible(page)
+    press(page, "End replay")
+    expect(page.get_by_text("Nothing is playing")).to_be_visible()
+
+    page.get_by_role("link", name="unknown").click()
+    expect(state(page)).to_have_text("unknown")
+    page.goto(f"/plants/{PUMP}?replay=x")
+    expect(page.get_by_text("This link to a replay is damaged.")).to_be_visible()
+
+
+def test_bad_and_stale_data_never_look_normal(page, service):
+    workspace, wire = service.workspace, Wire()
+    plant = workspace.store.get(Plant, LIVE_PUMP)
+    recording = workspace.store.get(Recording, models.live_model(workspace, plant).trained_on[0][0])
+    feed = Feed(plant, catalogue(workspace, plant.id), models.live_model(workspace, plant), wire, recording)
+    service.monitoring.feeds = service.monitoring.feeds | {plant.id: feed}
+    rows = pump_rows(1200)[1000:]
+    rows.values[100:] = np.nan
+
+    page.goto(f"/plants/{LIVE_PUMP}")
+    expect(page.locator(".monitor-age")).to_have_text("No data yet")
+    expect(state(page)).to_have_text("stale")
+    wire.waiting.append(rows[:100])
+    expect(state(page)).to_have_text("normal")
+    expect(page.locator(".monitor-toolbar .pw-mode")).to_have_text("LIVE")
+    expect(page.get_by_role("button", name="Pause")).to_have_count(0)
+    wire.waiting.append(rows[100:])
+    expect(state(page)).to_have_text("bad data")
+    expect(page.locator(".pw-tag").first).to_contain_text("no value")
+    wire.link = Link(False, "The broker does not answer.")
+    expect(state(page)).to_have_text("stale")
+    expect(page.get_by_text("The broker does not answer.")).to_be_visible()
+
+
+def test_the_page_notices_a_dead_server_and_carries_on_after_a_restart(browser, tmp_path):
+    with Workspace(tmp_path) as workspace, ExitStack() as first:
+        add_two_tanks(workspace)
+        address = first.enter_context(serving(first.enter_context(Service(workspace, with_demos=False))))
+        with visiting(browser, address, tolerate=("net::ERR_", "Callback failed")) as page:
+            page.goto(f"/plants/{TANKS}")
+            expect(state(page)).to_have_text("normal")
+            first.close()
+            expect(state(page)).to_have_text("stale")
+            expect(page.get_by_text("No connection to the server")).to_be_visible()
+            with Service(workspace, with_demos=False) as again, serving(again, urlsplit(address).port):
+                expect(state(page)).to_have_text("normal")
+                expect(page.get_by_text("No connection to the server")).to_be_hidden()
+                inject(page, "F-1")
+                press(page, "3×")
+                expect(state(page)).to_have_text("F-1")
+                page.close()

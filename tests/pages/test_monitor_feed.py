@@ -1,0 +1,55 @@
+"""The route behind the Monitor page."""
+
+import json
+
+import pytest
+
+from plantwatch.app import create_app
+from plantwatch.callbacks.monitor_feed import SHOWN_ROWS
+from plantwatch.core.service.workspace import Workspace
+from support.plants import Clock, add_two_tanks, advance, by_hand
+
+
+@pytest.fixture(scope="module")
+def service(tmp_path_factory):
+    with Workspace(tmp_path_factory.mktemp("workspace"), Clock()) as workspace:
+        add_two_tanks(workspace)
+        with by_hand(workspace) as service:
+            advance(service, service.monitoring.feeds[1], 1)
+            yield service
+
+
+@pytest.fixture(scope="module")
+def ask(service):
+    client = create_app(service).server.test_client()
+
+    def ask(**query):
+        answer = client.get("/plants/1/feed", query_string={"tag": [*range(1, 9)], **query})
+        return json.loads(answer.text, parse_constant=pytest.fail), len(answer.data)
+
+    return ask
+
+
+def test_only_new_rows_follow_the_scene(service, ask):
+    first, _ = ask()
+    assert len(first["rows"]) == SHOWN_ROWS
+    cursor = {"epoch": first["scene"]["epoch"], "after": first["rows"][-1][0]}
+    assert {"scene", "rows"}.isdisjoint(ask(**cursor)[0])
+
+    advance(service, service.monitoring.feeds[1], 2)
+    news, size = ask(**cursor)
+    assert [row[0] - cursor["after"] for row in news["rows"]] == [1, 2]
+    assert "scene" not in news
+    assert size < 1500
+
+
+def test_a_browser_that_has_fallen_behind_gets_one_window(service, ask):
+    first, _ = ask()
+    advance(service, service.monitoring.feeds[1], 3 * SHOWN_ROWS)
+    assert len(ask(epoch=first["scene"]["epoch"], after=first["rows"][-1][0])[0]["rows"]) == SHOWN_ROWS
+
+
+def test_a_cursor_from_another_run_gets_the_scene_again(ask):
+    again, _ = ask(epoch="before the restart", after=1e12)
+    assert "scene" in again
+    assert len(again["rows"]) == SHOWN_ROWS
