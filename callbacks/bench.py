@@ -25,9 +25,9 @@ def install(site: Site) -> Bench:
 
     @site.poll("bench-news", role="viewer")
     def news(event_id: int, seen_verdict_id: int | None) -> Any:
-        members = review.card_of(workspace, event_id)
-        event = next(member for member in members if member.id == event_id)
-        plant, latest = workspace.store.get(Plant, event.plant_id), members[-1]
+        event = workspace.store.get(Event, event_id)
+        members = review.card_of(workspace, event)
+        plant, latest = workspace.store.get(Plant, event.plant_id), workspace.store.get(Event, members[-1].id)
         recorded = workspace.store.get(Recording, latest.recording_id).end or latest.end
         drawn_until = min(recorded, surroundings(plant, latest.start, latest.end)[1])
         state = (plant.revision, len(members), latest.id, latest.end, latest.open, drawn_until)
@@ -44,7 +44,7 @@ def install(site: Site) -> Bench:
         prevent_initial_call=False,
     )
     def draw(_news: str, shown: str, more: bool, anchor: dict[str, Any], known: list[int] | None) -> Any:
-        members = review.card_of(workspace, anchor["event_id"])
+        members = review.card_of(workspace, workspace.store.get(Event, anchor["event_id"]))
         ids = [member.id for member in members]
         detail = event_detail(workspace, int(shown) if int(shown) in ids else anchor["event_id"])
         if detail.event.id != int(shown):  # it has left the card

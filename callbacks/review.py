@@ -12,8 +12,10 @@ from plantwatch.callbacks.site import Site
 from plantwatch.components import review as page
 from plantwatch.core.service import review
 from plantwatch.core.service.classes import catalogue
+from plantwatch.core.store.database import fetch
 from plantwatch.core.store.schema import Event, Plant
 
+CARDS_SHOWN = 50
 VERDICTS_SHOWN = 6
 
 
@@ -26,7 +28,7 @@ def register(site: Site) -> None:
     def review_page(plant: Plant) -> Any:
         waiting = [events for _, events in review.open_cards(workspace, plant.id)]
         asked = (event for events in waiting for event in events if str(event.id) == query().get("event"))
-        event = next(asked, waiting[0][-1] if waiting else None)
+        event = workspace.store.get(Event, next(asked, waiting[0][-1]).id) if waiting else None
         return page.layout(
             plant,
             cards.view(plant.id, event and event.id),
@@ -47,9 +49,10 @@ def register(site: Site) -> None:
 
     @site.poll("review-cards", role="viewer")
     def cards(plant_id: int, open_id: int | None) -> Any:
-        return page.cards(
-            workspace.store.get(Plant, plant_id), review.open_cards(workspace, plant_id), open_id
-        )
+        waiting = review.open_cards(workspace, plant_id)
+        with workspace.store.read() as db:
+            latest = [fetch(db, Event, members[-1].id) for _, members in waiting[:CARDS_SHOWN]]
+        return page.cards(workspace.store.get(Plant, plant_id), waiting, latest, open_id)
 
     @site.poll("review-verdicts", role="viewer")
     def verdicts(plant_id: int) -> Any:

@@ -76,6 +76,8 @@ def install(site: Site) -> Poll:
                 set_aside(form)
             else:
                 give(form, answer(form))
+        except previews.NotSeenError as error:  # this passes, so it does not stay in the form
+            toast(str(error), "problem")
         except InputError as error:
             return notice(str(error), "problem")
         return None

@@ -16,6 +16,7 @@ from plantwatch.components.trends import trends_height
 from plantwatch.components.widgets import attributes, button, hint, link_button, notice, panel, row, stack
 from plantwatch.core.service.classes import TROUBLE, Catalogue
 from plantwatch.core.service.event_detail import EventDetail
+from plantwatch.core.service.review import Member
 from plantwatch.core.store.schema import Event
 
 ANCHOR = "bench-anchor"
@@ -40,6 +41,7 @@ WHY = "bench-why"
 TAMPERING = "bench-tampering"
 
 FEW_TAGS, MANY_TAGS = 4, 12
+EVENTS_OFFERED = 100
 MARGINS = {"l": 64, "r": 16, "t": 22}
 """Fixed, so that the slider lies under the time axis. assets/css/review.css has the same."""
 
@@ -112,15 +114,21 @@ def news(catalogue: Catalogue, event: Event, seen_verdict_id: int | None, state:
     return html.Div(message, className="pw-contents", **attributes(data_state=str(state)))
 
 
-def contents(detail: EventDetail, members: Sequence[Event], more: bool) -> dict[str, dict[str, Any]]:
+def contents(detail: EventDetail, members: Sequence[Member], more: bool) -> dict[str, dict[str, Any]]:
     """The properties of the bench's parts for one of the card's events, by id."""
     plant, event, closest = detail.plant, detail.event, detail.closest
     tags = min(MANY_TAGS if more else FEW_TAGS, len(plant.tags))
     options = [
         {"value": str(member.id), "label": f"{place} of {len(members)} · {moment(member.start, plant.zone)}"}
         for place, member in enumerate(members, 1)
+        if place > len(members) - EVENTS_OFFERED or member.id == event.id
     ]
     offered = closest if closest and closest.kind in TROUBLE and not event.verdict else None
+    signs = (
+        html.A("Signs of tampering", href=f"#{TAMPERING}", className="review-signs")
+        if detail.tampering
+        else None
+    )
     comparison: list[Any] = []
     if not len(detail.rows):
         comparison = ["Its samples are no longer stored."]
@@ -129,7 +137,9 @@ def contents(detail: EventDetail, members: Sequence[Event], more: bool) -> dict[
     elif offered:
         comparison = ["Is the diagnosis right?"]
     return {
-        TITLE: {"children": [pieces.event_link(event.id), pieces.event_badge(detail.catalogue, event)]},
+        TITLE: {
+            "children": [pieces.event_link(event.id), pieces.event_badge(detail.catalogue, event), signs]
+        },
         LINKS: {
             "children": [
                 link_button("Replay", f"/plants/{plant.id}?event={event.id}", symbol="play-fill"),

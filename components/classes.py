@@ -61,7 +61,7 @@ def description_fields(prefix: str, state: PlantClass | None = None) -> html.Div
             html.Div(
                 [field("Technique (ATT&CK for ICS)", technique), techniques], className="review-for-attack"
             ),
-            field("What to do", dbc.Textarea(id=f"{prefix}-advice", value=state.advice, rows=2)),
+            field("What to do", dbc.Textarea(id=f"{prefix}-advice", value=state.advice, rows=3)),
         ],
         className="review-description",
     )
@@ -159,7 +159,6 @@ def _merging(catalogue: Catalogue, state: PlantClass) -> html.Section | None:
         if other.merged_into == state.id
     ]
     if state.name not in BUILT_IN:
-        # Trouble cannot be merged into normal here: that would skip the check that a verdict gets.
         alike = [
             c for c in catalogue.classes if c.kind in (TROUBLE if state.kind in TROUBLE else [state.kind])
         ]
@@ -191,13 +190,13 @@ def _ranges(plant: Plant, held: Holding, recordings: Mapping[int, str], may_undo
             if span.event_id
             else "A marked range"
             if span.verdict_id
-            else "Its data",
+            else "Came with the data",
             row(link_button("Replay", replay, "quiet", "play-fill"), undo or None),
         ]
 
     if not held.spans:
         return [empty_state("Nothing is labelled with this class", "A verdict or a marked range adds to it.")]
-    columns = ["Recording", f"Start ({zone_name(plant.zone)})", "Length", "From", ""]
+    columns = ["Recording", f"Start ({zone_name(plant.zone)})", "Length", "Source", ""]
     rest = len(held.spans) - RANGES_SHOWN
     return [
         table(columns, (line(*pair) for pair in enumerate(held.spans[:RANGES_SHOWN])), numeric=(2,)),

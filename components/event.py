@@ -7,12 +7,12 @@ import numpy as np
 from dash import dcc, html
 
 from plantwatch.components.badges import LOOKS, mode_badge, state_badge
-from plantwatch.components.figures import Figure, graph, plain
-from plantwatch.components.formats import MISSING, duration, moment, number, percent
+from plantwatch.components.figures import Figure, graph
+from plantwatch.components.formats import duration, moment, number, percent
 from plantwatch.components.trends import Span, Trend, trends, trends_height
-from plantwatch.components.widgets import facts, grid, hint, icon, notice, progress_bar, row, stack, table
+from plantwatch.components.widgets import facts, grid, hint, icon, notice, progress_bar, stack, table
 from plantwatch.core.samples import Block
-from plantwatch.core.service.classes import Catalogue
+from plantwatch.core.service.classes import TROUBLE, Catalogue
 from plantwatch.core.service.event_detail import EventDetail, Reason, Tampering
 from plantwatch.core.states import UNKNOWN
 from plantwatch.core.store.schema import Event, Plant, PlantClass
@@ -53,13 +53,13 @@ def event_facts(detail: EventDetail) -> html.Dl:
         ("Began", moment(event.start, plant.zone)),
         ("Lasted", length(plant, event)),
         ("Raised after", duration(event.raised - event.start)),
-        ("Data", row(mode_badge(event.origin), detail.recording.name)),
+        ("Data", [mode_badge(event.origin), hint(detail.recording.name)]),
         (
             "The model said",
             f"{diagnosis} ({percent(event.confidence)} sure)" if event.class_id else diagnosis,
         ),
         ("Named by", verdict and f"{verdict.actor}, {moment(verdict.given_at, plant.zone or 'UTC')}"),
-        ("Priority", state and state.kind in ("fault", "attack") and state.priority),
+        ("Priority", state and state.kind in TROUBLE and state.priority),
         ("Technique", state and state.technique),
         ("What to do", state and state.advice),
     ]
@@ -104,14 +104,16 @@ def why(detail: EventDetail, tags: int = 5) -> Any:
                 [progress_bar(reason.weight, tag.name), percent(reason.weight)], className="review-weight"
             ),
             number(reason.seen, tag.unit),
-            number(reason.expected, tag.unit),
-            MISSING if low is None else f"{number(low)} to {number(high, tag.unit)}",
+            [
+                number(reason.expected, tag.unit),
+                None if low is None else hint(f"{number(low)} to {number(high)}"),
+            ],
         ]
 
     if not detail.reasons:
         return html.Div("No evidence was stored for this event.", className="review-note")
-    columns = ["Tag", "Share of the evidence", "Seen", "Expected", "Normal range"]
-    return table(columns, map(line, detail.reasons[:tags]), numeric=(2, 3, 4))
+    columns = ["Tag", "Weight", "Seen", "Expected, and normal range"]
+    return table(columns, map(line, detail.reasons[:tags]), numeric=(2, 3))
 
 
 def tampering_sentence(detail: EventDetail, finding: Tampering) -> str:
@@ -151,7 +153,7 @@ def _finding(detail: EventDetail, finding: Tampering) -> list[Any]:
             Span(start, start + finding.end - finding.start, "attack" if start == finding.start else "normal")
         ]
         drawn = trends(rows.times, lines, detail.plant.zone, shaded=marked)
-        drawn["layout"] |= {"legend": {"x": 1, "xanchor": "right"}, "margin": {"t": 20}}
+        drawn["layout"] |= {"legend": {"x": 1, "xanchor": "right"}, "margin": {"t": 32}}
         return html.Div([html.H3(title), graph(drawn, title, trends_height(len(lines)))])
 
     if finding.original is None or finding.original_start is None:
@@ -169,7 +171,7 @@ def _outliers(line: dict[str, Any], left_out: list[bool], in_legend: bool) -> di
     return {
         "type": "scatter",
         "mode": "markers",
-        "name": plain(f"Left out as outliers ({sum(left_out)})"),
+        "name": f"Left out as outliers ({sum(left_out)})",
         "x": np.array(line["x"])[left_out].tolist(),
         "y": np.array(line["y"])[left_out].tolist(),
         "yaxis": line["yaxis"],

@@ -63,15 +63,17 @@ def layout(
         }
 
     def choice(label: str, name: str, options: list[Any]) -> html.Div:
-        return field(label, dbc.Select([{"value": "", "label": "All"}, *options], **kept(name)))
+        return field(
+            label, dbc.Select([{"value": "", "label": "All"}, *options], placeholder="All", **kept(name))
+        )
 
     kinds = {UNKNOWN: "Unknown", "fault": "Any fault", "attack": "Any attack"}
     controls = row(
         choice("Class", "named", _options(kinds) + class_options(states)),
         choice("Status", "status", _options({status: status.capitalize() for status in STATUSES})),
         choice("Recording", "recording", _options(recordings)),
-        field("From", dbc.Input(type="date", **kept("from"))),  # type: ignore[arg-type]
-        field("To", dbc.Input(type="date", **kept("to"))),  # type: ignore[arg-type]
+        field("From", dbc.Input(type="date", **kept("from"))),
+        field("To", dbc.Input(type="date", **kept("to"))),
     )
     paging = row(html.Span(id=POSITION, role="status"), button("Newer", NEWER), button("Older", OLDER))
     return panel(

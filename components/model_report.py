@@ -41,7 +41,7 @@ def report(
         ),
         grid(_by_class(found, names), curves, least_rem=26),
         grid(matrices, least_rem=26),
-        grid(_learning(found.get("classifier") or {}), _neighbours(found), least_rem=18),
+        grid(_learning(found.get("classifier") or {}), _neighbours(found), least_rem=26),
         _sources(plant, version, recordings),
     ]
 
@@ -89,6 +89,7 @@ def _roc(test: Report, names: Mapping[str, str]) -> html.Section:
         {"name": names.get(name, name), "x": c["fpr"], "y": c["tpr"]} for name, c in test["roc"].items()
     ]
     drawn = chart("line", curves, "False positive rate", "True positive rate")
+    drawn["layout"]["xaxis"]["range"] = [-0.02, 1.02]
     return _chart_panel("ROC curves, each class against the rest", drawn)
 
 
@@ -101,8 +102,20 @@ def _learning(classifier: Report) -> list[html.Section]:
 
     panels = []
     if search := curves("search", "Best so far"):
-        drawn = _with_markers(chart("line", search, "Generation", "Best objective"))
-        panels.append(_chart_panel("Search for the network's size", drawn, "By differential evolution."))
+        drawn = _marked(chart("line", search, "Generation", "Best objective"))
+        panels.append(
+            _chart_panel(
+                "Search for the network's size", drawn, "By differential evolution. Lower is better."
+            )
+        )
+    if tried := classifier.get("tried"):
+        sizes = {
+            "name": "Tried",
+            "x": [sum(t["hidden"]) for t in tried],
+            "y": [t["objective"] for t in tried],
+        }
+        drawn = _marked(chart("scatter", [sizes], "Hidden units", "Objective"))
+        panels.append(_chart_panel("Sizes tried", drawn, "Each was trained once."))
     held_out = [] if "stages" in classifier else curves("validation_loss", "Validation")
     if loss := curves("loss", "Training") + held_out:
         panels.append(_chart_panel("Loss", chart("line", loss, "Epoch", "Cross-entropy")))
@@ -115,9 +128,7 @@ def _neighbours(found: Report) -> html.Section | None:
     drawn = chart(
         "line", [{"name": "Score", "x": sweep["tried"], "y": sweep["scores"]}], "Neighbours", "Score"
     )
-    return _chart_panel(
-        "Neighbours of the novelty gate", _with_markers(drawn), f"{sweep['chosen']} were chosen."
-    )
+    return _chart_panel("Neighbours of the novelty gate", _marked(drawn), f"{sweep['chosen']} were chosen.")
 
 
 def _sources(plant: Plant, version: ModelVersion, recordings: Mapping[int, str]) -> html.Section:
@@ -147,12 +158,15 @@ def _numbered(name: str, values: Sequence[float]) -> dict[str, Any]:
     return {"name": name, "x": list(range(1, len(values) + 1)), "y": values}
 
 
-def _with_markers(drawn: Figure) -> Figure:
-    """For a few points at whole numbers, where one alone must show too."""
-    for trace in drawn["data"]:
-        trace["mode"] = "lines+markers"
-    if len(steps := sorted({x for trace in drawn["data"] for x in trace["x"]})) <= 10:
+def _marked(drawn: Figure) -> Figure:
+    """For scores from 0 up at whole numbers, where a single point or a flat line must show too."""
+    steps = sorted({x for trace in drawn["data"] for x in trace["x"]})
+    highest = max(y for trace in drawn["data"] for y in trace["y"])
+    drawn["layout"]["yaxis"]["range"] = [-0.05 * (highest or 1), 1.15 * (highest or 1)]
+    if len(steps) <= 12:
         drawn["layout"]["xaxis"]["tickvals"] = steps
+        for trace in drawn["data"]:
+            trace["mode"] = trace["mode"].replace("lines", "lines+markers")
     return drawn
 
 

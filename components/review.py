@@ -11,12 +11,12 @@ from plantwatch.components.event import class_badge, length, telling_tags
 from plantwatch.components.formats import count, moment
 from plantwatch.components.widgets import attributes, empty_state, hint, link_button, panel, row, stack
 from plantwatch.core.service.classes import Catalogue
+from plantwatch.core.service.review import Member, OpenCard
 from plantwatch.core.states import UNKNOWN
-from plantwatch.core.store.schema import Card, Event, Plant, Verdict
+from plantwatch.core.store.schema import Event, Plant, Verdict
 
 IDLE = "review-idle"
 """True while no card is open, so that the first to appear may open by itself."""
-CARDS_SHOWN = 50
 
 
 def layout(plant: Plant, cards: Any, training: Any, verdicts: Any, bench: Any) -> html.Div:
@@ -32,11 +32,15 @@ def layout(plant: Plant, cards: Any, training: Any, verdicts: Any, bench: Any) -
     )
 
 
-def cards(plant: Plant, waiting: Sequence[tuple[Card, Sequence[Event]]], open_id: int | None) -> html.Section:
-    """`open_id` is that of an event on the open card."""
+def cards(
+    plant: Plant,
+    waiting: Sequence[tuple[OpenCard, Sequence[Member]]],
+    shown: Sequence[Event],
+    open_id: int | None,
+) -> html.Section:
+    """`shown` has the latest event of each of the first cards. The event `open_id` is on the open one."""
 
-    def entry(card: Card, events: Sequence[Event]) -> html.Li:
-        latest = events[-1]
+    def entry(card: OpenCard, events: Sequence[Member], latest: Event) -> html.Li:
         marks = [
             pill(count(len(events), "event")) if len(events) > 1 else None,
             pill("not sure") if card.unsure else None,
@@ -53,10 +57,13 @@ def cards(plant: Plant, waiting: Sequence[tuple[Card, Sequence[Event]]], open_id
             **attributes(aria_current="true" if is_open else None),
         )
 
-    rest = len(waiting) - CARDS_SHOWN
+    rest = len(waiting) - len(shown)
     return panel(
         "To review",
-        html.Ul([entry(*pair) for pair in waiting[:CARDS_SHOWN]], className="review-list review-cards"),
+        html.Ul(
+            [entry(*card, latest) for card, latest in zip(waiting, shown, strict=False)],
+            className="review-list review-cards",
+        ),
         None if waiting else html.Div("No cards.", className="review-note"),
         html.Div(f"And {rest:,} more.", className="review-note") if rest > 0 else None,
         actions=pill(f"{len(waiting):,}", strong=bool(waiting)),

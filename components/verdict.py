@@ -24,8 +24,8 @@ JOB = "verdict-job"
 CHOICES = {
     "fault": "New fault",
     "attack": "New attack",
-    "existing": "An existing class",
     "normal": "New normal mode",
+    "existing": "Existing class",
     "ignored": "Maintenance or bad data",
     "unsure": "Not sure yet",
 }

@@ -1,7 +1,6 @@
 """Everything that is known of one event, for its card, its page and its report."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +9,6 @@ from sqlalchemy.orm import Session
 
 from plantwatch.core.detection.likeness import alike, likeness
 from plantwatch.core.detection.tampering import find_tampering
-from plantwatch.core.errors import InputError
 from plantwatch.core.samples import Block, Floats
 from plantwatch.core.service import models, review
 from plantwatch.core.service.classes import TROUBLE, Catalogue
@@ -145,11 +143,11 @@ def _example(db: Session, plant: Plant, event: Event, cases: Sequence[Span]) -> 
 
 def _left_out(workspace: Workspace, plant: Plant, event: Event, times: Floats) -> list[bool]:
     end = min(event.end, event.start + EXPLAINED_ROWS * plant.period_s)
-    outside = np.zeros(len(times), dtype=bool)
-    with suppress(InputError):  # its samples have expired
-        lesson = review.lesson(workspace, plant.id, review.Pick(event.id, end=end), tail_rows=0)
-        outside = paint(times, [span for span in lesson if span.class_id == review.PATTERN]) == 0
-    return (outside & (times >= event.start) & (times <= end)).tolist()
+    if not (inside := (times >= event.start) & (times <= end)).any():
+        return inside.tolist()
+    lesson = review.lesson(workspace, plant.id, review.Pick(event.id, end=end), tail_rows=0)
+    taught = paint(times, [span for span in lesson if span.class_id == review.PATTERN]) != 0
+    return (inside & ~taught).tolist()
 
 
 def _tampering(db: Session, plant: Plant, event: Event, normal: Block) -> list[Tampering]:

@@ -20,6 +20,10 @@ PROPOSED = "this new class"
 KEPT_S = 86400
 
 
+class NotSeenError(InputError):
+    """The verdict must wait until its preview has been seen."""
+
+
 @dataclass(frozen=True)
 class Preview:
     rescored: int = 0
@@ -70,9 +74,9 @@ def check_seen(
         or job.state in jobs.UNFINISHED
         or not _question(picks, answer).items() <= job.params.items()
     ):
-        raise InputError("Wait for the preview: it checks that this would hide no known fault or attack.")
+        raise NotSeenError("Wait for the preview: it checks that this would hide no known fault or attack.")
     if not accepted and (not job.result or job.result["hides"]):
-        raise InputError("Read the preview's warning, and tick the box if you still want this verdict.")
+        raise NotSeenError("Read the preview's warning, and tick the box if you still want this verdict.")
 
 
 def _question(picks: Sequence[Pick], answer: Answer) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
-from operator import attrgetter
+from typing import NamedTuple
 
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
@@ -41,23 +41,35 @@ class Pick:
     """The trimmed range. None: the event's own."""
 
 
-def open_cards(workspace: Workspace, plant_id: int) -> list[tuple[Card, list[Event]]]:
+class OpenCard(NamedTuple):
+    id: int
+    unsure: bool
+
+
+class Member(NamedTuple):
+    """An event on a card, without what is slow to load: a card may have thousands."""
+
+    id: int
+    start: float
+
+
+def open_cards(workspace: Workspace, plant_id: int) -> list[tuple[OpenCard, list[Member]]]:
     """The cards under review with their events. The newest come first, and those set aside last."""
-    query = select(Card, Event).join(Event, Event.card_id == Card.id).where(UNDER_REVIEW)
-    query = query.where(Card.plant_id == plant_id).order_by(Card.unsure, Card.id.desc(), Event.id)
+    query = select(Card.id, Card.unsure, Event.id, Event.start).join(Event, Event.card_id == Card.id)
+    query = query.where(UNDER_REVIEW, Card.plant_id == plant_id).order_by(
+        Card.unsure, Card.id.desc(), Event.id
+    )
     with workspace.store.read() as db:
-        groups = groupby(db.execute(query), key=attrgetter("Card"))
-        return [(card, [row.Event for row in rows]) for card, rows in groups]
+        groups = groupby(db.execute(query).all(), key=lambda row: row[:2])
+        return [(OpenCard(*card), [Member(*row[2:]) for row in rows]) for card, rows in groups]
 
 
-def card_of(workspace: Workspace, event_id: int) -> list[Event]:
+def card_of(workspace: Workspace, event: Event) -> list[Member]:
     """An event with the others on its card, oldest first. One that is not under review stands alone."""
+    query = select(Event.id, Event.start).where(UNDER_REVIEW, Event.card_id == event.card_id)
     with workspace.store.read() as db:
-        event = fetch(db, Event, event_id)
-        others = db.scalars(
-            select(Event).where(UNDER_REVIEW, Event.card_id == event.card_id).order_by(Event.id)
-        )
-        return list(others) if event.card_id and not event.verdict_id else [event]
+        members = [Member(*row) for row in db.execute(query.order_by(Event.id))]
+    return members if any(member.id == event.id for member in members) else [Member(event.id, event.start)]
 
 
 def count_open_cards(workspace: Workspace) -> dict[int, int]:
@@ -73,6 +85,8 @@ def lesson(workspace: Workspace, plant_id: int, pick: Pick, tail_rows: int = TAI
         plant, event = fetch(db, Plant, plant_id), fetch(db, Event, pick.event_id, plant_id)
         start = event.start if pick.start is None else pick.start
         end = event.end if pick.end is None else pick.end
+        if not len(samples.read(db, event.recording_id, plant.tag_ids, event.start, event.end, limit=1)):
+            return []  # its samples have expired, but it can still be named
         _check_range(db, plant, event.recording_id, start, end)
         if end < event.start or start > event.end:
             raise InputError("The trimmed range lies outside the event.")
@@ -84,9 +98,10 @@ def lesson(workspace: Workspace, plant_id: int, pick: Pick, tail_rows: int = TAI
             excerpt = model.excerpt(db, plant, event.recording_id, start, end, until)
             taught = model.monitor.lesson(excerpt.frame, excerpt.first, excerpt.last, "pattern")
             class_ids = {"pattern": PATTERN, RECOVERING: Catalogue(db, plant_id).built_in(RECOVERING).id}
-            spans = spans_of(
-                event.recording_id, excerpt.block.times, [class_ids.get(name) for name in taught]
-            )
+            rows = zip(excerpt.block.times, taught, strict=True)
+            # What the expert trimmed off may be the fault going on, so it is no recovery either.
+            labels = [None if end < time <= event.end else class_ids.get(name) for time, name in rows]
+            spans = spans_of(event.recording_id, excerpt.block.times, labels)
     if not any(span.class_id == PATTERN for span in spans):
         spans = [Span(event.recording_id, start, end, PATTERN)]
     return [replace(span, event_id=event.id) for span in spans]
@@ -112,12 +127,22 @@ def give_verdict(
         raise InputError("Choose at least one event.")
     spans = lessons(workspace, plant_id, picks)
     with workspace.store.change(actor, "give verdict", plant_id) as (db, entry):
-        events = [_unchanged(db, plant_id, pick) for pick in picks]
+        event_ids = [pick.event_id for pick in picks]
+        nearby = select(Event).where(
+            Event.plant_id == plant_id, Event.id.between(min(event_ids), max(event_ids))
+        )
+        loaded = {event.id: event for event in db.scalars(nearby)}
+        events = [
+            _unchanged(db, loaded.get(p.event_id) or fetch(db, Event, p.event_id, plant_id), p) for p in picks
+        ]
         verdict, state = add_verdict(db, workspace, actor, plant_id, answer)
         add_spans(db, as_class(spans, state), verdict.id)
         for event in events:
             event.verdict_id = verdict.id
-        entry.detail = f"{state.name} ({state.kind}) for event {', '.join(str(event.id) for event in events)}"
+        listed = ", ".join(map(str, event_ids[:20])) + (
+            f" and {len(picks) - 20:,} more" if picks[20:] else ""
+        )
+        entry.detail = f"{state.name} ({state.kind}) for event {listed}"
         retrain_if_possible(db, workspace, actor, plant_id, f'Verdict "{state.name}"')
         return verdict.id
 
@@ -160,12 +185,12 @@ def undo(workspace: Workspace, actor: str, plant_id: int, verdict_id: int) -> No
         if verdict.undone:
             raise InputError("That verdict has been undone already.")
         verdict.undone = True
-        standing = (
-            select(func.max(Verdict.id)).join(Label, Label.verdict_id == Verdict.id).where(~Verdict.undone)
-        )
+        standing = select(Label.event_id, func.max(Verdict.id)).join(Verdict, Label.verdict_id == Verdict.id)
+        standing = standing.where(Verdict.plant_id == plant_id, ~Verdict.undone).group_by(Label.event_id)
+        earlier = dict(db.execute(standing).all())
         for event in db.scalars(select(Event).where(Event.verdict_id == verdict_id)).all():
-            event.verdict_id = db.scalar(standing.where(Label.event_id == event.id))
-            if event.verdict_id is None:
+            event.verdict_id = earlier.get(event.id)
+            if event.verdict_id is None and event.card_id is None:
                 file_on_card(db, event)
         name = Catalogue(db, plant_id).name(verdict.class_id)
         entry.detail = f"{name}, given by {verdict.actor}"
@@ -178,10 +203,9 @@ def recent_verdicts(workspace: Workspace, plant_id: int, limit: int = 20) -> lis
         return list(db.scalars(query.limit(limit)))
 
 
-def _unchanged(db: Session, plant_id: int, pick: Pick) -> Event:
-    event = fetch(db, Event, pick.event_id, plant_id)
+def _unchanged(db: Session, event: Event, pick: Pick) -> Event:
     if event.verdict and event.verdict_id != pick.verdict_id:
-        name = Catalogue(db, plant_id).name(event.verdict.class_id)
+        name = Catalogue(db, event.plant_id).name(event.verdict.class_id)
         raise InputError(
             f'{event.verdict.actor} has just named this "{name}". That verdict stands; '
             "to change it, undo it or correct the event."

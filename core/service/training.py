@@ -65,7 +65,7 @@ def train(
     normal_rows = sum(int((run.labels == NORMAL).sum()) for run in runs)
     if not normal_rows:
         raise InputError("Nothing is labelled as normal yet. Mark a stretch of good operation first.")
-    good = sum(np.isfinite(run.block.values)[run.labels == NORMAL].sum(axis=0) for run in runs)
+    good = np.sum([np.isfinite(run.block.values)[run.labels == NORMAL].sum(axis=0) for run in runs], axis=0)
     tags = [tag for tag, usable in zip(plant.tags, good >= normal_rows / 2, strict=True) if usable]
     if not tags:
         raise InputError("No tag has values in even half of the range that is labelled as normal.")
@@ -108,13 +108,19 @@ def outcomes(
 
 
 def losses(scored: pd.DataFrame, live: Model) -> list[str]:
-    """From `outcomes`, a sentence for each class that the candidate knows worse than the live model."""
-    old = scored[scored["old"]]
-    recalls = old[["before", "after"]].eq(old["truth"], axis="index").groupby(old["truth"]).mean()
+    """From `outcomes`, a sentence for each class that the candidate knows worse than the live model.
+
+    A model knows its only example of a fault by heart. So a fault may lose on its old samples what it
+    gains on a further example.
+    """
+    right = scored[["before", "after"]].eq(scored["truth"], axis="index")
+    overall = right.groupby(scored["truth"]).mean()
+    on_old = right[scored["old"]].groupby(scored["truth"]).mean()
+    gained = set(overall.index[overall["after"] >= overall["before"]]) - {NORMAL}
     return [
         f'It recognises {after:.0%} of the samples of "{name}", and model {live.version} {before:.0%}.'
-        for name, before, after in recalls.itertuples()
-        if after < before - TOLERANCE
+        for name, before, after in on_old.itertuples()
+        if after < before - TOLERANCE and name not in gained
     ]
 
 
