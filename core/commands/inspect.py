@@ -3,17 +3,13 @@
 import json
 import sys
 from collections.abc import Iterator
-from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from plantwatch.core.tables.flags import reading_options
 from plantwatch.core.tables.options import ReadOptions
-
-if TYPE_CHECKING:
-    from plantwatch.core.tables.table import Table
 
 
 @click.command()
@@ -22,33 +18,13 @@ if TYPE_CHECKING:
 @reading_options
 def command(files: tuple[Path, ...], as_json: bool, options: ReadOptions) -> None:
     """Show how one plant's FILES are read, and what is odd about them."""
+    from plantwatch.core.tables.preview import preview_of
     from plantwatch.core.tables.reading import inspect_table
 
-    preview = _preview(inspect_table(files, options))
+    preview = preview_of(inspect_table(files, options))
     text = json.dumps(preview, indent=2) if as_json else "\n".join(_lines(preview))
     encoding = sys.stdout.encoding or "utf-8"
     click.echo(text.encode(encoding, "backslashreplace").decode(encoding))
-
-
-def _preview(table: "Table") -> dict[str, Any]:
-    frame = table.frame
-    tags = []
-    for tag in table.tags:
-        good = frame[tag.name].dropna()
-        figures = {name: float(good.agg(name)) if len(good) else None for name in ("min", "mean", "max")}
-        tags.append(asdict(tag) | {"missing": len(frame) - len(good)} | figures)
-    dated = frame.index.dtype.kind == "M"
-    return {
-        "understood": [asdict(each) for each in table.understood],
-        "rows": len(frame),
-        "start": str(frame.index[0]) if dated else None,
-        "end": str(frame.index[-1]) if dated else None,
-        "period_s": table.period_s,
-        "zone": table.zone,
-        "labels": {} if table.labels is None else table.labels.value_counts().to_dict(),
-        "tags": tags,
-        "findings": [asdict(finding) for finding in table.findings],
-    }
 
 
 def _lines(preview: dict[str, Any]) -> Iterator[str]:

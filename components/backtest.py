@@ -1,0 +1,308 @@
+"""A plant's Backtest tab: what would have been caught, and what could go unnoticed."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import dash_bootstrap_components as dbc
+from dash import dcc, html
+
+from plantwatch.components.badges import LOOKS, state_badge
+from plantwatch.components.data import address, chooser
+from plantwatch.components.figures import SERIES, Figure, figure, graph, plain, tint
+from plantwatch.components.formats import MISSING, count, duration, number, zone_name
+from plantwatch.components.sweep import over, place, visible
+from plantwatch.components.trends import Span, plot_times
+from plantwatch.components.widgets import (
+    button,
+    empty_state,
+    grid,
+    hint,
+    link_button,
+    notice,
+    panel,
+    row,
+    stat,
+    table,
+)
+from plantwatch.core.service.classes import Catalogue
+from plantwatch.core.service.recordings import extent
+from plantwatch.core.service.status import kind_of
+from plantwatch.core.store.schema import Plant, Recording
+
+RECORDING = "backtest-recording"
+HORIZON = "backtest-horizon"
+RUN = "backtest-run"
+MAP = "backtest-map"
+
+Result = Mapping[str, Any]
+MOST_BARS = 1000
+INCIDENTS_SHOWN = 200
+_OUTCOMES = {"caught": "Caught a labelled event", "false": "False", "ignored": "In ignored time"}
+_USES = {
+    "tested": tint(SERIES[0], 0.35),
+    "training": tint(LOOKS["normal"].colour, 0.35),
+    "stopped": tint(LOOKS["stopped"].colour, 0.7),
+    "ignored": tint(LOOKS["ignored"].colour, 0.6),
+}
+
+
+def not_ready(plant: Plant) -> html.Div:
+    return empty_state(
+        "There is nothing to test yet",
+        "A backtest needs history, with a stretch of it labelled as normal.",
+        link_button("Label a good stretch", f"/plants/{plant.id}/data", "primary"),
+        symbol="clock-history",
+    )
+
+
+def layout(
+    recording: Recording, recordings: Sequence[Recording], outcome: Any, blind: Any, *, may_run: bool
+) -> list[Any]:
+    horizon = html.Label(
+        [
+            "Count warnings that end up to",
+            dbc.Input(id=HORIZON, type="number", min=0, step="any", placeholder="auto"),
+            "min before an event",
+        ],
+        className="backtest-horizon",
+    )
+    controls = [horizon, button("Run backtest", RUN, "primary", "play-fill")] if may_run else None
+    words = (
+        "Bias, drift, freeze and replay are put into a copy of this recording's normal time, one tag at a "
+        "time. The map shows the least of each that the live model catches."
+    )
+    return [
+        html.Div([chooser(recordings, recording), row(controls)], className="pw-page-header"),
+        outcome,
+        panel("Blind spots", hint(words), blind, actions=button("Map blind spots", MAP) if may_run else None),
+        dcc.Store(RECORDING, data=recording.id),
+    ]
+
+
+def not_run() -> html.Section:
+    text = "Run a backtest to see what would have been raised, on time that training did not see."
+    return panel(None, empty_state("Would it have caught it?", text, symbol="clock-history"))
+
+
+def outdated() -> html.Div:
+    return notice("The labels, settings or model have changed since. Run it again to bring this up to date.")
+
+
+def outcome(
+    plant: Plant, recording: Recording, catalogue: Catalogue, result: Result, cards: int
+) -> list[Any]:
+    incidents, rate = result["incidents"], result["false_events_per_week"]
+    delays = sorted(each["delay_s"] for each in incidents if each["delay_s"] is not None)
+    totals = grid(
+        stat("Labelled events caught", f"{result['caught']} of {len(incidents)}" if incidents else MISSING),
+        stat(
+            "Raised" if len(delays) < 2 else "Raised (median)",
+            _timing(delays[len(delays) // 2]) if delays else MISSING,
+        ),
+        stat(
+            "False events", f"{result['false_events']:,}", f"in {duration(result['quiet_s'])} of unseen time"
+        ),
+        stat(
+            "False events a week",
+            MISSING if rate is None else number(round(rate, 1)),
+            f"the budget is {plant.false_events_per_week:g}",
+        ),
+        least_rem=11,
+    )
+    timeline = graph(
+        _timeline(plant, recording, catalogue, result), "Timeline of the backtest", 170, tools=False
+    )
+    review = link_button(
+        f"Review {count(cards, 'pattern')}", f"/plants/{plant.id}/review", symbol="arrow-right"
+    )
+    return [
+        panel(None, totals, timeline, hint(_method(result)), *(notice(text) for text in result["cautions"])),
+        grid(
+            _incidents(plant, recording, catalogue, incidents),
+            _alerts(plant, recording, catalogue, result, review if cards else None),
+            least_rem=34,
+        ),
+    ]
+
+
+def blind_spots(plant: Plant, result: Result) -> list[Any]:
+    tags = {tag.id: tag for tag in plant.tags}
+
+    def size(spot: Result, kind: str, unit: str) -> html.Span:
+        if spot[kind] is None:
+            return _cell("Not caught", 1)
+        multiple = spot[kind] / spot["spread"] if spot["spread"] else 0
+        return _cell(
+            [number(float(f"{spot[kind]:.2g}"), unit), multiple > 0 and html.Small(f"{multiple:.2g} σ")],
+            min(multiple / 32, 1) ** 0.5 * 0.6,
+        )
+
+    def lasting(spot: Result, kind: str) -> html.Span:
+        if spot[kind] is None:
+            return _cell("Not caught", 1) if spot["spread"] else _cell("Never moves", 0)
+        return _cell(f"after {duration(spot[kind])}", 0.5 * spot[kind] / result["trial_s"])
+
+    lines = [
+        [
+            tag.name,
+            *(size(spot, kind, tag.unit) for kind in ("bias", "drift")),
+            *(lasting(spot, kind) for kind in ("freeze_s", "replay_s")),
+        ]
+        for spot, tag_id in zip(result["spots"], result["tag_ids"], strict=True)
+        if (tag := tags.get(tag_id))
+    ]
+    trial = duration(result["trial_s"])
+    method = (
+        f"Model {result['version']}. Caught means an event within {trial} in 3 of 4 trials, up and down, at "
+        f"{count(result['places'], 'place')} in the history. σ is the tag's standard deviation."
+    )
+    seen = notice(
+        "There was too little unseen normal time, so the trials ran on time that the model was trained on."
+    )
+    return [
+        html.Div(
+            table(["Tag", "Bias", f"Drift over {trial}", "Freeze", "Replay"], lines), className="backtest-map"
+        ),
+        hint(method),
+        seen if result["on_training_time"] else None,
+    ]
+
+
+def _cell(content: Any, blindness: float) -> html.Span:
+    return html.Span(content, className="backtest-cell", style={"--share": round(blindness, 2)})
+
+
+def _timing(delay_s: float) -> str:
+    return f"{duration(-delay_s)} early" if delay_s < 0 else f"after {duration(delay_s)}"
+
+
+def _method(result: Result) -> str:
+    hidden = [
+        *(["the events labelled in this recording"] if result["withheld_events"] else []),
+        *(["the later half of its normal time"] if result["withheld_normal"] else []),
+    ]
+    model = f"model {result['version']}" if result["version"] else "a model trained for this test"
+    without = f", which was not shown {' or '.join(hidden)}" if hidden else ""
+    return (
+        f"Tested with {model}{without}. An event opens when {result['li']:g}% of {result['k']} samples are "
+        f"abnormal. One that ends up to {duration(result['horizon_s'])} before a labelled event warns of it."
+    )
+
+
+def _incidents(
+    plant: Plant, recording: Recording, catalogue: Catalogue, incidents: list[Result]
+) -> html.Section:
+    def line(incident: Result) -> list[Any]:
+        called, delay_s = incident["called"], incident["delay_s"]
+        timing = "An earlier event was still open" if delay_s is None else f"Caught {_timing(delay_s)}"
+        return [
+            _when(plant, recording, incident),
+            _badge(catalogue, incident["name"]),
+            timing if called else html.Strong("Missed"),
+            called and _badge(catalogue, called),
+        ]
+
+    if not incidents:
+        text = "Label a trip that you remember on the Data tab, and run this again."
+        action = link_button("Label an event", address(plant, recording))
+        return panel("Labelled events", empty_state("Nothing to catch is labelled", text, action))
+    title = (
+        "Labelled events"
+        if len(incidents) <= INCIDENTS_SHOWN
+        else f"The first {INCIDENTS_SHOWN} labelled events"
+    )
+    return panel(
+        title,
+        table(["Start", "Event", "Outcome", "Called"], map(line, incidents[:INCIDENTS_SHOWN])),
+        flush=True,
+        name="backtest-list",
+    )
+
+
+def _alerts(
+    plant: Plant, recording: Recording, catalogue: Catalogue, result: Result, review: Any
+) -> html.Section:
+    names, alerts = {tag.id: tag.name for tag in plant.tags}, result["alerts"]
+
+    def line(alert: Result) -> list[Any]:
+        return [
+            _when(plant, recording, alert),
+            dcc.Link(_badge(catalogue, alert["label"]), f"/events/{alert['event_id']}"),
+            ", ".join(names[tag_id] for tag_id in alert["tag_ids"] if tag_id in names),
+            _OUTCOMES[alert["outcome"]],
+        ]
+
+    if not alerts:
+        return panel("Events raised", empty_state("No event was raised", symbol="check-lg"))
+    title = (
+        "Events raised"
+        if len(alerts) == result["events"]
+        else f"{len(alerts)} of the {result['events']:,} events raised"
+    )
+    return panel(
+        title,
+        table(["Start", "Called", "Tags behind it", "Outcome"], map(line, alerts)),
+        actions=review,
+        flush=True,
+        name="backtest-list",
+    )
+
+
+def _when(plant: Plant, recording: Recording, item: Result) -> html.Div:
+    link = dcc.Link(
+        place(item["start"], plant, recording), address(plant, recording, item["start"], item["end"])
+    )
+    return html.Div(
+        [link, hint(f"for {duration(item['end'] - item['start'] + plant.period_s)}")], className="text-nowrap"
+    )
+
+
+def _badge(catalogue: Catalogue, name: str) -> html.Span:
+    return state_badge(kind_of(catalogue, name), name)
+
+
+def _timeline(plant: Plant, recording: Recording, catalogue: Catalogue, result: Result) -> Figure:
+    def lane(title: str, items: Sequence[Result], key: str) -> dict[str, Any]:
+        longest = sorted(items, key=lambda item: item["start"] - item["end"])[:MOST_BARS]
+        spans = [
+            visible(Span(item["start"], item["end"], "", item[key]), *extent(recording)) for item in longest
+        ]
+        colours = [_USES.get(s.name) or tint(LOOKS[kind_of(catalogue, s.name)].colour, 0.7) for s in spans]
+        return {
+            "type": "bar",
+            "orientation": "h",
+            "base": plot_times([span.start for span in spans], plant.zone),
+            "x": [(span.end - span.start) * 1000 for span in spans],
+            "y": [title] * len(spans),
+            "text": [plain(span.name) for span in spans],
+            "textposition": "inside",
+            "insidetextanchor": "middle",
+            "textangle": 0,
+            "hoverinfo": "text",
+            "marker": {"color": colours, "line": {"width": 0}},
+        }
+
+    lanes = {
+        "Time": (result["periods"], "name"),
+        "Labelled": (result["incidents"], "name"),
+        "Raised": (
+            [a | {"start": a["raised"]} for a in result["alerts"] if a["outcome"] != "false"],
+            "label",
+        ),
+        "False": ([a for a in result["alerts"] if a["outcome"] == "false"], "label"),
+    }
+    drawn = figure(
+        [lane(title, *content) for title, content in lanes.items()],
+        xaxis={"type": "date", "title": {"text": f"Time ({zone_name(plant.zone)})"}},
+        yaxis={
+            "type": "category",
+            "categoryarray": list(lanes),
+            "range": [3.5, -0.5],
+            "fixedrange": True,
+            "ticklabelstandoff": 6,
+        },
+        barmode="overlay",
+        uniformtext={"minsize": 10, "mode": "hide"},
+        showlegend=False,
+    )
+    return over(drawn, plant, recording, *extent(recording))

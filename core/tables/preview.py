@@ -1,0 +1,27 @@
+"""All that a user should check about a table before trusting it, as JSON."""
+
+from dataclasses import asdict
+from typing import Any
+
+from plantwatch.core.tables.table import Table
+
+
+def preview_of(table: Table) -> dict[str, Any]:
+    frame = table.frame
+    tags = []
+    for tag in table.tags:
+        good = frame[tag.name].dropna()
+        figures = {name: float(good.agg(name)) if len(good) else None for name in ("min", "mean", "max")}
+        tags.append(asdict(tag) | {"missing": len(frame) - len(good)} | figures)
+    dated = frame.index.dtype.kind == "M"
+    return {
+        "understood": [asdict(each) for each in table.understood],
+        "rows": len(frame),
+        "start": str(frame.index[0]) if dated else None,
+        "end": str(frame.index[-1]) if dated else None,
+        "period_s": table.period_s,
+        "zone": table.zone,
+        "labels": {} if table.labels is None else table.labels.value_counts().to_dict(),
+        "tags": tags,
+        "findings": [asdict(finding) for finding in table.findings],
+    }
