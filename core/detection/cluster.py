@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from plantwatch.core.samples import Floats
 
+LEAST_MEMBERS = 3
 MOST_POINTS = 1000
 
 
@@ -18,7 +19,9 @@ def in_cluster(points: Floats, spacing: float) -> NDArray[np.bool_]:
     from scipy.sparse.csgraph import connected_components
     from scipy.spatial.distance import cdist
 
+    if len(points) < LEAST_MEMBERS:
+        return np.zeros(len(points), bool)
     sample = points[:: -(-len(points) // MOST_POINTS)]
     _, chains = connected_components(cdist(sample, sample) <= spacing, directed=False)
     members = cdist(points, sample[chains == np.bincount(chains).argmax()]).min(axis=1) <= spacing
-    return members & (2 * members.sum() > len(points))
+    return members & (members.sum() >= max(len(points) // 2 + 1, LEAST_MEMBERS))

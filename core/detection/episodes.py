@@ -39,6 +39,7 @@ class Sample(NamedTuple):
     confidence: float
     outlier: bool
     departure: Floats
+    place: Floats
 
 
 class Window:
@@ -66,7 +67,7 @@ class Window:
             self._count(self._samples.popleft(), -1)
         share = 100 * self._abnormal / self.k
         if self._tally:
-            self._tally.add(sample)
+            self._tally.add(self._tested()[-1] if self.spacing and sample.label == UNKNOWN else sample)
             if share < CLOSING * self.li:
                 self._close(self._tally)
         elif share >= self.li and _is_abnormal(sample):
@@ -85,13 +86,18 @@ class Window:
         self._unknown += sign * (sample.label == UNKNOWN)
         self._abnormal += sign * _is_abnormal(sample)
 
-    def _try_to_open(self, row: int) -> None:
+    def _tested(self) -> list[Sample]:
+        """The samples since the last episode, with their outliers marked."""
         samples = [sample for sample in self._samples if sample.row > self._ended]
-        unknown = [at for at, sample in enumerate(samples) if sample.label == UNKNOWN]
-        if self.spacing is not None and unknown:
-            members = in_cluster(np.array([samples[at].departure for at in unknown]), self.spacing)
+        if self.spacing is not None:
+            unknown = [at for at, sample in enumerate(samples) if sample.label == UNKNOWN]
+            members = in_cluster(np.array([samples[at].place for at in unknown]), self.spacing)
             for at, is_member in zip(unknown, members, strict=True):
                 samples[at] = samples[at]._replace(outlier=not is_member)
+        return samples
+
+    def _try_to_open(self, row: int) -> None:
+        samples = self._tested()
         # Stray flags ahead of the pattern are no part of it: start where the abnormal rows begin to prevail.
         leads = list(accumulate(2 if _is_abnormal(sample) else -1 for sample in reversed(samples)))
         if 100 * sum(map(_is_abnormal, samples)) < self.li * self.k:

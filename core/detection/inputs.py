@@ -15,7 +15,8 @@ from plantwatch.core.states import BAD_DATA, NORMAL, RECOVERING, RESERVED, UNKNO
 
 LABEL = "label"  # the column in which `simulate` gives the truth; never a tag
 UNTAUGHT = -1
-MOST_TAGS = 2000
+LARGEST = 1e30  # anything beyond is a logger's mark for a bad value
+MOST_TAGS = 1000
 MOST_CLASSES = 200
 
 

@@ -10,7 +10,7 @@ from plantwatch.core.states import NORMAL, RECOVERING
 
 
 def lesson(model: Model, values: Floats, first: int, last: int, name: str) -> NDArray[np.object_]:
-    scored = Scorer(model).score(values)
+    scored = Scorer(model, detailed=True).score(values)
     names = np.full(len(values), None, object)
     names[first : last + 1] = name
     if name != NORMAL:

@@ -8,7 +8,18 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from plantwatch.core.samples import Floats
+
 ALIKE = 0.8
+NOISE = 3.0  # spreads
+
+
+def departure(channels: Floats, stillness: Floats) -> Floats:
+    """What each row adds to a signature: where each channel lies, how far out, and which tags are frozen."""
+    compressed = np.arcsinh(channels / NOISE)
+    return np.concatenate(
+        (compressed, np.maximum(np.abs(compressed) - 0.5, 0), 2.0 * (stillness > 1)), axis=1
+    )
 
 
 def likeness(a: Sequence[float], b: Sequence[float]) -> float:

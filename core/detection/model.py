@@ -6,12 +6,16 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from plantwatch.core.detection.baseline import Baseline
+from plantwatch.core.detection.baseline import LAGS, Baseline, Relations
+from plantwatch.core.detection.classes import Extents, Space
 from plantwatch.core.detection.features import MEMORY
+from plantwatch.core.detection.gate import Gate, PaperGate, Reference
+from plantwatch.core.detection.gaussian import Gaussian
 from plantwatch.core.detection.lof import Lof
-from plantwatch.core.learning.classifier import Classifier, Ints
-from plantwatch.core.samples import Floats
+from plantwatch.core.learning.classifier import Classifier
 from plantwatch.core.states import BAD_DATA, UNKNOWN
+
+BAD_DATA_CODE, UNKNOWN_CODE = -2, -1
 
 
 @dataclass
@@ -19,24 +23,23 @@ class Model:
     tags: list[str]
     classes: list[str]
     period_s: float | None
-    band: Floats
     baseline: Baseline
-    limits: Floats
-    projection: Floats
-    lof: Lof
-    point_codes: Ints
-    lof_limits: Floats
+    gate: Gate | PaperGate
     classifier: Classifier | None
-    spacing: float | None
     held_out_flags: NDArray[np.bool_]
+    """Which rows of the normal history were flagged when they were held out."""
 
     @cached_property
     def names(self) -> NDArray[np.object_]:
+        """The label for each code."""
         return np.array([*self.classes, BAD_DATA, UNKNOWN], object)
 
     @property
     def memory(self) -> int:
-        return max(MEMORY + 1, getattr(self.classifier, "memory", 0))
+        return max(MEMORY + LAGS, getattr(self.classifier, "memory", 0))
 
 
-PARTS: dict[str, type] = {part.__name__: part for part in (Model, Baseline, Lof)}
+PARTS: dict[str, type] = {
+    part.__name__: part
+    for part in (Baseline, Extents, Gate, Gaussian, Lof, Model, PaperGate, Reference, Relations, Space)
+}

@@ -6,9 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from plantwatch.core.detection.budget import Budget, plan
+from plantwatch.core.detection.cluster import in_cluster
 from plantwatch.core.detection.explanation import TagEvidence, explain
 from plantwatch.core.detection.inputs import (
     as_frame,
@@ -22,7 +25,7 @@ from plantwatch.core.detection.lesson import lesson
 from plantwatch.core.detection.model import PARTS, Model
 from plantwatch.core.detection.scoring import Scorer
 from plantwatch.core.detection.storage import pack, unpack
-from plantwatch.core.detection.training import train
+from plantwatch.core.detection.training import Training
 from plantwatch.core.detection.view import Boundary, boundary
 from plantwatch.core.detection.watch import MOST_K, Watch
 from plantwatch.core.errors import InputError
@@ -155,16 +158,12 @@ class Monitor:
         `previous` lets the search for the classifier start where that monitor's ended.
         """
         started = time.perf_counter()
-        self._model, report = train(
-            read_lessons(runs, labels),
-            paper=self.method == "paper",
-            neighbours=self.neighbours,
-            slot=self._slot,
-            earlier=previous.classifier if previous else None,
-            seed=self.seed,
-            progress=progress,
+        earlier = previous.classifier if previous else None
+        training = Training(
+            read_lessons(runs, labels), self.neighbours, self._slot, earlier, self.seed, progress
         )
-        self.report = report | {"seconds": time.perf_counter() - started}
+        self._model = training.paper() if self.method == "paper" else training.default()
+        self.report = training.report | {"seconds": time.perf_counter() - started}
         self._live = None
         return self
 
@@ -173,6 +172,17 @@ class Monitor:
         scored, names = Scorer(self.model).score(tag_values(frame, self.tags)), self.model.names
         columns = names[scored.label], names[scored.closest], scored.novelty, scored.confidence
         return pd.DataFrame(dict(zip(Verdict._fields, columns, strict=True)), as_frame(frame).index)
+
+    def probabilities(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """What the classifier makes of each row, whatever the gate says: a column per class."""
+        scored = Scorer(self.model, detailed=True).score(tag_values(frame, self.tags))
+        return pd.DataFrame(scored.chances, as_frame(frame).index, self.classes)
+
+    def cluster(self, frame: pd.DataFrame) -> NDArray[np.bool_]:
+        """The cluster test: which of these rows form a pattern, rather than being outliers."""
+        scored = Scorer(self.model, detailed=True).score(tag_values(frame, self.tags))
+        spacing = self.model.gate.spacing
+        return ~scored.outlier if spacing is None else in_cluster(scored.place, spacing)
 
     def step(self, values: Any) -> Verdict:
         """Judge the next live sample: values in the order of `tags`, or a mapping."""
@@ -213,7 +223,7 @@ class Monitor:
 
     def normal_band(self) -> tuple[Floats, Floats]:
         """The low and the high end (tags,) of normal operation, in the tags' units."""
-        return self.model.band[0], self.model.band[1]
+        return self.model.baseline.band[0].copy(), self.model.baseline.band[1].copy()
 
     def boundary(self) -> Boundary:
         """A view of the gate in two dimensions."""
@@ -237,7 +247,7 @@ class Monitor:
         try:
             monitor = cls(*manifest["settings"])
             monitor._model, monitor.report = unpack(manifest["model"], arrays, PARTS), manifest["report"]
-            Scorer(monitor.model).score(monitor.model.band)
+            Scorer(monitor.model).score(monitor.model.baseline.band)
         except (AttributeError, LookupError, TypeError, ValueError) as error:
             raise InputError(f"{path} is damaged: its parts do not make a monitor.") from error
         return monitor

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from plantwatch.core.detection.episodes import Episode, Sample, Window
 from plantwatch.core.detection.inputs import positive_number, whole_number
 from plantwatch.core.detection.scoring import Scorer
+from plantwatch.core.detection.view import project
 from plantwatch.core.errors import InputError
 from plantwatch.core.samples import Floats
 
@@ -41,8 +42,8 @@ class Watch:
 
     def __init__(self, monitor: Monitor) -> None:
         self.rows = 0
-        self._scorer = Scorer(monitor.model)
-        self._window = Window(monitor.k, monitor.li, monitor.model.spacing)
+        self._scorer = Scorer(monitor.model, detailed=True)
+        self._window = Window(monitor.k, monitor.li, monitor.model.gate.spacing)
 
     @property
     def k(self) -> int:
@@ -69,7 +70,7 @@ class Watch:
         values, model = np.asarray(values, float), self._scorer.model
         if values.shape[1:] != (len(model.tags),):
             raise InputError(f"Expected rows of {len(model.tags)} tags, not the shape {values.shape}.")
-        scored = self._scorer.score(values, detailed=True)
+        scored = self._scorer.score(values)
         label, closest = model.names[scored.label], model.names[scored.closest]
         samples = map(
             Sample,
@@ -79,11 +80,18 @@ class Watch:
             scored.confidence.tolist(),
             scored.outlier.tolist(),
             scored.departure,
+            scored.place,
         )
         aop = np.array([self._window.add(sample) for sample in samples])
         self.rows += len(values)
         return Scores(
-            label, closest, scored.novelty, scored.confidence, aop, scored.view, self._scorer.masked
+            label,
+            closest,
+            scored.novelty,
+            scored.confidence,
+            aop,
+            project(model, scored.place),
+            self._scorer.masked,
         )
 
     def take_closed(self) -> list[Episode]:
@@ -94,12 +102,12 @@ class Watch:
     def finish(self) -> None:
         """The stream breaks off here: close the open episode, and forget the past."""
         self._window.finish()
-        self._scorer = Scorer(self._scorer.model)
+        self._scorer = Scorer(self._scorer.model, detailed=True)
 
     def switch(self, monitor: Monitor, recent: Floats) -> None:
         """Go on with another model, warmed on the rows (rows, tags) that were pushed last."""
         if monitor.tags != self._scorer.model.tags:
             self._window.finish()
-        self._scorer = Scorer(monitor.model)
+        self._scorer = Scorer(monitor.model, detailed=True)
         self._scorer.score(np.asarray(recent, float).reshape(-1, len(monitor.tags)))
-        self._window.spacing = monitor.model.spacing
+        self._window.spacing = monitor.model.gate.spacing

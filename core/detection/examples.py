@@ -1,0 +1,117 @@
+"""The taught rows as a classifier and a gate learn from them, split 70/10/20 by blocks of time."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from plantwatch.core.detection.baseline import CHUNK, Baseline
+from plantwatch.core.detection.features import Running
+from plantwatch.core.detection.history import History
+from plantwatch.core.detection.inputs import UNTAUGHT, Lessons
+from plantwatch.core.detection.intake import Intake, Taken, jumps
+from plantwatch.core.learning.classifier import Ints
+from plantwatch.core.samples import Floats
+
+TRAINING, VALIDATION, TEST = range(3)
+TENTHS = np.array(
+    [TRAINING, TRAINING, TEST, TRAINING, TRAINING, VALIDATION, TRAINING, TEST, TRAINING, TRAINING]
+)
+MOST_ROWS = 3000  # of a class
+MOST_ROWS_DESCRIBED = 20_000  # of a class, for a classifier that brings its own features
+LEAST_JUMP, JUMP_MARGIN = 6.0, 1.5
+
+
+@dataclass
+class Examples:
+    x: Floats
+    y: Ints
+    part: Ints
+    """TRAINING, VALIDATION or TEST for each row."""
+
+    def of(self, *parts: int) -> tuple[Floats, Ints]:
+        chosen = np.isin(self.part, parts)
+        return self.x[chosen], self.y[chosen]
+
+
+def choose(lessons: Lessons, most: int, seed: int) -> list[Ints]:
+    """The runs' codes, with all but `most` rows of each class untaught."""
+    codes, random = np.concatenate(lessons.codes), np.random.default_rng(seed)
+    for code in range(len(lessons.classes)):
+        codes[random.permutation(np.flatnonzero(codes == code))[most:]] = UNTAUGHT
+    return np.split(codes, np.cumsum([len(run) for run in lessons.runs])[:-1])
+
+
+def split(y: Ints, shuffle: int | None = None) -> Ints:
+    """The part of each row. `shuffle` is a seed: it leaks between neighbours, but the paper does it."""
+    parts = np.full(len(y), TRAINING)
+    for code in np.unique(y):
+        rows = np.flatnonzero(y == code)
+        if shuffle is not None:
+            rows = np.random.default_rng(shuffle).permutation(rows)
+        if len(rows) >= len(TENTHS):
+            parts[rows] = TENTHS[np.arange(len(rows)) * len(TENTHS) // len(rows)]
+    return parts
+
+
+def featured(lessons: Lessons, baseline: Baseline, jump_limits: Floats, seed: int) -> Examples:
+    """The default method's features."""
+    features, y = [], []
+    for run, codes in zip(lessons.runs, choose(lessons, MOST_ROWS, seed), strict=True):
+        running = Running(run.shape[1])
+        for taken, taught in _taken(run, codes, Intake(baseline, jump_limits)):
+            kept = slice(None) if taken.kept is None else taken.kept
+            missing = taken.gaps.missing[kept] if taken.gaps else None
+            statistics = running.push(baseline.relations.channels(taken.lagged), missing)
+            if (wanted := taught[kept] != UNTAUGHT).any():
+                features.append(statistics.of(wanted).features().astype(np.float32))
+                y.append(taught[kept][wanted])
+    return Examples(np.concatenate(features), np.concatenate(y), split(np.concatenate(y)))
+
+
+def standardised(lessons: Lessons, baseline: Baseline, seed: int) -> Examples:
+    """Single samples, as in the paper."""
+    z, y = [], []
+    for run, codes in zip(lessons.runs, choose(lessons, MOST_ROWS, seed), strict=True):
+        for taken, taught in _taken(run, codes, Intake(baseline)):
+            z.append(taken.z[taught != UNTAUGHT])
+            y.append(taught[taught != UNTAUGHT])
+    return Examples(np.concatenate(z), np.concatenate(y), split(np.concatenate(y), shuffle=seed))
+
+
+def described(lessons: Lessons, baseline: Baseline, classifier: Any, seed: int) -> Examples:
+    """The features of a classifier that brings its own."""
+    classifier.prepare(lessons.tags, lessons.classes)
+    x, y = [], []
+    for run, codes in zip(lessons.runs, choose(lessons, MOST_ROWS_DESCRIBED, seed), strict=True):
+        if z := [taken.z for taken, _ in _taken(run, codes, Intake(baseline))]:
+            values = baseline.in_units(np.concatenate(z))
+            taught = codes[: len(values)] != UNTAUGHT
+            x.append(classifier.describe(values)[taught])
+            y.append(codes[: len(values)][taught])
+    return Examples(np.concatenate(x), np.concatenate(y), split(np.concatenate(y)))
+
+
+def jump_limits(lessons: Lessons, history: History, baseline: Baseline, seed: int) -> Floats:
+    """How far a level or a mismatch must jump to be an outlier: further than it does in any class."""
+    static = baseline.relations.static
+    rows = np.arange(1, len(history.z), len(history.z) // (3 * MOST_ROWS) + 1)
+    normal = jumps(*(baseline.sample.complete(history.z[at]) @ static for at in (rows, rows - 1)))
+    sizes, y = [np.empty((0, static.shape[1]))], [np.empty(0, int)]
+    for run, codes in zip(lessons.runs, choose(lessons, MOST_ROWS, seed), strict=True):
+        rows = np.flatnonzero(codes[1:] > 0) + 1
+        now, before = (
+            baseline.sample.complete(baseline.standardise(run[at])) @ static for at in (rows, rows - 1)
+        )
+        sizes.append(jumps(now, before))
+        y.append(codes[rows])
+    size, code = np.concatenate(sizes), np.concatenate(y)
+    usual = [np.quantile(size[code == each], 0.99, axis=0, method="higher") for each in np.unique(code)]
+    return np.maximum(JUMP_MARGIN * np.max([np.quantile(normal, 0.998, axis=0), *usual], axis=0), LEAST_JUMP)
+
+
+def _taken(run: Floats, codes: Ints, intake: Intake) -> Iterator[tuple[Taken, Ints]]:
+    """A run up to its last taught row, a chunk at a time."""
+    for rows in intake.pieces(np.flatnonzero(codes != UNTAUGHT).max(initial=-1) + 1, CHUNK):
+        yield intake.take(run[rows]), codes[rows]

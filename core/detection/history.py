@@ -1,0 +1,114 @@
+"""The normal rows of the training runs, read tag by tag: spread, resolution, bad values, wandering."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from plantwatch.core.detection.inputs import LARGEST, Lessons
+from plantwatch.core.learning.classifier import Ints
+from plantwatch.core.samples import Floats
+
+LONGEST_GLITCH = 12  # rows far out of range; a longer stay is a way in which the plant runs
+CONSTANT_SPREAD = 1e-3  # of its value, for a tag that never moved
+WANDERING = 0.3  # the share of the variance that lies between eighths of the history
+RESTLESS = 0.05  # spreads
+DRIFT = 100.0  # times its variance: how far a wandering tag may yet go
+STILL_MARGIN, STILL_ROWS = 4, 8
+
+
+@dataclass
+class History:
+    z: Floats
+    """(rows, tags) standardised, NaN where bad."""
+    starts: Ints
+    """The first row of each continuous stretch."""
+    mean: Floats
+    scale: Floats
+    """Infinite for a tag that has no value at all, and so cannot be watched."""
+
+    @classmethod
+    def of(cls, lessons: Lessons) -> Self:
+        stretches = [
+            run[start:end]
+            for run, codes in zip(lessons.runs, lessons.codes, strict=True)
+            for start, end in stretches_of(codes == 0)
+        ]
+        z = np.concatenate(stretches)
+        mean, scale = np.zeros(z.shape[1]), np.full(z.shape[1], np.inf)
+        for tag in range(z.shape[1]):
+            column = _without_glitches(z[:, tag])
+            if (good := column[~np.isnan(column)]).size:
+                mean[tag] = good.mean()
+                is_constant = np.ptp(good) <= 1e-12 * abs(mean[tag])
+                scale[tag] = CONSTANT_SPREAD * abs(mean[tag]) or 1e-9 if is_constant else good.std()
+            z[:, tag] = (column - mean[tag]) / scale[tag] if good.size else 0
+        return cls(z, np.cumsum([0, *map(len, stretches[:-1])]), mean, scale)
+
+    def stretches(self) -> list[Floats]:
+        return np.split(self.z, self.starts[1:])
+
+    def band(self) -> Floats:
+        """(2, tags) the usual range, in the tags' units."""
+        ends = np.array([np.quantile(good, (0.005, 0.995)) for good in self._good_columns()]).T
+        return self.mean + ends * np.where(np.isinf(self.scale), np.nan, self.scale)
+
+    def resolution(self) -> Floats:
+        return np.array([finest_step(good[:20_000]) for good in self._good_columns()])
+
+    def still_limits(self) -> Floats:
+        """For how many rows each tag may keep its value. Without end, if it often rests."""
+        longest = np.array(
+            [np.diff(stretches_of(column[1:] == column[:-1])).max(initial=0) for column in self.z.T]
+        )
+        return np.where(longest > len(self.z) / 20, np.inf, STILL_MARGIN * longest + STILL_ROWS)
+
+    def drift(self) -> Floats:
+        """(tags, tags) the covariance of slow moves that the history was too short to show.
+
+        Only the directions that wander get any, so tags that wander together are still held to their
+        relation. A tag that jumps between steady modes does not wander.
+        """
+        drift = np.zeros((len(self.mean),) * 2)
+        if len(self.z) < 24:
+            return drift
+        eighths, moves = self._block_means(8), np.abs(np.diff(self._block_means(24), axis=0))
+        wanders = (eighths.var(axis=0) > WANDERING) & (np.quantile(moves, 0.25, axis=0) > RESTLESS)
+        if wanders.any():
+            rows = np.nan_to_num(self.z[:: len(self.z) // 10_000 + 1, wanders])
+            root = np.linalg.cholesky(rows.T @ rows / len(rows) + 1e-3 * np.eye(wanders.sum()))
+            directions, sizes, _ = np.linalg.svd(np.linalg.solve(root, eighths[:, wanders].T), False)
+            loadings = root @ directions[:, sizes**2 / len(eighths) > WANDERING]
+            drift[np.ix_(wanders, wanders)] = DRIFT * loadings @ loadings.T
+        return drift
+
+    def _block_means(self, blocks: int) -> Floats:
+        return np.array([np.nan_to_num(block).mean(axis=0) for block in np.array_split(self.z, blocks)])
+
+    def _good_columns(self) -> Iterator[Floats]:
+        return (column[~np.isnan(column)] for column in self.z.T)
+
+
+def stretches_of(marked: NDArray[np.bool_]) -> Ints:
+    """(stretches, 2) the start of each run of marked rows, and the row after its end."""
+    return np.flatnonzero(np.diff(marked, prepend=False, append=False)).reshape(-1, 2)
+
+
+def finest_step(values: Floats) -> float:
+    """The least difference between two values that differ."""
+    return float(np.diff(np.unique(values[~np.isnan(values)])).min(initial=np.inf))
+
+
+def _without_glitches(column: Floats) -> Floats:
+    """A copy with NaN for brief values far out of range, which would widen every limit."""
+    column = np.where(np.abs(column) < LARGEST, column, np.nan)
+    if (good := column[~np.isnan(column)]).size < 30:
+        return column
+    low, high = np.quantile(good, (0.03, 0.97))
+    if high > low:
+        for start, end in stretches_of(np.abs(column - (low + high) / 2) > 2 * (high - low)):
+            if end - start <= LONGEST_GLITCH:
+                column[start:end] = np.nan
+    return column

@@ -1,0 +1,162 @@
+"""The first look at a stream: missing values, coarse rounding, frozen tags and outliers."""
+
+from collections import deque
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from plantwatch.core.detection.baseline import LAGS, Baseline, side_by_side
+from plantwatch.core.detection.history import finest_step
+from plantwatch.core.detection.inputs import LARGEST
+from plantwatch.core.learning.classifier import Ints
+from plantwatch.core.samples import Floats
+
+SHORT_GAP = 5  # rows; a tag that is missing for longer is dead
+RESOLUTION_CHECKS = (4, 8, 16, 32, 64, 128, 256)  # after so many rows
+COARSE = (0.05, 2.0)  # spreads: a finer step does not matter, and a larger one is no rounding
+PERSISTENT, PERSISTENT_SPAN = 70, 200  # so many outliers in so many rows are the plant's own behaviour
+
+Marks = NDArray[np.bool_]
+
+
+class Gaps(NamedTuple):
+    missing: Marks
+    """(rows, tags)"""
+    dead: Marks
+    """(rows, tags) missing for longer than a short gap."""
+    blind: Marks
+    """(rows,) too little is left to judge."""
+
+
+class Taken(NamedTuple):
+    z: Floats
+    """(rows, tags) standardised, with estimates for missing values."""
+    stillness: Floats
+    """(rows, tags) above 1 where a tag is frozen."""
+    gaps: Gaps | None
+    wildness: Floats | None
+    """(rows,) above 1 for an outlier. None if there is none."""
+    kept: Marks | None
+    """(rows,) neither blind nor an outlier. None if all are."""
+    lagged: Floats
+    """(kept rows, 3 × tags) each beside the two before it."""
+
+
+class Intake:
+    """Without `jump_limits` no row counts as an outlier."""
+
+    def __init__(self, baseline: Baseline, jump_limits: Floats | None = None) -> None:
+        tags = len(baseline.mean)
+        self._baseline, self._jump_limits = baseline, jump_limits
+        self._rows = 0
+        self._opening: list[Floats] = []
+        self._slack: Floats | None = None
+        self._still_limits = baseline.still_limits
+        self._previous = np.full((1, tags), np.nan)
+        self._moved_at = np.zeros(tags, int)
+        self._seen_at: Ints | None = None
+        self._static = np.zeros((1, 2 * tags))
+        self._outlier_rows: deque[int] = deque(maxlen=PERSISTENT)
+        self._before = np.full((LAGS, tags), np.nan)
+        self._whole_from = LAGS
+
+    def pieces(self, rows: int, size: int) -> list[slice]:
+        """How to cut the next rows for `take`: into at most `size`, and at each check of the resolution."""
+        checks = (check - self._rows for check in RESOLUTION_CHECKS if 0 < check - self._rows < rows)
+        cuts = sorted({*range(0, rows, size), *checks, rows})
+        return list(map(slice, cuts, cuts[1:]))
+
+    def take(self, values: Floats) -> Taken:
+        baseline, gaps = self._baseline, None
+        numbers = np.arange(self._rows, self._rows + len(values))[:, None]
+        if np.abs(values).max() < LARGEST:
+            z = read = (values - baseline.mean) / baseline.scale
+            self._seen_at = None
+        else:
+            read = baseline.standardise(values)
+            gaps = self._gaps(np.isnan(read), numbers)
+            z = baseline.sample.complete(read)
+        if self._slack is not None:
+            z = self._unrounded(z, self._slack)
+        stillness = self._stillness(read, numbers)
+        wildness = self._wildness(z)
+
+        kept = None
+        if gaps is not None or wildness is not None:
+            kept = ~gaps.blind if gaps else np.ones(len(z), bool)
+            if wildness is not None:
+                wildness[~kept] = 0
+                kept &= wildness <= 1
+        lagged = self._lagged(z, gaps, kept)
+        self._rows += len(z)
+        if self._rows <= RESOLUTION_CHECKS[-1]:
+            self._check_resolution(read)
+        return Taken(z, stillness, gaps, wildness, kept, lagged)
+
+    def _gaps(self, missing: Marks, numbers: Ints) -> Gaps:
+        earlier = self._rows - 1 if self._seen_at is None else self._seen_at
+        seen_at = np.maximum.accumulate(np.where(missing, earlier, numbers))
+        self._seen_at = seen_at[-1]
+        dead = (numbers - seen_at > SHORT_GAP) | (seen_at < 0)
+        watched = np.isfinite(self._baseline.scale).sum()
+        return Gaps(missing, dead, (missing.sum(axis=1) == watched) | (2 * dead.sum(axis=1) > watched))
+
+    def _stillness(self, read: Floats, numbers: Ints) -> Floats:
+        still = read == np.concatenate((self._previous, read[:-1]))
+        moved_at = np.maximum.accumulate(np.where(still, self._moved_at, numbers))
+        self._previous, self._moved_at = read[-1:], moved_at[-1]
+        return (numbers - moved_at) / self._still_limits
+
+    def _wildness(self, z: Floats) -> Floats | None:
+        if self._jump_limits is None:
+            return None
+        static = z @ self._baseline.relations.static
+        before, self._static = np.concatenate((self._static, static[:-1])), static[-1:]
+        if not (np.abs(static - before) > self._jump_limits).any():
+            return None
+        wildness = (jumps(static, before) / self._jump_limits).max(axis=1)
+        for row in np.flatnonzero(wildness > 1).tolist():
+            self._outlier_rows.append(number := self._rows + row)
+            if len(self._outlier_rows) == PERSISTENT and number - self._outlier_rows[0] < PERSISTENT_SPAN:
+                wildness[row] = 0
+        return wildness if (wildness > 1).any() else None
+
+    def _lagged(self, z: Floats, gaps: Gaps | None, kept: Marks | None) -> Floats:
+        is_whole = kept is None and self._rows >= self._whole_from
+        if kept is not None:
+            z = np.where(~kept[:, None] | (gaps.missing if gaps else False), np.nan, z)
+            self._whole_from = self._rows + len(z) + LAGS
+        rows = np.concatenate((self._before, z))
+        self._before, lagged = rows[-LAGS:], side_by_side(rows)
+        return (
+            lagged if is_whole else self._baseline.lagged.complete(lagged if kept is None else lagged[kept])
+        )
+
+    def _check_resolution(self, read: Floats) -> None:
+        """Find the tags that this stream rounds more coarsely than the training data did."""
+        self._opening.append(read)
+        if self._rows not in RESOLUTION_CHECKS:
+            return
+        opening = np.vstack(self._opening)
+        repeating = np.flatnonzero((np.diff(np.sort(opening, axis=0), axis=0) == 0).mean(axis=0) > 0.25)
+        steps = np.zeros(opening.shape[1])
+        steps[repeating] = [finest_step(opening[:, tag]) for tag in repeating]
+        coarse = (steps > np.maximum(4 * self._baseline.resolution, COARSE[0])) & (steps < COARSE[1])
+        self._slack = np.where(coarse, steps / 2, 0) if coarse.any() else None
+        self._still_limits = np.where(coarse, np.inf, self._baseline.still_limits)
+
+    def _unrounded(self, z: Floats, slack: Floats) -> Floats:
+        """Of all the values that would have been rounded to these, the most ordinary."""
+        precision = self._baseline.sample.precision
+        return z - np.clip(z @ precision / precision.diagonal(), -slack, slack)
+
+
+def jumps(channels: Floats, before: Floats) -> Floats:
+    """How far each value lies from both normal and the one before it.
+
+    This is the cluster test, in time: a pattern stays near its last sample, however far it has gone
+    from normal, and scatter does not. So a step that is small beside the distance gone counts as none.
+    """
+    distance, step = np.abs(channels), np.abs(channels - before)
+    return np.minimum(distance, step) * (2 * step > distance)
