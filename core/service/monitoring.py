@@ -208,7 +208,8 @@ class Monitoring:
 
 def _wiring(plant: Plant) -> tuple[Any, ...]:
     """What a source is built from."""
-    return plant.source, plant.secrets, plant.period_s, [(tag.id, tag.address) for tag in plant.tags]
+    tags = [(tag.id, tag.address) for tag in plant.tags]
+    return plant.demo, plant.source, plant.secrets, plant.period_s, tags
 
 
 def _without(items: dict[int, Any], key: int) -> dict[int, Any]:
