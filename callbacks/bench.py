@@ -16,7 +16,7 @@ from plantwatch.core.service.event_detail import event_detail, surroundings
 from plantwatch.core.store.schema import Event, Plant, Recording
 
 Bench = Callable[..., Any]
-"""Takes an event and any further panels to go under the form, and gives the layout."""
+"""Takes an event and any further panels to go with the form, and gives the layout."""
 
 
 def install(site: Site) -> Bench:
@@ -81,8 +81,6 @@ def install(site: Site) -> Bench:
             under_review=waiting,
             refusal=None if may_judge else refusal("expert"),
         )
-        return bench.layout(
-            event, news.view(event.id, event.verdict_id), [form, *panels], may_judge=may_judge
-        )
+        return bench.layout(event, news.view(event.id, event.verdict_id), form, panels, may_judge=may_judge)
 
     return layout

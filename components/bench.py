@@ -46,8 +46,8 @@ MARGINS = {"l": 64, "r": 16, "t": 22}
 """Fixed, so that the slider lies under the time axis. assets/css/review.css has the same."""
 
 
-def layout(event: Event, news: Any, side: Sequence[Any], *, may_judge: bool) -> html.Div:
-    """`news` is the polled part that notices a change to the card. `side` begins with the form."""
+def layout(event: Event, news: Any, form: Any, panels: Sequence[Any], *, may_judge: bool) -> html.Div:
+    """`news` is the polled part that notices a change to the card. `panels` go with the `form`."""
     choice = dbc.Select(id=SHOWN, value=str(event.id), options=[], size="sm")
     actions = [
         html.Label([html.Span("Event shown", className="visually-hidden"), choice], className="review-shown"),
@@ -89,15 +89,15 @@ def layout(event: Event, news: Any, side: Sequence[Any], *, may_judge: bool) -> 
         panel("Why it was raised", html.Div(id=WHY), flush=True),
         panel("Evidence of tampering", html.Div(id=TAMPERING)),
     )
+    facts = panel("Facts", html.Div(id=FACTS))
+    side = [form, *panels, facts] if event.named_id is None and may_judge else [facts, *panels, form]
     stores = [
         dcc.Store(ANCHOR, data={"event_id": event.id, "verdict_id": event.verdict_id}),
         dcc.Store(MEMBERS),
         dcc.Store(VIEW),
         dcc.Store(TRIMS, data={}),
     ]
-    return html.Div(
-        [*stores, evidence, stack(*side, panel("Facts", html.Div(id=FACTS)))], className="review-bench"
-    )
+    return html.Div([*stores, evidence, stack(side)], className="review-bench")
 
 
 def news(catalogue: Catalogue, event: Event, seen_verdict_id: int | None, state: Any) -> html.Div:

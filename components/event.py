@@ -32,8 +32,8 @@ def event_badge(catalogue: Catalogue, event: Event) -> html.Span:
     return class_badge(state)
 
 
-def event_link(event_id: int) -> dcc.Link:
-    return dcc.Link(f"Event {event_id}", f"/events/{event_id}")
+def event_link(event_id: int, *, new_tab: bool = False) -> dcc.Link:
+    return dcc.Link(f"Event {event_id}", f"/events/{event_id}", target="_blank" if new_tab else None)
 
 
 def length(plant: Plant, event: Event) -> str:
@@ -153,7 +153,16 @@ def _finding(detail: EventDetail, finding: Tampering) -> list[Any]:
             Span(start, start + finding.end - finding.start, "attack" if start == finding.start else "normal")
         ]
         drawn = trends(rows.times, lines, detail.plant.zone, shaded=marked)
-        drawn["layout"] |= {"legend": {"x": 1, "xanchor": "right"}, "margin": {"t": 32}}
+        drawn["layout"] |= {"legend": {"x": 1, "xanchor": "right"}, "margin": {"t": 40}}
+        if finding.original is not None:  # both to one scale, on which the noise shows
+            for i, values in enumerate(
+                finding.rows.between(finding.start, finding.end).values.T[: len(lines)]
+            ):
+                low, high = float(np.nanmin(values)), float(np.nanmax(values))
+                drawn["layout"][f"yaxis{i + 1 if i else ''}"]["range"] = [
+                    1.3 * low - 0.3 * high,
+                    1.3 * high - 0.3 * low,
+                ]
         return html.Div([html.H3(title), graph(drawn, title, trends_height(len(lines)))])
 
     if finding.original is None or finding.original_start is None:

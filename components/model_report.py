@@ -41,7 +41,7 @@ def report(
         ),
         grid(_by_class(found, names), curves, least_rem=26),
         grid(matrices, least_rem=26),
-        grid(_learning(found.get("classifier") or {}), _neighbours(found), least_rem=26),
+        grid(_learning(found.get("classifier") or {}), _neighbours(found), least_rem=22),
         _sources(plant, version, recordings),
     ]
 
@@ -79,7 +79,7 @@ def _by_class(found: Report, names: Mapping[str, str]) -> html.Section:
         area = f"{test['roc'][name]['auc']:.3f}" if name in test["roc"] else MISSING
         return [names.get(name, name), f"{rows:,}", *scores, area]
 
-    columns = ["Class", "Samples", "Precision", "Recall", "F1", "ROC area"]
+    columns = ["Class", "Labelled", "Precision", "Recall", "F1", "ROC area"]
     lines = [line(*pair) for pair in found["rows"].items()]
     return panel("Scores by class, on held-out samples", table(columns, lines, range(1, 6)), flush=True)
 
@@ -126,7 +126,10 @@ def _neighbours(found: Report) -> html.Section | None:
     if not (sweep := found.get("neighbours")):
         return None
     drawn = chart(
-        "line", [{"name": "Score", "x": sweep["tried"], "y": sweep["scores"]}], "Neighbours", "Score"
+        "line",
+        [{"name": "AUROC", "x": sweep["tried"], "y": sweep["scores"]}],
+        "Neighbours",
+        "AUROC on made-up strangers",
     )
     return _chart_panel("Neighbours of the novelty gate", _marked(drawn), f"{sweep['chosen']} were chosen.")
 

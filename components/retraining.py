@@ -28,7 +28,7 @@ def status(
             )
             for job in unfinished
         ]
-        parts.append(hint(meanwhile))
+        parts = [html.Div(stack(parts, hint(meanwhile)), className="review-training")]
     elif jobs and jobs[0].state == "failed":
         parts = [job_failure("Training", f"{jobs[0].error} {meanwhile}")]
     elif jobs and jobs[0].state == "cancelled":

@@ -80,7 +80,8 @@ def verdicts(
         state = catalogue[verdict.class_id]
         words = [
             class_badge(state),
-            hint(f"{verdict.actor}, {moment(verdict.given_at, plant.zone or 'UTC')}"),
+            f" {verdict.actor}",
+            hint(moment(verdict.given_at, plant.zone or "UTC")),
         ]
         undo = undo_button(verdict.id, state.name, reload=own) if may_undo else None
         return html.Li(

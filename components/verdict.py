@@ -97,14 +97,18 @@ def _findings(found: Preview, silences: bool) -> list[Any]:
         lines.append(f"The new model would be held back. {' '.join(found.losses)}")
     if found.changes:
         changes = [
-            html.Li([event_link(change["event_id"]), f": {change['before']} → {change['after']}"])
+            html.Li(
+                [event_link(change["event_id"], new_tab=True), f": {change['before']} → {change['after']}"]
+            )
             for change in found.changes
         ]
         summary = f"{len(changes)} of {count(found.rescored, 'past event')} would change name:"
         lines.append([summary, html.Ul(changes, className="review-changes")])
     else:
-        checked = f" ({found.rescored} checked)" if found.rescored else ""
-        lines.append(f"No past event would change name{checked}.")
+        checked = count(found.rescored, "past event")
+        lines.append(
+            f"Of {checked}, none would change name." if found.rescored else "There are no past events."
+        )
     return [*parts, html.Ul([html.Li(line) for line in lines])]
 
 

@@ -6,12 +6,15 @@ from itertools import count
 
 import pytest
 from playwright.sync_api import expect
+from sqlalchemy import delete
 
+from plantwatch.callbacks import access
 from plantwatch.core.service import jobs, review
 from plantwatch.core.service.classes import Description
 from plantwatch.core.service.labels import standing_spans
 from plantwatch.core.service.service import Service
 from plantwatch.core.service.workspace import Workspace
+from plantwatch.core.store.schema import Chunk
 from support.browser import assert_accessible
 from support.reviews import AFTER, FIRST, Rig
 
@@ -170,6 +173,8 @@ def test_the_other_verdicts_and_one_click_for_the_closest_class(page, rig):
     visit(page, f"/plants/{rig.id}/review")
     expect(page.locator("#bench-tampering")).to_contain_text("current stood still")
     page.get_by_label("Not sure yet").check()
+    page.get_by_role("link", name="Signs of tampering").click()
+    expect(page.locator("#bench-tampering")).to_be_in_viewport()
     press(page, "Confirm verdict")
     expect(page.locator(".review-card").last).to_contain_text("not sure")
 
@@ -193,6 +198,18 @@ def test_the_other_verdicts_and_one_click_for_the_closest_class(page, rig):
     press(page, "Confirm verdict")
     expect(page.get_by_text("Nothing to review")).to_be_visible()
     assert [rig.name_of(event) for event in (first, second, third, other)] == ["Leak"] * 3 + ["ignored"]
+
+
+def test_a_viewer_sees_an_event_whose_samples_have_expired_and_cannot_judge_it(page, rig, monkeypatch):
+    monkeypatch.setattr(access, "current_role", lambda: "viewer")
+    event = rig.add_event()
+    with rig.workspace.store.write() as db:
+        db.execute(delete(Chunk).where(Chunk.recording_id == event.recording_id))
+    page.goto(f"/events/{event.id}")
+    expect(page.locator("#bench-closest")).to_have_text("Its samples are no longer stored.")
+    expect(page.locator("#bench-why")).to_contain_text("flow")
+    expect(page.get_by_label("New fault")).to_be_disabled()
+    expect(page.locator("#frame-toasts")).to_be_empty()
 
 
 def test_history_filters_and_exports_and_classes_are_renamed_and_merged(page, rig):

@@ -111,7 +111,7 @@ def test_a_preview_finds_the_events_that_would_change_name_and_changes_nothing(r
 def test_a_second_name_for_a_known_fault_is_confused_with_it(rig):
     rig.name(rig.add_event(), "Leak")
     _, found = preview(rig, [rig.add_event()], FAULT)
-    assert [name for name, _ in found.confused_with] == ["Leak"]
+    assert found.confused_with[0][0] == "Leak"
 
 
 def test_calling_a_known_fault_normal_needs_its_warning_to_be_seen(rig):

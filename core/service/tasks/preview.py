@@ -103,7 +103,9 @@ def _name(assessor: Assessor, block: Block, event: Event) -> str:
 
 
 def _confusions(outcomes: pd.DataFrame, catalogue: Catalogue, label: str) -> list[tuple[str, float]]:
-    shares = pd.crosstab(outcomes["truth"], outcomes["after"], normalize="index").stack()
+    """Of the class itself only new samples count, or a few would be lost among thousands of normal ones."""
+    rows = outcomes[(outcomes["truth"] != label) | ~outcomes["old"]]
+    shares = pd.crosstab(rows["truth"], rows["after"], normalize="index").stack()
     others = {catalogue.taught_as(state.id) for state in catalogue.classes} - {None, label, RECOVERING}
     mixed = [
         (str(other), float(max(shares.get((label, other), 0), shares.get((other, label), 0))))
