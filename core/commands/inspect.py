@@ -1,7 +1,6 @@
 """`plantwatch inspect`: how files are read, and what is odd about them."""
 
 import json
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -10,6 +9,7 @@ import click
 
 from plantwatch.core.tables.flags import reading_options
 from plantwatch.core.tables.options import ReadOptions
+from plantwatch.core.terminal import say
 
 
 @click.command()
@@ -22,32 +22,31 @@ def command(files: tuple[Path, ...], as_json: bool, options: ReadOptions) -> Non
     from plantwatch.core.tables.reading import inspect_table
 
     preview = preview_of(inspect_table(files, options))
-    text = json.dumps(preview, indent=2) if as_json else "\n".join(_lines(preview))
-    encoding = sys.stdout.encoding or "utf-8"
-    click.echo(text.encode(encoding, "backslashreplace").decode(encoding))
+    say(*(json.dumps(preview, indent=2).splitlines() if as_json else _lines(preview)))
 
 
 def _lines(preview: dict[str, Any]) -> Iterator[str]:
     for understood in preview["understood"]:
-        yield _printable(understood["file"])
+        yield understood["file"]
         for name, value in understood.items():
             if name not in ("file", "columns", "sheets") and value is not None:
-                shown = repr(value) if name in ("delimiter", "decimal") else _printable(value)
+                shown = repr(value) if name in ("delimiter", "decimal") else value
                 yield f"  {name.replace('_', ' '):16}{shown}"
     span = (
         f"from {preview['start']} to {preview['end']}" if preview["start"] else "in file order, without dates"
     )
-    yield f"\n{preview['rows']:,} rows {span}"
+    yield ""
+    yield f"{preview['rows']:,} rows {span}"
     yield f"Period: {preview['period_s']:g} s" if preview["period_s"] else "Period: not known"
     if preview["start"]:
         yield f"Time zone: {preview['zone'] or 'not stated'}"
     if preview["labels"]:
-        counts = [f"{_printable(name)} ({count:,})" for name, count in preview["labels"].items()]
+        counts = [f"{name} ({count:,})" for name, count in preview["labels"].items()]
         yield f"Labels: {', '.join(counts[:20])}"
     table = [[f"{len(preview['tags']):,} tags", "unit", "missing", "min", "mean", "max"]]
     for tag in preview["tags"]:
         figures = ["" if tag[name] is None else f"{tag[name]:.6g}" for name in ("min", "mean", "max")]
-        table.append([_printable(tag["name"]), _printable(tag["unit"]), f"{tag['missing']:,}", *figures])
+        table.append([tag["name"], tag["unit"], f"{tag['missing']:,}", *figures])
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     yield ""
     for row in table:
@@ -59,9 +58,4 @@ def _lines(preview: dict[str, Any]) -> Iterator[str]:
         yield ""
     for finding in preview["findings"]:
         flag = f" (--{finding['option'].replace('_', '-')})" if finding["option"] else ""
-        yield _printable(f"{finding['kind'].capitalize()}: {finding['message']}{flag}")
-
-
-def _printable(value: object) -> str:
-    """A file's text must not steer the terminal."""
-    return "".join(letter if letter.isprintable() else " " for letter in str(value))
+        yield f"{finding['kind'].capitalize()}: {finding['message']}{flag}"

@@ -17,6 +17,7 @@ from plantwatch.core.simulators.base import Simulator
 from plantwatch.core.sources.live import MIN_PERIOD_S
 from plantwatch.core.sources.settings import Connection, connection, read_url
 from plantwatch.core.states import NORMAL
+from plantwatch.core.terminal import check_outputs, overwrite_option
 
 LIVE_ONSET_S = 60
 
@@ -39,7 +40,7 @@ LIVE_ONSET_S = 60
     type=click.Path(dir_okay=False, path_type=Path),
     help="A .csv or .parquet file. Default: CSV on standard output.",
 )
-@click.option("--overwrite", is_flag=True, help="Replace the output file if it exists.")
+@overwrite_option
 @click.option(
     "--opcua",
     is_flag=False,
@@ -136,8 +137,7 @@ def _timed(script: dict[int | None, str], default_row: int) -> dict[int, str]:
 def _check_output(output: Path | None, overwrite: bool) -> None:
     if output and output.suffix.lower() not in (".csv", ".parquet"):
         raise InputError(f"{output.name} must end in .csv or .parquet.")
-    if output and output.exists() and not overwrite:
-        raise InputError(f"{output} exists. Add --overwrite to replace it.")
+    check_outputs([output], [], overwrite)
 
 
 def _broker(url: str, authority: TextIO | None) -> Connection:
