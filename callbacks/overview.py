@@ -9,7 +9,7 @@ from plantwatch.callbacks.site import Site
 from plantwatch.components import overview
 from plantwatch.components.formats import count, percent
 from plantwatch.core.service import review, status
-from plantwatch.core.service.classes import catalogue
+from plantwatch.core.service.classes import Catalogue, catalogue
 from plantwatch.core.service.feed import Feed
 from plantwatch.core.service.jobs import JobStatus
 from plantwatch.core.service.monitoring import Monitoring
@@ -61,7 +61,17 @@ def _card(monitoring: Monitoring, plant: Plant, job: JobStatus | None, now: floa
         return card | _running(feed, now)
     if not (plant.demo or plant.source):
         return card | {"state": ["stopped", "no live source"]}
-    return card | {"state": ["bad data", "not running"] if troubles else ["waiting", "starting"]}
+    return card | {
+        "state": ["bad data", "not running"]
+        if troubles
+        else ["waiting", "waiting for a model" if plant.demo else "starting"]
+    }
+
+
+def _badge(known: Catalogue, label: str, lead: str = "") -> list[str]:
+    """A kind and its words. Process data cannot prove an attack."""
+    kind = status.kind_of(known, label)
+    return [kind, f"{lead}consistent with {label}" if kind == "attack" else lead + label]
 
 
 def _running(feed: Feed, now: float) -> dict[str, Any]:
@@ -69,8 +79,8 @@ def _running(feed: Feed, now: float) -> dict[str, Any]:
     state, event = status.steady_state(feed, now), known.name(sighting.class_id) if sighting else None
     return {
         "mode": feed.mode,
-        "state": [status.kind_of(known, state), state],
-        "event": event and [status.kind_of(known, event), f"Open event: {event}"],
+        "state": _badge(known, state),
+        "event": event and _badge(known, event, "Open event: "),
         "freshness": asdict(status.freshness(feed, now)),
         "band": status.recent_kinds(feed, SHOWN_ROWS),
     }

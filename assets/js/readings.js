@@ -4,7 +4,10 @@
 //   a value               (class value or pw-tag-value) also gets the value and its unit, or one of two data-words="off on"
 //   data-truth="a b"      gets data-on while the simulator's true state is one of these
 (window.plantwatch ??= {}).showReadings = (() => {
-  function written(value, unit) {
+  const NEGLIGIBLE = 1e-6; // of the normal band: a solver's rounding, which would show as 2e-16
+
+  function written(exact, { unit, normal }) {
+    const value = normal && Math.abs(exact) < NEGLIGIBLE * (normal[1] - normal[0]) ? 0 : exact;
     const size = Math.abs(value);
     if (size >= 1000) return `${value.toLocaleString("en", { maximumFractionDigits: 0 })} ${unit}`;
     return `${size && size < 0.001 ? value.toExponential(2) : value.toPrecision(3)} ${unit}`;
@@ -29,7 +32,7 @@
     if (!element.matches(".value, .pw-tag-value")) return;
     const word = element.dataset.words?.split(" ")[Number(value > low)];
     const arrow = outside ? (value < tag.normal[0] ? "▼ " : "▲ ") : "";
-    element.textContent = bad ? "no value" : arrow + (word ?? written(value, tag.unit));
+    element.textContent = bad ? "no value" : arrow + (word ?? written(value, tag));
   }
 
   return (root, tags, latest) => {
