@@ -1,0 +1,281 @@
+"""`plantwatch plant`: the plants of a workspace, whether or not its server is running."""
+
+import os
+from collections.abc import Callable
+from dataclasses import replace
+from functools import wraps
+from pathlib import Path
+from typing import IO, Any
+
+import click
+
+from plantwatch.core.errors import InputError
+from plantwatch.core.options import workspace_option
+from plantwatch.core.progress import part
+from plantwatch.core.samples import TagInfo
+from plantwatch.core.service import connections, first_model, plant_imports, plant_settings, tags
+from plantwatch.core.service.accounts import COMMAND_LINE
+from plantwatch.core.service.archive_export import export_plant
+from plantwatch.core.service.connections import Access
+from plantwatch.core.service.foreground import finish, finish_training
+from plantwatch.core.service.plants import all_plants, recordings
+from plantwatch.core.service.removal import remove_plant
+from plantwatch.core.service.wiring import Wire, pick, suggest, wires_of
+from plantwatch.core.service.workspace import Workspace
+from plantwatch.core.store.schema import Plant
+from plantwatch.core.tables.flags import reading_options
+from plantwatch.core.tables.options import ReadOptions
+from plantwatch.core.tables.public import SETS
+from plantwatch.core.terminal import OUTPUT, check_outputs, overwrite_option, progress_bar, say
+
+PASSWORD_VARIABLE = "PLANTWATCH_SOURCE_PASSWORD"
+Command = Callable[..., None]
+
+name_option = click.option("--name", default="", help="The new plant's name.")
+
+
+@click.group("plant")
+def command() -> None:
+    """Add, connect, edit, export, import and remove plants. PLANT is a name or an id."""
+
+
+def in_workspace(function: Command) -> Command:
+    """Gives a command the open workspace, and the `Plant` if it has a PLANT argument."""
+
+    @workspace_option
+    @wraps(function)
+    def opened(workspace: Path, **given: Any) -> None:
+        with Workspace(workspace) as held:
+            if "plant" in given:
+                given["plant"] = plant_settings.find_plant(held, given["plant"])
+            function(held, **given)
+
+    return opened
+
+
+@command.command("list")
+@in_workspace
+def list_plants(workspace: Workspace) -> None:
+    """Show the plants."""
+    say(*(_summary(workspace, plant) for plant in all_plants(workspace)))
+
+
+@command.command()
+@click.argument("name")
+@click.argument("files", nargs=-1, required=True, type=click.Path(exists=True, dir_okay=False))
+@reading_options
+@in_workspace
+def add(workspace: Workspace, name: str, files: tuple[str, ...], options: ReadOptions) -> None:
+    """Add a plant from historian FILES. `plantwatch inspect` shows how they are read."""
+    _arrive(workspace, plant_imports.start_files(workspace, COMMAND_LINE, name, files, options))
+
+
+@command.command("open-dataset")
+@click.argument("dataset", type=click.Choice(list(SETS)))
+@click.argument("folder")
+@name_option
+@in_workspace
+def open_dataset(workspace: Workspace, dataset: str, folder: str, name: str) -> None:
+    """Open a public data set in FOLDER as a replay plant, and train its first model."""
+    _arrive(workspace, plant_imports.start_dataset(workspace, COMMAND_LINE, dataset, folder, name))
+    say(f"{SETS[dataset].credit}.")
+
+
+@command.command()
+@click.argument("plant")
+@click.argument("file", type=OUTPUT)
+@overwrite_option
+@in_workspace
+def export(workspace: Workspace, plant: Plant, file: Path, overwrite: bool) -> None:
+    """Save a plant to one zip FILE, without passwords."""
+    check_outputs([file], [], overwrite)
+    export_plant(workspace, COMMAND_LINE, plant.id, file)
+    say(f"Saved {file} ({file.stat().st_size / 1e6:,.1f} MB).")
+
+
+@command.command("import")
+@click.argument("file")
+@name_option
+@in_workspace
+def import_plant(workspace: Workspace, file: str, name: str) -> None:
+    """Add the plant in an exported FILE. Its live source stays off until it is connected."""
+    _arrive(workspace, plant_imports.start_archive(workspace, COMMAND_LINE, file, name))
+
+
+@command.command()
+@click.argument("plant")
+@click.option("--yes", is_flag=True, help="Do not ask for its name.")
+@in_workspace
+def remove(workspace: Workspace, plant: Plant, yes: bool) -> None:
+    """Remove a plant with its samples, labels, events and models, for good."""
+    typed = plant.name if yes else click.prompt("This cannot be undone. Type the plant's name")
+    finish(workspace, remove_plant(workspace, COMMAND_LINE, plant.id, typed))
+    say(f"Removed {plant.name}.")
+
+
+@command.command()
+@click.argument("plant")
+@click.option("--name", default="", help="Its new name.")
+@click.option("--zone", help="The time zone to show, such as Europe/Berlin.")
+@click.option("--retention-days", type=float, help="How long unlabelled live samples are kept.")
+@click.option("--keep-all", is_flag=True, help="Keep them for ever.")
+@in_workspace
+def edit(
+    workspace: Workspace,
+    plant: Plant,
+    name: str,
+    zone: str | None,
+    retention_days: float | None,
+    keep_all: bool,
+) -> None:
+    """Change a plant's name, time zone or retention."""
+    if keep_all and retention_days is not None:
+        raise InputError("Give either --retention-days or --keep-all.")
+    if name or zone:
+        plant_settings.edit_plant(workspace, COMMAND_LINE, plant.id, name or plant.name, zone)
+    if keep_all or retention_days is not None:
+        plant_settings.set_retention(workspace, COMMAND_LINE, plant.id, retention_days)
+    say(_summary(workspace, workspace.store.get(Plant, plant.id)))
+
+
+@command.command()
+@click.argument("plant")
+@click.argument("names", nargs=-1)
+@click.option("--add", "adding", is_flag=True, help="Add the tags.")
+@click.option("--rename", help="The one tag's new name.")
+@click.option("--unit")
+@click.option("--description")
+@click.option("--drop/--bring-back", default=None, help="Stop watching them, or watch them again.")
+@in_workspace
+def tag(
+    workspace: Workspace,
+    plant: Plant,
+    names: tuple[str, ...],
+    adding: bool,
+    rename: str | None,
+    drop: bool | None,
+    **details: str | None,
+) -> None:
+    """List a plant's tags, or change those with these NAMES."""
+    changes = {field: text for field, text in (details | {"name": rename}).items() if text is not None}
+    if (rename and len(names) != 1) or (not names and (adding or changes or drop is not None)):
+        raise InputError("Name the tags to change. --rename takes exactly one.")
+    for name in names if adding else ():
+        tags.add_tag(workspace, COMMAND_LINE, plant.id, TagInfo(name))
+    chosen = tags.tags_named(workspace, plant.id, names)
+    for one in chosen if changes else ():
+        info = replace(TagInfo(one.name, one.unit, one.description), **changes)
+        tags.edit_tag(workspace, COMMAND_LINE, plant.id, one.id, info)
+    chosen_ids = [one.id for one in chosen]
+    if drop is not None:
+        tags.set_dropped(workspace, COMMAND_LINE, plant.id, chosen_ids, drop)
+        _train(workspace, plant.id)
+    for one in tags.find_tags(workspace, plant.id):
+        if not names or one.id in chosen_ids:
+            say(_line(one.name, one.unit, one.description, one.address, one.dropped and "dropped"))
+
+
+@command.command()
+@click.argument("name", metavar="PLANT")
+@click.argument("url")
+@click.option("--tag", "typed", multiple=True, nargs=2, metavar="NAME ADDRESS", help="A tag and its signal.")
+@click.option("--under", multiple=True, help="An OPC UA folder or MQTT topic filter to take signals from.")
+@click.option("--list", "only_list", is_flag=True, help="Show the signals, and change nothing.")
+@click.option("--user", default="", help=f"Its password is read from {PASSWORD_VARIABLE}.")
+@click.option("--pin", default="", help="OPC UA: the SHA-256 fingerprint of the server's certificate.")
+@click.option(
+    "--ca", type=click.File(errors="replace"), help="MQTT: the authority to check the broker against."
+)
+@click.option("--allow-unencrypted", is_flag=True, help="OPC UA with no pin, or a password over mqtt://.")
+@click.option("--hold-s", type=float, help="The age at which a tag's last reading expires.")
+@click.option("--time-field", default="", help="MQTT: the JSON field with the timestamp.")
+@click.option("--period-s", default=1.0, show_default=True, help="A new plant's period.")
+@click.option("--drop-others", is_flag=True, help="Drop an existing plant's tags that get no signal.")
+@in_workspace
+def connect(
+    workspace: Workspace,
+    name: str,
+    url: str,
+    typed: tuple[tuple[str, str], ...],
+    under: tuple[str, ...],
+    only_list: bool,
+    user: str,
+    pin: str,
+    ca: IO[str] | None,
+    period_s: float,
+    drop_others: bool,
+    **settings: Any,
+) -> None:
+    """Connect a plant to the OPC UA server or MQTT broker at URL. A new name makes a new plant.
+
+    A new plant takes every signal --under a folder or filter; an existing one those named like its tags.
+    """
+    plant = plant_settings.plant_called(workspace, name)
+    plant_id, kind = plant.id if plant else None, "mqtt" if url.lower().startswith("mqtt") else "opcua"
+    settings |= {"kind": kind, "url": url, "username": user, "certificate": ca.read() if ca else ""}
+    if kind == "opcua" and (pin or not settings["allow_unencrypted"]):
+        settings["certificate"] = connections.pinned_certificate(workspace, url, pin)
+    access = Access(settings, os.environ.get(PASSWORD_VARIABLE, "") if user else "")
+    places = under or ([""] if only_list else [])
+    signals = [
+        s for place in places for s in connections.try_source(workspace, access, plant_id, place).signals
+    ]
+    if only_list:
+        say(*(_line(s.address, s.name, s.value is not None and f"{s.value:g}", s.unit) for s in signals))
+        return
+    addresses = dict(typed)
+    known = [replace(w, address=addresses.pop(w.name, w.address)) for w in (wires_of(plant) if plant else ())]
+    wires = [*known, *(Wire(*pair) for pair in addresses.items())]
+    if plant:
+        connections.connect(
+            workspace, COMMAND_LINE, plant.id, access, suggest(wires, signals), drop_others=drop_others
+        )
+        _train(workspace, plant.id)
+    else:
+        connections.add_live_plant(workspace, COMMAND_LINE, name, access, pick(wires, signals), period_s)
+    say(
+        _summary(workspace, plant_settings.find_plant(workspace, name)),
+        "It is recorded while the server runs.",
+    )
+
+
+@command.command()
+@click.argument("plant")
+@in_workspace
+def disconnect(workspace: Workspace, plant: Plant) -> None:
+    """Switch a plant's live source off, and forget its password."""
+    connections.disconnect(workspace, COMMAND_LINE, plant.id)
+    say(f"Disconnected {plant.name}.")
+
+
+@command.command()
+@click.argument("plant")
+@in_workspace
+def normal(workspace: Workspace, plant: Plant) -> None:
+    """Label all that a live plant has recorded as normal, and train its first model."""
+    rows = first_model.call_normal(workspace, COMMAND_LINE, plant.id)
+    _train(workspace, plant.id)
+    say(f"Trained {plant.name} on {rows:,} rows.")
+
+
+def _arrive(workspace: Workspace, job_id: int) -> None:
+    with progress_bar() as progress:
+        plant_id = finish(workspace, job_id, part(progress, 0, 0.5))["plant_id"]
+        finish_training(workspace, plant_id, part(progress, 0.5, 1))
+    say(_summary(workspace, workspace.store.get(Plant, plant_id)))
+
+
+def _train(workspace: Workspace, plant_id: int) -> None:
+    with progress_bar() as progress:
+        finish_training(workspace, plant_id, progress)
+
+
+def _summary(workspace: Workspace, plant: Plant) -> str:
+    rows = sum(recording.rows for recording in recordings(workspace, plant.id))
+    source = plant.source["url"] if plant.source else "simulated" if plant.demo else "no live source"
+    sizes = f"{len(plant.tags):,} tags, {rows:,} rows at {plant.period_s:g} s"
+    return _line(str(plant.id), plant.name, sizes, "trained" if plant.model_id else "no model", source)
+
+
+def _line(*parts: Any) -> str:
+    return " | ".join(filter(None, parts))
