@@ -37,8 +37,8 @@ def test_every_plant_has_a_card_that_follows_it(page, service):
     feed = service.monitoring.feeds[1]
     with feed.lock:
         feed.pace.playing = False
-        feed.inject("F-2")
-        feed.pace.skip(35)
+        feed.inject("F-5")
+        feed.pace.skip(60)
     expect(tanks).to_contain_text("Open event: unknown")
     expect(tanks).to_contain_text("Paused")
     expect(tanks.get_by_role("link", name="1 to review")).to_be_visible()
