@@ -4,6 +4,7 @@ import multiprocessing
 import tempfile
 import threading
 import time
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
@@ -49,7 +50,8 @@ def write_export(path: Path, kind: str, rows: int, tags: int) -> None:
             csv.write_csv(pa.table(columns), file, options)
 
 
-def _timed(reader: str, path: Path, kind: str) -> dict[str, float]:
+def cost(work: Callable[[], int]) -> dict[str, float]:
+    """Seconds, and peak memory as a multiple of the bytes that `work` says its table has."""
     process = psutil.Process()
     sizes, finished = [process.memory_info().rss], threading.Event()
 
@@ -59,15 +61,17 @@ def _timed(reader: str, path: Path, kind: str) -> dict[str, float]:
 
     threading.Thread(target=watch, daemon=True).start()
     wall, cpu = time.perf_counter(), time.process_time()
-    if reader == "plantwatch":
-        frame = inspect_table(path).frame
-    elif kind == "historian":
-        frame = pd.read_csv(path, sep=";", decimal=",", na_values="Bad")
-    else:
-        frame = pd.read_csv(path)
+    table_bytes = work()
     wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
     finished.set()
-    return {"wall_s": wall, "cpu_s": cpu, "memory": (max(sizes) - sizes[0]) / frame.memory_usage().sum()}
+    return {"wall_s": wall, "cpu_s": cpu, "memory": (max(sizes) - sizes[0]) / table_bytes}
+
+
+def _timed(reader: str, path: Path, kind: str) -> dict[str, float]:
+    if reader == "plantwatch":
+        return cost(lambda: inspect_table(path).frame.memory_usage().sum())
+    form = {"sep": ";", "decimal": ",", "na_values": "Bad"} if kind == "historian" else {}
+    return cost(lambda: pd.read_csv(path, **form).memory_usage().sum())
 
 
 def measure(rows: int = 1_000_000, tags: int = 100, kinds: tuple[str, ...] = KINDS) -> dict[str, dict]:

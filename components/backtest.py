@@ -285,8 +285,8 @@ def _timeline(plant: Plant, recording: Recording, catalogue: Catalogue, result: 
     lanes = {
         "Time": (result["periods"], "name"),
         "Labelled": (result["incidents"], "name"),
-        "Raised": (
-            [a | {"start": a["raised"]} for a in result["alerts"] if a["outcome"] != "false"],
+        "Catches": (
+            [a | {"start": a["raised"]} for a in result["alerts"] if a["outcome"] == "caught"],
             "label",
         ),
         "False": ([a for a in result["alerts"] if a["outcome"] == "false"], "label"),

@@ -83,8 +83,8 @@ def chooser(recordings: Sequence[Recording], current: Recording) -> html.Label:
 def next_step(plant_id: int, recording_id: int, *, has_normal: bool, has_event: bool) -> html.Div:
     if not has_normal:
         words = (
-            "Drag over a stretch in which the plant ran well, or type its times or rows, and label it "
-            "normal. The model learns from that. The more kinds of good operation it holds, the better."
+            "Drag over a time when the plant ran well, such as a fortnight, and label it normal. "
+            "The model learns from that."
         )
         return notice([html.Strong("Next: label a good stretch. "), words])
     backtest = link_button("Backtest", f"/plants/{plant_id}/backtest?recording={recording_id}", "primary")
@@ -162,11 +162,7 @@ def labeller(
     return panel(
         "Label a range" if may_edit else "Select a range",
         *ends,
-        hint(
-            f"Drag over the trends, or type. Times are in {zone_name(plant.zone)}."
-            if dated
-            else "Drag over the trends, or type."
-        ),
+        hint("Drag over the trends, or type." + (f" Zone: {plant.zone}." if dated and plant.zone else "")),
         html.Div(stack(verdict), hidden=not may_edit),
         actions=button("All in view", ALL_IN_VIEW, "quiet"),
     )

@@ -44,6 +44,7 @@ def sweep_figure(
         x0, x1 = plot_times(np.clip(selected, sweep.start, sweep.end), plant.zone)
         outline = {"line": {"color": SERIES[0], "width": 1}, "fillcolor": tint(SERIES[0], 0.14)}
         layout["shapes"].append({"x0": x0, "x1": x1, "yref": "paper", "y0": 0, "y1": 1, **outline})
+    layout["xaxis"]["fixedrange"] = True  # a new view has to be read from the store
     layout |= {"dragmode": "select", "selectdirection": "h", "selections": [], "margin": {"t": 18}}
     return over(drawn, plant, recording, sweep.start, sweep.end)
 

@@ -55,15 +55,13 @@ def new_plant(*, is_admin: bool) -> html.Div:
         "CSV and other delimited text, Excel or Parquet, with or without labels. Several files are joined. "
         f"Up to {MAX_BYTES / 2**30:g} GiB and {MOST_TAGS:,} tags."
     )
-    others = grid(
-        _other_way("Connect to live data", "Read tags over OPC UA or MQTT. No history is needed.", "live"),
-        _other_way("Import a plant", "One that Plantwatch has exported, or a public data set.", "import"),
-    )
+    live = _other_way("Connect to live data", "Read tags over OPC UA or MQTT. No history is needed.", "live")
+    whole = _other_way("Import a plant", "One that Plantwatch has exported, or a public data set.", "import")
     return _narrow(
         page_header("Add a plant", "See whether Plantwatch would have caught a trip that you remember."),
         steps(1),
         dropzone(NEW_PLANT, "Drop an export from your historian here", formats),
-        others if is_admin else hint("An administrator can also connect live data or import a plant."),
+        grid(is_admin and live, whole),
     )
 
 

@@ -48,10 +48,11 @@ def command(
     """
     import numpy as np
 
-    from plantwatch.core.detection.backtest import EXCUSED, backtest, clock_of, continuous
+    from plantwatch.core.detection.backtest import EXCUSED, backtest
     from plantwatch.core.detection.blind_spots import blind_spots
     from plantwatch.core.detection.inputs import tag_values
     from plantwatch.core.detection.monitor import Monitor
+    from plantwatch.core.detection.periods import clock_of, continuous
     from plantwatch.core.tables.caveats import caveats
     from plantwatch.core.tables.reading import inspect_table
 

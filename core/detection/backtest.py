@@ -1,8 +1,7 @@
 """Would a model have caught what happened, how early, and with how many false events?"""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from math import isfinite
 from typing import Any
 
@@ -11,25 +10,17 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from plantwatch.core.detection.budget import WEEK_S
-from plantwatch.core.detection.inputs import positive_number, tag_values
+from plantwatch.core.detection.inputs import tag_values
 from plantwatch.core.detection.monitor import Monitor
+from plantwatch.core.detection.periods import LONGEST_GAP_ROWS, Period, Runs, clock_of, continuous
 from plantwatch.core.errors import InputError
 from plantwatch.core.samples import Floats
 from plantwatch.core.states import NORMAL, RECOVERING
 
 TESTED, TRAINING, STOPPED, EXCUSED = "tested", "training", "stopped", "ignored"
-LONGEST_GAP_ROWS = 10
-"""After a longer gap, what came before says nothing about what follows."""
 MOSTLY_ALARMED = 0.2
 
 Mask = NDArray[np.bool_]
-
-
-@dataclass(frozen=True)
-class Period:
-    start: Any
-    end: Any
-    name: str
 
 
 @dataclass(frozen=True)
@@ -196,47 +187,6 @@ def backtest(
         alerts=[indexed(alert, "start", "end", "raised") for alert in result.alerts],
         periods=[indexed(period, "start", "end") for period in result.periods],
     )
-
-
-def clock_of(frame: pd.DataFrame, period_s: float | None = None) -> tuple[Floats, float]:
-    """Each row's time in seconds, and the period. Rows without times are counted from 0."""
-    if period_s is not None:
-        period_s = positive_number("The period", period_s, 1e9)
-    if not isinstance(frame.index, pd.DatetimeIndex):
-        return np.arange(len(frame), dtype=float) * (period_s or 1.0), period_s or 1.0
-    times = frame.index.as_unit("us").asi8 / 1e6
-    return times, period_s or (len(times) > 1 and float(np.median(np.diff(times)))) or 1.0
-
-
-def continuous(times: Floats, period_s: float, state: np.ndarray) -> Iterator[slice]:
-    """The rows, split at long gaps and wherever `state` changes."""
-    return _split(times, LONGEST_GAP_ROWS * period_s, state)
-
-
-class Runs:
-    """Consecutive rows of one name, as periods."""
-
-    def __init__(self, longest_gap_s: float) -> None:
-        self.periods: list[Period] = []
-        self._longest_gap_s = longest_gap_s
-
-    def add(self, times: Floats, names: np.ndarray) -> None:
-        for rows in _split(times, self._longest_gap_s, names):
-            period = Period(float(times[rows.start]), float(times[rows.stop - 1]), str(names[rows.start]))
-            last = self.periods[-1] if self.periods else None
-            if last and last.name == period.name and period.start - last.end <= self._longest_gap_s:
-                period = replace(self.periods.pop(), end=period.end)
-            self.periods.append(period)
-
-    def named(self, name: str) -> Floats:
-        """(periods, 2) starts and ends."""
-        return np.array([[p.start, p.end] for p in self.periods if p.name == name]).reshape(-1, 2)
-
-
-def _split(times: Floats, longest_gap_s: float, state: np.ndarray) -> Iterator[slice]:
-    breaks = (np.diff(times) > longest_gap_s) | (state[1:] != state[:-1])
-    edges = [0, *(np.flatnonzero(breaks) + 1).tolist(), len(times)] if len(times) else []
-    return (slice(first, after) for first, after in pairwise(edges))
 
 
 def _within(periods: Floats, start: float, end: float | None = None) -> bool:

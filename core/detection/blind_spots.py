@@ -8,9 +8,9 @@ from math import inf
 import numpy as np
 import pandas as pd
 
-from plantwatch.core.detection.backtest import clock_of, continuous
 from plantwatch.core.detection.inputs import tag_values
 from plantwatch.core.detection.monitor import Monitor
+from plantwatch.core.detection.periods import clock_of, continuous
 from plantwatch.core.errors import InputError
 from plantwatch.core.progress import Progress, silent
 from plantwatch.core.samples import Floats

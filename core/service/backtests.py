@@ -8,7 +8,8 @@ import numpy as np
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from plantwatch.core.detection.backtest import EXCUSED, Mask, Period
+from plantwatch.core.detection.backtest import EXCUSED, Mask
+from plantwatch.core.detection.periods import Period
 from plantwatch.core.errors import InputError
 from plantwatch.core.progress import Progress
 from plantwatch.core.samples import Block
@@ -137,10 +138,11 @@ def has_normal(workspace: Workspace, plant_id: int) -> bool:
 
 def latest(workspace: Workspace, plant_id: int, recording_id: int, kind: str) -> Job | None:
     """The newest job of that kind on a recording that was not cancelled."""
-    query = select(Job).where(Job.plant_id == plant_id, Job.kind == kind).order_by(Job.id.desc()).limit(1)
-    query = query.where(Job.params["recording_id"].as_integer() == recording_id)
+    tried = select(Job.id, Job.params).where(Job.plant_id == plant_id, Job.kind == kind)
     with workspace.store.read() as db:
-        return db.scalar(query.where(Job.state != "cancelled"))
+        newest_first = db.execute(tried.where(Job.state != "cancelled").order_by(Job.id.desc())).all()
+        found = next((job for job in newest_first if job.params["recording_id"] == recording_id), None)
+        return db.get(Job, found.id) if found else None
 
 
 def fingerprint(workspace: Workspace, plant: Plant) -> str:

@@ -14,6 +14,7 @@ from sqlalchemy.orm import Session
 from plantwatch.core.errors import InputError
 from plantwatch.core.progress import Progress, silent
 from plantwatch.core.samples import Block, TagInfo
+from plantwatch.core.service import uploads
 from plantwatch.core.service.jobs import UNFINISHED
 from plantwatch.core.service.plants import add_plant, add_recording
 from plantwatch.core.service.worker import Task
@@ -25,7 +26,6 @@ from plantwatch.core.store.schema import AuditEntry, Chunk, Job, Plant, Recordin
 CELLS_PER_WRITE = 2_000_000
 CHUNKS_PER_DELETE = 16
 PAUSE_S = 0.02
-"""Between transactions. SQLite keeps no queue, so a waiting writer gets in only while the lock lies free."""
 
 
 class Draft:
@@ -67,7 +67,7 @@ class Draft:
         rows = samples.CHUNK_ROWS * max(CELLS_PER_WRITE // ((len(tag_ids) + 1) * samples.CHUNK_ROWS), 1)
         for first in range(0, len(block), rows):
             if first:
-                time.sleep(PAUSE_S)
+                _pause()
             progress(first / len(block), "Storing the samples")
             with self._step() as db:
                 samples.append(db, recording_id, tag_ids, block[first : first + rows])
@@ -93,7 +93,8 @@ class Draft:
 
 
 def discard_abandoned(workspace: Workspace) -> None:
-    """Remove the drafts of jobs that failed or were cancelled. The service calls this now and then."""
+    """Remove old uploads, and the drafts of jobs that failed or were cancelled. A chore of the service."""
+    uploads.remove_forgotten(workspace)
     with workspace.store.read() as db:
         ended = db.scalars(select(Job).where(Job.state.in_(("failed", "cancelled")))).all()
     for job in ended:
@@ -108,7 +109,12 @@ def erase(workspace: Workspace, recording_id: int) -> None:
             if not db.scalars(delete(Chunk).where(Chunk.id.in_(some)).returning(Chunk.id)).all():
                 db.execute(delete(Recording).where(Recording.id == recording_id))
                 return
-        time.sleep(PAUSE_S)
+        _pause()
+
+
+def _pause() -> None:
+    """Between transactions. SQLite keeps no queue: a waiting writer gets in only while the lock lies free."""
+    time.sleep(PAUSE_S)
 
 
 def _discard(workspace: Workspace, job: Job) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
-from plantwatch.core.detection.backtest import LONGEST_GAP_ROWS, Period, Runs
+from plantwatch.core.detection.periods import LONGEST_GAP_ROWS, Period, Runs
 from plantwatch.core.errors import InputError
 from plantwatch.core.positions import read_range
 from plantwatch.core.samples import Floats

@@ -70,7 +70,6 @@ def announce(workspace: Workspace, files: Any) -> str:
             f"Too large: the limit is {MAX_BYTES / 2**30:g} GiB at a time. "
             "Export a shorter time or fewer tags."
         )
-    _remove_forgotten(workspace)
     folder = workspace.folder("uploads") / uuid4().hex
     if 3 * sum(sizes) > shutil.disk_usage(folder.parent).free:
         raise InputError("The server's disk has too little room to import this.")
@@ -103,6 +102,13 @@ def find(workspace: Workspace, key: str) -> Upload:
     raise InputError("This upload has been imported already, or is more than a day old.")
 
 
+def remove_forgotten(workspace: Workspace) -> None:
+    for folder in workspace.folder("uploads").iterdir():
+        with suppress(OSError):
+            if time.time() - folder.stat().st_mtime > KEPT_S:
+                shutil.rmtree(folder)
+
+
 def _is_described(file: Any) -> bool:
     return (
         isinstance(file, dict)
@@ -115,10 +121,3 @@ def _is_described(file: Any) -> bool:
 def _plain_name(name: str) -> str:
     last = re.split(r"[/\\]", name)[-1]
     return "".join(filter(str.isprintable, last[-LONGEST_NAME:])).strip() or "file"
-
-
-def _remove_forgotten(workspace: Workspace) -> None:
-    for folder in workspace.folder("uploads").iterdir():
-        with suppress(OSError):
-            if time.time() - folder.stat().st_mtime > KEPT_S:
-                shutil.rmtree(folder)

@@ -7,7 +7,8 @@ from typing import Any
 
 from sqlalchemy import delete, select
 
-from plantwatch.core.detection.backtest import EXCUSED, Alert, Backtest, Ledger, Period
+from plantwatch.core.detection.backtest import EXCUSED, Alert, Backtest, Ledger
+from plantwatch.core.detection.periods import Period
 from plantwatch.core.progress import part
 from plantwatch.core.samples import Block
 from plantwatch.core.service import backtests, events

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from plantwatch.core.detection.backtest import continuous
 from plantwatch.core.detection.blind_spots import MOST_CANDIDATES, blind_spots, rows_needed
+from plantwatch.core.detection.periods import continuous
 from plantwatch.core.errors import InputError
 from plantwatch.core.samples import Block
 from plantwatch.core.service import backtests, models
@@ -24,8 +24,9 @@ from plantwatch.core.store import samples
 def run(task: Task) -> dict[str, Any]:
     exam = Exam(task.workspace, task.plant_id, task.params["recording_id"])
     plant, basis = exam.plant, backtests.fingerprint(task.workspace, exam.plant)
-    if (model := models.live_model(task.workspace, plant)) is None:
+    if plant.model_id is None:
         raise InputError("The plant has no model yet. Try again when it has been trained.")
+    model = models.load(task.workspace, plant.model_id)
     monitor, assessor = copy(model.monitor), Assessor(plant, exam.catalogue, model)
     monitor.k, monitor.li = assessor.k or monitor.k, assessor.li or monitor.li
     blocks = _excerpts(task, exam, rows_needed(monitor))
