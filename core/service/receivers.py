@@ -64,7 +64,8 @@ def _open(url: str) -> tuple[str, Any]:
     from apprise import Apprise, AppriseAsset
     from apprise.plugins import url_to_dict
 
-    logging.getLogger("apprise").propagate = False  # its messages quote parts of URLs
+    for library in ("apprise", "urllib3"):
+        logging.getLogger(library).propagate = False  # their messages quote URLs
     if len(url) > LONGEST_URL or not unquote(url).isprintable():
         raise InputError(f"The URL must be one line of at most {LONGEST_URL:,} characters.")
     services = (*PLAIN, *SYSLOG, *CHAT)
@@ -87,7 +88,7 @@ def _open(url: str) -> tuple[str, Any]:
         interpret_emojis=False,
         pgp_autogen=False,
         reject_path="*",
-        service_timeout=0,  # which keeps the call in this thread, out of a pool that slow receivers could fill
+        service_timeout=0,  # keeps the call out of a shared pool, which slow receivers could fill
     )
     plugin = Apprise.instantiate(parts | {"rto": PATIENCE_S}, asset)
     if plugin is None:

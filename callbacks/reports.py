@@ -1,0 +1,114 @@
+"""The Reports page, and the reports themselves."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any
+from urllib.parse import urlencode
+from zoneinfo import ZoneInfo
+
+from dash import ALL, Input, Output, State
+from flask import Response, request
+from werkzeug.utils import secure_filename
+
+from plantwatch.callbacks.feedback import clicked
+from plantwatch.callbacks.site import Site
+from plantwatch.components import report_form as page
+from plantwatch.components import reports
+from plantwatch.components.formats import local_time
+from plantwatch.components.reports import Link
+from plantwatch.components.widgets import link_button, notice
+from plantwatch.core.errors import InputError
+from plantwatch.core.service import periods
+from plantwatch.core.service.alarm_load import main_zone
+from plantwatch.core.service.event_detail import event_detail
+from plantwatch.core.service.plants import all_plants
+
+SHIFT_HOURS = 8
+
+
+def register(site: Site) -> None:
+    workspace = site.service.workspace
+
+    def hours_ago(hours: float, zone: str) -> str:
+        return f"{local_time(workspace.clock() - hours * 3600, zone):%Y-%m-%dT%H:%M}"
+
+    @site.page("/reports", "Reports", role="viewer", order=15)
+    def reports_page() -> Any:
+        plants = all_plants(workspace)
+        zone, zones = main_zone(plants), sorted({"UTC", *(plant.zone or "UTC" for plant in plants)})
+        return page.layout(
+            plants, zones, {"plant": "", "from": hours_ago(SHIFT_HOURS, zone), "to": "", "zone": zone}
+        )
+
+    @site.callback(
+        Output(page.FIELDS["from"], "value"),
+        Output(page.FIELDS["to"], "value"),
+        Input({"type": page.LAST, "hours": ALL}, "n_clicks"),
+        State(page.FIELDS["zone"], "value"),
+        role="viewer",
+    )
+    def choose_last(_clicks: list[int], zone: str) -> tuple[str, str]:
+        return hours_ago(clicked()["hours"], zone), ""
+
+    @site.callback(
+        output=Output(page.ACTIONS, "children"),
+        inputs={"chosen": {name: Input(control, "value") for name, control in page.FIELDS.items()}},
+        role="viewer",
+        prevent_initial_call=False,
+    )
+    def offer(chosen: dict[str, str]) -> Any:
+        try:
+            periods.checked(*_range(chosen), workspace.clock())
+        except InputError as error:
+            return notice(str(error), "problem")
+        address = f"{page.PATH}?{urlencode({name: value for name, value in chosen.items() if value})}"
+        return [
+            link_button("Open the report", address, "primary", "file-earmark-text", download=True),
+            link_button("Download", f"{address}&download", symbol="download", download=True),
+        ]
+
+    @site.route(page.PATH, role="viewer")
+    def period_report() -> Response:
+        asked = request.args
+        plant_id = (asked.get("plant", type=int) or -1) if asked.get("plant") else None
+        period, zone = periods.period(workspace, *_range(asked), plant_id), asked.get("zone") or "UTC"
+        text = reports.period_report(period, zone, _links(Link("Back to Reports", "/reports")))
+        return _answer(text, f"report {local_time(period.start, zone):%Y-%m-%d %H%M}")
+
+    @site.route("/events/<int:event_id>/report", role="viewer")
+    def event_report(event_id: int) -> Response:
+        detail, back = event_detail(workspace, event_id), Link("Back to the event", f"/events/{event_id}")
+        text = reports.event_report(detail, workspace.clock(), _links(back))
+        return _answer(text, f"{detail.plant.name} event {event_id}")
+
+
+def _range(asked: Mapping[str, str]) -> tuple[float, float]:
+    """Without "to", it has no end."""
+    try:
+        zone = ZoneInfo(asked.get("zone") or "UTC")
+    except (KeyError, ValueError, OSError):
+        raise InputError("The time zone must have a name such as Europe/Berlin.") from None
+
+    def instant(name: str) -> float:
+        try:
+            moment = datetime.fromisoformat(asked.get(name) or "")
+        except ValueError:
+            raise InputError(
+                f'"{name.capitalize()}" must be a date and a time, such as 2026-03-31T06:00.'
+            ) from None
+        return moment.replace(tzinfo=moment.tzinfo or zone).timestamp()
+
+    return instant("from"), instant("to") if asked.get("to") else float("inf")
+
+
+def _links(back: Link) -> list[Link]:
+    saving = f"{request.path}?{urlencode({**request.args, 'download': ''})}"
+    return [] if "download" in request.args else [back, Link("Download as one file", saving)]
+
+
+def _answer(text: str, name: str) -> Response:
+    response = Response(text, mimetype="text/html")
+    response.headers["Content-Security-Policy"] = f"{reports.POLICY}; frame-ancestors 'none'"
+    how = "attachment" if "download" in request.args else "inline"
+    response.headers.set("Content-Disposition", how, filename=secure_filename(f"{name}.html"))
+    return response

@@ -1,0 +1,82 @@
+"""A live plant whose source is worked by hand, a second at a time."""
+
+from contextlib import contextmanager
+from unittest.mock import patch
+
+import numpy as np
+
+from plantwatch.core.samples import Block
+from plantwatch.core.service.assessor import Sighting
+from plantwatch.core.service.classes import Description, add_class
+from plantwatch.core.service.events import record
+from plantwatch.core.sources.base import Link
+from plantwatch.core.store.schema import Plant
+from support.plants import add_pump, by_hand, pump_rows
+
+NORMAL_ROWS = pump_rows(4000, seed=1).values
+
+
+class Wire:
+    """A pump's source. It gives a row for each second since the last."""
+
+    def __init__(self):
+        self.link, self.dead, self.flow_drop, self._last = Link(), [], 0, None
+
+    def cut(self):
+        self.link = Link(False, "The broker does not answer.")
+
+    def mend(self):
+        self.link = Link()
+
+    def read(self, now):
+        times = np.arange((self._last or int(now) - 1) + 1, int(now) + 1, dtype=float)
+        self._last = int(now)
+        values = NORMAL_ROWS[times.astype(int) % len(NORMAL_ROWS)] - [self.flow_drop, 0, 0]
+        values[:, self.dead] = np.nan
+        return Block(times, values) if self.link.up else Block.empty(3)
+
+    def close(self):
+        pass
+
+
+def add_live_pump(workspace, name="Pump", *, trained=False, zone="UTC"):
+    plant_id, _ = add_pump(workspace, pump_rows(600), name, normal_rows=600 if trained else 0)
+    with workspace.store.change("test", "connect", plant_id) as (db, _):
+        plant = db.get(Plant, plant_id)
+        plant.source, plant.zone = {"kind": "mqtt"}, zone
+    return plant_id
+
+
+def add_trouble(workspace, plant_id, name, kind="fault", **more):
+    with workspace.store.change("test", "add class", plant_id) as (db, _):
+        return add_class(db, plant_id, Description(name, kind, **more)).id
+
+
+def wired():
+    """While it lasts, live plants get a Wire."""
+    return patch("plantwatch.core.service.monitoring.open_source", lambda *_: Wire())
+
+
+@contextmanager
+def live_service(workspace):
+    with wired(), by_hand(workspace) as service:
+        yield service
+
+
+def run(service, seconds, step=1):
+    """Moves the clock, with a round of every chore after each step."""
+    for _ in range(seconds // step):
+        service.workspace.clock.now += step
+        service.monitoring.refresh()
+        service.monitoring.tick()
+        service.monitoring.save()
+        service.alarms.check()
+
+
+def sight(service, plant_id, class_id, start, end=None):
+    """Stores an event as if the plant's model had seen it. Without an `end` it is going on."""
+    feed = service.monitoring.feeds[plant_id]
+    model = feed.assessor.model
+    seen = Sighting(start, end or start, start, end is None, class_id, class_id, 0.9, [1.0, 0.0, 0.0], model)
+    with service.store.write() as db:
+        return record(db, feed.plant, feed.recording.id, feed.mode, seen).id
