@@ -14,6 +14,7 @@ from plantwatch.core.store.schema import ModelVersion, Plant
 
 Report = Mapping[str, Any]
 CHART_HEIGHT = 220
+LEGEND_LETTERS = 18
 
 
 def report(
@@ -40,7 +41,7 @@ def report(
             _figures(plant, version),
         ),
         grid(_by_class(found, names), curves, least_rem=26),
-        grid(matrices, least_rem=26),
+        grid(matrices, least_rem=26) if matrices else None,
         grid(_learning(found.get("classifier") or {}), _neighbours(found), least_rem=22),
         _sources(plant, version, recordings),
     ]
@@ -70,27 +71,36 @@ def _figures(plant: Plant, version: ModelVersion) -> html.Div:
 
 
 def _by_class(found: Report, names: Mapping[str, str]) -> html.Section:
-    test = found.get("test", {"classes": [], "roc": {}})
+    test = found.get("test", {"classes": []})
 
     def line(name: str, rows: int) -> list[str]:
         scores = [MISSING] * 3
         if name in test["classes"] and any(test["confusion"][place := test["classes"].index(name)]):
             scores = [f"{test[key][place]:.3f}" for key in ("precision", "recall", "f1")]
-        area = f"{test['roc'][name]['auc']:.3f}" if name in test["roc"] else MISSING
-        return [names.get(name, name), f"{rows:,}", *scores, area]
+        return [names.get(name, name), f"{rows:,}", *scores]
 
-    columns = ["Class", "Labelled", "Precision", "Recall", "F1", "ROC area"]
+    columns = ["Class", "Labelled", "Precision", "Recall", "F1"]
     lines = [line(*pair) for pair in found["rows"].items()]
-    return panel("Scores by class, on held-out samples", table(columns, lines, range(1, 6)), flush=True)
+    return panel("Scores by class, on held-out samples", table(columns, lines, range(1, 5)), flush=True)
 
 
 def _roc(test: Report, names: Mapping[str, str]) -> html.Section:
+    def legend(name: str) -> str:
+        return name if len(name) <= LEGEND_LETTERS else f"{name[: LEGEND_LETTERS - 1]}…"
+
     curves = [
-        {"name": names.get(name, name), "x": c["fpr"], "y": c["tpr"]} for name, c in test["roc"].items()
+        {
+            "name": f"{legend(names.get(name, name))} ({curve['auc']:.3f})",
+            "x": curve["fpr"],
+            "y": curve["tpr"],
+        }
+        for name, curve in test["roc"].items()
     ]
     drawn = chart("line", curves, "False positive rate", "True positive rate")
     drawn["layout"]["xaxis"]["range"] = [-0.02, 1.02]
-    return _chart_panel("ROC curves, each class against the rest", drawn)
+    drawn["layout"]["legend"] = {"orientation": "v", "x": 1.02, "y": 1, "yanchor": "top"}
+    height = max(CHART_HEIGHT, 60 + 20 * len(curves))
+    return _chart_panel("ROC curves and their areas, each class against the rest", drawn, height=height)
 
 
 def _learning(classifier: Report) -> list[html.Section]:
@@ -129,9 +139,13 @@ def _neighbours(found: Report) -> html.Section | None:
         "line",
         [{"name": "AUROC", "x": sweep["tried"], "y": sweep["scores"]}],
         "Neighbours",
-        "AUROC on made-up strangers",
+        "AUROC",
     )
-    return _chart_panel("Neighbours of the novelty gate", _marked(drawn), f"{sweep['chosen']} were chosen.")
+    return _chart_panel(
+        "Neighbours of the novelty gate",
+        _marked(drawn),
+        f"{sweep['chosen']} were chosen. The score is for telling known samples from shuffled ones.",
+    )
 
 
 def _sources(plant: Plant, version: ModelVersion, recordings: Mapping[int, str]) -> html.Section:
@@ -173,5 +187,5 @@ def _marked(drawn: Figure) -> Figure:
     return drawn
 
 
-def _chart_panel(title: str, drawn: Figure, note: str = "") -> html.Section:
-    return panel(title, graph(drawn, title, CHART_HEIGHT, tools=False), note and hint(note))
+def _chart_panel(title: str, drawn: Figure, note: str = "", height: int = CHART_HEIGHT) -> html.Section:
+    return panel(title, graph(drawn, title, height, tools=False), note and hint(note))

@@ -78,7 +78,7 @@ def verdicts(
 
     def entry(verdict: Verdict) -> html.Li:
         state = catalogue[verdict.class_id]
-        words = [
+        words: list[Any] = [
             class_badge(state),
             f" {verdict.actor}",
             hint(moment(verdict.given_at, plant.zone or "UTC")),

@@ -151,7 +151,9 @@ def test_a_diagnosis_is_corrected_to_normal_only_after_the_warning(page, rig):
     event = rig.add_event()
     visit(page, f"/events/{event.id}")
     expect(page.locator("#bench-title")).to_contain_text("consistent with Theft")
-    expect(page.get_by_role("link", name="Report")).to_have_attribute("href", f"/events/{event.id}/report")
+    expect(page.get_by_role("link", name="Report", exact=True)).to_have_attribute(
+        "href", f"/events/{event.id}/report"
+    )
     fill_in(page, "New normal mode", "Night shift")
     press(page, "Confirm verdict")
     expect(page.locator("#frame-toasts")).to_contain_text("Wait for the preview")
@@ -244,8 +246,15 @@ def test_history_filters_and_exports_and_classes_are_renamed_and_merged(page, ri
     assert [rig.name_of(event) for event in rig.events] == ["Low flow", "Worn seal"]
 
 
-def test_models_are_shown_rolled_back_and_retrained(page, rig):
+def test_models_are_activated_shown_rolled_back_and_retrained(page, rig):
     rig.name(rig.add_event(), "Leak")
+    rig.teach_twins()
+    page.goto(f"/plants/{rig.id}/review")
+    expect(page.locator("#review-training")).to_contain_text(re.compile('Model 3 was held back.*"Leak"'))
+    page.get_by_role("link", name="Compare and decide").click()
+    press(page, "Activate")
+    page.get_by_role("dialog").get_by_role("button", name="Activate").click()
+    expect(page.get_by_role("heading", name="Model 3 live")).to_be_visible()
     page.goto(f"/plants/{rig.id}/models")
     expect(page.get_by_role("figure", name=re.compile("ROC|Loss|Search|Neighbours"))).to_have_count(4)
     expect(page.locator(".pw-matrix")).to_have_count(2)

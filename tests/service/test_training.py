@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from plantwatch import InputError
-from plantwatch.core.service import jobs, models, previews, review, training
+from plantwatch.core.service import jobs, models, previews, training
 from plantwatch.core.service.classes import Description
 from plantwatch.core.service.review import Pick
 from plantwatch.core.store.schema import Job
@@ -29,18 +29,7 @@ def preview(rig, events, answer):
 def test_a_model_that_forgets_a_fault_is_held_back_until_activated(rig):
     rig.name(rig.add_event(), "Leak")
     good = rig.model
-    for _ in range(2):
-        event = rig.add_event()
-        review.label_range(
-            rig.workspace,
-            "ann",
-            rig.id,
-            event.recording_id,
-            event.start,
-            event.end,
-            Description(f"Twin {event.id}", "fault"),
-        )
-    rig.train()
+    rig.teach_twins()
     newest = models.versions(rig.workspace, rig.id)[0]
     assert 'samples of "Leak"' in newest.held
     assert rig.model.id == good.id

@@ -72,6 +72,15 @@ class Rig:
         self.train()
         return verdict_id
 
+    def teach_twins(self):
+        """Two more names for the usual event, which no model can tell from its first name."""
+        for event in (self.add_event(), self.add_event()):
+            twin = Description(f"Twin {event.id}", "fault")
+            review.label_range(
+                self.workspace, "ann", self.id, event.recording_id, event.start, event.end, twin
+            )
+        self.train()
+
     def train(self):
         assert not any(job.error for job in run_jobs(self.workspace))
 
