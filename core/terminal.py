@@ -28,6 +28,7 @@ def say(*lines: str) -> None:
 def progress_bar() -> Iterator[Progress]:
     """Progress on standard error, if that is a terminal."""
     with click.progressbar(
+        map(str, range(STEPS)),  # never iterated: it only says that the items shown are text
         length=STEPS,
         file=sys.stderr,
         hidden=not sys.stderr.isatty(),

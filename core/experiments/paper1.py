@@ -30,11 +30,17 @@ REPEATS = {"quick": 5, "full": 30}
 # As printed. Diamond: AOP (%), the decision, and the size of the new class.
 PRINTED_DIAMOND = [(20, BELOW_LI, 0), (60, SCATTER, 0), (100, NEW_CLASS, 4)]
 # Table 3, by scenario: anomalous samples, and accuracy (%).
-PRINTED_GATE = {"TDB1": [(10, 100), (38, 96), (50, 100)], "TDB2": [(10, 96), (39, 98), (49, 98)]}
+PRINTED_GATE: dict[str, list[tuple[float, float]]] = {
+    "TDB1": [(10, 100), (38, 96), (50, 100)],
+    "TDB2": [(10, 96), (39, 98), (49, 98)],
+}
 # Table 4, scenarios 2 and 3: samples put in the new class, and accuracy (%).
-PRINTED_CLUSTER = {"TDB1": [(0, 100), (39, 98)], "TDB2": [(0, 100), (38, 97.96)]}
+PRINTED_CLUSTER: dict[str, list[tuple[float, float]]] = {
+    "TDB1": [(0, 100), (39, 98)],
+    "TDB2": [(0, 100), (38, 97.96)],
+}
 # Table 5, in the order of STATES (%).
-PRINTED_SCORES = {
+PRINTED_SCORES: dict[str, tuple[float, ...]] = {
     "precision": (100, 100, 97.5, 97.4, 100),
     "recall": (100, 95.24, 100, 100, 100),
     "f1": (100, 97.54, 98.73, 98.68, 100),
