@@ -23,13 +23,16 @@ TANKS, PUMP, LIVE_PUMP = 1, 2, 3
 
 
 class Wire:
-    """A live source that sends what the test hands it."""
+    """A live source that keeps sending the test's `rows` of values, round and round."""
 
     def __init__(self):
-        self.link, self.waiting = Link(), []
+        self.link, self.rows, self.sent = Link(), None, 0
 
     def read(self, now):
-        return self.waiting.pop(0) if self.waiting else Block.empty(3)
+        if self.rows is None:
+            return Block.empty(3)
+        self.sent += 1
+        return Block(np.array([START + 1000 + self.sent]), self.rows[[self.sent % len(self.rows)]])
 
     def close(self):
         pass
@@ -174,21 +177,20 @@ def test_bad_and_stale_data_never_look_normal(page, service):
     recording = workspace.store.get(Recording, models.live_model(workspace, plant).trained_on[0][0])
     feed = Feed(plant, catalogue(workspace, plant.id), models.live_model(workspace, plant), wire, recording)
     service.monitoring.feeds = service.monitoring.feeds | {plant.id: feed}
-    rows = pump_rows(1200)[1000:]
-    rows.values[100:] = np.nan
 
     page.goto(f"/plants/{LIVE_PUMP}")
     expect(page.locator(".monitor-age")).to_have_text("No data yet")
     expect(state(page)).to_have_text("stale")
-    wire.waiting.append(rows[:100])
+    wire.rows = pump_rows(1000).values
     expect(state(page)).to_have_text("normal")
     expect(page.locator(".monitor-toolbar .pw-mode")).to_have_text("LIVE")
     expect(page.get_by_role("button", name="Pause")).to_have_count(0)
-    wire.waiting.append(rows[100:])
+    wire.rows = np.full((1, 3), np.nan)
     expect(state(page)).to_have_text("bad data")
     expect(page.locator(".pw-tag").first).to_contain_text("no value")
-    wire.link = Link(False, "The broker does not answer.")
+    wire.rows = None
     expect(state(page)).to_have_text("stale")
+    wire.link = Link(False, "The broker does not answer.")
     expect(page.get_by_text("The broker does not answer.")).to_be_visible()
 
 
