@@ -50,7 +50,8 @@ def test_each_class_takes_its_path(monitor, scenario):
     assert found.label == scenario
     assert {step.name: step.answer for step in taken} == PATHS[scenario]
     assert all((step.probability > 0.5) == step.answer for step in taken)
-    assert found.confidence > 0.5
+    path = [step.probability if step.answer else 1 - step.probability for step in taken]
+    assert found.confidence == pytest.approx(np.prod(path))
 
 
 def test_live_samples_get_the_same_labels(monitor):
