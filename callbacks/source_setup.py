@@ -60,7 +60,8 @@ def register(site: Site) -> None:
         with workspace.store.read() as db:
             saved = connections.saved_settings(db, plant) or {}
         content = form.layout(plant, saved, picker.signals_panel(), picker.wires_panel(wires_of(plant)))
-        return in_plant(site, plant, content)
+        tab = next((page for page in site.pages if page.of_plant and page.path.endswith("/settings")), None)
+        return in_plant(site, plant, content, tab)
 
     @site.route(form.CERTIFICATE_PATH, role="admin")
     def client_certificate(encoding: str) -> Response:
@@ -93,7 +94,7 @@ def register(site: Site) -> None:
             "trail": State(picker.TRAIL, "data"),
             "plant_id": TARGET,
         },
-        running=[(Output(form.TEST, "disabled"), True, False)],
+        running=[(Output(form.TESTING, "hidden"), False, True)],
     )
     def test(
         _clicks: Any, given: Any, offered: str, topics: str, found: Any, trail: Any, plant_id: int | None
@@ -149,7 +150,8 @@ def register(site: Site) -> None:
         found: Any, search: str, only_unmatched: bool, _clicks: Any, typed: Any, trail: Any, pages: Any
     ) -> list[Any]:
         wires, signals = _wires(typed), [Signal(**fields) for fields in found or ()]
-        shown, cause = picker.matching(signals, search), ctx.triggered_id
+        shown = picker.matching(signals, search)
+        cause = picker.FOUND if picker.FOUND in ctx.triggered_prop_ids.values() else ctx.triggered_id
         if cause in (picker.FOUND, picker.SEARCH):
             wires = suggest(wires, signals) if cause == picker.FOUND else wires
             pages[picker.SIGNAL_PAGE] = 0
@@ -177,7 +179,10 @@ def register(site: Site) -> None:
             "drop_others": State(form.DROP_OTHERS, "value"),
             "plant_id": TARGET,
         },
-        running=[(Output(form.CONNECT, "disabled"), True, False)],
+        running=[
+            (Output(form.CONNECT, "disabled"), True, False),
+            (Output(form.CONNECTING, "hidden"), False, True),
+        ],
     )
     def connect(
         _clicks: int, given: Any, typed: Any, new: Any, drop_others: bool, plant_id: int | None

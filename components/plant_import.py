@@ -39,7 +39,7 @@ def layout() -> list[Any]:
             table(["Data set", "The zip holds", "Credit", "Or, on the server"], rows),
             html.Div(hint(about), className="settings-foot"),
             flush=True,
-            name="settings-page",
+            name="settings-page settings-sets",
         ),
     ]
 

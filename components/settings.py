@@ -41,8 +41,8 @@ def search_box(label: str, id: str) -> html.Label:
 
 
 def zone_select(id: str, zone: str | None) -> dbc.Select:
-    own_clock = [] if zone else [{"label": "File time (no zone)", "value": ""}]
-    return dbc.Select([*own_clock, *({"label": name, "value": name} for name in zones())], zone or "", id=id)
+    names = zones() if zone in (None, *zones()) else [zone, *zones()]
+    return dbc.Select(names, zone, id=id, placeholder="File time (no zone)")
 
 
 def pager(id: str, page: int, total: int, size: int, noun: str) -> html.Div:

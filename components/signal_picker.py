@@ -8,7 +8,7 @@ from dash import dcc, html
 
 from plantwatch.components.formats import count, number
 from plantwatch.components.settings import page_within, pager, search_box
-from plantwatch.components.widgets import attributes, button, empty_state, hint, panel, row, table
+from plantwatch.components.widgets import attributes, button, empty_state, hint, panel, table
 from plantwatch.core.service.wiring import Wire
 from plantwatch.core.sources.live import Signal
 
@@ -48,7 +48,7 @@ def signals_panel() -> html.Section:
 
 def wires_panel(wires: Sequence[Wire]) -> html.Section:
     is_new = not wires
-    only = dbc.Checkbox(UNMATCHED, label="Only those without a signal", value=False, className="mb-0")
+    only = dbc.Checkbox(UNMATCHED, label="Only those without a signal", value=False)
     return panel(
         "3. Tags",
         html.Div(wire_list(wires, False, 0), id=LISTED),
@@ -94,7 +94,9 @@ def signal_list(
         else None
     )
     head = (
-        html.Div([row(steps if trail else None), take_all], className="picker-head")
+        html.Div(
+            [html.Div(steps if trail else None, className="picker-trail"), take_all], className="picker-head"
+        )
         if trail or take_all
         else None
     )
@@ -139,7 +141,7 @@ def _signal_row(at: int, signal: Signal, fed: dict[str, str], depth: int) -> lis
         )
     value = number(signal.value, signal.unit) if signal.readable else ""
     return [
-        [name, hint(signal.description)] if signal.description else name,
+        [name, hint(signal.description)] if signal.description not in ("", signal.name) else name,
         html.Code(signal.address),
         value,
         action,

@@ -33,9 +33,10 @@ FORM, TARGET, PINNED, OFFERED, PIN_VIEW, PIN, TEST, RESULT = (
 NAME, PERIOD, ZONE, DROP_OTHERS, CONNECT = (
     f"source-{x}" for x in ("name", "period", "zone", "drop-others", "connect")
 )
+TESTING, CONNECTING = "source-testing", "source-connecting"
 CERTIFICATE_PATH = "/opcua/client-certificate.<any(der, pem):encoding>"
-_CA_HINT = "For a broker whose certificate this machine does not trust already."
-_HOLD_HINT = "Empty: while the source is proven alive. Set it for topics that are sent only on change."
+_CA_HINT = "Paste it if this machine does not trust the broker's certificate already."
+_HOLD_HINT = "Usually left empty. Set it for MQTT topics that are sent only on change."
 
 
 def layout(plant: Plant | None, saved: Mapping[str, Any], signals: Any, wires: Any) -> html.Div:
@@ -70,9 +71,7 @@ def pin_view(pem: str) -> Any:
 def result(probe: Probe) -> Any:
     if probe.connected or probe.certificate is None:
         return notice(probe.message, "done")
-    advice = hint(
-        "Compare a fingerprint with the one that the server itself displays. No login has been sent."
-    )
+    advice = hint("No user name or password has been sent.")
     pin = button("Pin this certificate", {"type": PIN, "pin": True}, "primary", "lock")
     return stack(notice(probe.message), _facts(probe.certificate), advice, pin)
 
@@ -112,8 +111,8 @@ def _connection(plant: Plant | None, saved: Mapping[str, Any], kind: str) -> htm
         field("Hold a value for at most (s)", entry(HOLD, "hold_s", type="number", step="any"), _HOLD_HINT),
     )
     examples = [
-        _only("opcua", "opc.tcp://host:4840"),
-        _only("mqtt", "mqtts://host:8883, or mqtt://host:1883"),
+        _only("opcua", "Such as opc.tcp://host:4840"),
+        _only("mqtt", "Such as mqtts://host:8883, or mqtt://host:1883"),
     ]
     return panel(
         "1. Connection",
@@ -142,7 +141,7 @@ def _connection(plant: Plant | None, saved: Mapping[str, Any], kind: str) -> htm
             UNENCRYPTED, label="Allow an unencrypted connection", value=bool(saved.get("allow_unencrypted"))
         ),
         html.Details([html.Summary("More settings"), further]),
-        button("Test the connection", TEST, "primary", "broadcast"),
+        row(button("Test the connection", TEST, "primary", "broadcast"), _busy(TESTING)),
         html.Div(id=RESULT, role="status"),
         dcc.Store(PINNED, data=pinned),
         dcc.Store(OFFERED),
@@ -167,8 +166,12 @@ def _conclusion(plant: Plant | None) -> html.Section:
         html.Div(new, hidden=bool(plant)),
         html.Div(dropping, hidden=not plant),
         hint(f"{text} Plantwatch only reads: it never writes to the plant."),
-        row(button("Connect" if plant else "Start recording", CONNECT, "primary"), back),
+        row(button("Connect" if plant else "Start recording", CONNECT, "primary"), back, _busy(CONNECTING)),
     )
+
+
+def _busy(id: str) -> html.Span:
+    return html.Span("Connecting…", id=id, className="pw-hint", role="status", hidden=True)
 
 
 def _only(kind: str, *content: Any) -> html.Div:

@@ -27,7 +27,7 @@ NAME, UNIT, DESCRIPTION, SAVE, DROP = (f"tags-{x}" for x in ("name", "unit", "de
 FIELDS = NAME, UNIT, DESCRIPTION
 NEW = 0
 """In place of a tag's id, in the form that adds one."""
-PAGE_SIZE = 15
+PAGE_SIZE = 10
 
 
 def layout(plant: Plant, tags: Sequence[Tag], *, is_admin: bool) -> html.Section:

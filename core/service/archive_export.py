@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import chain, groupby
 from typing import Any
 from zipfile import ZIP_DEFLATED, ZipFile
 
@@ -14,7 +14,16 @@ from sqlalchemy.orm import Session
 from plantwatch.core.errors import InputError
 from plantwatch.core.learning.files import replacing
 from plantwatch.core.service import models
-from plantwatch.core.service.archive_format import FORMAT, MANIFEST, MODEL, NUMBER, SAMPLES, TRUTH, Manifest
+from plantwatch.core.service.archive_format import (
+    FORMAT,
+    MANIFEST,
+    MODEL,
+    MOST_JSON_BYTES,
+    NUMBER,
+    SAMPLES,
+    TRUTH,
+    Manifest,
+)
 from plantwatch.core.service.connections import saved_settings
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.store import samples
@@ -42,7 +51,8 @@ def archive_pieces(workspace: Workspace, actor: str, plant_id: int) -> Iterator[
     """The plant as of one moment, also while it is recorded. A model with a damaged file is left out."""
     with workspace.store.change(actor, "export plant") as (db, entry):
         entry.plant_id, entry.detail = plant_id, fetch(db, Plant, plant_id).name
-    return filter(None, _pieces(workspace, plant_id))
+    pieces = filter(None, _pieces(workspace, plant_id))
+    return chain([next(pieces)], pieces)  # a refusal comes now, before anything has been sent
 
 
 class _Spout:
@@ -71,7 +81,9 @@ def _pieces(workspace: Workspace, plant_id: int) -> Iterator[bytes]:
         records = _records(db, plant_id)
         records["models"] = [version for version in records["models"] if _is_whole(workspace, version)]
         manifest = Manifest.model_validate(records)
-        archive.writestr(MANIFEST, json.dumps(manifest.model_dump(), separators=(",", ":")))
+        if len(text := json.dumps(manifest.model_dump(), separators=(",", ":"))) > MOST_JSON_BYTES:
+            raise InputError("This plant has too many events for an archive. Use `plantwatch backup`.")
+        archive.writestr(MANIFEST, text)
         for version in records["models"]:
             archive.writestr(
                 MODEL.format(version.id), (workspace.folder("models") / version.file).read_bytes()

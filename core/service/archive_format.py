@@ -30,13 +30,15 @@ FORMAT = 1
 MANIFEST = "plantwatch-plant.json"
 SAMPLES, TRUTH, MODEL = "samples/{}", "truth/{}", "models/{}.npz"
 NUMBER = "<f8"
+MOST_JSON_BYTES = 2**29
 EARLIEST, LATEST = -1e10, 2e11
 """The years 1653 to 8307, which every page can show."""
 
 Time = Annotated[float, Field(ge=EARLIEST, le=LATEST)]
+Figure = Annotated[float, Field(allow_inf_nan=True)]
 Count = Annotated[int, Field(ge=0, lt=2**31)]
 Text = Annotated[str, StringConstraints(max_length=1_000_000, pattern=r"^[^\x00]*$")]
-Truth = TypeAdapter(list[tuple[Text | None, Count]])
+Truth = TypeAdapter(list[tuple[str | None, Count]])
 
 
 class Record(BaseModel):
@@ -126,7 +128,7 @@ class ModelRecord(Numbered):
 
 class EvidenceRecord(Record):
     tag_id: int
-    weight: float
+    weight: Figure
     seen: float | None
     expected: float | None
 
@@ -139,11 +141,11 @@ class EventRecord(Numbered):
     raised: Time
     class_id: int | None
     closest_id: int | None
-    confidence: Annotated[float, Field(allow_inf_nan=True)]
+    confidence: float
     model_id: int | None
     card_id: int | None
     verdict_id: int | None
-    signature: list[Annotated[float, Field(allow_inf_nan=True)]] | None
+    signature: list[Figure] | None
     evidence: list[EvidenceRecord] | None
 
 

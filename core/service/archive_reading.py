@@ -22,6 +22,7 @@ from plantwatch.core.service.archive_format import (
     LATEST,
     MANIFEST,
     MODEL,
+    MOST_JSON_BYTES,
     NUMBER,
     SAMPLES,
     TRUTH,
@@ -33,8 +34,7 @@ from plantwatch.core.service.imports import CELLS_PER_WRITE
 from plantwatch.core.store.samples import CHUNK_ROWS
 
 MOST_BYTES = 2**40
-MOST_JSON_BYTES = 2**28
-"""Both once unpacked."""
+"""Once unpacked."""
 
 
 class DamageError(Exception):

@@ -12,6 +12,7 @@ from plantwatch.core.service.text import clean_name
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.store.database import fetch
 from plantwatch.core.store.schema import Plant
+from plantwatch.core.tables.options import ReadOptions
 from plantwatch.core.tables.table import quoted
 
 LONGEST_RETENTION_DAYS = 36_500
@@ -23,8 +24,7 @@ def zones() -> list[str]:
 
 
 def check_zone(zone: str) -> str:
-    if zone not in zones():
-        raise InputError(f"{quoted(str(zone))} is not a time zone such as Europe/Berlin.")
+    ReadOptions(zone=zone)  # which knows what a zone is
     return zone
 
 

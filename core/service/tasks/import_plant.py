@@ -10,6 +10,7 @@ from zipfile import ZipFile
 from sqlalchemy import insert
 from sqlalchemy.orm import Session
 
+from plantwatch.core.errors import InputError
 from plantwatch.core.samples import Block, TagInfo
 from plantwatch.core.service import demos
 from plantwatch.core.service.archive_format import SAMPLES, Manifest, Numbered, Record
@@ -28,6 +29,7 @@ from plantwatch.core.service.plant_settings import unused_name
 from plantwatch.core.service.review import retrain_if_possible
 from plantwatch.core.service.worker import Task
 from plantwatch.core.simulators.runs import simulator
+from plantwatch.core.sources.live import check_settings
 from plantwatch.core.store.database import fetch
 from plantwatch.core.store.schema import Card, Event, Job, Label, ModelVersion, Plant, PlantClass, Verdict
 
@@ -45,6 +47,7 @@ def run(task: Task) -> dict[str, int]:
     with given_file(task) as (file, name), opened_zip(file, name, folder) as archive, ExitStack() as undo:
         manifest = read_manifest(archive, name)
         _check_demo(manifest)
+        source = _checked_source(manifest)
         task.progress(0.02, "Checking the models")
         # Under these names, upkeep removes what a killed import leaves.
         drafts = [folder / f".{uuid4().hex}.part" for _ in manifest.models]
@@ -64,6 +67,8 @@ def run(task: Task) -> dict[str, int]:
         with draft.conclude("import plant") as (db, entry):
             plant = fetch(db, Plant, plant.id)
             _store_records(db, manifest, plant, recordings, stored)
+            if source:
+                park(db, plant.id, source)
             if plant.model_id is None:
                 retrain_if_possible(db, task.workspace, task.job.actor, plant.id, "Imported without a model")
             entry.detail = f"{name}: {len(manifest.labels):,} labels, {len(manifest.models):,} models"
@@ -80,6 +85,16 @@ def _check_demo(manifest: Manifest) -> None:
         watched = [tag.name for tag in manifest.tags if not tag.dropped]
         if name not in demos.definitions() or watched != [tag.name for tag in simulator(name).tags]:
             raise DamageError("it is of a demo plant that this version does not have")
+
+
+def _checked_source(manifest: Manifest) -> dict[str, Any] | None:
+    if manifest.source is None:
+        return None
+    try:
+        settings, _ = check_settings(given := manifest.source.model_dump(), {})
+    except InputError as error:
+        raise DamageError(f"its source's settings are wrong. {str(error).rstrip('.')}") from error
+    return {name: settings[name] for name in given}
 
 
 def _store_samples(task: Task, draft: Draft, archive: ZipFile, manifest: Manifest, plant: Plant) -> Ids:
@@ -138,8 +153,6 @@ def _store_records(
     settings = _remapped(old, stopped_tag_id=tags) | {"model_id": models.get(old.model_id), "loops": loops}
     for field, value in (settings | {"name": plant.name}).items():
         setattr(plant, field, value)
-    if manifest.source:
-        park(db, plant.id, manifest.source.model_dump())
 
 
 def _store_classes(db: Session, manifest: Manifest, plant: Plant) -> Ids:

@@ -1,0 +1,169 @@
+import threading
+from contextlib import contextmanager
+from itertools import cycle
+
+import numpy as np
+import pytest
+from cryptography import x509
+from playwright.sync_api import expect
+
+from plantwatch.core.service.classes import NOT_MONITORED, STALE, catalogue
+from plantwatch.core.service.first_model import FEWEST_ROWS, recorded
+from plantwatch.core.service.foreground import finish_training
+from plantwatch.core.service.plant_settings import find_plant
+from plantwatch.core.service.review import label_range
+from plantwatch.core.sources.certificates import read_certificates
+from plantwatch.core.store import samples
+from support.broker import Broker, wait_for
+from support.browser import assert_accessible, running_service
+from support.opcua_server import LOGIN, OpcUaServer, address
+from support.plants import START, add_pump, pump_rows
+
+
+@pytest.fixture(scope="module")
+def service(tmp_path_factory):
+    with running_service(tmp_path_factory.mktemp("workspace"), with_demos=False) as running:
+        yield running
+
+
+@contextmanager
+def sending(send, pause_s):
+    """Calls `send` with one row of a pump after another."""
+    stop = threading.Event()
+
+    def loop():
+        for row in cycle(pump_rows(5000, seed=1).values.tolist()):
+            if stop.wait(pause_s):
+                return
+            send(*row)
+
+    thread = threading.Thread(target=loop)
+    thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        thread.join()
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).click()
+
+
+def test_an_opcua_plant_from_nothing_to_monitored_and_through_a_restart(page, service, caplog):
+    answers, workspace = [], service.workspace
+
+    def keep_answer(route):
+        answers.append((answer := route.fetch()).text())
+        route.fulfill(response=answer)
+
+    def writing(server):
+        return sending(
+            lambda flow, level, _: (server.write("Flow", flow), server.write("Level", level)), 0.02
+        )
+
+    with OpcUaServer() as server, writing(server):
+        page.goto("/plants/new/live")
+        with page.expect_download() as download:
+            page.get_by_role("link", name="DER").click()
+        page.get_by_label("URL").fill(server.url)
+        page.get_by_label("User").fill(LOGIN[0])
+        page.get_by_label("Password").fill(LOGIN[1])
+        press(page, "Test the connection")
+        expect(page.get_by_text(read_certificates(server.certificate)[0].fingerprint)).to_be_visible()
+        assert server.logins == []
+        assert_accessible(page)
+        press(page, "Pin this certificate")
+        press(page, "Plant")
+        press(page, "Add all 3")
+        press(page, "Remove Running")
+        expect(page.get_by_role("button", name="Add Running")).to_be_visible()
+        page.get_by_label("Name of Flow").fill("FT-1")
+        page.get_by_label("Plant name").fill("Tank")
+        page.get_by_label("Period (s)").fill("0.04")
+        assert_accessible(page)
+        press(page, "Start recording")
+
+        expect(page.get_by_text("Receiving")).to_be_visible()
+        plant = find_plant(workspace, "Tank")
+        wired = [(tag.name, tag.unit, tag.address) for tag in plant.tags]
+        assert wired == [("Level", "m", address("Level")), ("FT-1", "", address("Flow"))]
+        offered = x509.load_der_x509_certificate(download.value.path().read_bytes())
+        assert offered == x509.load_pem_x509_certificate(plant.source["client_certificate"].encode())
+        wait_for(lambda: recorded(workspace, plant).rows >= FEWEST_ROWS)
+        expect(page.get_by_text("Enough for a")).to_be_visible()
+        assert_accessible(page)
+        press(page, "That was normal")
+        expect(page.get_by_text("The plant is being monitored.")).to_be_visible()
+        feed = service.monitoring.feeds[plant.id]
+        wait_for(lambda: feed.state(workspace.clock()) not in (NOT_MONITORED, STALE))
+
+        # The same server, so the same certificate, stops and starts again.
+        server.run(server.server.stop())
+        expect(page.get_by_text("Link down")).to_be_visible()
+        assert feed.state(workspace.clock()) == STALE
+        assert_accessible(page)
+        down_at = workspace.clock()
+        server.run(server.server.start())
+        expect(page.get_by_text("Receiving")).to_be_visible()
+        wait_for(lambda: recorded(workspace, plant).recording.end > down_at)
+        with workspace.store.read() as db:
+            times = samples.read(db, feed.recording.id, plant.tag_ids).times
+        after = np.searchsorted(times, down_at)
+        assert times[after] - times[after - 1] > 3 * plant.period_s
+
+        page.route(lambda url: "_dash-update-component" in url, keep_answer)
+        page.get_by_role("link", name="Change").click()
+        press(page, "Test the connection")  # with the stored password
+        expect(page.get_by_text("Connected, signed and encrypted.")).to_be_visible()
+        page.get_by_label("Allow an unencrypted").check()
+        press(page, "Test the connection")
+        expect(page.get_by_text("Type the password again.")).to_be_visible()
+        page.unroute_all(behavior="wait")
+        page.get_by_role("link", name="Cancel").click()
+        press(page, "Disconnect")
+        press(page.locator("dialog[open]"), "Disconnect")
+        expect(page.get_by_role("link", name="Test and connect")).to_be_visible()
+        wait_for(lambda: plant.id not in service.monitoring.feeds)
+    told = "".join(answers) + caplog.text
+    assert LOGIN[0] in told
+    assert "s3cret" not in told
+    assert "PRIVATE KEY" not in told
+
+
+def test_a_plant_from_a_file_is_matched_to_a_broker_over_tls(page, service, tmp_path):
+    workspace = service.workspace
+    plant_id, recording_id = add_pump(workspace, pump_rows(600))
+    normal = catalogue(workspace, plant_id).built_in("normal")
+    label_range(workspace, "test", plant_id, recording_id, START, START + 599, normal.id)
+
+    def publish(flow, pressure, current):
+        broker.publish(
+            {"site/pump": {"Flow": flow, "pressure": {"value": pressure}}, "site/amps": str(current)}
+        )
+
+    with Broker(tmp_path, login=LOGIN) as broker, sending(publish, 0.5):
+        page.goto(f"/plants/{plant_id}/settings")
+        page.get_by_role("link", name="Connect a source").click()
+        page.get_by_label("MQTT").check()
+        page.get_by_label("URL").fill(f"mqtts://localhost:{broker.tls_port}")
+        page.get_by_label("User").fill(LOGIN[0])
+        page.get_by_label("Password").fill(LOGIN[1])
+        press(page, "Test the connection")
+        expect(page.get_by_text("is not trusted")).to_be_visible()
+        page.get_by_text("More settings").click()
+        page.get_by_label("Certificate authority").fill(broker.certificate)
+        press(page, "Test the connection")
+        expect(page.get_by_label("Signal of flow")).to_have_value("site/pump#Flow")
+        expect(page.get_by_label("Signal of pressure")).to_have_value("site/pump#pressure/value")
+        expect(page.get_by_text("1 tag without a signal.")).to_be_visible()
+        assert_accessible(page)
+        page.get_by_label("Signal of current").fill("site/amps")
+        press(page, "Connect")
+
+        expect(page.get_by_text("Receiving")).to_be_visible()
+        finish_training(workspace, plant_id)
+        wait_for(lambda: service.monitoring.feeds[plant_id].state(workspace.clock()) == "normal")
+        broker.publish({"site/amps": "not a number"})
+        expect(page.get_by_text("Bad", exact=True).locator("+ div")).to_have_text("1")
+        assert_accessible(page)
