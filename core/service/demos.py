@@ -22,6 +22,15 @@ WARM_ROWS = 300
 
 
 @dataclass(frozen=True)
+class Controller:
+    """What the Loops page shows of a multivariable controller, by tag name."""
+
+    set_points: dict[str, float]
+    limits: dict[str, tuple[float, float]]
+    prediction_errors: list[str]
+
+
+@dataclass(frozen=True)
 class Demo:
     title: str
     order: int
@@ -32,6 +41,7 @@ class Demo:
     """The function that makes its training runs, as "module:name", if the usual ones will not do."""
     cascade: str | None = None
     """The function that builds its cascade, likewise, if that is its classifier."""
+    controller: Controller | None = None
 
 
 @cache
@@ -41,6 +51,8 @@ def definitions() -> dict[str, Demo]:
     for file in (files("plantwatch") / "data" / "demos").iterdir():
         fields = tomllib.loads(file.read_text(encoding="utf-8"))
         fields["classes"] = [Description(**described) for described in fields["classes"]]
+        if "controller" in fields:
+            fields["controller"] = Controller(**fields["controller"])
         found[file.name.removesuffix(".toml")] = Demo(**fields)
     return dict(sorted(found.items(), key=lambda item: item[1].order))
 

@@ -1,0 +1,124 @@
+"""The Loops page."""
+
+from functools import partial
+from typing import Any
+
+from dash import ALL, Input, State
+
+from plantwatch.callbacks.access import actor, allowed
+from plantwatch.callbacks.feedback import clicked, go_to, reload_page, toast
+from plantwatch.callbacks.routing import PLANT_ID, query
+from plantwatch.callbacks.site import Site
+from plantwatch.components import controller
+from plantwatch.components import loops as view
+from plantwatch.components.badges import mode_badge
+from plantwatch.components.formats import moment
+from plantwatch.components.jobs import job_failure, job_progress
+from plantwatch.components.widgets import empty_state, hint, notice, panel, row, stack
+from plantwatch.core.errors import InputError
+from plantwatch.core.service import jobs, loops, plants
+from plantwatch.core.service.classes import STALE, STOPPED
+from plantwatch.core.service.controller_health import health
+from plantwatch.core.service.feed import Feed
+from plantwatch.core.service.status import kind_of
+from plantwatch.core.sources.simulation import Simulation
+from plantwatch.core.store.schema import Plant, Tag
+
+
+def register(site: Site) -> None:
+    workspace, monitoring = site.service.workspace, site.service.monitoring
+
+    def feed_of(plant_id: int) -> Feed | None:
+        return monitoring.feeds.get(plant_id) or monitoring.replays.get(plant_id)
+
+    @site.plant_tab("/loops", "Loops", role="viewer", order=50)
+    def page(plant: Plant) -> Any:
+        feed, recordings = feed_of(plant.id), plants.recordings(workspace, plant.id)
+        own = view.layout(
+            plant, loops.described(plant), recordings, ranking.view(plant.id), may_edit=allowed("expert")
+        )
+        if chosen := query().get("loop"):
+            return [_evidence(site, plant, chosen), own]
+        if plant.classifier != "cascade":
+            return [own, live.view(plant.id) if feed else None]
+        simulated = feed.source.simulator if feed and isinstance(feed.source, Simulation) else None
+        offers = simulated and controller.injections(simulated.scenarios, may_inject=allowed("operator"))
+        return [offers, live.view(plant.id), own]
+
+    @site.poll("loops-live", role="viewer")
+    def live(plant_id: int) -> Any:
+        feed, now = feed_of(plant_id), workspace.clock()
+        if feed is None or (found := health(workspace, feed)) is None:
+            text = "The cascade and the indices need a model, and live data or a replay."
+            return panel(None, empty_state("Nothing is being judged yet", text, symbol="hourglass-split"))
+        if (state := feed.state(now)) in (STALE, STOPPED):
+            return notice(f"The plant is {state}, so its controller cannot be judged.", "problem")
+        latest = f"Latest sample {moment(found.times[-1], feed.plant.zone)}"
+        return stack(
+            controller.layout(feed.plant, found, partial(_naming, feed)),
+            row(mode_badge(feed.mode), hint(latest)),
+        )
+
+    @site.poll("loops-ranking", role="viewer", every_s=1)
+    def ranking(plant_id: int) -> Any:
+        job = next(iter(jobs.recent(workspace, plant_id, ("loops",), 1)), None)
+        if job and job.state in jobs.UNFINISHED:
+            return job_progress(
+                job.id, job.title, job.state, job.done, job.step, may_cancel=allowed("expert")
+            )
+        if job and job.state == "failed":
+            return job_failure(job.title, job.error)
+        return view.ranking(workspace.store.get(Plant, plant_id), loops.latest(workspace, plant_id))
+
+    @site.callback(Input({"type": controller.INJECT, "scenario": ALL}, "n_clicks"), PLANT_ID, role="operator")
+    def inject(_clicks: list[int], plant_id: int) -> None:
+        scenario = clicked()["scenario"]
+        if not (feed := feed_of(plant_id)):
+            raise InputError("This plant is not running.")
+        feed.inject(scenario)
+        toast(f"Injected: {scenario}. The Monitor tab has its size and the speed.")
+
+    @site.callback(
+        Input(view.ADD, "n_clicks"),
+        *(State(control, "value") for control in (view.NAME, view.PV, view.OP, view.SP)),
+        PLANT_ID,
+        role="expert",
+    )
+    def add(_clicks: int, name: str | None, pv: str | None, op: str | None, sp: str, plant_id: int) -> None:
+        loops.add(
+            workspace, actor(), plant_id, loops.Loop(name or "", int(pv or 0), int(op or 0), int(sp) or None)
+        )
+        reload_page()
+
+    @site.callback(Input({"type": view.REMOVE, "loop": ALL}, "n_clicks"), PLANT_ID, role="expert")
+    def remove(_clicks: list[int], plant_id: int) -> None:
+        loops.remove(workspace, actor(), plant_id, bytes.fromhex(clicked()["loop"]).decode())
+        reload_page()
+
+    @site.callback(
+        Input(view.ASSESS, "n_clicks"),
+        State(view.RECORDING, "value"),
+        State(view.SPAN, "value"),
+        PLANT_ID,
+        role="expert",
+    )
+    def assess(_clicks: int, recording_id: str, last_s: str, plant_id: int) -> None:
+        loops.start(workspace, actor(), plant_id, int(recording_id), float(last_s))
+        go_to(f"/plants/{plant_id}/loops")
+        ranking.refresh()
+
+
+def _evidence(site: Site, plant: Plant, place: str) -> Any:
+    workspace = site.service.workspace
+    job = loops.latest(workspace, plant.id)
+    if job is None or not place.isdecimal() or int(place) >= len(job.result):
+        return notice("That loop is not in the latest assessment.", "problem")
+    loop = loops.Loop(**job.result[int(place)]["loop"])
+    tags = [workspace.store.get(Tag, tag_id) for tag_id in (loop.pv, loop.op)]
+    return view.evidence(plant, loop, tags, *loops.assess(workspace, loop, **job.params))
+
+
+def _naming(feed: Feed, label: str) -> tuple[str, str]:
+    known, model = feed.assessor.catalogue, feed.assessor.model
+    name = known.name(model.class_ids[label]) if model and label in model.class_ids else label
+    return kind_of(known, name), name
