@@ -57,6 +57,7 @@ class Baseline:
     scale: Floats
     band: Floats
     """(2, tags) the usual range, in the tags' units."""
+    bounds: Floats
     resolution: Floats
     still_limits: Floats
     relations: Relations
@@ -86,6 +87,7 @@ def fit_baseline(history: History) -> tuple[Baseline, list[Relations]]:
         history.mean,
         history.scale,
         history.band(),
+        history.bounds(),
         history.resolution(),
         history.still_limits(),
         Relations.fit(covariance, rows, level_scale),

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from plantwatch.core.detection.episodes import CLOSING
+from plantwatch.core.detection.window import CLOSING
 
 WEEK_S = 7 * 24 * 3600
 LI = 60.0

@@ -5,14 +5,20 @@ from typing import Self
 
 import numpy as np
 
+from plantwatch.core.detection.intake import Marks
 from plantwatch.core.learning.classifier import Ints
+from plantwatch.core.learning.mlp import softmax
 from plantwatch.core.samples import Floats
 
 SHRINKAGE = 0.2  # added to the variance of every feature within the classes
+EXTRA = 4  # dimensions beyond the discriminants
+NEARNESS = 0.5  # a Gaussian's exponent
+LEAST_CHANCE = 1e-9
+
 LEAST_VARIANCE = 0.1
-CLEAREST = 0.3
-USUAL, RARE, RARE_MARGIN = 0.9, 0.99, 1.0
-EXTRA = 4
+USUAL, RARE = 0.9, 0.99  # quantiles of a class's own rows that its box must hold
+LEAST_REACH, MARGIN = 2.0, 1.08
+FEW_EXAMPLES, MANY_EXAMPLES, LENIENT = 2, 6, 0.3
 
 
 @dataclass
@@ -23,67 +29,87 @@ class Space:
     axes: Floats
     """(features, dimensions)"""
     centres: Floats
-    """(classes, dimensions)"""
+    """(classes, discriminants)"""
 
     @classmethod
-    def fit(cls, features: Floats, y: Ints, levels: slice) -> Self:
+    def fit(cls, features: Floats, y: Ints, unsure: Floats, tags: int) -> Self:
         counts = np.bincount(y)
         centres = np.array([features[y == code].mean(axis=0, dtype=float) for code in range(len(counts))])
         origin, axes = centres.mean(axis=0), np.empty((features.shape[1], 0))
         if len(counts) > 1:
             # Every class has the same say in the scatter, however many rows it has.
             scatter = ((features - centres[y]) / np.sqrt(len(counts) * counts[y, None])).astype(np.float32)
-            within = scatter.T @ scatter + SHRINKAGE * np.eye(features.shape[1])
+            within = scatter.T @ scatter + np.diag(SHRINKAGE + unsure)
             towards = np.linalg.solve(within, (centres - origin).T)
             sizes, mixes = np.linalg.eigh((centres - origin) @ towards)
             axes = towards @ mixes[:, :0:-1] / np.sqrt(np.maximum(sizes[:0:-1], 1e-9))
+        levels = slice(tags)  # the first features
         spread = features[:, levels] - centres[y, levels]
         main = np.linalg.eigh(spread.T @ spread)[1][:, ::-1][:, :EXTRA]
         extra = np.zeros((features.shape[1], max(main.shape[1], 2)))
         extra[levels, : main.shape[1]] = main
         axes = np.hstack([axes, extra])
         axes *= np.where((centres[0] - origin + 1e-6) @ axes > 0, -1, 1)  # an eigenvector's sign is arbitrary
-        return cls(origin @ axes, axes, (centres - origin) @ axes)
+        return cls(origin @ axes, axes, (centres - origin) @ axes[:, : len(counts) - 1])
 
     def place(self, features: Floats) -> Floats:
         return features @ self.axes - self.origin
 
-    def ambiguity(self, places: Floats) -> Floats:
-        """Up to 1: the distance to the nearest class's centre over that to the next."""
-        offsets = places[:, None] - self.centres
-        squares = np.vecdot(offsets, offsets)
-        squares.sort(axis=1)
-        return np.sqrt(np.maximum(squares[:, 0] / (squares[:, 1] + 1e-12), CLEAREST**2))
+    def separations(self, places: Floats) -> Floats:
+        """(rows, classes) the squared distance to each class's centre, along the discriminants."""
+        offsets = places[:, None, : self.centres.shape[1]] - self.centres
+        return np.vecdot(offsets, offsets)
+
+
+def pooled(chances: Floats, separations: Floats) -> Floats:
+    """A classifier's probabilities, weighed by how near each class is.
+
+    A network draws its borders anywhere in the gaps between the classes, and a new run falls into them.
+    """
+    return softmax(np.log(chances + LEAST_CHANCE) - NEARNESS * separations)
+
+
+def ambiguity(separations: Floats) -> Floats:
+    """Up to 1: the distance to the nearest class over that to the next."""
+    squares = np.sort(separations, axis=1)
+    return np.sqrt(squares[:, 0] / (squares[:, 1] + 1e-12))
 
 
 @dataclass
 class Extents:
-    """A box around each class, so that a wide class is no excuse for a narrow one."""
+    """A box around each class, so that a wide class is no excuse for a narrow one.
+
+    One example shows only part of a class. So a sample that is clearly nearer to such a class than to
+    any other may lie some way outside its box. With more examples the box is taken at its word.
+    """
 
     centres: Floats
     """(classes, features)"""
     weights: Floats
     """(classes, features) one over the box's half width."""
+    strictness: Floats
+    """(classes,) from 0 to 1: the least ambiguity that is counted."""
 
     @classmethod
-    def fit(cls, features: Floats, y: Ints, ambiguity: Floats) -> Self:
+    def fit(cls, features: Floats, y: Ints, separations: Floats, examples: Ints, unsure: Floats) -> Self:
+        strictness = np.interp(examples, (FEW_EXAMPLES, MANY_EXAMPLES), (LENIENT, 1))
+        doubts = np.maximum(ambiguity(separations), strictness[y])
         centres, weights = [], []
-        for code in range(y.max() + 1):
+        for code in range(len(examples)):
             own = features[y == code].astype(float)
             centres.append(own.mean(axis=0))
-            spreads = np.sqrt(own.var(axis=0) + LEAST_VARIANCE)
+            spreads = np.sqrt(own.var(axis=0) + LEAST_VARIANCE + unsure)
             reach = (np.abs(own - centres[-1]) / spreads).max(axis=1)
-            limit = max(
-                np.quantile(reach, USUAL), RARE_MARGIN * np.quantile(reach * ambiguity[y == code], RARE), 2
-            )
-            weights.append(1 / (limit * spreads))
-        return cls(np.array(centres), np.array(weights))
+            limit = max(np.quantile(reach, USUAL), np.quantile(reach * doubts[y == code], RARE), LEAST_REACH)
+            weights.append(1 / (MARGIN * limit * spreads))
+        return cls(np.array(centres), np.array(weights), strictness)
 
-    def reach(self, features: Floats, codes: Ints, missing: np.ndarray | None) -> Floats:
-        """(rows,) above 1 outside the box of the class given. Missing tags (rows, tags) do not count."""
+    def novelty(self, features: Floats, codes: Ints, separations: Floats, missing: Marks | None) -> Floats:
+        """(rows,) above 1 where a row is not of the class given. Missing tags (rows, tags) do not count."""
         offsets = self.centres.take(codes, axis=0)
         offsets -= features
         offsets *= self.weights.take(codes, axis=0)
         if missing is not None:
             offsets *= ~np.tile(missing, features.shape[1] // missing.shape[1])
-        return np.abs(offsets, out=offsets).max(axis=1)
+        doubts = np.maximum(ambiguity(separations), self.strictness.take(codes))
+        return np.abs(offsets, out=offsets).max(axis=1) * doubts

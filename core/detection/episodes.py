@@ -1,18 +1,18 @@
-"""The sliding window of k samples that turns verdicts on samples into episodes."""
+"""An episode, and how its samples add up to it."""
 
-from collections import Counter, deque
+import copy
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from itertools import accumulate
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from plantwatch.core.detection.cluster import in_cluster
 from plantwatch.core.samples import Floats
 from plantwatch.core.states import BAD_DATA, NORMAL, RECOVERING, UNKNOWN
 
-CLOSING = 1 / 3  # of Li: an episode that opened at 60% ends below 20%
 QUIET = (NORMAL, RECOVERING, BAD_DATA)
+OPENING_ROWS = 100  # the abnormal rows from which an episode takes its name and signature
 MOST_OUTLIERS = 1000  # listed for one episode
 
 
@@ -36,119 +36,65 @@ class Sample(NamedTuple):
     row: int
     label: str
     closest: str
+    novelty: float
     confidence: float
     outlier: bool
+    echo: bool
+    """Flagged only because the features remember earlier rows."""
     departure: Floats
     place: Floats
 
-
-class Window:
-    """An episode opens when Li percent of the last k samples are abnormal and form a pattern."""
-
-    def __init__(self, k: int, li: float, spacing: float | None) -> None:
-        self.k, self.li = k, li
-        self.spacing = spacing
-        """The yardstick of the cluster test, or None where the samples come with their outliers marked."""
-        self.closed: list[Episode] = []
-        self._samples: deque[Sample] = deque()
-        self._unknown = self._abnormal = 0
-        self._ended = -1
-        self._tally: _Tally | None = None
-
     @property
-    def open(self) -> Episode | None:
-        return self._tally.episode() if self._tally else None
-
-    def add(self, sample: Sample) -> float:
-        """Gives the AOP: the percentage of the window that is unknown."""
-        self._samples.append(sample)
-        self._count(sample, 1)
-        while len(self._samples) > self.k:
-            self._count(self._samples.popleft(), -1)
-        share = 100 * self._abnormal / self.k
-        if self._tally:
-            self._tally.add(self._tested()[-1] if self.spacing and sample.label == UNKNOWN else sample)
-            if share < CLOSING * self.li:
-                self._close(self._tally)
-        elif share >= self.li and _is_abnormal(sample):
-            self._try_to_open(sample.row)
-        return 100 * self._unknown / self.k
-
-    def finish(self) -> None:
-        if not self._tally and self._samples and 100 * self._abnormal >= self.li * self.k:
-            self._try_to_open(self._samples[-1].row)
-        if self._tally:
-            self._close(self._tally)
-        self._samples.clear()
-        self._unknown = self._abnormal = 0
-
-    def _count(self, sample: Sample, sign: int) -> None:
-        self._unknown += sign * (sample.label == UNKNOWN)
-        self._abnormal += sign * _is_abnormal(sample)
-
-    def _tested(self) -> list[Sample]:
-        """The samples since the last episode, with their outliers marked."""
-        samples = [sample for sample in self._samples if sample.row > self._ended]
-        if self.spacing is not None:
-            unknown = [at for at, sample in enumerate(samples) if sample.label == UNKNOWN]
-            members = in_cluster(np.array([samples[at].place for at in unknown]), self.spacing)
-            for at, is_member in zip(unknown, members, strict=True):
-                samples[at] = samples[at]._replace(outlier=not is_member)
-        return samples
-
-    def _try_to_open(self, row: int) -> None:
-        samples = self._tested()
-        # Stray flags ahead of the pattern are no part of it: start where the abnormal rows begin to prevail.
-        leads = list(accumulate(2 if _is_abnormal(sample) else -1 for sample in reversed(samples)))
-        if 100 * sum(map(_is_abnormal, samples)) < self.li * self.k:
-            return
-        start = len(samples) - 1 - int(np.argmax(leads)) if self.spacing is None else 0
-        while start and samples[start - 1].outlier:  # a sudden change begins with a jump
-            start -= 1
-        samples = samples[start:]
-        first = next(s for s in samples if _is_abnormal(s) or (self.spacing is None and s.outlier))
-        self._tally = _Tally(first.row, row)
-        for sample in samples:
-            self._tally.add(sample)
-
-    def _close(self, tally: "_Tally") -> None:
-        self.closed.append(tally.episode())
-        self._ended, self._tally = tally.last, None
+    def is_abnormal(self) -> bool:
+        return self.label not in QUIET and not self.outlier
 
 
-def _is_abnormal(sample: Sample) -> bool:
-    return sample.label not in QUIET and not sample.outlier
-
-
-class _Tally:
+class Tally:
     """What is kept of an open episode, however long it lasts."""
 
-    def __init__(self, first: int, raised: int) -> None:
+    def __init__(self, first: int, raised: int, samples: Iterable[Sample]) -> None:
         self.first, self.last, self.raised = first, first, raised
+        self._rows = 0
         self._labels: Counter[str] = Counter()
+        self._opening: Counter[str] = Counter()
         self._closest: Counter[str] = Counter()
         self._confidence: dict[str, float] = {}
-        self._outliers: list[int] = []
+        self._outliers: tuple[int, ...] = ()
         self._departure: Floats | float = 0.0
+        for sample in samples:
+            self.add(sample)
+
+    @property
+    def label(self) -> str:
+        """The known class that it began as, which a fault may outgrow. Or else its commonest label."""
+        began_as = self._opening.most_common(1)[0][0]
+        return self._labels.most_common(1)[0][0] if began_as == UNKNOWN else began_as
 
     def add(self, sample: Sample) -> None:
         if sample.outlier and len(self._outliers) < MOST_OUTLIERS:
-            self._outliers.append(sample.row)
-        if _is_abnormal(sample):
-            self.last = sample.row
-            self._labels[sample.label] += 1
-            self._closest[sample.closest] += 1
-            self._confidence[sample.closest] = self._confidence.get(sample.closest, 0) + sample.confidence
+            self._outliers += (sample.row,)
+        if not sample.is_abnormal:
+            return
+        self.last = sample.row
+        self._rows += 1
+        self._labels[sample.label] += 1
+        self._closest[sample.closest] += 1
+        self._confidence[sample.closest] = self._confidence.get(sample.closest, 0) + sample.confidence
+        if self._rows <= OPENING_ROWS:
+            self._opening[sample.label] += 1
             self._departure = self._departure + sample.departure
 
+    def copy(self) -> Self:
+        twin = copy.copy(self)
+        vars(twin).update({name: part.copy() for name, part in vars(self).items() if isinstance(part, dict)})
+        return twin
+
     def episode(self) -> Episode:
-        label = self._labels.most_common(1)[0][0]
-        closest = label
+        closest = label = self.label
         if label == UNKNOWN:
             closest = max(self._closest, key=lambda name: (name != RECOVERING, self._closest[name]))
-        rows = self._labels.total()
-        confidence = self._confidence[closest] / (rows if label == UNKNOWN else self._closest[closest])
-        signature = np.divide(self._departure, rows).tolist()
+        confidence = self._confidence[closest] / (self._rows if label == UNKNOWN else self._closest[closest])
+        signature = np.divide(self._departure, min(self._rows, OPENING_ROWS)).tolist()
         return Episode(
             self.first, self.last, self.raised, label, closest, confidence, list(self._outliers), signature
         )

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from plantwatch.core.detection.baseline import CHUNK, Baseline
-from plantwatch.core.detection.features import Running
+from plantwatch.core.detection.features import KINDS, MEMORY, Running
 from plantwatch.core.detection.history import History
 from plantwatch.core.detection.inputs import UNTAUGHT, Lessons
 from plantwatch.core.detection.intake import Intake, Taken, jumps
@@ -20,6 +20,7 @@ TENTHS = np.array(
 )
 MOST_ROWS = 3000  # of a class
 MOST_ROWS_DESCRIBED = 20_000  # of a class, for a classifier that brings its own features
+WANDERING_VARIANCE = 2.0
 LEAST_JUMP, JUMP_MARGIN = 6.0, 1.5
 
 
@@ -109,6 +110,21 @@ def jump_limits(lessons: Lessons, history: History, baseline: Baseline, seed: in
     size, code = np.concatenate(sizes), np.concatenate(y)
     usual = [np.quantile(size[code == each], 0.99, axis=0, method="higher") for each in np.unique(code)]
     return np.maximum(JUMP_MARGIN * np.max([np.quantile(normal, 0.998, axis=0), *usual], axis=0), LEAST_JUMP)
+
+
+def occurrences(lessons: Lessons) -> Ints:
+    """(classes,) how many separate examples there are of each."""
+    counts = np.zeros(len(lessons.classes), int)
+    for codes in lessons.codes:
+        for code in np.unique(codes[codes != UNTAUGHT]):
+            counts[code] += 1 + (np.diff(np.flatnonzero(codes == code)) > MEMORY).sum()
+    return counts
+
+
+def unsure(baseline: Baseline) -> Floats:
+    """(features,) added variance: where a wandering tag stood during an example says little."""
+    wanders = baseline.relations.static.diagonal() < 0.9
+    return WANDERING_VARIANCE * np.tile(np.concatenate([wanders, wanders, np.zeros_like(wanders)]), KINDS)
 
 
 def _taken(run: Floats, codes: Ints, intake: Intake) -> Iterator[tuple[Taken, Ints]]:

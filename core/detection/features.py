@@ -10,6 +10,7 @@ from plantwatch.core.samples import Floats
 WINDOWS = (3, 12, 32)  # rows
 MEMORY = WINDOWS[-1]
 AVERAGES = np.array([(np.arange(MEMORY) >= MEMORY - rows) / rows for rows in WINDOWS])
+KINDS = 4  # of feature, for each channel
 QUIETEST = 0.1  # keeps the logarithm of a variance from making much of a tag that rests
 
 
@@ -29,7 +30,7 @@ class Statistics(NamedTuple):
         They are compressed, so that a stronger case of a fault lies close to a weaker one.
         """
         means, energies = self
-        features = np.empty((len(means), 4, means.shape[2]))
+        features = np.empty((len(means), KINDS, means.shape[2]))
         np.arcsinh(means[:, :2], out=features[:, :2])
         sizes = energies[:, 1:] + QUIETEST
         sizes[:, 0] -= means[:, 1] ** 2

@@ -57,6 +57,7 @@ class Gate:
         stillness: Floats,
         features: Floats,
         places: Floats,
+        separations: Floats,
         closest: Ints,
         confidence: Floats,
         missing: np.ndarray | None,
@@ -67,7 +68,7 @@ class Gate:
         np.maximum(unusual, factor / limits[0], out=unusual)
         if self.extents is None or not closest.any():
             return closest, closest, unusual
-        foreign = self.extents.reach(features, closest, missing) * self.space.ambiguity(places)
+        foreign = self.extents.novelty(features, closest, separations, missing)
         np.maximum(foreign, factor / limits.take(closest), out=foreign)
         needed = self.needed.take(closest)
         overruled = (unusual <= 1) & ((foreign > 1) | (confidence < needed))

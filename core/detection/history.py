@@ -12,6 +12,7 @@ from plantwatch.core.learning.classifier import Ints
 from plantwatch.core.samples import Floats
 
 LONGEST_GLITCH = 12  # rows far out of range; a longer stay is a way in which the plant runs
+PLAUSIBLE = 0.1  # of a tag's range, beyond each end
 CONSTANT_SPREAD = 1e-3  # of its value, for a tag that never moved
 WANDERING = 0.3  # the share of the variance that lies between eighths of the history
 RESTLESS = 0.05  # spreads
@@ -54,6 +55,11 @@ class History:
         """(2, tags) the usual range, in the tags' units."""
         ends = np.array([np.quantile(good, (0.005, 0.995)) for good in self._good_columns()]).T
         return self.mean + ends * np.where(np.isinf(self.scale), np.nan, self.scale)
+
+    def bounds(self) -> Floats:
+        """(2, tags) the least and the greatest standardised value that is still plausible."""
+        low, high = np.array([(good.min(), good.max()) for good in self._good_columns()]).T
+        return np.array([low - PLAUSIBLE * (high - low), high + PLAUSIBLE * (high - low)])
 
     def resolution(self) -> Floats:
         return np.array([finest_step(good[:20_000]) for good in self._good_columns()])

@@ -13,7 +13,8 @@ from plantwatch.core.learning.classifier import Ints
 from plantwatch.core.samples import Floats
 
 SHORT_GAP = 5  # rows; a tag that is missing for longer is dead
-RESOLUTION_CHECKS = (4, 8, 16, 32, 64, 128, 256)  # after so many rows
+RESOLUTION_CHECKS = (1, 2, 4, 8, 16, 32, 64, 128, 256)  # at these rows
+UNDECIDED = 32  # rows
 COARSE = (0.05, 2.0)  # spreads: a finer step does not matter, and a larger one is no rounding
 PERSISTENT, PERSISTENT_SPAN = 70, 200  # so many outliers in so many rows are the plant's own behaviour
 
@@ -56,7 +57,7 @@ class Intake:
         self._previous = np.full((1, tags), np.nan)
         self._moved_at = np.zeros(tags, int)
         self._seen_at: Ints | None = None
-        self._static = np.zeros((1, 2 * tags))
+        self._z = np.zeros((1, tags))
         self._outlier_rows: deque[int] = deque(maxlen=PERSISTENT)
         self._before = np.full((LAGS, tags), np.nan)
         self._whole_from = LAGS
@@ -77,6 +78,8 @@ class Intake:
             read = baseline.standardise(values)
             gaps = self._gaps(np.isnan(read), numbers)
             z = baseline.sample.complete(read)
+        if self._rows <= RESOLUTION_CHECKS[-1]:
+            self._check_resolution(read)
         if self._slack is not None:
             z = self._unrounded(z, self._slack)
         stillness = self._stillness(read, numbers)
@@ -90,8 +93,6 @@ class Intake:
                 kept &= wildness <= 1
         lagged = self._lagged(z, gaps, kept)
         self._rows += len(z)
-        if self._rows <= RESOLUTION_CHECKS[-1]:
-            self._check_resolution(read)
         return Taken(z, stillness, gaps, wildness, kept, lagged)
 
     def _gaps(self, missing: Marks, numbers: Ints) -> Gaps:
@@ -111,14 +112,18 @@ class Intake:
     def _wildness(self, z: Floats) -> Floats | None:
         if self._jump_limits is None:
             return None
-        static = z @ self._baseline.relations.static
-        before, self._static = np.concatenate((self._static, static[:-1])), static[-1:]
-        if not (np.abs(static - before) > self._jump_limits).any():
+        (low, high), previous = self._baseline.bounds, self._z
+        self._z = z[-1:]
+        implausible = (z < low) | (z > high)
+        implausible[0] |= self._rows == 0  # nothing vouches for the first row of a stream
+        if not implausible.any():
             return None
-        wildness = (jumps(static, before) / self._jump_limits).max(axis=1)
+        static = np.concatenate((previous, z)) @ self._baseline.relations.static
+        wildness = (jumps(static[1:], static[:-1]) / self._jump_limits).max(axis=1) * implausible.any(axis=1)
+        seen = self._outlier_rows
         for row in np.flatnonzero(wildness > 1).tolist():
-            self._outlier_rows.append(number := self._rows + row)
-            if len(self._outlier_rows) == PERSISTENT and number - self._outlier_rows[0] < PERSISTENT_SPAN:
+            seen.append(self._rows + row)
+            if len(seen) == PERSISTENT and seen[-1] - seen[0] < PERSISTENT_SPAN:
                 wildness[row] = 0
         return wildness if (wildness > 1).any() else None
 
@@ -138,11 +143,13 @@ class Intake:
         self._opening.append(read)
         if self._rows not in RESOLUTION_CHECKS:
             return
-        opening = np.vstack(self._opening)
+        opening = np.vstack(self._opening)[: self._rows + 1]
         repeating = np.flatnonzero((np.diff(np.sort(opening, axis=0), axis=0) == 0).mean(axis=0) > 0.25)
         steps = np.zeros(opening.shape[1])
         steps[repeating] = [finest_step(opening[:, tag]) for tag in repeating]
-        coarse = (steps > np.maximum(4 * self._baseline.resolution, COARSE[0])) & (steps < COARSE[1])
+        if self._rows < UNDECIDED:  # a tag that has not moved yet may be rounded rather than frozen
+            steps[np.isinf(steps)] = COARSE[1]
+        coarse = (steps > np.maximum(4 * self._baseline.resolution, COARSE[0])) & (steps <= COARSE[1])
         self._slack = np.where(coarse, steps / 2, 0) if coarse.any() else None
         self._still_limits = np.where(coarse, np.inf, self._baseline.still_limits)
 

@@ -15,8 +15,9 @@ from plantwatch.core.samples import Floats
 SPREADS = 5.0
 RARE, RARE_MARGIN = 0.995, 1.3
 SLOWNESS_MARGIN = 0.375
-CHANNEL_MARGINS = (1.0, 1.6, 1.0)
+MARGINS = ((1.6, 1.6, 1.15), (1.6, 1.6, 1.0))
 FADED = 20.0
+ECHO = 3.0
 MOST_VALUES = 1_500_000  # rows × channels that the limits are taken from
 PIECE = 2000  # rows
 
@@ -29,6 +30,12 @@ def excess(energies: Floats, limits: Floats) -> Floats:
     """
     energies = energies[:, :2]
     return np.sqrt((energies / limits).max(axis=(1, 2), where=energies <= FADED * energies[:, :1], initial=0))
+
+
+def is_echo(energies: Floats, limits: Floats) -> NDArray[np.bool_]:
+    """(rows,) beyond the limits only for what the longer window remembers."""
+    short, long = (energies[:, :2] / limits[1]).max(axis=2).T
+    return long > np.maximum(ECHO * short, 1)
 
 
 class HeldOut:
@@ -63,7 +70,7 @@ class HeldOut:
         # No channel is held to less than the usual one of its kind, nor to less than its own noise.
         limits = limits.reshape(2, CHANNELS, tags)
         limits = np.maximum(limits, np.median(limits, axis=2, keepdims=True).clip(1.5))
-        limits = (limits * np.array(CHANNEL_MARGINS)[:, None]).reshape(2, -1)
+        limits = (limits * np.array(MARGINS)[:, :, None]).reshape(2, -1)
         return (limits * (1 + SLOWNESS_MARGIN * _slowness(np.concatenate(blocks)))) ** 2
 
     def flags(self, limits: Floats) -> NDArray[np.bool_]:

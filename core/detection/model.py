@@ -13,9 +13,9 @@ from plantwatch.core.detection.gate import Gate, PaperGate, Reference
 from plantwatch.core.detection.gaussian import Gaussian
 from plantwatch.core.detection.lof import Lof
 from plantwatch.core.learning.classifier import Classifier
-from plantwatch.core.states import BAD_DATA, UNKNOWN
+from plantwatch.core.states import BAD_DATA, RECOVERING, UNKNOWN
 
-BAD_DATA_CODE, UNKNOWN_CODE = -2, -1
+RECOVERING_CODE, BAD_DATA_CODE, UNKNOWN_CODE = -3, -2, -1
 
 
 @dataclass
@@ -32,7 +32,7 @@ class Model:
     @cached_property
     def names(self) -> NDArray[np.object_]:
         """The label for each code."""
-        return np.array([*self.classes, BAD_DATA, UNKNOWN], object)
+        return np.array([*self.classes, RECOVERING, BAD_DATA, UNKNOWN], object)
 
     @property
     def memory(self) -> int:

@@ -6,17 +6,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plantwatch.core.detection.baseline import CHUNK
+from plantwatch.core.detection.classes import pooled
 from plantwatch.core.detection.features import Running, steady
 from plantwatch.core.detection.gate import Gate, PaperGate
 from plantwatch.core.detection.intake import Intake, Taken
 from plantwatch.core.detection.likeness import departure
-from plantwatch.core.detection.model import BAD_DATA_CODE, UNKNOWN_CODE, Model
+from plantwatch.core.detection.limits import is_echo
+from plantwatch.core.detection.model import BAD_DATA_CODE, RECOVERING_CODE, UNKNOWN_CODE, Model
 from plantwatch.core.learning.classifier import Ints
 from plantwatch.core.samples import Floats
+from plantwatch.core.states import RECOVERING
+
+LONG_UPSET, LONGEST_UPSET = 120, 300  # abnormal rows
+SETTLING = 6  # of which a normal row undoes so many, so that settling takes at most 30 rows
 
 
 class Scored(NamedTuple):
-    """An entry for each row. The last four are filled only when details are asked for."""
+    """An entry for each row. Those that may be None are filled only when details are asked for."""
 
     label: Ints
     closest: Ints
@@ -28,6 +34,7 @@ class Scored(NamedTuple):
     """(rows, classes)"""
     departure: Any = None
     outlier: Any = None
+    echo: Any = None
 
 
 class Scorer:
@@ -38,6 +45,7 @@ class Scorer:
         gate = model.gate
         self._intake = Intake(model.baseline, gate.jump_limits if isinstance(gate, Gate) else None)
         self._running = Running(len(model.tags))
+        self._upset = 0
         self._describe = getattr(model.classifier, "describe", None)
         self._described = np.empty((0, len(model.tags)))
         # What a row that is left out repeats: the verdict on the last one that was kept.
@@ -50,6 +58,7 @@ class Scorer:
                 chances=np.eye(1, len(model.classes)),
                 departure=unmoved,
                 outlier=np.zeros(1, bool),
+                echo=np.zeros(1, bool),
             )
 
     def score(self, values: Floats) -> Scored:
@@ -80,11 +89,14 @@ class Scorer:
             statistics = self._running.push(channels, missing)
             features = statistics.features()
             places = gate.space.place(features)
-            chances, closest, confidence = self._classify(places, z)
+            separations = gate.space.separations(places)
+            chances, closest, confidence = self._classify(places, z, separations)
             label, closest, novelty = gate.judge(
-                statistics.energies, stillness, features, places, closest, confidence, missing
+                statistics.energies, stillness, features, places, separations, closest, confidence, missing
             )
         label = np.where(novelty > 1, UNKNOWN_CODE, label)
+        if isinstance(gate, Gate):
+            self._settle(label)
         if not self._detailed:
             return Scored(label, closest, novelty, confidence)
         return Scored(
@@ -96,9 +108,24 @@ class Scorer:
             chances,
             departure(channels, stillness),
             np.zeros(len(z), bool),
+            is_echo(statistics.energies, gate.energy_limits)
+            if isinstance(gate, Gate)
+            else np.zeros(len(z), bool),
         )
 
-    def _classify(self, x: Floats, z: Floats) -> tuple[Floats, Ints, Floats]:
+    def _settle(self, label: Ints) -> None:
+        """An alarm's off-delay: after a long upset, the first normal rows count as recovering."""
+        for row, code in enumerate(label.tolist()):
+            if code == 0:
+                if self._upset > LONG_UPSET:
+                    label[row] = RECOVERING_CODE
+                self._upset = max(self._upset - SETTLING, 0)
+            elif self._upset < LONGEST_UPSET and self.model.names[code] != RECOVERING:
+                self._upset += 1
+
+    def _classify(
+        self, x: Floats, z: Floats, separations: Floats | None = None
+    ) -> tuple[Floats, Ints, Floats]:
         model = self.model
         if model.classifier is None:
             return np.ones((len(x), 1)), np.zeros(len(x), int), np.ones(len(x))
@@ -106,6 +133,8 @@ class Scorer:
             values = np.concatenate((self._described, model.baseline.in_units(z)))
             x, self._described = self._describe(values, last=len(z)), values[-model.memory :]
         chances = model.classifier.probabilities(x)
+        if separations is not None and not self._describe:
+            chances = pooled(chances, separations)
         return chances, chances.argmax(axis=1), chances.max(axis=1)
 
     def _with_left_out(self, taken: Taken, last: Scored, kept: NDArray[np.bool_]) -> Scored:

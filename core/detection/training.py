@@ -29,7 +29,7 @@ FLOOR, PAPER_FLOOR = 0.25, 1e-3  # under LOF's distances, in normal spreads
 PAPER_LIMIT = 1.5
 PAPER_SPACING = 2.5
 LOF_MARGIN, LEAST_LOF_LIMIT = 2.0, 3.0
-CLASS_LOF = 2.0
+CLASS_LOF = 4.0
 SUBTLE = 0.3
 CONFIDENT = 0.9
 
@@ -58,8 +58,8 @@ class Training:
         self._require_every_class(examples.y)
 
         tags = len(lessons.tags)
-        levels = slice(0, tags)
-        space = Space.fit(*examples.of(TRAINING), levels)
+        unsure = ex.unsure(baseline)
+        space = Space.fit(*examples.of(TRAINING), unsure, tags)
         placed = replace(examples, x=space.place(examples.x))
         classifier, judged = self._classifier(placed, baseline)
         needed = np.full(len(lessons.classes), 2.0)
@@ -74,12 +74,14 @@ class Training:
             needed = np.where(subtle, np.maximum((1 + claims) / 2, CONFIDENT), 2.0)
             if isinstance(classifier, EvolvedNetwork):
                 self.progress(0.75, "Training on all rows")
-                space = Space.fit(examples.x, examples.y, levels)
+                space = Space.fit(examples.x, examples.y, unsure, tags)
                 placed = replace(examples, x=space.place(examples.x))
                 final = EvolvedNetwork([(units, units) for units in classifier.report["hidden"]])
                 final.fit(placed.x, placed.y, validation=(placed.x, placed.y), seed=self.seed)
                 classifier.network = final.network
-            extents = Extents.fit(examples.x, examples.y, space.ambiguity(placed.x))
+            extents = Extents.fit(
+                examples.x, examples.y, space.separations(placed.x), ex.occurrences(lessons), unsure
+            )
         self.progress(0.9, "Fitting the gate")
         reference = self._reference(placed, POINTS, FLOOR)
         reference.limits[1:] *= CLASS_LOF

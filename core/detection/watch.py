@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from plantwatch.core.detection.episodes import Episode, Sample, Window
+from plantwatch.core.detection.episodes import Episode, Sample
 from plantwatch.core.detection.inputs import positive_number, whole_number
 from plantwatch.core.detection.scoring import Scorer
 from plantwatch.core.detection.view import project
+from plantwatch.core.detection.window import Window
 from plantwatch.core.errors import InputError
 from plantwatch.core.samples import Floats
 
@@ -77,8 +78,10 @@ class Watch:
             range(self.rows, self.rows + len(values)),
             label,
             closest,
+            scored.novelty.tolist(),
             scored.confidence.tolist(),
             scored.outlier.tolist(),
+            scored.echo.tolist(),
             scored.departure,
             scored.place,
         )
