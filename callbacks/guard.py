@@ -81,7 +81,7 @@ def protect(site: Site, address: Address) -> None:
         if site.route_roles.get(endpoint) == "public":
             return None
         if not allowed("viewer"):
-            if request.method == "GET" and request.accept_mimetypes.best == "text/html":
+            if request.method == "GET" and "text/html" in request.accept_mimetypes.values():
                 return redirect(url_for("GET+POST /login", next=request.full_path.rstrip("?")))
             return _plain(refusal("viewer"), 401)
         if endpoint == "/_dash-update-component":

@@ -24,8 +24,8 @@ LOGIN = """<!DOCTYPE html>
 <link rel="icon" href="/assets/favicon.svg">
 <script src="/assets/theme.js"></script>
 <link rel="stylesheet" href="/assets/bootstrap/bootstrap.min.css">
-{% for sheet in ("theme", "frame", "controls", "widgets", "account") %}
-<link rel="stylesheet" href="/assets/css/{{ sheet }}.css">
+{% for sheet in ("common/theme", "common/frame", "common/controls", "common/widgets", "css/account") %}
+<link rel="stylesheet" href="/assets/{{ sheet }}.css">
 {% endfor %}
 </head>
 <body>

@@ -14,7 +14,7 @@ from plantwatch.components.widgets import button, hint, panel, progress_bar, row
 from plantwatch.core.loops.reactor_diagnosis import Diagnosis, Step
 from plantwatch.core.service.controller_health import INDEX_ROWS, SPREAD_ROWS, Health, Signal, Statistic
 from plantwatch.core.simulators.base import Scenario
-from plantwatch.core.states import NORMAL
+from plantwatch.core.states import NORMAL, RECOVERING
 from plantwatch.core.store.schema import Plant
 
 INJECT = "controller-inject"
@@ -53,14 +53,16 @@ def _path(diagnosis: Diagnosis, naming: Naming) -> html.Section:
         ],
         className="pw-path-verdict",
     )
-    steps = html.Ol([_step(step, naming) for step in diagnosis.steps], className="pw-path")
+    # A question between normal and recovering lies off the way to any fault.
+    shown = [s for s in diagnosis.steps if s.answer is not None or {*s.yes, *s.no} != {NORMAL, RECOVERING}]
+    steps = html.Ol([_step(step, naming) for step in shown], className="pw-path")
     return panel("Decision path", verdict, steps)
 
 
 def _step(step: Step, naming: Naming) -> html.Li:
     def branch(answer: bool, classes: list[str]) -> html.Div:
         kinds = [naming(name) for name in classes]
-        ends = len(kinds) == 1 or all(kind in (NORMAL, "recovering") for kind, _ in kinds)
+        ends = len(kinds) == 1 or all(kind in (NORMAL, RECOVERING) for kind, _ in kinds)
         target = state_badge(*kinds[0]) if ends else html.Span("next question ↓")
         style = "pw-branch pw-taken" if step.answer is answer else "pw-branch"
         return html.Div([html.Span("yes →" if answer else "no →"), target], className=style)
@@ -87,7 +89,7 @@ def _signals(plant: Plant, health: Health) -> html.Section:
 
     drawn = trends(health.times, [trend(signal) for signal in health.signals], plant.zone)
     label = "Controlled variables against set points, moves against limits, and prediction errors"
-    return panel("Signals", graph(drawn, label, "max(26rem, 100vh - 19rem)", tools=False), flush=True)
+    return panel("Signals", graph(drawn, label, "max(28rem, 100vh - 17rem)", tools=False), flush=True)
 
 
 def _indices(plant: Plant, signals: list[Signal]) -> html.Section:

@@ -181,6 +181,8 @@ def test_accounts_in_a_browser(browser, tmp_path):
 
         page.goto("/admin")
         add("chief")
+        expect(page).to_have_title("Sign in · Plantwatch")
+        page.goto("/admin")
         sign_in("chief", "wrong")
         expect(page.get_by_role("alert")).to_contain_text("wrong")
         assert_accessible(page)
