@@ -37,7 +37,9 @@ def register(site: Site) -> None:
         plants = all_plants(workspace)
         zone, zones = main_zone(plants), sorted({"UTC", *(plant.zone or "UTC" for plant in plants)})
         return page.layout(
-            plants, zones, {"plant": "", "from": hours_ago(SHIFT_HOURS, zone), "to": "", "zone": zone}
+            plants,
+            zones,
+            {"plant": page.EVERY_PLANT, "from": hours_ago(SHIFT_HOURS, zone), "to": "", "zone": zone},
         )
 
     @site.callback(
@@ -70,7 +72,11 @@ def register(site: Site) -> None:
     @site.route(page.PATH, role="viewer")
     def period_report() -> Response:
         asked = request.args
-        plant_id = (asked.get("plant", type=int) or -1) if asked.get("plant") else None
+        plant_id = (
+            (asked.get("plant", type=int) or -1)
+            if asked.get("plant", page.EVERY_PLANT) != page.EVERY_PLANT
+            else None
+        )
         period, zone = periods.period(workspace, *_range(asked), plant_id), asked.get("zone") or "UTC"
         text = reports.period_report(period, zone, _links(Link("Back to Reports", "/reports")))
         return _answer(text, f"report {local_time(period.start, zone):%Y-%m-%d %H%M}")

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from dash import dcc, html
+from dash import html
 
 from plantwatch.components.alarms import alarm_badge, priority_mark, silence_buttons
 from plantwatch.components.badges import mode_badge
+from plantwatch.components.event import event_link
 from plantwatch.components.formats import count, duration, moment
 from plantwatch.components.widgets import attributes, empty_state, grid, hint, panel, row, stat, table
 from plantwatch.core.service.alarm_load import FLOOD, GUIDE, WINDOW_S, Load
@@ -61,7 +62,7 @@ def journal(entries: Sequence[tuple[Annunciation, Alarm, str]], zone: str) -> An
             mode_badge(alarm.mode),
             lasted(raised),
             acknowledged(raised),
-            raised.event_id and dcc.Link(f"Event {raised.event_id}", f"/events/{raised.event_id}"),
+            raised.event_id and event_link(raised.event_id),
         ]
 
     if not entries:
@@ -92,7 +93,7 @@ def _bars(day: Load) -> html.Div:
         html.Div(
             title=count(amount, "alarm"),
             className="alarms-bar alarms-over" if amount > guide else "alarms-bar",
-            style={"height": f"{amount / top:.1%}"},
+            style={"--height": f"{amount / top:.1%}"},
         )
         for amount in hourly
     ]

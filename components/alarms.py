@@ -1,5 +1,6 @@
 """The alarm banner, and the lists of alarms."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,6 +8,7 @@ import dash_bootstrap_components as dbc
 from dash import dcc, html
 
 from plantwatch.components.badges import mode_badge, pill, state_badge
+from plantwatch.components.event import event_link
 from plantwatch.components.formats import count, moment
 from plantwatch.components.widgets import (
     attributes,
@@ -32,6 +34,7 @@ TAKE_OUT, OUT_REASON = "alarms-take-out", "alarms-reason"
 SHOWN_ALARMS = 50
 
 SHELF_TIMES = {900: "15 minutes", 3600: "1 hour", 14_400: "4 hours", 28_800: "8 hours", 86_400: "24 hours"}
+_IDENTITY = ("Priority", "Alarm")
 _STATES = {
     "unacknowledged": ("bell-fill", "Unacknowledged"),
     "returned": ("bell", "Returned, unacknowledged"),
@@ -82,10 +85,11 @@ def banner(board: Board, notices: Sequence[str], *, may_act: bool) -> html.Div:
             html.Span(first.response, className="alarms-rest"),
         ]
         said = named if board.live else [*said, *named]
+    modes = Counter(alarm.mode for alarm in board.rehearsed)
     totals = [
         len(board.live) > 1 and f"{len(board.live)} live, {len(waiting)} unacknowledged",
-        len(board.rehearsed) > (not board.live) and f"{len(board.rehearsed)} simulated or replayed",
-        board.silenced and f"{len(board.silenced)} shelved or out of service",
+        *(f"{amount} in {mode}" for mode, amount in modes.items() if len(board.live + board.rehearsed) > 1),
+        board.silenced and f"{len(board.silenced)} silenced",
     ]
     trouble = " ".join(notices)
     warning = [icon("exclamation-triangle"), html.Span(trouble)]
@@ -110,8 +114,9 @@ def lists(board: Board, zone: str, stale: frozenset[int], *, may_act: bool) -> l
     def standing(alarm: Alarm) -> list[Any]:
         latest, response = alarm.latest, alarm.response or "No response has been written for this class."
         notes = [
-            latest.acknowledged_by and f"by {latest.acknowledged_by}",
-            latest.repeats and f"came back {count(latest.repeats, 'time')}",
+            f"Raised {moment(latest.raised_at, zone)}",
+            latest.acknowledged_by and f"Acknowledged by {latest.acknowledged_by}",
+            latest.repeats and f"Came back {count(latest.repeats, 'time')}",
         ]
         actions = [
             alarm.state in UNACKNOWLEDGED and _acknowledge(alarm, "list"),
@@ -120,10 +125,10 @@ def lists(board: Board, zone: str, stale: frozenset[int], *, may_act: bool) -> l
         return [
             *_identity(alarm),
             [
-                html.Div(moment(latest.raised_at, zone, named=False), className="alarms-when"),
-                pill("stale", True) if alarm.id in stale else None,
+                _state(alarm),
+                *([pill("stale", True)] if alarm.id in stale else []),
+                *(hint(n) for n in notes if n),
             ],
-            [_state(alarm), hint(", ".join(note for note in notes if note))],
             [html.Div(response, title=response, className="alarms-response"), hint(alarm.detail)],
             row(actions if may_act else None),
         ]
@@ -133,9 +138,11 @@ def lists(board: Board, zone: str, stale: frozenset[int], *, may_act: bool) -> l
         label = "Return to service" if alarm.out_of_service else "Unshelve"
         return [
             *_identity(alarm),
-            "Active" if alarm.active else "Normal",
             [_state(alarm), hint(f"{until or ''}by {alarm.silenced_by}")],
-            alarm.reason,
+            [
+                html.Div(alarm.reason),
+                hint("Its cause is still there." if alarm.active else "Its cause has gone."),
+            ],
             row(may_act and button(label, {"type": RESTORE, "alarm": alarm.id})),
         ]
 
@@ -144,18 +151,19 @@ def lists(board: Board, zone: str, stale: frozenset[int], *, may_act: bool) -> l
         if waiting and may_act:
             key = {"type": ACKNOWLEDGE_ALL, "mode": mode, "newest": _newest(waiting)}
             everything = button(f"Acknowledge all ({len(waiting)})", key, symbol="check-lg")
-        columns = [f"Raised ({zone})", "State", "What to do"]
         content = (
-            _table(columns, alarms, standing) if alarms else [empty_state("No live alarms", symbol="bell")]
+            _most_pressing(alarms, standing) if alarms else [empty_state("No live alarms", symbol="bell")]
         )
-        return panel(title, *content, actions=everything, flush=True, name="alarms-list")
+        return panel(title, *content, actions=everything, flush=True, name="alarms-list alarms-standing")
 
     panels = [listed("Live", board.live, "live")]
     if board.rehearsed:
         panels.append(listed("Simulations and replays", board.rehearsed, "rehearsed"))
     if board.silenced:
-        content = _table(["Condition", "State", "Reason"], board.silenced, silenced)
-        panels.append(panel("Shelved and out of service", *content, flush=True, name="alarms-list"))
+        listing = table([*_IDENTITY, "State", "Reason", ""], map(silenced, board.silenced))
+        panels.append(
+            panel("Shelved and out of service", listing, flush=True, name="alarms-list alarms-standing")
+        )
     return panels
 
 
@@ -196,23 +204,20 @@ def forms() -> html.Div:
     return html.Div([dcc.Store(CHOSEN), shelve, take_out], className="alarms-forms")
 
 
-def _table(columns: list[str], alarms: list[Alarm], line: Any) -> list[Any]:
+def _most_pressing(alarms: list[Alarm], line: Any) -> list[Any]:
     more = len(alarms) - SHOWN_ALARMS
-    listing = table(["Priority", "Alarm", "Plant", *columns, ""], map(line, alarms[:SHOWN_ALARMS]))
+    listing = table([*_IDENTITY, "State", "What to do", ""], map(line, alarms[:SHOWN_ALARMS]))
     return [listing, hint(f"And {more:,} more, none of them more pressing.")] if more > 0 else [listing]
 
 
 def _identity(alarm: Alarm) -> list[Any]:
     monitor = f"/plants/{alarm.plant_id}" + ("?feed=replay" if alarm.mode == "replay" else "")
-    event = alarm.event_id and hint(dcc.Link(f"Event {alarm.event_id}", f"/events/{alarm.event_id}"))
-    return [
-        priority_mark(alarm.priority),
-        [alarm_badge(alarm), event],
-        [
-            html.Div(dcc.Link(alarm.plant.name, monitor)),
-            None if alarm.mode == "live" else mode_badge(alarm.mode),
-        ],
-    ]
+    links = row(
+        None if alarm.mode == "live" else mode_badge(alarm.mode),
+        dcc.Link(alarm.plant.name, monitor),
+        event_link(alarm.event_id) if alarm.event_id else None,
+    )
+    return [priority_mark(alarm.priority), [alarm_badge(alarm), hint(links)]]
 
 
 def _state(alarm: Alarm) -> html.Span:

@@ -10,7 +10,7 @@ from plantwatch.components.formats import local_time, number
 from plantwatch.components.trends import Span, Trend
 from plantwatch.core.samples import Floats
 
-WIDTH, LEFT, RIGHT = 720, 56, 712
+WIDTH, LEFT, RIGHT = 720, 66, 712
 TREND_HEIGHT = 72
 TICK_STEPS_S = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 14_400, 21_600, 43_200, 86_400)
 MOST_TICKS = 8
@@ -88,7 +88,7 @@ def _plot(axis: Axis, times: Floats, row: Trend) -> Plot:
     def path(times: Floats, values: Floats) -> str:
         """The pen lifts at a missing value and at a gap in time."""
         kept, steps = np.isfinite(values), np.diff(times)
-        longest = max(5 * np.quantile(steps, 0.75), (axis.end - axis.start) / 400) if len(steps) else 0
+        longest = max(5 * float(np.quantile(steps, 0.75)), (axis.end - axis.start) / 400) if len(steps) else 0
         joined = np.append(False, kept[:-1] & (steps <= longest))[: len(times)]
         points = zip(joined[kept], axis.x(times[kept]), y(values[kept]), strict=True)
         return "".join(f"L{x:g} {y:g}" if on else f"M{x:g} {y:g}h0" for on, x, y in points)

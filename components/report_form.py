@@ -14,6 +14,7 @@ FIELDS = {name: f"reports-{name}" for name in ("plant", "from", "to", "zone")}
 """The controls' ids, by the name that each has in a report's address."""
 LAST, ACTIONS = "reports-last", "reports-actions"
 PATH = "/reports/period"
+EVERY_PLANT = "all"
 LAST_HOURS = {1: "Last hour", 8: "Last 8 hours", 12: "Last 12 hours", 24: "Last 24 hours", 168: "Last 7 days"}
 
 
@@ -24,10 +25,11 @@ def layout(plants: Sequence[Plant], zones: Sequence[str], chosen: Mapping[str, s
     names: list[Any] = [{"value": str(p.id), "label": p.name} for p in plants if p.source or p.demo]
     form = row(
         field(
-            "Plant", dbc.Select([{"value": "", "label": "All monitored plants"}, *names], **control("plant"))
+            "Plant",
+            dbc.Select([{"value": EVERY_PLANT, "label": "All monitored plants"}, *names], **control("plant")),
         ),
-        field("From", dbc.Input(type="datetime-local", **control("from"))),  # type: ignore[arg-type]
-        field("To (empty: now)", dbc.Input(type="datetime-local", **control("to"))),  # type: ignore[arg-type]
+        field("From", dbc.Input(type="datetime-local", **control("from"))),
+        field("To (empty: now)", dbc.Input(type="datetime-local", **control("to"))),
         field("Time zone", dbc.Select(list(zones), **control("zone"))),
     )
     shortcuts = row([button(label, {"type": LAST, "hours": hours}) for hours, label in LAST_HOURS.items()])

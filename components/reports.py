@@ -33,7 +33,7 @@ class Link:
 def event_report(detail: EventDetail, made_at: float, links: list[Link]) -> str:
     found, plant = detail.event, detail.plant
     kind = detail.catalogue[found.named_id].kind if found.named_id else UNKNOWN
-    facts = [_text(part) for part in event.event_facts(detail).children]  # type: ignore[union-attr]
+    facts = [_text(part) for part in event.event_facts(detail).children]
     rows, shaded = (
         [_trend(detail, tag) for tag in detail.ranked_tags[:TAGS_DRAWN]],
         Span(found.start, found.end, kind),

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from sqlalchemy import select
+from sqlalchemy import CompoundSelect, select, union
 from sqlalchemy.orm import Session, defer
 
 from plantwatch.core.service.classes import STALE, TROUBLE, Catalogue
@@ -60,18 +60,20 @@ class Events:
 
         They come from the store, so that neither a fast-forward nor a crash lets one slip by.
         """
-        query = select(Event, Plant.revision).join(Plant).where(Event.origin.in_(Recording.MONITORED))
-        wanted = select(Event.id).where(Event.open.is_(True))
-        wanted_ids = wanted.union(
-            select(Event.id).where(Event.id > after_id, Event.origin.in_(Recording.MONITORED)),
+        monitored = Event.origin.in_(Recording.MONITORED)
+        wanted: CompoundSelect[Any] = union(
+            select(Event.id).where(Event.open),
+            select(Event.id).where(Event.id > after_id, monitored),
             select(Alarm.event_id).where(Alarm.active),
         )
+        query = select(Event, Plant.revision, Plant.source.is_not(None)).join(Plant)
+        query = query.where(monitored, Event.id.in_(wanted)).options(defer(Event.signature))
         going_on: list[Condition] = []
         ended: list[Condition] = []
-        for event, revision in db.execute(
-            query.where(Event.id.in_(wanted_ids)).options(defer(Event.signature)).order_by(Event.id)
-        ):
-            after_id = max(after_id, event.id)
+        for event, revision, connected in db.execute(query.order_by(Event.id)):
+            after_id, own = max(after_id, event.id), self._monitoring.feeds.get(event.plant_id)
+            if not (connected or (own and own.recording.id == event.recording_id)):
+                continue  # an imported plant brings its old events along
             known = self._catalogue(db, event.plant_id, revision)
             if found := _diagnosed(known, event.origin, event.named_id, event, self._telling(event)):
                 (going_on if event.open else ended).append(found)
@@ -133,7 +135,7 @@ class Losses:
             return Condition(key, LOST_DATA, name, priority, response, detail)
 
         problem = self._monitoring.problems.get(plant.id, "")
-        restore = "Nothing is watching this plant. Watch it by other means, and have its {} checked."
+        restore = "Watch this plant by other means, and have its {} checked."
         if feed is None:
             if problem and (plant.source or plant.demo):
                 yield lost(NO_DATA, "No data", "high", restore.format("source"), problem), True

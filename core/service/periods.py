@@ -1,6 +1,7 @@
 """What happened in a shift, or in any other period: events, alarms, verdicts, and the time in each state."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
 from math import inf
@@ -154,25 +155,38 @@ def _of_plant(db: Session, plant: Plant, start: float, end: float, now: float) -
 
 
 def _recorded(db: Session, plant: Plant, recording_id: int, start: float, end: float) -> list[Spell]:
-    """The stretches that have samples. Only a chunk that may hold a gap or a stop has to be read."""
-    step_s, spells = plant.period_s, []
-    longest_s = LONGEST_GAP_ROWS * step_s
-    near = Chunk.recording_id == recording_id, Chunk.end >= start - longest_s, Chunk.start <= end + longest_s
-    pieces: list[tuple[float, float, bool]] = []
-    for first, last, rows in db.execute(
-        select(Chunk.start, Chunk.end, Chunk.rows).where(*near).order_by(Chunk.end)
-    ).all():
-        if plant.stopped_below is None and last - first - (rows - 2) * step_s <= longest_s:
-            pieces.append((first, last, True))
-        else:
-            block = samples.read(db, recording_id, plant.tag_ids, first, last)
-            pieces += [
-                (block.times[part][0], block.times[part][-1], on) for part, on in stretches(plant, block)
-            ]
-    for (first, last, running), following in zip(pieces, [*pieces[1:], (inf,)], strict=False):
-        until = following[0] if following[0] - last <= longest_s else last + step_s
-        spells.append(Spell(float(first), float(until), NO_EVENT if running else State(STOPPED, STOPPED)))
+    """The stretches that have samples. A short gap counts as recorded, as it does for the model."""
+    longest_s = LONGEST_GAP_ROWS * plant.period_s
+    spells: list[Spell] = []
+    for first, last, running in _pieces(db, plant, recording_id, start - longest_s, end + longest_s):
+        state = NO_EVENT if running else State(STOPPED, STOPPED)
+        if spells and first - spells[-1].end < longest_s:
+            if spells[-1].state == state:
+                first = spells.pop().start
+            else:
+                spells[-1] = spells[-1]._replace(end=first)
+        spells.append(Spell(first, last + plant.period_s, state))
     return spells
+
+
+def _pieces(
+    db: Session, plant: Plant, recording_id: int, start: float, end: float
+) -> Iterator[tuple[float, float, bool]]:
+    """Unbroken rows as first time, last time and whether the plant ran. Most chunks need not be read."""
+
+    def read(first: float, last: float) -> Iterator[tuple[float, float, bool]]:
+        for block in samples.scan(db, recording_id, plant.tag_ids, first, last):
+            for rows, running in stretches(plant, block):
+                yield float(block.times[rows][0]), float(block.times[rows][-1]), running
+
+    if plant.stopped_below is not None:
+        yield from read(start, end)
+        return
+    near = Chunk.recording_id == recording_id, Chunk.end >= start, Chunk.start <= end
+    chunks = select(Chunk.start, Chunk.end, Chunk.rows).where(*near).order_by(Chunk.end)
+    for first, last, rows in db.execute(chunks).all():
+        missing_rows = (last - first) / plant.period_s + 1 - rows
+        yield from [(first, last, True)] if missing_rows < LONGEST_GAP_ROWS else read(first, last)
 
 
 def _unjudged(db: Session, plant: Plant, start: float, end: float) -> list[Spell]:
@@ -195,7 +209,10 @@ def _unjudged(db: Session, plant: Plant, start: float, end: float) -> list[Spell
 
 def _state(known: Catalogue, event: Event) -> State:
     state = known[event.named_id] if event.named_id else None
-    return State(state.name, state.kind) if state else State(UNKNOWN, UNKNOWN)
+    if state is None:
+        return State(UNKNOWN, UNKNOWN)
+    suspected = state.kind == "attack" and not event.verdict
+    return State(f"consistent with {state.name}" if suspected else state.name, state.kind)
 
 
 def _painted(layers: list[Spell], start: float, end: float) -> list[Spell]:

@@ -271,6 +271,28 @@ def test_a_backtest_raises_none(pump, leak):
     assert shown(pump) == []
 
 
+def test_old_events_that_a_plant_brings_along_raise_none_also_once_it_is_connected(workspace):
+    plant_id, recording_id = add_pump(workspace, pump_rows(10), kind="live")
+    with live_service(workspace) as service:
+        with workspace.store.write() as db:
+            times = {"start": START, "end": START, "raised": START}
+            db.add(
+                Event(
+                    plant_id=plant_id,
+                    recording_id=recording_id,
+                    origin="live",
+                    open=False,
+                    confidence=1,
+                    **times,
+                )
+            )
+        run(service, 1)
+        with workspace.store.change("test", "connect", plant_id) as (db, _):
+            db.get(Plant, plant_id).source = {"kind": "mqtt"}
+        run(service, 1)
+        assert (list(service.monitoring.feeds), shown(service)) == ([plant_id], [])
+
+
 def test_acknowledge_all_leaves_what_the_operator_has_not_seen(pump, leak):
     sight(pump, 1, leak, START + 1, START + 2)
     run(pump, 1)

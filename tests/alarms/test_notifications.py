@@ -8,8 +8,9 @@ from plantwatch import InputError
 from plantwatch.core.errors import StorageError
 from plantwatch.core.service import audit, notifications, outbox, receivers
 from plantwatch.core.service.notifications import Routing, latest_messages, save_route
+from plantwatch.core.service.service import Service
 from support.broker import wait_for
-from support.live import add_live_pump, add_trouble, live_service, run, sight
+from support.live import add_live_pump, add_trouble, live_service, run, sight, wired
 from support.plants import START, add_two_tanks, advance, by_hand
 from support.receivers import mail_server, syslog, webhook
 
@@ -63,6 +64,17 @@ def test_alarms_are_routed_by_kind_and_plant(any_workspace, hook):
     ]
     assert len(hook.received) == 3
     assert any("What to do: Close valve 3." in posted["message"] for posted in hook.received)
+
+
+def test_a_running_service_raises_and_delivers_by_itself(workspace, hook):
+    add_live_pump(workspace, trained=True)
+    save_route(workspace, "ada", Routing("Hook", f"json://{hook.address}/"))
+    with wired(), Service(workspace, with_demos=False) as service:
+        wait_for(lambda: service.monitoring.feeds)
+        sight(service, 1, None, START)
+        wait_for(lambda: hook.received)
+    assert [posted["title"] for posted in hook.received] == ["Advisory, Pump: Unknown event"]
+    assert fates(workspace) == [("Hook", "sent", 1)]
 
 
 def test_a_simulation_notifies_only_a_route_that_asks_and_says_what_it_is(workspace, hook):
