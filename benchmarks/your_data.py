@@ -39,7 +39,7 @@ def _alone(function, *arguments):
         return pool.submit(function, *arguments).result()
 
 
-def measure(rows: int = 1_000_000, tags: int = 100) -> dict[str, dict[str, float]]:
+def measure(rows: int = 1_000_000, tags: int = 100, with_map: bool = False) -> dict[str, dict[str, float]]:
     """For each step, in a process of its own: seconds, and peak memory as a multiple of the table's size."""
     with tempfile.TemporaryDirectory() as folder, Workspace(Path(folder) / "workspace") as workspace:
         write_export(path := Path(folder) / "export.csv", "plain", rows, tags)
@@ -70,7 +70,7 @@ def measure(rows: int = 1_000_000, tags: int = 100) -> dict[str, dict[str, float
         )
         review.label_range(workspace, ACTOR, plant.id, recording.id, start, until, normal.id)
         run("training", jobs.recent(workspace, plant.id)[0].id)
-        for kind in (backtests.BACKTEST, backtests.BLIND_SPOTS):
+        for kind in [backtests.BACKTEST, backtests.BLIND_SPOTS][: 1 + with_map]:
             run(kind, backtests.start(workspace, ACTOR, plant.id, recording.id, kind))
     return results
 
@@ -78,8 +78,9 @@ def measure(rows: int = 1_000_000, tags: int = 100) -> dict[str, dict[str, float
 @click.command()
 @click.option("--rows", default=1_000_000)
 @click.option("--tags", default=100)
-def main(rows: int, tags: int) -> None:
-    for step, result in measure(rows, tags).items():
+@click.option("--blind-spots", "with_map", is_flag=True)
+def main(rows: int, tags: int, with_map: bool) -> None:
+    for step, result in measure(rows, tags, with_map).items():
         click.echo(f"{step:16}" + "".join(f"  {name} {value:6.2f}" for name, value in result.items()))
 
 

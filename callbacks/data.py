@@ -12,6 +12,7 @@ from plantwatch.callbacks.routing import PLANT_ID
 from plantwatch.callbacks.site import Site
 from plantwatch.components import data, frame
 from plantwatch.components.sweep import typed
+from plantwatch.core.errors import InputError
 from plantwatch.core.service import backtests, plants, recordings, review
 from plantwatch.core.service.classes import TROUBLE, Description, catalogue
 from plantwatch.core.store.schema import Plant
@@ -96,6 +97,8 @@ def register(site: Site) -> None:
         first, last = recordings.typed_range(
             workspace, plant, recordings.get(workspace, plant_id, recording_id), start, end
         )
+        if not choice:
+            raise InputError("Choose what to label the range as.")
         answer = Description(name, choice) if choice in data.NEW_CLASSES else int(choice)
         review.label_range(workspace, actor(), plant_id, recording_id, first, last, answer)
         toast("The range is labelled.")

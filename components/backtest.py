@@ -185,7 +185,8 @@ def _method(result: Result) -> str:
     without = f", which was not shown {' or '.join(hidden)}" if hidden else ""
     return (
         f"Tested with {model}{without}. An event opens when {result['li']:g}% of {result['k']} samples are "
-        f"abnormal. One that ends up to {duration(result['horizon_s'])} before a labelled event warns of it."
+        f"abnormal. One that ends up to {duration(result['horizon_s'])} before a labelled event warns of it. "
+        "Any other counts as false until you label it."
     )
 
 

@@ -134,7 +134,7 @@ def blank(text: str = "") -> dict[str, Any]:
 def height(tags: Sequence[Tag]) -> dict[str, str]:
     """As high as the window allows, within what suits that many trends."""
     rows = max(min(len(tags), TAGS_PER_PAGE), 2)
-    return {"height": f"clamp({70 + 52 * rows}px, 100vh - 16rem, {trends_height(rows) + 30 * rows}px)"}
+    return {"height": f"clamp({70 + 52 * rows}px, 100vh - 17.5rem, {trends_height(rows) + 30 * rows}px)"}
 
 
 def pages(tags: int) -> Any:
@@ -153,9 +153,10 @@ def labeller(
         field(title, dbc.Input(id=name, value=value, placeholder=example, debounce=True, autoComplete="off"))
         for title, name, value in zip(("From", "To"), (START, END), selected or ("", ""), strict=True)
     ]
-    normal = str(catalogue.built_in(NORMAL).id)
+    # Only the first label is taken to be normal: one stray click must not teach a trip as that.
+    first = str(catalogue.built_in(NORMAL).id) if plant.model_id is None else None
     verdict = [
-        field("Label as", dbc.Select(answers(catalogue), normal, id=CLASS)),
+        field("Label as", dbc.Select(answers(catalogue), first, id=CLASS, placeholder="Choose…")),
         html.Div(field("Name", dbc.Input(id=NAME, placeholder="Such as: pump trip")), id=NAMING, hidden=True),
         button("Label range", LABEL, "primary", "check-lg"),
     ]

@@ -7,11 +7,12 @@ import numpy as np
 from plantwatch.components.figures import SERIES, Figure, tint
 from plantwatch.components.formats import local_time, moment
 from plantwatch.components.trends import Span, Trend, plot_times, trends
-from plantwatch.core.service.classes import Catalogue
+from plantwatch.core.service.classes import TROUBLE, Catalogue
 from plantwatch.core.service.recordings import Sweep, is_dated
 from plantwatch.core.states import UNKNOWN
 from plantwatch.core.store.schema import Plant, Recording, Tag
 
+LETTERS_ACROSS = 150
 THINNEST = 0.003
 """Of the width. Anything shorter is drawn this wide, so that a minute shows among months."""
 
@@ -35,7 +36,7 @@ def sweep_figure(
         [Trend(tag.name, unit_of(tag), sweep.values[:, column]) for column, tag in enumerate(tags)],
         plant.zone,
         states=[mark(event.start, event.end, event.named_id) for event in sweep.events],
-        shaded=[_named_if_wide(span, sweep.end - sweep.start) for span in shaded],
+        shaded=_named_where_free(shaded, sweep.end - sweep.start),
     )
     layout = drawn["layout"]
     for shape in layout["shapes"]:
@@ -95,6 +96,13 @@ def typed(seconds: float, plant: Plant, recording: Recording) -> str:
     )
 
 
-def _named_if_wide(span: Span, width_s: float) -> Span:
-    fits = span.end - span.start > width_s * len(span.name) / 150
-    return span if fits else Span(span.start, span.end, span.kind)
+def _named_where_free(spans: Sequence[Span], width_s: float) -> list[Span]:
+    """A name that would run into another is left off. Faults and attacks get the room first."""
+    taken: list[tuple[float, float]] = []
+    named = []
+    for span in sorted(spans, key=lambda span: span.kind not in TROUBLE):
+        middle, half = (span.start + span.end) / 2, width_s * (len(span.name) + 2) / LETTERS_ACROSS / 2
+        if is_free := all(abs(middle - other) > half + reach for other, reach in taken):
+            taken.append((middle, half))
+        named.append(span if is_free else Span(span.start, span.end, span.kind))
+    return named

@@ -64,13 +64,9 @@ class Draft:
         self, recording_id: int, tag_ids: Sequence[int], block: Block, progress: Progress = silent
     ) -> None:
         """Add later rows to one of the draft's recordings."""
-        rows = samples.CHUNK_ROWS * max(CELLS_PER_WRITE // ((len(tag_ids) + 1) * samples.CHUNK_ROWS), 1)
-        for first in range(0, len(block), rows):
-            if first:
-                _pause()
-            progress(first / len(block), "Storing the samples")
+        for rows in writes(len(block), len(tag_ids), progress):
             with self._step() as db:
-                samples.append(db, recording_id, tag_ids, block[first : first + rows])
+                samples.append(db, recording_id, tag_ids, block[rows])
 
     @contextmanager
     def conclude(self, action: str) -> Iterator[tuple[Session, AuditEntry]]:
@@ -90,6 +86,16 @@ class Draft:
                 raise InputError("The job was cancelled.")
             yield db
             job.params = job.params | {"draft": {"plant": self.plant_id, "recordings": [*self.recording_ids]}}
+
+
+def writes(rows: int, tags: int, progress: Progress) -> Iterator[slice]:
+    """Rows in parts of whole chunks, each small enough for one short transaction."""
+    step = samples.CHUNK_ROWS * max(CELLS_PER_WRITE // ((tags + 1) * samples.CHUNK_ROWS), 1)
+    for first in range(0, rows, step):
+        if first:
+            _pause()
+        progress(first / rows, "Storing the samples")
+        yield slice(first, first + step)
 
 
 def discard_abandoned(workspace: Workspace) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 from math import isfinite
+from typing import TypeVar
 
 import numpy as np
 from sqlalchemy import delete, select
@@ -25,6 +26,8 @@ from plantwatch.core.store.schema import Chunk, Event, Label, Plant, Recording, 
 BINS = 1200
 MOST_MARKS = 300
 MOST_CLASSES = 100
+
+Mark = TypeVar("Mark", Span, Period)
 
 
 @dataclass(frozen=True)
@@ -72,8 +75,8 @@ def sweep(
     in_view = Event.recording_id == recording_id, Event.start <= end, Event.end >= start
     with workspace.store.read() as db:
         outline = samples.envelope(db, recording_id, [*tag_ids, *filter(None, stop_ids)], start, end, BINS)
-        longest = select(Event).where(*in_view).order_by(Event.start - Event.end).limit(MOST_MARKS)
-        events = list(db.scalars(longest))
+        by_length = select(Event).where(*in_view).order_by(Event.start - Event.end).limit(MOST_MARKS)
+        events = list(db.scalars(by_length))
     steps = np.diff(outline.starts)
     longest_step = max(LONGEST_GAP_ROWS * plant.period_s, 3 * float(np.median(steps)) if len(steps) else 0)
     stops = Runs(longest_step)
@@ -88,7 +91,7 @@ def sweep(
     spans = flattened(labels(workspace, plant.id, recording_id))
     shown = [span for span in spans if span.start <= end and span.end >= start]
     stopped = [period for period in stops.periods if period.name == str(True)]
-    return Sweep(start, end, times, values[:, : len(tag_ids)], _longest(shown), _longest(stopped), events)
+    return Sweep(start, end, times, values[:, : len(tag_ids)], longest(shown), longest(stopped), events)
 
 
 def flattened(spans: Sequence[Span]) -> list[Span]:
@@ -187,5 +190,7 @@ def remove(workspace: Workspace, actor: str, plant_id: int, recording_id: int) -
     imports.erase(workspace, recording_id)
 
 
-def _longest(marks: list) -> list:
-    return sorted(marks, key=lambda mark: mark.start - mark.end)[:MOST_MARKS]
+def longest(marks: list[Mark]) -> list[Mark]:
+    """As many as a figure can show, in time order."""
+    kept = sorted(marks, key=lambda mark: mark.start - mark.end)[:MOST_MARKS]
+    return sorted(kept, key=lambda mark: mark.start)

@@ -14,6 +14,7 @@ from plantwatch.core.samples import Block
 from plantwatch.core.service import backtests, events
 from plantwatch.core.service.assessor import Assessor, Sighting
 from plantwatch.core.service.backtests import Exam, overlap
+from plantwatch.core.service.recordings import longest
 from plantwatch.core.service.worker import Task
 from plantwatch.core.store import samples
 from plantwatch.core.store.schema import Card, Event
@@ -44,6 +45,7 @@ def run(task: Task) -> dict[str, Any]:
     return {
         **asdict(result),
         "alerts": [asdict(alert) | event for alert, event in zip(listed, stored, strict=True)],
+        "periods": [asdict(period) for period in longest(result.periods)],
         "caught": result.caught,
         "events": len(result.alerts),
         "cautions": result.cautions,
@@ -72,8 +74,8 @@ def _blocks(task: Task, exam: Exam) -> Iterator[Block]:
 
 
 def _listed(result: Backtest) -> list[Alert]:
-    longest = sorted(result.alerts, key=lambda alert: (alert.outcome != "caught", alert.start - alert.end))
-    return sorted(longest[:MOST_LISTED], key=lambda alert: alert.start)
+    ranked = sorted(result.alerts, key=lambda alert: (alert.outcome != "caught", alert.start - alert.end))
+    return sorted(ranked[:MOST_LISTED], key=lambda alert: alert.start)
 
 
 def _store(task: Task, exam: Exam, found: list[tuple[Alert, Sighting]]) -> list[dict[str, Any]]:
