@@ -92,7 +92,7 @@ def recorded(plant: Plant, so_far: Recorded, *, training: bool) -> Any:
     """assets/css/settings.css shows the button or the training's state, by the class of this."""
     if plant.model_id:
         monitor = link_button("Open the monitor", f"/plants/{plant.id}", "primary")
-        return html.Div(row(html.Strong("The plant is being monitored."), monitor), className="source-taught")
+        return html.Div(row(html.Strong("Its first model is ready."), monitor), className="source-taught")
     if training:
         return html.Div("Recording goes on while the first model is trained.", className="source-taught")
 

@@ -27,6 +27,7 @@ def finish(workspace: Workspace, job_id: int, progress: Progress = silent) -> An
     except KeyboardInterrupt:
         with suppress(InputError):  # it has just ended
             jobs.cancel(workspace, workspace.store.get(Job, job_id).actor, job_id)
+        imports.discard_abandoned(workspace)
         raise
     if job.state != "done":
         raise InputError(job.error or "The job was cancelled.")

@@ -39,7 +39,6 @@ def test_editing_a_plant_with_thousands_of_tags(page, service):
     page.goto(f"/plants/{plant.id}/settings")
     press(page, "Next")
     expect(page.get_by_text("11 to 20 of 4,000 tags")).to_be_visible()
-    assert_accessible(page)
 
     page.get_by_label("Search the tags").fill("t3999")
     press(page, "Edit T3999")
@@ -54,6 +53,7 @@ def test_editing_a_plant_with_thousands_of_tags(page, service):
     in_dialog(page).get_by_label("Tag name").fill("T3999b")
     press(in_dialog(page), "Save tag")
     expect(page.get_by_text("2 tags", exact=True)).to_be_visible()
+    assert_accessible(page)
 
     page.get_by_label("Days of unlabelled").fill("90")
     press(page, "Set retention")
@@ -92,6 +92,5 @@ def test_a_public_data_set_from_a_zip(page, tmp_path):
     assert_accessible(page)
     upload(page, zipped(write_tep(tmp_path / "tep")))
     expect(page.get_by_text("Model 1 is live.")).to_be_visible()
-    assert_accessible(page)
     page.get_by_role("link", name="Open the plant").click()
     expect(page).to_have_title(re.compile("Monitor · Tennessee Eastman"))

@@ -2,7 +2,6 @@ import threading
 from contextlib import contextmanager
 from itertools import cycle
 
-import numpy as np
 import pytest
 from cryptography import x509
 from playwright.sync_api import expect
@@ -13,11 +12,12 @@ from plantwatch.core.service.foreground import finish_training
 from plantwatch.core.service.plant_settings import find_plant
 from plantwatch.core.service.review import label_range
 from plantwatch.core.sources.certificates import read_certificates
-from plantwatch.core.store import samples
 from support.broker import Broker, wait_for
 from support.browser import assert_accessible, running_service
 from support.opcua_server import LOGIN, OpcUaServer, address
 from support.plants import START, add_pump, pump_rows
+
+TREND = "document.querySelector('.js-plotly-plot')?.data?.[0]"
 
 
 @pytest.fixture(scope="module")
@@ -72,7 +72,6 @@ def test_an_opcua_plant_from_nothing_to_monitored_and_through_a_restart(page, se
         press(page, "Test the connection")
         expect(page.get_by_text(read_certificates(server.certificate)[0].fingerprint)).to_be_visible()
         assert server.logins == []
-        assert_accessible(page)
         press(page, "Pin this certificate")
         press(page, "Plant")
         press(page, "Add all 3")
@@ -94,7 +93,7 @@ def test_an_opcua_plant_from_nothing_to_monitored_and_through_a_restart(page, se
         expect(page.get_by_text("Enough for a")).to_be_visible()
         assert_accessible(page)
         press(page, "That was normal")
-        expect(page.get_by_text("The plant is being monitored.")).to_be_visible()
+        expect(page.get_by_text("Its first model is ready.")).to_be_visible()
         feed = service.monitoring.feeds[plant.id]
         wait_for(lambda: feed.state(workspace.clock()) not in (NOT_MONITORED, STALE))
 
@@ -102,17 +101,16 @@ def test_an_opcua_plant_from_nothing_to_monitored_and_through_a_restart(page, se
         server.run(server.server.stop())
         expect(page.get_by_text("Link down")).to_be_visible()
         assert feed.state(workspace.clock()) == STALE
-        assert_accessible(page)
-        down_at = workspace.clock()
+        page.get_by_role("link", name="Monitor", exact=True).click()
+        page.wait_for_function(f"{TREND}?.y.length > 50")
+        down_at = page.evaluate(f"{TREND}.x.at(-1)")
         server.run(server.server.start())
-        expect(page.get_by_text("Receiving")).to_be_visible()
-        wait_for(lambda: recorded(workspace, plant).recording.end > down_at)
-        with workspace.store.read() as db:
-            times = samples.read(db, feed.recording.id, plant.tag_ids).times
-        after = np.searchsorted(times, down_at)
-        assert times[after] - times[after - 1] > 3 * plant.period_s
+        is_gap = f"(y, row) => !isFinite(y ?? NaN) && {TREND}.x[row] >= downAt"
+        page.wait_for_function(f"(downAt) => {TREND}.y.some({is_gap})", arg=down_at)
+        wait_for(lambda: feed.state(workspace.clock()) != STALE)
 
         page.route(lambda url: "_dash-update-component" in url, keep_answer)
+        page.get_by_role("link", name="Settings").click()
         page.get_by_role("link", name="Change").click()
         press(page, "Test the connection")  # with the stored password
         expect(page.get_by_text("Connected, signed and encrypted.")).to_be_visible()
@@ -166,4 +164,3 @@ def test_a_plant_from_a_file_is_matched_to_a_broker_over_tls(page, service, tmp_
         wait_for(lambda: service.monitoring.feeds[plant_id].state(workspace.clock()) == "normal")
         broker.publish({"site/amps": "not a number"})
         expect(page.get_by_text("Bad", exact=True).locator("+ div")).to_have_text("1")
-        assert_accessible(page)

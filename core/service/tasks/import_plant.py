@@ -140,7 +140,7 @@ def _store_records(
         | {
             "open": False,
             "model_id": models.get(event.model_id),
-            "evidence": event.evidence and [_remapped(item, tag_id=tags) for item in event.evidence],
+            "evidence": [_remapped(item, tag_id=tags) for item in event.evidence or ()],
         }
         for event in manifest.events
     ]
@@ -149,7 +149,7 @@ def _store_records(
     _insert(db, Label, manifest.labels, [{}] * len(manifest.labels), event_id=events, **references)
 
     old = manifest.plant
-    loops = old.loops and [_remapped(loop, pv=tags, op=tags, sp=tags) for loop in old.loops]
+    loops = None if old.loops is None else [_remapped(one, pv=tags, op=tags, sp=tags) for one in old.loops]
     settings = _remapped(old, stopped_tag_id=tags) | {"model_id": models.get(old.model_id), "loops": loops}
     for field, value in (settings | {"name": plant.name}).items():
         setattr(plant, field, value)
