@@ -18,7 +18,7 @@ from plantwatch.callbacks.guard import Address, is_loopback, protect
 from plantwatch.callbacks.site import Site
 from plantwatch.components.frame import INDEX
 from plantwatch.core.errors import InputError
-from plantwatch.core.service.accounts import any_user
+from plantwatch.core.service.administration.accounts import any_user
 from plantwatch.core.service.service import Service
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.tables.limits import MAX_BYTES

@@ -5,8 +5,8 @@ from importlib.metadata import files
 from tempfile import TemporaryDirectory
 
 from plantwatch.app import create_app
-from plantwatch.core.service import review
-from plantwatch.core.service.classes import Description
+from plantwatch.core.service.knowledge.classes import Description
+from plantwatch.core.service.reviewing import review
 from plantwatch.core.service.service import Service
 from plantwatch.core.service.workspace import Workspace
 

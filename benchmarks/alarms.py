@@ -10,10 +10,10 @@ import numpy as np
 
 from plantwatch.app import create_app
 from plantwatch.core.samples import Block, TagInfo
-from plantwatch.core.service.alarm_conditions import DELAY_S
-from plantwatch.core.service.classes import catalogue
-from plantwatch.core.service.feed import Feed
-from plantwatch.core.service.plants import add_plant, add_recording
+from plantwatch.core.service.alerting.alarm_conditions import DELAY_S
+from plantwatch.core.service.knowledge.classes import catalogue
+from plantwatch.core.service.knowledge.plants import add_plant, add_recording
+from plantwatch.core.service.running.feed import Feed
 from plantwatch.core.service.service import Service
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.sources.base import Link

@@ -21,9 +21,10 @@ import click
 import psutil
 from sqlalchemy import func, select, text
 
-from plantwatch.core.service import demos, models, review
-from plantwatch.core.service.classes import Description, catalogue
-from plantwatch.core.service.jobs import UNFINISHED
+from plantwatch.core.service.background.jobs import UNFINISHED
+from plantwatch.core.service.knowledge import demos, models
+from plantwatch.core.service.knowledge.classes import Description, catalogue
+from plantwatch.core.service.reviewing import review
 from plantwatch.core.service.service import Service
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.store import samples

@@ -18,7 +18,7 @@ from waitress import create_server
 
 from plantwatch.app import THREADS, create_app
 from plantwatch.callbacks.monitor_feed import SHOWN_ROWS
-from plantwatch.core.service import demos
+from plantwatch.core.service.knowledge import demos
 from plantwatch.core.service.service import Service
 from plantwatch.core.service.workspace import Workspace
 

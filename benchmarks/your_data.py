@@ -10,10 +10,14 @@ import click
 import pandas as pd
 
 from benchmarks.tables import cost, write_export
-from plantwatch.core.service import backtests, jobs, plants, recordings, review, uploads
-from plantwatch.core.service.classes import catalogue
-from plantwatch.core.service.file_imports import IMPORT
-from plantwatch.core.service.worker import run_job
+from plantwatch.core.service.analysis import backtests, recordings
+from plantwatch.core.service.background import jobs
+from plantwatch.core.service.background.worker import run_job
+from plantwatch.core.service.knowledge import plants
+from plantwatch.core.service.knowledge.classes import catalogue
+from plantwatch.core.service.reviewing import review
+from plantwatch.core.service.transfer import uploads
+from plantwatch.core.service.transfer.file_imports import IMPORT
 from plantwatch.core.service.workspace import Workspace
 
 ACTOR = "benchmark"

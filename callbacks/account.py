@@ -11,8 +11,8 @@ from plantwatch.callbacks.feedback import reload_page
 from plantwatch.callbacks.site import Site
 from plantwatch.components import account
 from plantwatch.core.errors import InputError
-from plantwatch.core.service import accounts
-from plantwatch.core.service.throttle import Throttle
+from plantwatch.core.service.administration import accounts
+from plantwatch.core.service.administration.throttle import Throttle
 
 
 def register(site: Site) -> None:

@@ -12,7 +12,7 @@ from plantwatch.callbacks.feedback import clicked, reload_page, toast
 from plantwatch.callbacks.site import Site
 from plantwatch.components import admin
 from plantwatch.components.formats import moment
-from plantwatch.core.service import accounts, audit
+from plantwatch.core.service.administration import accounts, audit
 from plantwatch.core.spreadsheets import write_csv
 
 

@@ -15,9 +15,9 @@ from plantwatch.components import alarm_load as figures
 from plantwatch.components import alarms as page
 from plantwatch.components.badges import MODES
 from plantwatch.components.widgets import link_button, notice, page_header, panel
-from plantwatch.core.service import alarm_load
-from plantwatch.core.service.alarms import Board
-from plantwatch.core.service.upkeep import DAY_S
+from plantwatch.core.service.administration.upkeep import DAY_S
+from plantwatch.core.service.alerting import alarm_load
+from plantwatch.core.service.alerting.alarms import Board
 
 
 def register(site: Site) -> None:

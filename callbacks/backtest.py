@@ -10,11 +10,15 @@ from plantwatch.callbacks.data_browser import asked_recording
 from plantwatch.callbacks.routing import PLANT_ID
 from plantwatch.callbacks.site import Site
 from plantwatch.components import backtest
+from plantwatch.components.blind_spots import blind_spot_map
 from plantwatch.components.jobs import job_failure, job_progress
 from plantwatch.components.widgets import panel, stack
-from plantwatch.core.service import backtests, jobs, plants, recordings, review
-from plantwatch.core.service.backtests import BACKTEST, BLIND_SPOTS
-from plantwatch.core.service.classes import catalogue
+from plantwatch.core.service.analysis import backtests, recordings
+from plantwatch.core.service.analysis.backtests import BACKTEST, BLIND_SPOTS
+from plantwatch.core.service.background import jobs
+from plantwatch.core.service.knowledge import plants
+from plantwatch.core.service.knowledge.classes import catalogue
+from plantwatch.core.service.reviewing import review
 from plantwatch.core.store.schema import Plant
 
 _WHERE = PLANT_ID, State(backtest.RECORDING, "data")
@@ -60,7 +64,7 @@ def register(site: Site) -> None:
 
     @site.poll("backtest-blind-spots", role="viewer", every_s=1)
     def blind_spots(plant_id: int, recording_id: int) -> Any:
-        return latest(plant_id, recording_id, BLIND_SPOTS, backtest.blind_spots)
+        return latest(plant_id, recording_id, BLIND_SPOTS, blind_spot_map)
 
     @site.callback(Input(backtest.RUN, "n_clicks"), State(backtest.HORIZON, "value"), *_WHERE, role="expert")
     def run(_clicks: int, minutes: float | None, plant_id: int, recording_id: int) -> None:

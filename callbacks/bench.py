@@ -10,9 +10,9 @@ from plantwatch.callbacks.access import allowed, refusal
 from plantwatch.callbacks.site import Site
 from plantwatch.components import bench, verdict
 from plantwatch.components.classes import class_options
-from plantwatch.core.service import history, review
-from plantwatch.core.service.classes import IGNORED, catalogue
-from plantwatch.core.service.event_detail import event_detail, surroundings
+from plantwatch.core.service.knowledge.classes import IGNORED, catalogue
+from plantwatch.core.service.reviewing import history, review
+from plantwatch.core.service.reviewing.event_detail import event_detail, surroundings
 from plantwatch.core.store.schema import Event, Plant, Recording
 
 Bench = Callable[..., Any]

@@ -8,7 +8,7 @@ from plantwatch.callbacks.routing import PLANT_ID
 from plantwatch.callbacks.site import Site
 from plantwatch.components import classes as page
 from plantwatch.core.errors import InputError
-from plantwatch.core.service import classes
+from plantwatch.core.service.knowledge import classes
 
 CLASS_ID = State(page.CLASS_ID, "data")
 

@@ -13,8 +13,10 @@ from plantwatch.callbacks.site import Site
 from plantwatch.components import data, frame
 from plantwatch.components.sweep import typed
 from plantwatch.core.errors import InputError
-from plantwatch.core.service import backtests, plants, recordings, review
-from plantwatch.core.service.classes import TROUBLE, Description, catalogue
+from plantwatch.core.service.analysis import backtests, recordings
+from plantwatch.core.service.knowledge import plants
+from plantwatch.core.service.knowledge.classes import TROUBLE, Description, catalogue
+from plantwatch.core.service.reviewing import review
 from plantwatch.core.store.schema import Plant
 
 _RECORDING = State(data.RECORDING, "data")

@@ -14,8 +14,8 @@ from plantwatch.components import data, frame
 from plantwatch.components.sweep import sweep_figure, typed
 from plantwatch.components.trends import plot_seconds
 from plantwatch.core.errors import InputError
-from plantwatch.core.service import recordings
-from plantwatch.core.service.classes import catalogue
+from plantwatch.core.service.analysis import recordings
+from plantwatch.core.service.knowledge.classes import catalogue
 from plantwatch.core.store.schema import Plant, Recording, Tag
 
 NARROWEST_ROWS = 20

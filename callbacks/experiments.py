@@ -11,7 +11,8 @@ from plantwatch.callbacks.site import Site
 from plantwatch.components import experiments as view
 from plantwatch.components.jobs import job_failure, job_progress
 from plantwatch.components.widgets import stack
-from plantwatch.core.service import experiments, jobs
+from plantwatch.core.service.analysis import experiments
+from plantwatch.core.service.background import jobs
 from plantwatch.core.store.schema import Job
 
 

@@ -15,8 +15,8 @@ from plantwatch.callbacks.access import Visitor, allowed, refusal
 from plantwatch.callbacks.login import add_login
 from plantwatch.callbacks.site import Site
 from plantwatch.core.errors import InputError
-from plantwatch.core.service import accounts
-from plantwatch.core.service.throttle import Throttle
+from plantwatch.core.service.administration import accounts
+from plantwatch.core.service.administration.throttle import Throttle
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.store.database import get_setting, put_setting
 

@@ -16,9 +16,9 @@ from plantwatch.callbacks.site import PLANT_PATH, Site
 from plantwatch.components import classes
 from plantwatch.components import history as page
 from plantwatch.core.errors import InputError
-from plantwatch.core.service import exports, history
-from plantwatch.core.service.classes import catalogue
-from plantwatch.core.service.plants import recordings
+from plantwatch.core.service.knowledge.classes import catalogue
+from plantwatch.core.service.knowledge.plants import recordings
+from plantwatch.core.service.reviewing import exports, history
 from plantwatch.core.store.schema import Plant
 
 

@@ -6,7 +6,7 @@ from plantwatch.callbacks.access import actor
 from plantwatch.callbacks.feedback import clicked, toast
 from plantwatch.callbacks.site import Site
 from plantwatch.components.jobs import CANCEL
-from plantwatch.core.service import jobs
+from plantwatch.core.service.background import jobs
 
 
 def register(site: Site) -> None:

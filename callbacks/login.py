@@ -11,8 +11,8 @@ from plantwatch.callbacks.access import Visitor, allowed
 from plantwatch.callbacks.site import Site
 from plantwatch.components.account import login_page
 from plantwatch.core.errors import InputError
-from plantwatch.core.service import accounts
-from plantwatch.core.service.throttle import Throttle, TooManyTries
+from plantwatch.core.service.administration import accounts
+from plantwatch.core.service.administration.throttle import Throttle, TooManyTries
 
 log = logging.getLogger(__name__)
 

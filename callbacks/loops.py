@@ -16,11 +16,13 @@ from plantwatch.components.formats import moment
 from plantwatch.components.jobs import job_failure, job_progress
 from plantwatch.components.widgets import empty_state, hint, notice, panel, row, stack
 from plantwatch.core.errors import InputError
-from plantwatch.core.service import jobs, loops, plants
-from plantwatch.core.service.classes import STALE, STOPPED
-from plantwatch.core.service.controller_health import health
-from plantwatch.core.service.feed import Feed
-from plantwatch.core.service.status import kind_of
+from plantwatch.core.service.analysis import loops
+from plantwatch.core.service.analysis.controller_health import health
+from plantwatch.core.service.background import jobs
+from plantwatch.core.service.knowledge import plants
+from plantwatch.core.service.knowledge.classes import STALE, STOPPED
+from plantwatch.core.service.running.feed import Feed
+from plantwatch.core.service.running.status import kind_of
 from plantwatch.core.sources.simulation import Simulation
 from plantwatch.core.store.schema import Plant, Tag
 

@@ -12,9 +12,9 @@ from plantwatch.callbacks.site import Site
 from plantwatch.components import models as page
 from plantwatch.components.model_report import report
 from plantwatch.components.widgets import empty_state, panel
-from plantwatch.core.service import models
-from plantwatch.core.service.classes import catalogue
-from plantwatch.core.service.plants import recordings
+from plantwatch.core.service.knowledge import models
+from plantwatch.core.service.knowledge.classes import catalogue
+from plantwatch.core.service.knowledge.plants import recordings
 from plantwatch.core.store.schema import ModelVersion, Plant
 
 

@@ -14,8 +14,11 @@ from plantwatch.components.figures import confusion_matrix
 from plantwatch.components.jobs import job_failure, job_progress
 from plantwatch.components.widgets import button, dialog, empty_state, link_button, notice, panel
 from plantwatch.core.errors import InputError
-from plantwatch.core.service import jobs, plants, review, status
-from plantwatch.core.service.classes import catalogue
+from plantwatch.core.service.background import jobs
+from plantwatch.core.service.knowledge import plants
+from plantwatch.core.service.knowledge.classes import catalogue
+from plantwatch.core.service.reviewing import review
+from plantwatch.core.service.running import status
 from plantwatch.core.service.service import Service
 from plantwatch.core.sources.simulation import Simulation
 from plantwatch.core.store.schema import Event, Plant

@@ -11,8 +11,8 @@ from plantwatch.callbacks.site import Site
 from plantwatch.components import monitor
 from plantwatch.components import monitor_controls as controls
 from plantwatch.core.errors import InputError
-from plantwatch.core.service import plants
-from plantwatch.core.service.feed import Feed
+from plantwatch.core.service.knowledge import plants
+from plantwatch.core.service.running.feed import Feed
 from plantwatch.core.sources.pace import Pace
 from plantwatch.core.sources.replay import Replay
 

@@ -19,10 +19,10 @@ from plantwatch.components.boundary import boundary_figure
 from plantwatch.components.figures import CONFIG, plain
 from plantwatch.components.formats import local_time, moment, zone_name
 from plantwatch.components.trends import Trend, band_colour, trends
-from plantwatch.core.service import status
-from plantwatch.core.service.feed import Feed
-from plantwatch.core.service.monitoring import Monitoring
-from plantwatch.core.service.tape import Tape
+from plantwatch.core.service.running import status
+from plantwatch.core.service.running.feed import Feed
+from plantwatch.core.service.running.monitoring import Monitoring
+from plantwatch.core.service.running.tape import Tape
 from plantwatch.core.sources.replay import Replay
 
 SHOWN_ROWS = 300

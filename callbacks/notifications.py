@@ -8,9 +8,9 @@ from plantwatch.callbacks.access import actor
 from plantwatch.callbacks.feedback import clicked, reload_page, toast
 from plantwatch.callbacks.site import Site
 from plantwatch.components import notifications as page
-from plantwatch.core.service import notifications
-from plantwatch.core.service.alarm_load import main_zone
-from plantwatch.core.service.plants import all_plants
+from plantwatch.core.service.alerting import notifications
+from plantwatch.core.service.alerting.alarm_load import main_zone
+from plantwatch.core.service.knowledge.plants import all_plants
 
 
 def register(site: Site) -> None:

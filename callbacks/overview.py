@@ -8,11 +8,12 @@ from plantwatch.callbacks.monitor_feed import SHOWN_ROWS
 from plantwatch.callbacks.site import Site
 from plantwatch.components import overview
 from plantwatch.components.formats import count, percent
-from plantwatch.core.service import review, status
-from plantwatch.core.service.classes import Catalogue, catalogue
-from plantwatch.core.service.feed import Feed
-from plantwatch.core.service.jobs import JobStatus
-from plantwatch.core.service.monitoring import Monitoring
+from plantwatch.core.service.background.jobs import JobStatus
+from plantwatch.core.service.knowledge.classes import Catalogue, catalogue
+from plantwatch.core.service.reviewing import review
+from plantwatch.core.service.running import status
+from plantwatch.core.service.running.feed import Feed
+from plantwatch.core.service.running.monitoring import Monitoring
 from plantwatch.core.store.schema import Plant
 
 LISTED_EVENTS = 8
@@ -23,7 +24,7 @@ def register(site: Site) -> None:
 
     @site.page("/", "Overview", role="viewer", order=0)
     def page() -> Any:
-        return overview.layout(events.view(), may_add=allowed("admin"))
+        return overview.layout(events.view(), is_admin=allowed("admin"))
 
     @site.poll("overview-events", role="viewer", every_s=4)
     def events() -> Any:

@@ -9,7 +9,10 @@ from plantwatch.callbacks.feedback import clicked, go_to
 from plantwatch.callbacks.site import Site
 from plantwatch.components import plant_import as page
 from plantwatch.components import retraining
-from plantwatch.core.service import connections, jobs, models, plant_imports
+from plantwatch.core.service.background import jobs
+from plantwatch.core.service.configuring import connections
+from plantwatch.core.service.knowledge import models
+from plantwatch.core.service.transfer import plant_imports
 from plantwatch.core.store.schema import Plant
 
 

@@ -18,10 +18,10 @@ from plantwatch.components.formats import local_time
 from plantwatch.components.reports import Link
 from plantwatch.components.widgets import link_button, notice
 from plantwatch.core.errors import InputError
-from plantwatch.core.service import periods
-from plantwatch.core.service.alarm_load import main_zone
-from plantwatch.core.service.event_detail import event_detail
-from plantwatch.core.service.plants import all_plants
+from plantwatch.core.service.alerting.alarm_load import main_zone
+from plantwatch.core.service.analysis import periods
+from plantwatch.core.service.knowledge.plants import all_plants
+from plantwatch.core.service.reviewing.event_detail import event_detail
 
 SHIFT_HOURS = 8
 

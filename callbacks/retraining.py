@@ -6,7 +6,8 @@ from plantwatch.callbacks.access import allowed
 from plantwatch.callbacks.polling import Poll
 from plantwatch.callbacks.site import Site
 from plantwatch.components import retraining
-from plantwatch.core.service import jobs, models
+from plantwatch.core.service.background import jobs
+from plantwatch.core.service.knowledge import models
 from plantwatch.core.store.schema import Plant
 
 

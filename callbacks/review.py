@@ -10,8 +10,8 @@ from plantwatch.callbacks.feedback import reload_page
 from plantwatch.callbacks.routing import PLANT_ID, in_plant, query
 from plantwatch.callbacks.site import Site
 from plantwatch.components import review as page
-from plantwatch.core.service import review
-from plantwatch.core.service.classes import catalogue
+from plantwatch.core.service.knowledge.classes import catalogue
+from plantwatch.core.service.reviewing import review
 from plantwatch.core.store.database import fetch
 from plantwatch.core.store.schema import Event, Plant
 

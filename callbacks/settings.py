@@ -17,10 +17,11 @@ from plantwatch.components import source_status, tag_list
 from plantwatch.components.formats import count
 from plantwatch.core.errors import InputError
 from plantwatch.core.samples import TagInfo
-from plantwatch.core.service import connections, first_model, jobs, plant_settings, tags
-from plantwatch.core.service.archive_export import archive_pieces
-from plantwatch.core.service.classes import STALE
-from plantwatch.core.service.removal import remove_plant
+from plantwatch.core.service.background import jobs
+from plantwatch.core.service.configuring import connections, first_model, plant_settings, tags
+from plantwatch.core.service.configuring.removal import remove_plant
+from plantwatch.core.service.knowledge.classes import STALE
+from plantwatch.core.service.transfer.archive_export import archive_pieces
 from plantwatch.core.store.schema import Plant
 
 

@@ -18,9 +18,9 @@ from plantwatch.components import signal_picker as picker
 from plantwatch.components import source_form as form
 from plantwatch.components.widgets import notice, page_header
 from plantwatch.core.errors import InputError
-from plantwatch.core.service import connections
-from plantwatch.core.service.connections import Access
-from plantwatch.core.service.wiring import Wire, pick, suggest, wires_of
+from plantwatch.core.service.configuring import connections
+from plantwatch.core.service.configuring.connections import Access
+from plantwatch.core.service.configuring.wiring import Wire, pick, suggest, wires_of
 from plantwatch.core.sources.live import Signal
 from plantwatch.core.store.schema import Plant
 

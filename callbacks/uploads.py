@@ -13,7 +13,8 @@ from plantwatch.components import frame, read_options
 from plantwatch.components import uploads as view
 from plantwatch.components.jobs import job_progress
 from plantwatch.core.errors import InputError
-from plantwatch.core.service import file_imports, jobs, uploads
+from plantwatch.core.service.background import jobs
+from plantwatch.core.service.transfer import file_imports, uploads
 from plantwatch.core.store.schema import Plant
 
 LARGEST_ANNOUNCEMENT_BYTES = 2**20

@@ -14,9 +14,10 @@ from plantwatch.components import bench, verdict
 from plantwatch.components.classes import DESCRIBED, KINDS, UNDO
 from plantwatch.components.widgets import notice
 from plantwatch.core.errors import InputError
-from plantwatch.core.service import jobs, previews, review
-from plantwatch.core.service.classes import IGNORED, Description, catalogue
-from plantwatch.core.service.review import Answer, Pick
+from plantwatch.core.service.background import jobs
+from plantwatch.core.service.knowledge.classes import IGNORED, Description, catalogue
+from plantwatch.core.service.reviewing import previews, review
+from plantwatch.core.service.reviewing.review import Answer, Pick
 from plantwatch.core.store.schema import Event, Verdict
 
 Form = dict[str, Any]

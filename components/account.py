@@ -5,7 +5,7 @@ from dash import dcc, html
 from flask import render_template_string
 
 from plantwatch.components.widgets import Id, button, field, icon, page_header, panel, row, stack
-from plantwatch.core.service.accounts import SHORTEST_PASSWORD
+from plantwatch.core.service.administration.accounts import SHORTEST_PASSWORD
 
 OLD_PASSWORD, NEW_PASSWORD, CHANGE, SIGN_OUT = (f"account-{x}" for x in ("old", "new", "change", "sign-out"))
 

@@ -20,7 +20,7 @@ from plantwatch.components.widgets import (
     row,
     table,
 )
-from plantwatch.core.service.accounts import Person
+from plantwatch.core.service.administration.accounts import Person
 from plantwatch.core.store.schema import AuditEntry
 
 NAME, ROLE, PASSWORD, ADD, SEARCH = (f"admin-{x}" for x in ("name", "role", "password", "add", "search"))

@@ -11,7 +11,7 @@ from plantwatch.components.badges import mode_badge
 from plantwatch.components.event import event_link
 from plantwatch.components.formats import count, duration, moment
 from plantwatch.components.widgets import attributes, empty_state, grid, hint, panel, row, stat, table
-from plantwatch.core.service.alarm_load import FLOOD, GUIDE, WINDOW_S, Load
+from plantwatch.core.service.alerting.alarm_load import FLOOD, GUIDE, WINDOW_S, Load
 from plantwatch.core.store.alarms import Alarm, Annunciation
 
 SHOWN_ANNUNCIATIONS = 100

@@ -23,8 +23,8 @@ from plantwatch.components.widgets import (
     slot,
     table,
 )
-from plantwatch.core.service.alarm_conditions import LOST_DATA
-from plantwatch.core.service.alarms import UNACKNOWLEDGED, Board
+from plantwatch.core.service.alerting.alarm_conditions import LOST_DATA
+from plantwatch.core.service.alerting.alarms import UNACKNOWLEDGED, Board
 from plantwatch.core.states import BAD_DATA
 from plantwatch.core.store.alarms import Alarm
 

@@ -14,9 +14,9 @@ from plantwatch.components.figures import figure, graph
 from plantwatch.components.formats import moment
 from plantwatch.components.trends import trends_height
 from plantwatch.components.widgets import attributes, button, hint, link_button, notice, panel, row, stack
-from plantwatch.core.service.classes import TROUBLE, Catalogue
-from plantwatch.core.service.event_detail import EventDetail
-from plantwatch.core.service.review import Member
+from plantwatch.core.service.knowledge.classes import TROUBLE, Catalogue
+from plantwatch.core.service.reviewing.event_detail import EventDetail
+from plantwatch.core.service.reviewing.review import Member
 from plantwatch.core.store.schema import Event
 
 ANCHOR = "bench-anchor"

@@ -20,9 +20,9 @@ from plantwatch.components.widgets import (
     stack,
     table,
 )
-from plantwatch.core.service.classes import BUILT_IN, PRIORITIES, TECHNIQUES, TROUBLE, Catalogue
-from plantwatch.core.service.history import Holding
-from plantwatch.core.service.labels import Span
+from plantwatch.core.service.knowledge.classes import BUILT_IN, PRIORITIES, TECHNIQUES, TROUBLE, Catalogue
+from plantwatch.core.service.knowledge.labels import Span
+from plantwatch.core.service.reviewing.history import Holding
 from plantwatch.core.store.schema import Plant, PlantClass
 
 CLASS_ID = "class-id"

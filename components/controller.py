@@ -12,7 +12,13 @@ from plantwatch.components.formats import MISSING, duration, number, percent
 from plantwatch.components.trends import Trend, trends
 from plantwatch.components.widgets import button, hint, panel, progress_bar, row, stack, table
 from plantwatch.core.loops.reactor_diagnosis import Diagnosis, Step
-from plantwatch.core.service.controller_health import INDEX_ROWS, SPREAD_ROWS, Health, Signal, Statistic
+from plantwatch.core.service.analysis.controller_health import (
+    INDEX_ROWS,
+    SPREAD_ROWS,
+    Health,
+    Signal,
+    Statistic,
+)
 from plantwatch.core.simulators.base import Scenario
 from plantwatch.core.states import NORMAL, RECOVERING
 from plantwatch.core.store.schema import Plant

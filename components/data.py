@@ -28,9 +28,9 @@ from plantwatch.components.widgets import (
     stack,
     table,
 )
-from plantwatch.core.service.classes import Catalogue
-from plantwatch.core.service.labels import Span
-from plantwatch.core.service.recordings import extent, flattened, is_dated
+from plantwatch.core.service.analysis.recordings import extent, flattened, is_dated
+from plantwatch.core.service.knowledge.classes import Catalogue
+from plantwatch.core.service.knowledge.labels import Span
 from plantwatch.core.states import NORMAL, RECOVERING
 from plantwatch.core.store.schema import Plant, Recording, Tag
 

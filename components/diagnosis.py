@@ -9,9 +9,9 @@ from plantwatch.components.badges import LOOKS
 from plantwatch.components.event import class_badge, event_badge
 from plantwatch.components.formats import local_time, moment
 from plantwatch.components.widgets import hint, icon, link_button, notice, slot
-from plantwatch.core.service.classes import NOT_MONITORED, STALE, STOPPED, Catalogue
-from plantwatch.core.service.feed import Feed
-from plantwatch.core.service.status import kind_of
+from plantwatch.core.service.knowledge.classes import NOT_MONITORED, STALE, STOPPED, Catalogue
+from plantwatch.core.service.running.feed import Feed
+from plantwatch.core.service.running.status import kind_of
 from plantwatch.core.states import BAD_DATA, NORMAL, RECOVERING, UNKNOWN
 from plantwatch.core.store.schema import Event, Plant
 

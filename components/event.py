@@ -12,8 +12,8 @@ from plantwatch.components.formats import duration, moment, number, percent
 from plantwatch.components.trends import Span, Trend, trends, trends_height
 from plantwatch.components.widgets import facts, grid, hint, icon, notice, progress_bar, stack, table
 from plantwatch.core.samples import Block
-from plantwatch.core.service.classes import TROUBLE, Catalogue
-from plantwatch.core.service.event_detail import EventDetail, Reason, Tampering
+from plantwatch.core.service.knowledge.classes import TROUBLE, Catalogue
+from plantwatch.core.service.reviewing.event_detail import EventDetail, Reason, Tampering
 from plantwatch.core.states import UNKNOWN
 from plantwatch.core.store.schema import Event, Plant, PlantClass
 

@@ -20,7 +20,7 @@ from plantwatch.components.widgets import (
     table,
 )
 from plantwatch.core.experiments.results import Json
-from plantwatch.core.service.experiments import PAPERS
+from plantwatch.core.service.analysis.experiments import PAPERS
 from plantwatch.core.store.schema import Job
 
 START = "experiments-start"

@@ -20,8 +20,8 @@ from plantwatch.components.widgets import (
     row,
     table,
 )
-from plantwatch.core.service.classes import Catalogue
-from plantwatch.core.service.history import PAGE_SIZE, STATUSES, EventPage
+from plantwatch.core.service.knowledge.classes import Catalogue
+from plantwatch.core.service.reviewing.history import PAGE_SIZE, STATUSES, EventPage
 from plantwatch.core.states import UNKNOWN
 from plantwatch.core.store.schema import Event, Plant, PlantClass
 

@@ -26,7 +26,7 @@ from plantwatch.components.widgets import (
 )
 from plantwatch.core.loops.assessment import Assessment
 from plantwatch.core.samples import Block
-from plantwatch.core.service.loops import Loop
+from plantwatch.core.service.analysis.loops import Loop
 from plantwatch.core.store.schema import Job, Plant, Recording, Tag
 
 NAME, PV, OP, SP, ADD, REMOVE = (f"loops-{part}" for part in ("name", "pv", "op", "sp", "add", "remove"))

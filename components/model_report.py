@@ -9,7 +9,7 @@ from plantwatch.components.figures import Figure, chart, confusion_matrix, graph
 from plantwatch.components.formats import MISSING, count, duration, moment, percent, zone_name
 from plantwatch.components.models import standing
 from plantwatch.components.widgets import grid, hint, notice, panel, row, stat, table
-from plantwatch.core.service.classes import Catalogue
+from plantwatch.core.service.knowledge.classes import Catalogue
 from plantwatch.core.store.schema import ModelVersion, Plant
 
 Report = Mapping[str, Any]

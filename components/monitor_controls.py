@@ -21,8 +21,8 @@ from plantwatch.components.widgets import (
     slot,
     stack,
 )
-from plantwatch.core.service.classes import Catalogue
-from plantwatch.core.service.feed import Feed
+from plantwatch.core.service.knowledge.classes import Catalogue
+from plantwatch.core.service.running.feed import Feed
 from plantwatch.core.simulators.base import Scenario
 from plantwatch.core.sources.pace import FASTEST
 from plantwatch.core.sources.simulation import OUTLIER_SPAN

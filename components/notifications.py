@@ -23,7 +23,7 @@ from plantwatch.components.widgets import (
     row,
     table,
 )
-from plantwatch.core.service.alarm_conditions import KINDS
+from plantwatch.core.service.alerting.alarm_conditions import KINDS
 from plantwatch.core.store.alarms import Message, Route
 from plantwatch.core.store.schema import Plant
 

@@ -6,6 +6,7 @@ from typing import Any
 import dash_bootstrap_components as dbc
 from dash import dcc, html
 
+from plantwatch.components import presenting
 from plantwatch.components.badges import LOOKS, MODES, mode_badge, state_badge
 from plantwatch.components.event import event_badge, length
 from plantwatch.components.formats import moment
@@ -22,15 +23,15 @@ from plantwatch.components.widgets import (
     stat,
     table,
 )
-from plantwatch.core.service.classes import Catalogue
+from plantwatch.core.service.knowledge.classes import Catalogue
 from plantwatch.core.store.schema import Event, Plant
 
 SETUP = "overview-setup"
 SOURCE = "/overview.json"
 
 
-def layout(events: Any, *, may_add: bool) -> html.Div:
-    add = link_button("Add a plant", "/plants/new", "primary", "plus-lg") if may_add else None
+def layout(events: Any, *, is_admin: bool) -> html.Div:
+    actions = [*presenting.entries(), link_button("Add a plant", "/plants/new", "primary", "plus-lg")]
     totals = {
         "plants": "Plants",
         "events": "With an open event",
@@ -43,7 +44,7 @@ def layout(events: Any, *, may_add: bool) -> html.Div:
     return html.Div(
         [
             dcc.Store(SETUP, data={"source": SOURCE, "bands": {kind: band_colour(kind) for kind in LOOKS}}),
-            page_header("Overview", actions=add),
+            page_header("Overview", actions=actions if is_admin else None),
             html.Div(
                 [*(stat(label, slot(f"total-{name}")) for name, label in totals.items()), search],
                 className="pw-panel overview-totals",

@@ -7,7 +7,7 @@ from dash import html
 from plantwatch.components.dropzone import dropzone
 from plantwatch.components.jobs import job_failure, job_progress
 from plantwatch.components.widgets import hint, link_button, notice, page_header, panel, row, table
-from plantwatch.core.service.jobs import UNFINISHED, JobStatus
+from plantwatch.core.service.background.jobs import UNFINISHED, JobStatus
 from plantwatch.core.store.schema import Plant
 from plantwatch.core.tables.limits import MAX_BYTES
 from plantwatch.core.tables.public import SETS

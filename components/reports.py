@@ -11,9 +11,9 @@ from plantwatch.components.alarms import look
 from plantwatch.components.badges import LOOKS
 from plantwatch.components.drawings import Axis, Trends, draw_trends
 from plantwatch.components.trends import Span, Trend
-from plantwatch.core.service.alarm_load import GUIDE
-from plantwatch.core.service.event_detail import EventDetail, Tampering
-from plantwatch.core.service.periods import MOST_LISTED, Period
+from plantwatch.core.service.alerting.alarm_load import GUIDE
+from plantwatch.core.service.analysis.periods import MOST_LISTED, Period
+from plantwatch.core.service.reviewing.event_detail import EventDetail, Tampering
 from plantwatch.core.states import UNKNOWN
 from plantwatch.core.store.schema import Tag
 

@@ -7,7 +7,7 @@ from dash import dcc, html
 
 from plantwatch.components.jobs import job_failure, job_progress
 from plantwatch.components.widgets import hint, notice, stack
-from plantwatch.core.service.jobs import UNFINISHED, JobStatus
+from plantwatch.core.service.background.jobs import UNFINISHED, JobStatus
 from plantwatch.core.store.schema import ModelVersion, Plant
 
 

@@ -10,8 +10,8 @@ from plantwatch.components.classes import undo_button
 from plantwatch.components.event import class_badge, length, telling_tags
 from plantwatch.components.formats import count, moment
 from plantwatch.components.widgets import attributes, empty_state, hint, link_button, panel, row, stack
-from plantwatch.core.service.classes import Catalogue
-from plantwatch.core.service.review import Member, OpenCard
+from plantwatch.core.service.knowledge.classes import Catalogue
+from plantwatch.core.service.reviewing.review import Member, OpenCard
 from plantwatch.core.states import UNKNOWN
 from plantwatch.core.store.schema import Event, Plant, Verdict
 

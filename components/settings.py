@@ -8,8 +8,8 @@ from dash import dcc, html
 
 from plantwatch.components.formats import count, duration
 from plantwatch.components.widgets import button, dialog, field, grid, hint, link_button, panel, row, stack
-from plantwatch.core.service.plant_settings import zones
-from plantwatch.core.service.upkeep import DAY_S, KEPT_AROUND_ROWS
+from plantwatch.core.service.administration.upkeep import DAY_S, KEPT_AROUND_ROWS
+from plantwatch.core.service.configuring.plant_settings import zones
 from plantwatch.core.store.schema import Plant
 
 NAME, ZONE, SAVE = (f"settings-{x}" for x in ("name", "zone", "save"))

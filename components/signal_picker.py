@@ -9,7 +9,7 @@ from dash import dcc, html
 from plantwatch.components.formats import count, number
 from plantwatch.components.settings import page_within, pager, search_box
 from plantwatch.components.widgets import attributes, button, empty_state, hint, panel, table
-from plantwatch.core.service.wiring import Wire
+from plantwatch.core.service.configuring.wiring import Wire
 from plantwatch.core.sources.live import Signal
 
 FOUND, TRAIL, OPEN, SEARCH, SIGNALS, SIGNAL_PAGE, TAKE = (

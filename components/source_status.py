@@ -19,7 +19,7 @@ from plantwatch.components.widgets import (
     stack,
     stat,
 )
-from plantwatch.core.service.first_model import FEWEST_ROWS, Recorded
+from plantwatch.core.service.configuring.first_model import FEWEST_ROWS, Recorded
 from plantwatch.core.sources.base import Link
 from plantwatch.core.sources.live import KINDS
 from plantwatch.core.store.schema import Plant

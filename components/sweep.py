@@ -7,8 +7,8 @@ import numpy as np
 from plantwatch.components.figures import SERIES, Figure, tint
 from plantwatch.components.formats import local_time, moment
 from plantwatch.components.trends import Span, Trend, plot_times, trends
-from plantwatch.core.service.classes import TROUBLE, Catalogue
-from plantwatch.core.service.recordings import Sweep, is_dated
+from plantwatch.core.service.analysis.recordings import Sweep, is_dated
+from plantwatch.core.service.knowledge.classes import TROUBLE, Catalogue
 from plantwatch.core.states import UNKNOWN
 from plantwatch.core.store.schema import Plant, Recording, Tag
 

@@ -9,8 +9,8 @@ from plantwatch.components.classes import description_fields, kind_options
 from plantwatch.components.event import event_link
 from plantwatch.components.formats import count, percent
 from plantwatch.components.widgets import button, field, hint, notice, panel, progress_bar, stack
-from plantwatch.core.service.jobs import UNFINISHED, JobStatus
-from plantwatch.core.service.previews import Preview
+from plantwatch.core.service.background.jobs import UNFINISHED, JobStatus
+from plantwatch.core.service.reviewing.previews import Preview
 
 FORM = "verdict"
 CHOICE = "verdict-choice"

@@ -13,14 +13,15 @@ from plantwatch.core.errors import InputError
 from plantwatch.core.options import workspace_option
 from plantwatch.core.progress import part
 from plantwatch.core.samples import TagInfo
-from plantwatch.core.service import connections, first_model, plant_imports, plant_settings, tags
-from plantwatch.core.service.accounts import COMMAND_LINE
-from plantwatch.core.service.archive_export import export_plant
-from plantwatch.core.service.connections import Access
-from plantwatch.core.service.foreground import finish, finish_training
-from plantwatch.core.service.plants import all_plants, recordings
-from plantwatch.core.service.removal import remove_plant
-from plantwatch.core.service.wiring import Wire, pick, suggest, wires_of
+from plantwatch.core.service.administration.accounts import COMMAND_LINE
+from plantwatch.core.service.configuring import connections, first_model, plant_settings, tags
+from plantwatch.core.service.configuring.connections import Access
+from plantwatch.core.service.configuring.removal import remove_plant
+from plantwatch.core.service.configuring.wiring import Wire, pick, suggest, wires_of
+from plantwatch.core.service.knowledge.plants import all_plants, recordings
+from plantwatch.core.service.transfer import plant_imports
+from plantwatch.core.service.transfer.archive_export import export_plant
+from plantwatch.core.service.transfer.foreground import finish, finish_training
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.store.schema import Plant
 from plantwatch.core.tables.flags import reading_options

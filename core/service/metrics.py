@@ -7,8 +7,8 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 from sqlalchemy import func, select
 
-from plantwatch.core.service.classes import STALE
-from plantwatch.core.service.review import count_open_cards
+from plantwatch.core.service.knowledge.classes import STALE
+from plantwatch.core.service.reviewing.review import count_open_cards
 from plantwatch.core.service.service import Service
 from plantwatch.core.store.schema import Job
 

@@ -7,12 +7,13 @@ from contextlib import ExitStack
 from threading import Event, Thread
 from typing import Self
 
-from plantwatch.core.service import demos, imports
-from plantwatch.core.service.alarms import Alarms
-from plantwatch.core.service.monitoring import Monitoring
-from plantwatch.core.service.outbox import Outbox
-from plantwatch.core.service.upkeep import Upkeep
-from plantwatch.core.service.workers import Workers
+from plantwatch.core.service.administration.upkeep import Upkeep
+from plantwatch.core.service.alerting.alarms import Alarms
+from plantwatch.core.service.alerting.outbox import Outbox
+from plantwatch.core.service.background.workers import Workers
+from plantwatch.core.service.knowledge import demos
+from plantwatch.core.service.running.monitoring import Monitoring
+from plantwatch.core.service.transfer import imports
 from plantwatch.core.service.workspace import Workspace
 
 log = logging.getLogger(__name__)

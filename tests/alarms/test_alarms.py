@@ -6,9 +6,11 @@ from sqlalchemy import delete, event, func, select
 
 from plantwatch import InputError
 from plantwatch.core.errors import StorageError
-from plantwatch.core.service import alarm_load, audit, models
-from plantwatch.core.service.alarms import QUIET_S
-from plantwatch.core.service.classes import Description, edit_class
+from plantwatch.core.service.administration import audit
+from plantwatch.core.service.alerting import alarm_load
+from plantwatch.core.service.alerting.alarms import QUIET_S
+from plantwatch.core.service.knowledge import models
+from plantwatch.core.service.knowledge.classes import Description, edit_class
 from plantwatch.core.store.alarms import Annunciation
 from plantwatch.core.store.schema import Event, ModelVersion, Plant
 from support.live import add_live_pump, add_trouble, live_service, run, sight
@@ -176,7 +178,7 @@ def test_a_dead_sensor_out_of_service_does_not_hide_the_next(pump):
 
 def test_many_dead_sensors_are_one_alarm(pump):
     wire(pump).dead = [0, 2]
-    with patch("plantwatch.core.service.alarm_conditions.MOST_SENSOR_ALARMS", 1):
+    with patch("plantwatch.core.service.alerting.alarm_conditions.MOST_SENSOR_ALARMS", 1):
         run(pump, 12)
     assert shown(pump) == [("Many dead sensors", "unacknowledged")]
 

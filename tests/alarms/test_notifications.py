@@ -6,8 +6,9 @@ import pytest
 
 from plantwatch import InputError
 from plantwatch.core.errors import StorageError
-from plantwatch.core.service import audit, notifications, outbox, receivers
-from plantwatch.core.service.notifications import Routing, latest_messages, save_route
+from plantwatch.core.service.administration import audit
+from plantwatch.core.service.alerting import notifications, outbox, receivers
+from plantwatch.core.service.alerting.notifications import Routing, latest_messages, save_route
 from plantwatch.core.service.service import Service
 from support.broker import wait_for
 from support.live import add_live_pump, add_trouble, live_service, run, sight, wired
@@ -179,7 +180,7 @@ def test_an_alarm_and_its_message_are_stored_together_or_not_at_all(workspace, h
     save_route(workspace, "ada", Routing("Hook", f"json://{hook.address}/"))
     with live_service(workspace) as service:
         with (
-            patch("plantwatch.core.service.alarms.put_setting", side_effect=[None, OSError]),
+            patch("plantwatch.core.service.alerting.alarms.put_setting", side_effect=[None, OSError]),
             pytest.raises(OSError),
         ):
             lose_data(service)

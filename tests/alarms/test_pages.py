@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from plantwatch.core.service import accounts
+from plantwatch.core.service.administration import accounts
 from support.browser import assert_accessible, serving, visiting
 from support.live import add_live_pump, add_trouble, live_service, run, sight
 from support.plants import START

@@ -7,8 +7,9 @@ from plantwatch import InputError
 from plantwatch.app import create_app
 from plantwatch.components.drawings import draw_trends
 from plantwatch.components.trends import Span, Trend
-from plantwatch.core.service import periods, review
-from plantwatch.core.service.classes import Description
+from plantwatch.core.service.analysis import periods
+from plantwatch.core.service.knowledge.classes import Description
+from plantwatch.core.service.reviewing import review
 from plantwatch.core.store import samples
 from plantwatch.core.store.schema import Plant
 from support.live import add_live_pump, add_trouble, live_service, run, sight

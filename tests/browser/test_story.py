@@ -4,7 +4,7 @@ from contextlib import contextmanager
 
 from playwright.sync_api import expect
 
-from plantwatch.core.service import demos
+from plantwatch.core.service.knowledge import demos
 from plantwatch.core.service.service import Service
 from plantwatch.core.service.workspace import Workspace
 from support.broker import wait_for

@@ -10,8 +10,8 @@ from plantwatch import InputError
 from plantwatch.app import create_app, run
 from plantwatch.callbacks.access import ROLES
 from plantwatch.callbacks.guard import Address
-from plantwatch.core.service import accounts, audit
-from plantwatch.core.service.throttle import Throttle, TooManyTries
+from plantwatch.core.service.administration import accounts, audit
+from plantwatch.core.service.administration.throttle import Throttle, TooManyTries
 from support.browser import assert_accessible, running_service, serving, visiting
 from support.plants import Clock, by_hand
 

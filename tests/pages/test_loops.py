@@ -5,8 +5,8 @@ import pytest
 from playwright.sync_api import expect
 
 from plantwatch.core.samples import Block, TagInfo
-from plantwatch.core.service import demos
-from plantwatch.core.service.plants import add_plant, add_recording
+from plantwatch.core.service.knowledge import demos
+from plantwatch.core.service.knowledge.plants import add_plant, add_recording
 from plantwatch.core.simulators import nmpc
 from plantwatch.core.simulators.pid_loop import PidLoop, run_loops
 from plantwatch.core.store import samples

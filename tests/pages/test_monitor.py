@@ -9,9 +9,9 @@ import pytest
 from playwright.sync_api import expect
 
 from plantwatch.core.samples import Block
-from plantwatch.core.service import models
-from plantwatch.core.service.classes import catalogue
-from plantwatch.core.service.feed import Feed
+from plantwatch.core.service.knowledge import models
+from plantwatch.core.service.knowledge.classes import catalogue
+from plantwatch.core.service.running.feed import Feed
 from plantwatch.core.service.service import Service
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.sources.base import Link

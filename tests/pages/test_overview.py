@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from plantwatch.core.samples import TagInfo
-from plantwatch.core.service.plants import add_plant
+from plantwatch.core.service.knowledge.plants import add_plant
 from plantwatch.core.service.service import Service
 from plantwatch.core.service.workspace import Workspace
 from support.browser import assert_accessible

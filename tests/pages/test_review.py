@@ -9,9 +9,10 @@ from playwright.sync_api import expect
 from sqlalchemy import delete
 
 from plantwatch.callbacks import access
-from plantwatch.core.service import jobs, review
-from plantwatch.core.service.classes import Description
-from plantwatch.core.service.labels import standing_spans
+from plantwatch.core.service.background import jobs
+from plantwatch.core.service.knowledge.classes import Description
+from plantwatch.core.service.knowledge.labels import standing_spans
+from plantwatch.core.service.reviewing import review
 from plantwatch.core.service.service import Service
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.store.schema import Chunk

@@ -6,11 +6,11 @@ import pytest
 from cryptography import x509
 from playwright.sync_api import expect
 
-from plantwatch.core.service.classes import NOT_MONITORED, STALE, catalogue
-from plantwatch.core.service.first_model import FEWEST_ROWS, recorded
-from plantwatch.core.service.foreground import finish_training
-from plantwatch.core.service.plant_settings import find_plant
-from plantwatch.core.service.review import label_range
+from plantwatch.core.service.configuring.first_model import FEWEST_ROWS, recorded
+from plantwatch.core.service.configuring.plant_settings import find_plant
+from plantwatch.core.service.knowledge.classes import NOT_MONITORED, STALE, catalogue
+from plantwatch.core.service.reviewing.review import label_range
+from plantwatch.core.service.transfer.foreground import finish_training
 from plantwatch.core.sources.certificates import read_certificates
 from support.broker import Broker, wait_for
 from support.browser import assert_accessible, running_service

@@ -5,8 +5,9 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from plantwatch.core.service import plants, uploads
-from plantwatch.core.service.stretches import as_frame
+from plantwatch.core.service.knowledge import plants
+from plantwatch.core.service.knowledge.stretches import as_frame
+from plantwatch.core.service.transfer import uploads
 from support.browser import assert_accessible, running_service
 from support.exports import rig_export
 from support.plants import add_pump, pump_rows

@@ -8,15 +8,18 @@ from sqlalchemy import select
 
 from plantwatch import InputError
 from plantwatch.core.samples import Block
-from plantwatch.core.service import archive_reading, classes, connections, models, plant_imports, review, tags
-from plantwatch.core.service.archive_export import export_plant
-from plantwatch.core.service.archive_format import MANIFEST
-from plantwatch.core.service.backup import backup
-from plantwatch.core.service.classes import Catalogue, Description
-from plantwatch.core.service.foreground import finish, finish_training
-from plantwatch.core.service.labels import standing_spans
-from plantwatch.core.service.plants import all_plants, recordings
-from plantwatch.core.service.recordings import set_stopped
+from plantwatch.core.service.administration.backup import backup
+from plantwatch.core.service.analysis.recordings import set_stopped
+from plantwatch.core.service.configuring import connections, tags
+from plantwatch.core.service.knowledge import classes, models
+from plantwatch.core.service.knowledge.classes import Catalogue, Description
+from plantwatch.core.service.knowledge.labels import standing_spans
+from plantwatch.core.service.knowledge.plants import all_plants, recordings
+from plantwatch.core.service.reviewing import review
+from plantwatch.core.service.transfer import archive_reading, plant_imports
+from plantwatch.core.service.transfer.archive_export import export_plant
+from plantwatch.core.service.transfer.archive_format import MANIFEST
+from plantwatch.core.service.transfer.foreground import finish, finish_training
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.store import samples
 from plantwatch.core.store.schema import Chunk, Plant, Recording

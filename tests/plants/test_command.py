@@ -4,11 +4,11 @@ from click.testing import CliRunner
 
 from plantwatch import InputError
 from plantwatch.cli import plantwatch
-from plantwatch.core.service import plant_imports, uploads
-from plantwatch.core.service.classes import Catalogue
-from plantwatch.core.service.foreground import finish
-from plantwatch.core.service.labels import standing_spans
-from plantwatch.core.service.plants import all_plants, recordings
+from plantwatch.core.service.knowledge.classes import Catalogue
+from plantwatch.core.service.knowledge.labels import standing_spans
+from plantwatch.core.service.knowledge.plants import all_plants, recordings
+from plantwatch.core.service.transfer import plant_imports, uploads
+from plantwatch.core.service.transfer.foreground import finish
 from plantwatch.core.sources.certificates import read_certificates
 from support.browser import running_service
 from support.datasets import write_skab, write_tep, zipped

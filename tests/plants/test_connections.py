@@ -3,10 +3,10 @@ from sqlalchemy import select
 
 from plantwatch import InputError
 from plantwatch.core.samples import TagInfo
-from plantwatch.core.service import connections, first_model, tags
-from plantwatch.core.service.connections import Access
-from plantwatch.core.service.plants import all_plants
-from plantwatch.core.service.wiring import Wire, wires_of
+from plantwatch.core.service.configuring import connections, first_model, tags
+from plantwatch.core.service.configuring.connections import Access
+from plantwatch.core.service.configuring.wiring import Wire, wires_of
+from plantwatch.core.service.knowledge.plants import all_plants
 from plantwatch.core.sources.certificates import new_identity
 from plantwatch.core.store.database import all_tables
 from plantwatch.core.store.schema import Plant

@@ -3,13 +3,15 @@ from sqlalchemy import event, func, select
 
 from plantwatch import InputError
 from plantwatch.core.samples import TagInfo
-from plantwatch.core.service import connections, jobs, models, plant_settings, tags
-from plantwatch.core.service.labels import standing_spans
-from plantwatch.core.service.plants import all_plants
-from plantwatch.core.service.recordings import set_stopped
-from plantwatch.core.service.removal import remove_plant
+from plantwatch.core.service.analysis.recordings import set_stopped
+from plantwatch.core.service.background import jobs
+from plantwatch.core.service.configuring import connections, plant_settings, tags
+from plantwatch.core.service.configuring.removal import remove_plant
+from plantwatch.core.service.configuring.wiring import Wire, pick, suggest
+from plantwatch.core.service.knowledge import models
+from plantwatch.core.service.knowledge.labels import standing_spans
+from plantwatch.core.service.knowledge.plants import all_plants
 from plantwatch.core.service.tasks import remove_plant as eraser
-from plantwatch.core.service.wiring import Wire, pick, suggest
 from plantwatch.core.sources.live import Signal
 from plantwatch.core.store.database import all_tables
 from plantwatch.core.store.schema import Plant

@@ -29,14 +29,17 @@ def test_core_imports_nothing_of_the_dashboard():
     assert [(file.name, name) for file in CORE for name in imports(file) if name.startswith(banned)] == []
 
 
-def test_the_packages_of_core_form_no_cycle():
-    needs = defaultdict(set)
-    for file in CORE:
-        package = file.relative_to(ROOT / "core").parts[0].removesuffix(".py")
-        used = {name.split(".")[2] for name in imports(file) if name.startswith("plantwatch.core.")}
+@pytest.mark.parametrize(
+    ("parent", "low", "high"), [("core", "learning", "service"), ("core/service", "background", "running")]
+)
+def test_packages_form_no_cycle(parent, low, high):
+    needs, prefix = defaultdict(set), f"plantwatch.{parent.replace('/', '.')}."
+    for file in (ROOT / parent).rglob("*.py"):
+        package = file.relative_to(ROOT / parent).parts[0].removesuffix(".py")
+        used = {name.removeprefix(prefix).split(".")[0] for name in imports(file) if name.startswith(prefix)}
         needs[package] |= used - {package}
     order = list(TopologicalSorter(needs).static_order())
-    assert order.index("learning") < order.index("detection") < order.index("service")
+    assert order.index(low) < order.index(high)
 
 
 def test_nothing_pickles():
@@ -47,7 +50,7 @@ def test_nothing_pickles():
     "code",
     [
         "from plantwatch import Monitor, assess_loop, read_table, simulate",
-        "import plantwatch.core.service.worker, plantwatch.core.service.tasks.train",
+        "import plantwatch.core.service.background.worker, plantwatch.core.service.tasks.train",
         "from plantwatch.cli import plantwatch as p; [p.get_command(None, n) for n in p.list_commands(None)]",
     ],
     ids=["library", "worker", "commands"],

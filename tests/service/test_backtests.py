@@ -2,10 +2,12 @@ import pytest
 
 from plantwatch import InputError
 from plantwatch.core.samples import Block
-from plantwatch.core.service import backtests, models, recordings, review
-from plantwatch.core.service.backtests import BACKTEST, BLIND_SPOTS
-from plantwatch.core.service.classes import Description, catalogue
-from plantwatch.core.service.plants import add_recording
+from plantwatch.core.service.analysis import backtests, recordings
+from plantwatch.core.service.analysis.backtests import BACKTEST, BLIND_SPOTS
+from plantwatch.core.service.knowledge import models
+from plantwatch.core.service.knowledge.classes import Description, catalogue
+from plantwatch.core.service.knowledge.plants import add_recording
+from plantwatch.core.service.reviewing import review
 from plantwatch.core.store import samples
 from plantwatch.core.store.schema import Plant
 from support.plants import START, add_pump, events_of, pump_rows, run_jobs

@@ -2,8 +2,9 @@ import pytest
 from sqlalchemy import select
 
 from plantwatch import InputError
-from plantwatch.core.service import accounts, models
-from plantwatch.core.service.backup import backup, restore
+from plantwatch.core.service.administration import accounts
+from plantwatch.core.service.administration.backup import backup, restore
+from plantwatch.core.service.knowledge import models
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.store.database import all_tables
 from plantwatch.core.store.schema import Plant

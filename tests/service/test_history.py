@@ -9,9 +9,9 @@ import pytest
 from sqlalchemy import insert
 
 from plantwatch import InputError
-from plantwatch.core.service import exports, history, review
-from plantwatch.core.service.classes import Description
-from plantwatch.core.service.history import Filter
+from plantwatch.core.service.knowledge.classes import Description
+from plantwatch.core.service.reviewing import exports, history, review
+from plantwatch.core.service.reviewing.history import Filter
 from plantwatch.core.store.schema import Event, Plant
 from support.plants import START, add_pump, pump_rows
 from support.reviews import Rig

@@ -7,8 +7,11 @@ import pytest
 from sqlalchemy import func, select
 
 from plantwatch import InputError
-from plantwatch.core.service import file_imports, imports, jobs, plants, recordings, uploads
-from plantwatch.core.service.worker import run_job
+from plantwatch.core.service.analysis import recordings
+from plantwatch.core.service.background import jobs
+from plantwatch.core.service.background.worker import run_job
+from plantwatch.core.service.knowledge import plants
+from plantwatch.core.service.transfer import file_imports, imports, uploads
 from plantwatch.core.store import samples
 from plantwatch.core.store.schema import Chunk, Plant, Recording
 from support.exports import imported, previewed, rig_export, upload

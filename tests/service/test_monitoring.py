@@ -5,9 +5,9 @@ from sqlalchemy import event
 from plantwatch import InputError
 from plantwatch.core.errors import StorageError
 from plantwatch.core.samples import Block
-from plantwatch.core.service import models, plants
-from plantwatch.core.service.assessor import Assessor
-from plantwatch.core.service.classes import catalogue
+from plantwatch.core.service.knowledge import models, plants
+from plantwatch.core.service.knowledge.classes import catalogue
+from plantwatch.core.service.running.assessor import Assessor
 from plantwatch.core.store import samples
 from plantwatch.core.store.database import fetch
 from plantwatch.core.store.schema import ModelVersion, Plant, Recording

@@ -5,9 +5,11 @@ from hypothesis import strategies as st
 
 from plantwatch import InputError
 from plantwatch.core.positions import read_range
-from plantwatch.core.service import plants, recordings, review
-from plantwatch.core.service.classes import catalogue
-from plantwatch.core.service.labels import Span, paint
+from plantwatch.core.service.analysis import recordings
+from plantwatch.core.service.knowledge import plants
+from plantwatch.core.service.knowledge.classes import catalogue
+from plantwatch.core.service.knowledge.labels import Span, paint
+from plantwatch.core.service.reviewing import review
 from plantwatch.core.store.schema import Plant
 from support.exports import imported, rig_export
 from support.plants import START, add_pump, pump_rows, run_jobs

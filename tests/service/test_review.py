@@ -7,10 +7,11 @@ import pytest
 from sqlalchemy import delete
 
 from plantwatch import InputError
-from plantwatch.core.service import classes, review
-from plantwatch.core.service.classes import Description
-from plantwatch.core.service.labels import standing_spans
-from plantwatch.core.service.review import Pick
+from plantwatch.core.service.knowledge import classes
+from plantwatch.core.service.knowledge.classes import Description
+from plantwatch.core.service.knowledge.labels import standing_spans
+from plantwatch.core.service.reviewing import review
+from plantwatch.core.service.reviewing.review import Pick
 from plantwatch.core.store.schema import Card, Chunk
 from support.reviews import AFTER, FIRST, Rig
 

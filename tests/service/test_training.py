@@ -5,9 +5,11 @@ import pandas as pd
 import pytest
 
 from plantwatch import InputError
-from plantwatch.core.service import jobs, models, previews, training
-from plantwatch.core.service.classes import Description
-from plantwatch.core.service.review import Pick
+from plantwatch.core.service.background import jobs
+from plantwatch.core.service.knowledge import models, training
+from plantwatch.core.service.knowledge.classes import Description
+from plantwatch.core.service.reviewing import previews
+from plantwatch.core.service.reviewing.review import Pick
 from plantwatch.core.store.schema import Job
 from support.plants import add_pump, pump_rows, run_jobs
 from support.reviews import Rig

@@ -1,8 +1,8 @@
 import pytest
 
-from plantwatch.core.service import review
-from plantwatch.core.service.classes import Description
-from plantwatch.core.service.upkeep import Upkeep
+from plantwatch.core.service.administration.upkeep import Upkeep
+from plantwatch.core.service.knowledge.classes import Description
+from plantwatch.core.service.reviewing import review
 from plantwatch.core.store import samples
 from plantwatch.core.store.database import fetch
 from plantwatch.core.store.schema import Event, Plant, Recording

@@ -2,8 +2,9 @@ import psutil
 import pytest
 
 from plantwatch import InputError
-from plantwatch.core.service import jobs, models
-from plantwatch.core.service.workers import Workers
+from plantwatch.core.service.background import jobs
+from plantwatch.core.service.background.workers import Workers
+from plantwatch.core.service.knowledge import models
 from plantwatch.core.store.schema import Plant
 from support.broker import wait_for
 from support.plants import add_pump, pump_rows, run_jobs

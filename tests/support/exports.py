@@ -5,7 +5,7 @@ import io
 import numpy as np
 import pandas as pd
 
-from plantwatch.core.service import file_imports, uploads
+from plantwatch.core.service.transfer import file_imports, uploads
 from plantwatch.core.store.schema import Job
 from support.plants import run_jobs
 

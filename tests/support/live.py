@@ -6,9 +6,9 @@ from unittest.mock import patch
 import numpy as np
 
 from plantwatch.core.samples import Block
-from plantwatch.core.service.assessor import Sighting
-from plantwatch.core.service.classes import Description, add_class
-from plantwatch.core.service.events import record
+from plantwatch.core.service.knowledge.classes import Description, add_class
+from plantwatch.core.service.running.assessor import Sighting
+from plantwatch.core.service.running.events import record
 from plantwatch.core.sources.base import Link
 from plantwatch.core.store.schema import Plant
 from support.plants import add_pump, by_hand, pump_rows
@@ -54,7 +54,7 @@ def add_trouble(workspace, plant_id, name, kind="fault", **more):
 
 def wired():
     """While it lasts, live plants get a Wire."""
-    return patch("plantwatch.core.service.monitoring.open_source", lambda *_: Wire())
+    return patch("plantwatch.core.service.running.monitoring.open_source", lambda *_: Wire())
 
 
 @contextmanager

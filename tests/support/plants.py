@@ -13,11 +13,12 @@ import pytest
 from sqlalchemy import create_engine, select
 
 from plantwatch.core.samples import Block, TagInfo
-from plantwatch.core.service import demos, review
-from plantwatch.core.service.classes import catalogue
-from plantwatch.core.service.plants import add_plant, add_recording
+from plantwatch.core.service.background.worker import run_job
+from plantwatch.core.service.knowledge import demos
+from plantwatch.core.service.knowledge.classes import catalogue
+from plantwatch.core.service.knowledge.plants import add_plant, add_recording
+from plantwatch.core.service.reviewing import review
 from plantwatch.core.service.service import Service
-from plantwatch.core.service.worker import run_job
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.store import samples
 from plantwatch.core.store.schema import Event, Job

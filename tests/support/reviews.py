@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 
-from plantwatch.core.service import models, review
-from plantwatch.core.service.assessor import Assessor
-from plantwatch.core.service.classes import Description, catalogue
-from plantwatch.core.service.event_detail import event_detail
-from plantwatch.core.service.events import record
-from plantwatch.core.service.plants import add_recording
+from plantwatch.core.service.knowledge import models
+from plantwatch.core.service.knowledge.classes import Description, catalogue
+from plantwatch.core.service.knowledge.plants import add_recording
+from plantwatch.core.service.reviewing import review
+from plantwatch.core.service.reviewing.event_detail import event_detail
+from plantwatch.core.service.running.assessor import Assessor
+from plantwatch.core.service.running.events import record
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.store import samples
 from plantwatch.core.store.schema import Plant

@@ -11,11 +11,12 @@ from plantwatch.core.detection.backtest import EXCUSED, Alert, Backtest, Ledger
 from plantwatch.core.detection.periods import Period
 from plantwatch.core.progress import part
 from plantwatch.core.samples import Block
-from plantwatch.core.service import backtests, events
-from plantwatch.core.service.assessor import Assessor, Sighting
-from plantwatch.core.service.backtests import Exam, overlap
-from plantwatch.core.service.recordings import longest
-from plantwatch.core.service.worker import Task
+from plantwatch.core.service.analysis import backtests
+from plantwatch.core.service.analysis.backtests import Exam, overlap
+from plantwatch.core.service.analysis.recordings import longest
+from plantwatch.core.service.background.worker import Task
+from plantwatch.core.service.running import events
+from plantwatch.core.service.running.assessor import Assessor, Sighting
 from plantwatch.core.store import samples
 from plantwatch.core.store.schema import Card, Event
 
@@ -87,7 +88,7 @@ def _store(task: Task, exam: Exam, found: list[tuple[Alert, Sighting]]) -> list[
         for stale in db.scalars(select(Event).where(here, replaceable)).all():
             if (stale.start, stale.end) not in again:
                 db.delete(stale)
-    stored = []
+    stored: list[dict[str, Any]] = []
     for alert, sighting in found:
         task.progress(0.9 + 0.1 * len(stored) / len(found), "Explaining the events")
         meeting = select(Event).where(here, Event.start <= alert.end, Event.end >= alert.start)

@@ -11,12 +11,13 @@ from plantwatch.core.detection.blind_spots import MOST_CANDIDATES, blind_spots, 
 from plantwatch.core.detection.periods import continuous
 from plantwatch.core.errors import InputError
 from plantwatch.core.samples import Block
-from plantwatch.core.service import backtests, models
-from plantwatch.core.service.assessor import Assessor
-from plantwatch.core.service.backtests import Exam
-from plantwatch.core.service.models import Model
-from plantwatch.core.service.stretches import as_frame
-from plantwatch.core.service.worker import Task
+from plantwatch.core.service.analysis import backtests
+from plantwatch.core.service.analysis.backtests import Exam
+from plantwatch.core.service.background.worker import Task
+from plantwatch.core.service.knowledge import models
+from plantwatch.core.service.knowledge.models import Model
+from plantwatch.core.service.knowledge.stretches import as_frame
+from plantwatch.core.service.running.assessor import Assessor
 from plantwatch.core.states import NORMAL
 from plantwatch.core.store import samples
 

@@ -3,11 +3,12 @@
 from pkgutil import resolve_name
 
 from plantwatch.core.samples import Block
-from plantwatch.core.service import demos, jobs
-from plantwatch.core.service.classes import catalogue
-from plantwatch.core.service.labels import add_spans, spans_of
-from plantwatch.core.service.plants import add_recording
-from plantwatch.core.service.worker import Task
+from plantwatch.core.service.background import jobs
+from plantwatch.core.service.background.worker import Task
+from plantwatch.core.service.knowledge import demos
+from plantwatch.core.service.knowledge.classes import catalogue
+from plantwatch.core.service.knowledge.labels import add_spans, spans_of
+from plantwatch.core.service.knowledge.plants import add_recording
 from plantwatch.core.simulators.runs import training_runs
 from plantwatch.core.states import NORMAL
 from plantwatch.core.store import samples
@@ -33,4 +34,4 @@ def run(task: Task) -> None:
                 db, spans_of(recording.id, block.times, [class_ids.get(name) for name in frame["label"]])
             )
         entry.detail = f"{len(runs)} simulated runs"
-        jobs.retrain(db, task.workspace, task.job.actor, plant.id, "First model")
+        jobs.retrain(db, task.workspace, task.job.actor, plant.id, demos.FIRST_MODEL)

@@ -3,7 +3,7 @@
 from importlib import import_module
 
 from plantwatch.core.experiments.results import Json
-from plantwatch.core.service.worker import Task
+from plantwatch.core.service.background.worker import Task
 
 
 def run(task: Task) -> Json:

@@ -12,22 +12,22 @@ from sqlalchemy.orm import Session
 
 from plantwatch.core.errors import InputError
 from plantwatch.core.samples import Block, TagInfo
-from plantwatch.core.service import demos
-from plantwatch.core.service.archive_format import SAMPLES, Manifest, Numbered, Record
-from plantwatch.core.service.archive_reading import (
+from plantwatch.core.service.background.worker import Task
+from plantwatch.core.service.configuring.connections import park
+from plantwatch.core.service.configuring.plant_settings import unused_name
+from plantwatch.core.service.knowledge import demos
+from plantwatch.core.service.knowledge.classes import BUILT_IN, Catalogue
+from plantwatch.core.service.reviewing.review import retrain_if_possible
+from plantwatch.core.service.transfer.archive_format import SAMPLES, Manifest, Numbered, Record
+from plantwatch.core.service.transfer.archive_reading import (
     DamageError,
     opened_zip,
     read_manifest,
     read_samples,
     unpack_model,
 )
-from plantwatch.core.service.classes import BUILT_IN, Catalogue
-from plantwatch.core.service.connections import park
-from plantwatch.core.service.imports import PAUSE_S, Draft
-from plantwatch.core.service.plant_imports import given_file
-from plantwatch.core.service.plant_settings import unused_name
-from plantwatch.core.service.review import retrain_if_possible
-from plantwatch.core.service.worker import Task
+from plantwatch.core.service.transfer.imports import PAUSE_S, Draft
+from plantwatch.core.service.transfer.plant_imports import given_file
 from plantwatch.core.simulators.runs import simulator
 from plantwatch.core.sources.live import check_settings
 from plantwatch.core.store.database import fetch

@@ -7,10 +7,10 @@ import pandas as pd
 
 from plantwatch.core.progress import part
 from plantwatch.core.samples import Block
-from plantwatch.core.service import uploads
-from plantwatch.core.service.file_imports import match_tags, read_upload, stored_period
-from plantwatch.core.service.imports import Draft, writes
-from plantwatch.core.service.worker import Task
+from plantwatch.core.service.background.worker import Task
+from plantwatch.core.service.transfer import uploads
+from plantwatch.core.service.transfer.file_imports import match_tags, read_upload, stored_period
+from plantwatch.core.service.transfer.imports import Draft, writes
 from plantwatch.core.store.database import fetch
 from plantwatch.core.store.schema import Job, Plant
 from plantwatch.core.tables.grid import on_grid

@@ -4,8 +4,8 @@ from dataclasses import replace
 from typing import Any
 
 from plantwatch.core.errors import InputError
-from plantwatch.core.service.file_imports import match_tags, read_upload, stored_period
-from plantwatch.core.service.worker import Task
+from plantwatch.core.service.background.worker import Task
+from plantwatch.core.service.transfer.file_imports import match_tags, read_upload, stored_period
 from plantwatch.core.store.schema import Plant
 from plantwatch.core.tables.options import OptionNeeded
 from plantwatch.core.tables.preview import preview_of

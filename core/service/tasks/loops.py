@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from plantwatch.core.service import loops
-from plantwatch.core.service.worker import Task
+from plantwatch.core.service.analysis import loops
+from plantwatch.core.service.background.worker import Task
 from plantwatch.core.store.schema import Plant
 
 

@@ -8,14 +8,15 @@ import pandas as pd
 
 from plantwatch.core.progress import Progress, part
 from plantwatch.core.samples import Block
-from plantwatch.core.service import models, review, training
-from plantwatch.core.service.assessor import Assessor
-from plantwatch.core.service.classes import SILENT, TROUBLE, Catalogue
-from plantwatch.core.service.history import Filter, event_batches
-from plantwatch.core.service.labels import standing_spans
-from plantwatch.core.service.models import Model
-from plantwatch.core.service.previews import PROPOSED, Preview
-from plantwatch.core.service.worker import Task
+from plantwatch.core.service.background.worker import Task
+from plantwatch.core.service.knowledge import models, training
+from plantwatch.core.service.knowledge.classes import SILENT, TROUBLE, Catalogue
+from plantwatch.core.service.knowledge.labels import standing_spans
+from plantwatch.core.service.knowledge.models import Model
+from plantwatch.core.service.reviewing import review
+from plantwatch.core.service.reviewing.history import Filter, event_batches
+from plantwatch.core.service.reviewing.previews import PROPOSED, Preview
+from plantwatch.core.service.running.assessor import Assessor
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.states import NORMAL, RECOVERING
 from plantwatch.core.store import samples

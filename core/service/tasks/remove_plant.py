@@ -6,10 +6,10 @@ from typing import Any
 
 from sqlalchemy import delete, func, literal, select
 
-from plantwatch.core.service import models
-from plantwatch.core.service.connections import forget_parked
-from plantwatch.core.service.imports import PAUSE_S
-from plantwatch.core.service.worker import Task
+from plantwatch.core.service.background.worker import Task
+from plantwatch.core.service.configuring.connections import forget_parked
+from plantwatch.core.service.knowledge import models
+from plantwatch.core.service.transfer.imports import PAUSE_S
 from plantwatch.core.store.schema import Chunk, Event, Label, Plant, Recording
 
 RECORDS_PER_DELETE, BYTES_PER_DELETE = 500, 16 * 2**20

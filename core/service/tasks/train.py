@@ -5,10 +5,10 @@ from uuid import uuid4
 from sqlalchemy import func, select
 
 from plantwatch.core.progress import part
-from plantwatch.core.service import models, training
-from plantwatch.core.service.classes import Catalogue
-from plantwatch.core.service.labels import standing_spans
-from plantwatch.core.service.worker import Task
+from plantwatch.core.service.background.worker import Task
+from plantwatch.core.service.knowledge import models, training
+from plantwatch.core.service.knowledge.classes import Catalogue
+from plantwatch.core.service.knowledge.labels import standing_spans
 from plantwatch.core.store.database import fetch
 from plantwatch.core.store.schema import ModelVersion, Plant
 

@@ -1,0 +1,1 @@
+"""Looking after the site: accounts, the audit log, backups and upkeep."""

@@ -1,0 +1,1 @@
+"""Alarms, and the notifications that they send."""

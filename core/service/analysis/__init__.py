@@ -1,0 +1,1 @@
+"""Questions about stored or running data: backtests, control loops, shifts and experiments."""

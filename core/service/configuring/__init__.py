@@ -1,0 +1,1 @@
+"""Editing a plant, connecting it to a live source, and removing it."""

@@ -1,0 +1,66 @@
+"""A plant's name, time zone and retention."""
+
+from functools import cache
+from zoneinfo import available_timezones
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from plantwatch.core.errors import InputError
+from plantwatch.core.service.knowledge.plants import all_plants, free_name
+from plantwatch.core.service.text import clean_name
+from plantwatch.core.service.workspace import Workspace
+from plantwatch.core.store.database import fetch
+from plantwatch.core.store.schema import Plant
+from plantwatch.core.tables.options import ReadOptions
+from plantwatch.core.tables.table import quoted
+
+LONGEST_RETENTION_DAYS = 36_500
+
+
+@cache
+def zones() -> list[str]:
+    return ["UTC", *sorted(available_timezones() - {"UTC", "localtime", "Factory"})]
+
+
+def check_zone(zone: str) -> str:
+    ReadOptions(zone=zone)  # which knows what a zone is
+    return zone
+
+
+def plant_called(workspace: Workspace, name_or_id: str) -> Plant | None:
+    """By its name in any case, or else by its id."""
+    plants = all_plants(workspace)
+    known = {str(plant.id): plant for plant in plants} | {plant.name.casefold(): plant for plant in plants}
+    return known.get(" ".join(name_or_id.split()).casefold())
+
+
+def find_plant(workspace: Workspace, name_or_id: str) -> Plant:
+    if (plant := plant_called(workspace, name_or_id)) is None:
+        raise InputError(f"There is no plant {quoted(name_or_id)} in {workspace.path}.")
+    return plant
+
+
+def unused_name(db: Session, name: str) -> str:
+    """The name, with a number after it if a plant has it already."""
+    name, taken = clean_name(name, "plant"), set(map(str.casefold, db.scalars(select(Plant.name))))
+    numbered = (f"{name[:70]} ({number})" for number in range(2, len(taken) + 2))
+    return next(choice for choice in (name, *numbered) if choice.casefold() not in taken)
+
+
+def edit_plant(workspace: Workspace, actor: str, plant_id: int, name: str, zone: str | None) -> None:
+    """The zone says how times are shown, and changes no stored time. None leaves it as it is."""
+    with workspace.store.change(actor, "edit plant", plant_id) as (db, entry):
+        plant = fetch(db, Plant, plant_id)
+        old_name, plant.name = plant.name, free_name(db, name, plant_id)
+        plant.zone = check_zone(zone) if zone else plant.zone
+        entry.detail = f"{old_name} is now {plant.name}, shown in {plant.zone or 'file time'}"
+
+
+def set_retention(workspace: Workspace, actor: str, plant_id: int, days: float | None) -> None:
+    """How long unlabelled live or simulated samples are kept. None keeps them for ever."""
+    if days is not None and not (isinstance(days, int | float) and 1 <= days <= LONGEST_RETENTION_DAYS):
+        raise InputError(f"The retention must be from 1 to {LONGEST_RETENTION_DAYS:,} days.")
+    with workspace.store.change(actor, "set retention", plant_id) as (db, entry):
+        fetch(db, Plant, plant_id).retention_days = days
+        entry.detail = "for ever" if days is None else f"{days:g} days"

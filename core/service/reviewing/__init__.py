@@ -1,0 +1,1 @@
+"""Experts' verdicts, and what they look at before they give one."""

@@ -1,0 +1,1 @@
+"""Scores each plant's stream, and stores its samples and events."""

@@ -1,0 +1,81 @@
+"""Keeps events in the store, and gathers the unknown ones on review cards."""
+
+from math import isfinite
+
+from sqlalchemy import ColumnElement, and_, select
+from sqlalchemy.orm import Session
+
+from plantwatch.core.detection.likeness import alike, likeness
+from plantwatch.core.errors import InputError
+from plantwatch.core.service.running.assessor import Sighting
+from plantwatch.core.store.schema import Card, Event, Plant
+
+UNDER_REVIEW: ColumnElement[bool] = and_(Event.card_id.is_not(None), Event.verdict_id.is_(None))
+EXPLAINED_ROWS = 2000
+"""The evidence of a long event comes from its beginning."""
+COMPARED_EVENTS = 500
+
+
+def record(db: Session, plant: Plant, recording_id: int, origin: str, sighting: Sighting) -> Event:
+    """Store a sighting, whose samples must be stored already.
+
+    One that overlaps a stored event is that event: it has gone on, or is being replayed again.
+    """
+    earlier = select(Event).where(Event.recording_id == recording_id, Event.start <= sighting.end)
+    event = db.scalar(earlier.order_by(Event.start.desc()).limit(1))
+    if event is None or event.end < sighting.start:
+        event = Event(plant_id=plant.id, recording_id=recording_id, origin=origin, raised=sighting.raised)
+        event.start, event.end = sighting.start, sighting.end
+    elif sighting.open and sighting.end < event.end:
+        return event  # a replay has not yet got as far as the last one did
+    event.start, event.end = min(event.start, sighting.start), max(event.end, sighting.end)
+    event.open, event.confidence, event.signature = sighting.open, sighting.confidence, sighting.signature
+    event.class_id, event.closest_id = sighting.class_id, sighting.closest_id
+    event.model_id = sighting.model.id
+    if event.evidence is None or not sighting.open:
+        event.evidence = _evidence(db, plant, event, sighting)
+    if event.verdict_id is None:
+        file_on_card(db, event)
+    db.add(event)
+    db.flush()
+    return event
+
+
+def file_on_card(db: Session, event: Event) -> None:
+    """Put an event without a verdict under review, unless the model has a name for it."""
+    event.card_id = _card_for(db, event) if event.class_id is None else None
+
+
+def _evidence(db: Session, plant: Plant, event: Event, sighting: Sighting) -> list[dict[str, float | None]]:
+    model, end = sighting.model, min(event.end, event.start + EXPLAINED_ROWS * plant.period_s)
+    try:
+        excerpt = model.excerpt(db, plant, event.recording_id, event.start, end)
+    except InputError:  # its samples were given up while the store could not be written
+        return []
+    tag_ids = dict(zip(model.monitor.tags, model.tag_ids, strict=True))
+    return [
+        {
+            "tag_id": tag_ids[item.tag],
+            "weight": item.weight,
+            "seen": item.seen if isfinite(item.seen) else None,  # JSON has no NaN
+            "expected": item.expected if isfinite(item.expected) else None,
+        }
+        for item in model.monitor.explain(excerpt.frame, excerpt.first, excerpt.last)[:10]
+    ]
+
+
+def _card_for(db: Session, event: Event) -> int:
+    """The card of the likest event under review, or else one of its own. Asked again as the event grows."""
+    waiting = select(Event.card_id, Event.signature).where(UNDER_REVIEW, Event.plant_id == event.plant_id)
+    others = db.execute(
+        waiting.where(Event.id != event.id).order_by(Event.id.desc()).limit(COMPARED_EVENTS)
+    ).all()
+    likest = max(others, key=lambda other: likeness(event.signature, other.signature), default=None)
+    if likest and alike(event.signature, likest.signature):
+        return likest.card_id
+    if event.card_id is not None and all(other.card_id != event.card_id for other in others):
+        return event.card_id
+    card = Card(plant_id=event.plant_id)
+    db.add(card)
+    db.flush()
+    return card.id

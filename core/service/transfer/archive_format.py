@@ -1,0 +1,198 @@
+"""What a plant archive holds. It is a zip of:
+
+- `plantwatch-plant.json`, a `Manifest`, whose ids mean something only within it;
+- `samples/<recording id>`, rows of little-endian float64: the time, then a value for each of the tags;
+- `truth/<recording id>`, where the recording has one: JSON pairs of a name and a number of rows;
+- `models/<model id>.npz`, as `Monitor.save` writes them.
+
+Only the fields named here leave a workspace, so no secret can.
+"""
+
+from collections.abc import Iterable
+from typing import Annotated, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    TypeAdapter,
+    model_validator,
+)
+
+from plantwatch.core.service.configuring.plant_settings import check_zone
+from plantwatch.core.service.configuring.tags import check_names
+from plantwatch.core.service.knowledge.classes import BUILT_IN
+from plantwatch.core.service.knowledge.plants import LONGEST_WINDOW
+
+FORMAT = 1
+MANIFEST = "plantwatch-plant.json"
+SAMPLES, TRUTH, MODEL = "samples/{}", "truth/{}", "models/{}.npz"
+NUMBER = "<f8"
+MOST_JSON_BYTES = 2**29
+EARLIEST, LATEST = -1e10, 2e11
+"""The years 1653 to 8307, which every page can show."""
+
+Time = Annotated[float, Field(ge=EARLIEST, le=LATEST)]
+Figure = Annotated[float, Field(allow_inf_nan=True)]
+Count = Annotated[int, Field(ge=0, lt=2**31)]
+Text = Annotated[str, StringConstraints(max_length=1_000_000, pattern=r"^[^\x00]*$")]
+Truth = TypeAdapter(list[tuple[str | None, Count]])
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(from_attributes=True, allow_inf_nan=False, protected_namespaces=())
+
+
+class Numbered(Record):
+    id: int
+
+
+class SourceRecord(Record):
+    """Without `allow_unencrypted`, which the importing site's admin must decide afresh."""
+
+    kind: Literal["opcua", "mqtt"]
+    url: Text
+    username: Text = ""
+    certificate: Text = ""
+    hold_s: float | None = None
+    time_field: Text = ""
+
+
+class LoopRecord(Record):
+    name: Text
+    pv: int
+    op: int
+    sp: int | None = None
+
+
+class PlantRecord(Record):
+    name: Text
+    period_s: Annotated[float, Field(gt=0)]
+    zone: Annotated[str, AfterValidator(check_zone)] | None
+    demo: Text | None
+    false_events_per_week: Annotated[float, Field(gt=0)]
+    k: Annotated[int, Field(ge=2, le=LONGEST_WINDOW)] | None
+    li: Annotated[float, Field(gt=0, le=100)] | None
+    stopped_tag_id: int | None
+    stopped_below: float | None
+    retention_days: Annotated[float, Field(ge=1)] | None
+    loops: list[LoopRecord] | None
+    classifier: Literal["network", "cascade"]
+    model_id: int | None
+
+
+class TagRecord(Numbered):
+    name: Text
+    unit: Text
+    description: Text
+    address: Text | None
+    dropped: bool
+
+
+class RecordingRecord(Numbered):
+    name: Text
+    kind: Literal["live", "simulation", "file", "training"]
+
+
+class ClassRecord(Numbered):
+    name: Text
+    kind: Literal["fault", "attack", "normal", "recovering", "ignored"]
+    advice: Text
+    technique: Text
+    priority: Literal["low", "medium", "high"]
+    merged_into: int | None
+
+
+class VerdictRecord(Numbered):
+    class_id: int
+    actor: Text
+    given_at: Time
+    undone: bool
+
+
+class CardRecord(Numbered):
+    unsure: bool
+
+
+class ModelRecord(Numbered):
+    version: Count
+    trained_at: Time
+    reason: Text
+    held: Text | None
+    tag_ids: list[int]
+    class_ids: dict[str, int]
+    trained_on: list[tuple[int, Time, Time]]
+
+
+class EvidenceRecord(Record):
+    tag_id: int
+    weight: Figure
+    seen: float | None
+    expected: float | None
+
+
+class EventRecord(Numbered):
+    recording_id: int
+    origin: Literal["live", "simulation", "replay", "backtest"]
+    start: Time
+    end: Time
+    raised: Time
+    class_id: int | None
+    closest_id: int | None
+    confidence: float
+    model_id: int | None
+    card_id: int | None
+    verdict_id: int | None
+    signature: list[Figure] | None
+    evidence: list[EvidenceRecord] | None
+
+
+class LabelRecord(Numbered):
+    recording_id: int
+    class_id: int
+    verdict_id: int | None
+    event_id: int | None
+    start: Time
+    end: Time
+
+
+class Manifest(Record):
+    """Each list is in the order in which its records were made: of two labels, the later one counts."""
+
+    format: int
+    plant: PlantRecord
+    source: SourceRecord | None
+    tags: list[TagRecord]
+    recordings: list[RecordingRecord]
+    classes: list[ClassRecord]
+    verdicts: list[VerdictRecord]
+    cards: list[CardRecord]
+    models: list[ModelRecord]
+    events: list[EventRecord]
+    labels: list[LabelRecord]
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        for name, records in self:
+            if isinstance(records, list) and len({record.id for record in records}) < len(records):
+                raise ValueError(f"two of its {name} have one id")
+        check_names(tag.name for tag in self.tags)
+        if all(tag.dropped for tag in self.tags):
+            raise ValueError("it has no tag to watch")
+        built_in = [(c.name, c.kind, c.merged_into) for c in self.classes if c.name in BUILT_IN]
+        if built_in != [(name, name, None) for name in BUILT_IN]:
+            raise ValueError("its built-in classes are not as they must be")
+        _check_merges(self.classes)
+        return self
+
+
+def _check_merges(classes: Iterable[ClassRecord]) -> None:
+    merged = {state.id: state.merged_into for state in classes if state.merged_into is not None}
+    while merged:
+        last = [class_id for class_id, into in merged.items() if into not in merged]
+        if not last:
+            raise ValueError("its classes are merged in a circle")
+        for class_id in last:
+            del merged[class_id]

@@ -1,0 +1,132 @@
+"""Reads a plant archive, trusting nothing in it."""
+
+import json
+import shutil
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from lzma import LZMAError
+from pathlib import Path
+from typing import IO
+from zipfile import BadZipFile, ZipFile
+
+import numpy as np
+from pydantic import ValidationError
+
+from plantwatch.core.detection.monitor import Monitor
+from plantwatch.core.errors import InputError
+from plantwatch.core.samples import Block
+from plantwatch.core.service.transfer.archive_format import (
+    EARLIEST,
+    FORMAT,
+    LATEST,
+    MANIFEST,
+    MODEL,
+    MOST_JSON_BYTES,
+    NUMBER,
+    SAMPLES,
+    TRUTH,
+    Manifest,
+    ModelRecord,
+    Truth,
+)
+from plantwatch.core.service.transfer.imports import CELLS_PER_WRITE
+from plantwatch.core.store.samples import CHUNK_ROWS
+
+MOST_BYTES = 2**40
+"""Once unpacked."""
+
+
+class DamageError(Exception):
+    """Says what is wrong with a zip. `opened_zip` adds its name."""
+
+
+@contextmanager
+def opened_zip(file: IO[bytes], name: str, room: Path, most_bytes: int = MOST_BYTES) -> Iterator[ZipFile]:
+    """A zip whose contents fit on the disk of `room`. Damage, whenever it is met, is an InputError."""
+    try:
+        with ZipFile(file) as archive:
+            # zipfile reads no more of a member than the size that is stated for it.
+            size = sum(member.file_size for member in archive.infolist())
+            if size > most_bytes:
+                raise InputError(f"{name} is too large: the limit is {most_bytes / 2**30:,g} GiB, unpacked.")
+            if 1.1 * size > shutil.disk_usage(room).free:
+                raise InputError(
+                    f"The workspace's disk has too little room for {name}: {size / 1e9:,.1f} GB."
+                )
+            if any(member.flag_bits & 1 for member in archive.infolist()):
+                raise InputError(f"{name} is locked with a password. Pack it again without one.")
+            yield archive
+    except (BadZipFile, EOFError, LZMAError, NotImplementedError, UnicodeError, zlib.error) as error:
+        raise InputError(f"{name} is not a zip file, or it is damaged or incomplete.") from error
+    except ValidationError as error:
+        first = error.errors()[0]
+        cause = f"{'.'.join(map(str, first['loc']))[:80]} {first['msg'].removeprefix('Value error, ')}"
+        raise InputError(f"{name} is damaged: {cause.strip().rstrip('.')}.") from error
+    except DamageError as error:
+        raise InputError(f"{name} is damaged: {error}.") from error
+
+
+def read_manifest(archive: ZipFile, name: str) -> Manifest:
+    if MANIFEST not in archive.namelist():
+        is_backup = "plantwatch.db" in archive.namelist()
+        advice = " It is a backup of a whole workspace, for `plantwatch restore`." if is_backup else ""
+        raise InputError(f"{name} is not a plant archive.{advice}")
+    content = _json(archive, MANIFEST)
+    if isinstance(content, dict) and isinstance(content.get("format"), int) and content["format"] > FORMAT:
+        raise InputError(f"{name} was written by a newer Plantwatch. Upgrade to import it.")
+    return Manifest.model_validate(content)
+
+
+def read_samples(archive: ZipFile, recording_id: int, tags: int) -> Iterator[Block]:
+    """A recording, a transaction's worth at a time."""
+    member, row_bytes = SAMPLES.format(recording_id), 8 * (1 + tags)
+    rows, rest = divmod(_size(archive, member), row_bytes)
+    truth = TRUTH.format(recording_id)
+    runs = Truth.validate_python(_json(archive, truth)) if truth in archive.NameToInfo else []
+    names, ends = np.array([name for name, _ in runs], object), np.cumsum([length for _, length in runs])
+    if rest or (runs and ends[-1] != rows):
+        raise DamageError(f"{member} has the wrong length")
+    step, latest = CHUNK_ROWS * max(CELLS_PER_WRITE // ((tags + 1) * CHUNK_ROWS), 1), EARLIEST
+    with archive.open(member) as file:
+        for first in range(0, rows, step):
+            numbers = np.arange(first, min(first + step, rows))
+            if len(data := file.read(step * row_bytes)) != len(numbers) * row_bytes:
+                raise DamageError(f"{member} has the wrong length")
+            table = np.frombuffer(data, NUMBER).reshape(-1, 1 + tags)
+            times, values = table[:, 0], table[:, 1:]
+            if not (np.diff(times, prepend=latest, append=LATEST) > 0).all():
+                raise DamageError(f"the times in {member} do not rise")
+            latest = times[-1]
+            known = names[np.searchsorted(ends, numbers, "right")] if runs else None
+            yield Block(times, np.where(np.isfinite(values), values, np.nan), known)
+
+
+def unpack_model(archive: ZipFile, record: ModelRecord, path: Path) -> Monitor:
+    """Copy a model's file to `path`, and check that it is the model that the manifest describes."""
+    _size(archive, member := MODEL.format(record.id))
+    with archive.open(member) as packed, path.open("wb") as file:
+        shutil.copyfileobj(packed, file)
+    try:
+        monitor = Monitor.load(path)
+    except InputError as error:
+        raise DamageError(str(error).replace(str(path), f"model {record.version}").rstrip(".")) from error
+    if len(monitor.tags) != len(record.tag_ids) or not record.class_ids.keys() <= set(monitor.classes):
+        raise DamageError(f"model {record.version} does not fit its tags and classes")
+    return monitor
+
+
+def _size(archive: ZipFile, member: str) -> int:
+    try:
+        return archive.getinfo(member).file_size
+    except KeyError:
+        raise DamageError(f"{member} is missing") from None
+
+
+def _json(archive: ZipFile, member: str) -> object:
+    if _size(archive, member) > MOST_JSON_BYTES:
+        raise InputError(f"The archive's {member} is too large: the limit is {MOST_JSON_BYTES // 2**20} MiB.")
+    try:
+        return json.loads(archive.read(member))
+    except (ValueError, RecursionError):
+        raise DamageError(f"{member} is not JSON") from None

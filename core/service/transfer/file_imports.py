@@ -1,0 +1,129 @@
+"""From an upload to a recording: a job previews it whenever the options change, and another imports it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import select
+
+from plantwatch.core.detection.inputs import MOST_TAGS
+from plantwatch.core.errors import InputError
+from plantwatch.core.progress import Progress
+from plantwatch.core.samples import TagInfo
+from plantwatch.core.service.background import jobs
+from plantwatch.core.service.background.worker import Task
+from plantwatch.core.service.knowledge.plants import free_name
+from plantwatch.core.service.text import clean_name
+from plantwatch.core.service.transfer import uploads
+from plantwatch.core.service.workspace import Workspace
+from plantwatch.core.store.schema import Job, Plant
+from plantwatch.core.tables.options import OptionNeeded, ReadOptions
+from plantwatch.core.tables.reading import inspect_table
+from plantwatch.core.tables.table import Finding, Table, listed
+
+PREVIEW, IMPORT = "inspect_upload", "import_upload"
+
+
+@dataclass(frozen=True)
+class Match:
+    """A file's tags among a plant's."""
+
+    columns: list[int]
+    tag_ids: list[int]
+    findings: list[Finding]
+
+
+def start_preview(
+    workspace: Workspace,
+    actor: str,
+    key: str,
+    plant_id: int | None,
+    options: Mapping[str, Any] | None = None,
+    name: str = "",
+) -> int:
+    """Queue the reading of an upload, for that plant or for a new one, and give the job's id."""
+    upload, chosen = uploads.find(workspace, key), dict(options or {})
+    ReadOptions.from_dict(chosen)
+    suggested = upload.title if plant_id else upload.names[0].rsplit(".", 1)[0]
+    params = {"upload": key, "options": chosen, "name": name or suggested[:80]}
+    return jobs.submit(workspace, actor, PREVIEW, f"Reading {upload.title}", plant_id, **params)
+
+
+def start_import(workspace: Workspace, actor: str, preview_id: int, name: str) -> int:
+    """Queue the import of what a preview showed. `name` is the new plant's, or else the recording's."""
+    preview = upload_job(workspace, preview_id)
+    if preview.kind != PREVIEW or preview.state != "done" or "problem" in preview.result:
+        raise InputError("The file has not been read yet.")
+    key = preview.params["upload"]
+    title = f"Importing {uploads.find(workspace, key).title}"
+    with workspace.store.change(actor, "start job", preview.plant_id) as (db, entry):
+        under_way = db.scalars(select(Job).where(Job.kind == IMPORT, Job.state.in_(jobs.UNFINISHED)))
+        if twin := next((job for job in under_way if job.params["upload"] == key), None):
+            return twin.id
+        name = clean_name(name, "recording") if preview.plant_id else free_name(db, name)
+        entry.detail = title
+        params = preview.params | {"name": name, "preview": preview.id}
+        return jobs.enqueue(db, workspace, actor, IMPORT, title, preview.plant_id, **params).id
+
+
+def upload_job(workspace: Workspace, job_id: int) -> Job:
+    job = workspace.store.get(Job, job_id)
+    if job.kind not in (PREVIEW, IMPORT):
+        raise InputError("There is no such upload.")
+    return job
+
+
+def read_upload(task: Task, plant: Plant | None, progress: Progress) -> Table:
+    """A further recording's local times are in its plant's zone, unless the options name another."""
+    defaults = {"zone": plant.zone} if plant else {}
+    options = ReadOptions.from_dict(defaults | task.params["options"])
+    with uploads.find(task.workspace, task.params["upload"]).opened() as files:
+        table = inspect_table(files, options, progress)
+    if plant is None and len(table.tags) > MOST_TAGS:
+        raise OptionNeeded(f"There are {len(table.tags):,} tags; a plant can have {MOST_TAGS:,}.", "drop")
+    return table
+
+
+def match_tags(plant: Plant, tags: Sequence[TagInfo]) -> Match:
+    """By name, whatever its case. A file must have at least half of the plant's tags."""
+    exact = {tag.name: column for column, tag in enumerate(tags)}
+    own = {tag.name for tag in plant.tags}
+    loose = {name.casefold(): column for name, column in exact.items() if name not in own}
+    found = {tag: exact.get(tag.name, loose.pop(tag.name.casefold(), None)) for tag in plant.tags}
+    pairs = {tag: column for tag, column in found.items() if column is not None}
+    lacking = [tag.name for tag in plant.tags if tag not in pairs]
+    matched = set(pairs.values())
+    extra = [name for name, column in exact.items() if column not in matched]
+    if len(lacking) > len(pairs):
+        raise InputError(
+            f"This does not look like data of {plant.name}: it has {len(pairs):,} of the plant's "
+            f"{len(plant.tags):,} tags. It lacks {listed(lacking)}"
+            + (f", and has {listed(extra)} instead" if extra else "")
+            + ". Check the file and how it is read, or add it as a new plant."
+        )
+    other_units = [
+        f"{tag.name} ({tags[column].unit}, not {tag.unit})"
+        for tag, column in pairs.items()
+        if tag.unit and tags[column].unit and tag.unit != tags[column].unit
+    ]
+    remarks = (
+        ("missing", lacking, "not in the file, so they count as dead in this recording."),
+        ("left out", extra, "not tags of this plant."),
+        ("assumed", other_units, "the unit differs from the plant's. The numbers are not converted."),
+    )
+    findings = [Finding(kind, f"{listed(names)}: {text}") for kind, names, text in remarks if names]
+    return Match(list(pairs.values()), [tag.id for tag in pairs], findings)
+
+
+def stored_period(table: Table, plant: Plant | None) -> tuple[float, list[Finding]]:
+    """The period that the rows are stored at, and what the user should know about it."""
+    if plant is None and table.period_s is None:
+        message = "Nothing gives the period, so each row counts as one second. Delays and rates depend on it."
+        return 1.0, [Finding("assumed", message, option="period_s")]
+    period_s = plant.period_s if plant else float(table.period_s or 1)
+    if table.period_s in (None, period_s):
+        return period_s, []
+    if table.frame.index.dtype.kind != "M":
+        raise InputError(f"The rows are {table.period_s:g} s apart, and the plant's are {period_s:g} s.")
+    message = f"The rows are {table.period_s:g} s apart. This plant keeps the latest every {period_s:g} s."
+    return period_s, [Finding("aligned", message)]
