@@ -119,6 +119,18 @@ class Monitoring:
             feed, self.replays = self.replays.get(plant_id), _without(self.replays, plant_id)
             self._retire(feed)
 
+    @contextmanager
+    def halted(self, plant_id: int) -> Iterator[None]:
+        """Without the plant's feeds, which start afresh afterwards."""
+        with self._lock:
+            self._drop(plant_id)
+            self.save()
+            try:
+                yield
+            finally:
+                self.plants = _without(self.plants, plant_id)
+                self.refresh()
+
     def close(self) -> None:
         with self._lock:
             for plant_id in self.plants:
