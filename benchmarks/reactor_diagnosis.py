@@ -1,7 +1,6 @@
 """How well the reactor's controller is diagnosed: python -m benchmarks.reactor_diagnosis
 
-Every figure comes through `Monitor`, on runs from seeds that it was not taught. A row that it calls
-"unknown" counts as wrong.
+Every figure is from runs of seeds that were not taught. A row that `Monitor` calls "unknown" counts as wrong.
 """
 
 import time
@@ -15,9 +14,11 @@ from plantwatch.core.loops.reactor_training import (
     CLASSES,
     FAULTS,
     PAPER_SIZES,
+    confusion_on,
     demo_runs,
     paper_runs,
     reactor_cascade,
+    taught,
 )
 
 OTHER_SIZES = {
@@ -43,18 +44,22 @@ def score(monitor, runs):
     truth = pd.concat([run["label"] for run in runs])
     found = pd.concat([monitor.predict(run[monitor.tags])["label"] for run in runs])
     truth, found = (pd.Index(CLASSES).get_indexer(labels) % (len(CLASSES) + 1) for labels in (truth, found))
-    return round(macro_f1(confusion(truth, found, len(CLASSES) + 1)), 3)
+    return macro_f1(confusion(truth, found, len(CLASSES) + 1))
 
 
 def accuracy(runs, fresh, other):
     """Macro-F1 with the fault there from the start, as in the paper."""
     rows = []
     for flow_meter in (False, True):
-        taught = [run.drop(columns=[] if flow_meter else "F_meter") for run in runs]
-        for name, classifier in (("cascade", reactor_cascade(flow_meter)), ("Monitor()", None)):
-            monitor = fitted(taught, classifier)
+        lessons = [run.drop(columns=[] if flow_meter else "F_meter") for run in runs]
+        alone = taught(reactor_cascade(flow_meter), lessons)
+        rows.append(
+            ("cascade alone", flow_meter, *(macro_f1(confusion_on(alone, r)) for r in (fresh, other)))
+        )
+        for name, classifier in (("cascade in Monitor", reactor_cascade(flow_meter)), ("Monitor()", None)):
+            monitor = fitted(lessons, classifier)
             rows.append((name, flow_meter, score(monitor, fresh), score(monitor, other)))
-    return pd.DataFrame(rows, columns=["model", "flow meter", "fresh runs", "other sizes"])
+    return pd.DataFrame(rows, columns=["model", "flow meter", "fresh runs", "other sizes"]).round(3)
 
 
 def onsets(monitor):
