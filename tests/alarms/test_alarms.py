@@ -143,6 +143,33 @@ def test_a_recurring_event_is_announced_again_only_after_a_quiet_time(pump, leak
     assert (shown(pump), announced(pump.workspace)) == ([("Leak", "unacknowledged")], 2)
 
 
+def test_a_different_unknown_event_is_no_repeat_but_two_that_take_turns_do_not_chatter(any_workspace):
+    add_live_pump(any_workspace, trained=True)
+    with live_service(any_workspace) as service:
+        run(service, 1)
+        sight(service, 1, None, START, START + 1)
+        run(service, 1)
+        service.alarms.acknowledge("olga", first(service).latest.id)
+        other = sight(service, 1, None, START + 2, START + 3, signature=(0, 1, 0))
+        run(service, 1)
+        assert (shown(service), first(service).latest.event_id) == ([("Unknown event", "returned")], other)
+        for turn, signature in enumerate(2 * [(1, 0, 0), (0, 1, 0)]):
+            sight(service, 1, None, START + 4 + turn, START + 4 + turn, signature)
+            run(service, 1)
+        assert (announced(any_workspace), first(service).latest.repeats) == (2, 4)
+
+
+def test_an_unknown_event_that_only_began_like_a_repeat_is_announced(pump):
+    sight(pump, 1, None, START, START + 1)
+    run(pump, 1)
+    pump.alarms.acknowledge("olga", first(pump).latest.id)
+    for signature, state in [((1, 0, 0), "acknowledged"), ((0, 1, 0), "unacknowledged")]:
+        sight(pump, 1, None, START + 2, signature=signature)
+        run(pump, 2)
+        assert shown(pump) == [("Unknown event", state)]
+    assert announced(pump.workspace) == 2
+
+
 @pytest.mark.parametrize(("down_s", "up_s", "expected"), [(4, 20, 0), (8, 2, 1), (20, 20, 1)])
 def test_a_flapping_link_is_at_most_one_alarm(workspace, down_s, up_s, expected):
     add_live_pump(workspace)

@@ -78,6 +78,21 @@ def test_a_running_service_raises_and_delivers_by_itself(workspace, hook):
     assert fates(workspace) == [("Hook", "sent", 1)]
 
 
+@pytest.mark.parametrize("public_url", ["https://plant.example.com/", None])
+def test_a_message_links_to_its_page_if_the_address_is_known(workspace, public_url):
+    add_live_pump(workspace, trained=True)
+    route_id = save_route(workspace, "ada", Routing("Hook", "json://127.0.0.1/"))
+    notifications.link_to(workspace, "https://earlier.example.com")
+    notifications.link_to(workspace, public_url)
+    with live_service(workspace) as service:
+        event_id = sight(service, 1, None, START)
+        lose_data(service)
+    notifications.send_test(workspace, "ada", route_id)
+    links = [message.body.partition("\nOpen: ")[2] for message, _ in latest_messages(workspace, 50)]
+    pages = ["alarms", "alarms", f"events/{event_id}"]
+    assert links == [public_url + page if public_url else "" for page in pages]
+
+
 def test_a_simulation_notifies_only_a_route_that_asks_and_says_what_it_is(workspace, hook):
     plant_id = add_two_tanks(workspace)
     save_route(workspace, "ada", Routing("Live", f"json://{hook.address}/"))

@@ -73,10 +73,10 @@ def run(service, seconds, step=1):
         service.alarms.check()
 
 
-def sight(service, plant_id, class_id, start, end=None):
+def sight(service, plant_id, class_id, start, end=None, signature=(1.0, 0.0, 0.0)):
     """Stores an event as if the plant's model had seen it. Without an `end` it is going on."""
     feed = service.monitoring.feeds[plant_id]
     model = feed.assessor.model
-    seen = Sighting(start, end or start, start, end is None, class_id, class_id, 0.9, [1.0, 0.0, 0.0], model)
+    seen = Sighting(start, end or start, start, end is None, class_id, class_id, 0.9, list(signature), model)
     with service.store.write() as db:
         return record(db, feed.plant, feed.recording.id, feed.mode, seen).id

@@ -46,6 +46,8 @@ class Condition:
     response: str
     detail: str = ""
     event_id: int | None = None
+    card_id: int | None = None
+    """An unknown event's review card, which tells a repeat from something else."""
 
 
 class Events:
@@ -161,11 +163,11 @@ class Losses:
 def _diagnosed(
     known: Catalogue, mode: str, class_id: int | None, event: Event | None = None, detail: str = ""
 ) -> Condition | None:
-    event_id = event.id if event else None
+    event_id, card_id = (event.id, event.card_id) if event else (None, None)
     if class_id is None:
         response = "Look at the plant, and ask an expert to name the event."
         key = Key(known.plant_id, mode, UNKNOWN)
-        return Condition(key, UNKNOWN, "Unknown event", ADVISORY, response, detail, event_id)
+        return Condition(key, UNKNOWN, "Unknown event", ADVISORY, response, detail, event_id, card_id)
     state = known[class_id]
     if state.kind not in TROUBLE:
         return None

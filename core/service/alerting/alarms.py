@@ -24,7 +24,7 @@ from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.states import UNKNOWN
 from plantwatch.core.store.alarms import Alarm, Annunciation
 from plantwatch.core.store.database import SYSTEM, fetch, get_setting, put_setting
-from plantwatch.core.store.schema import AuditEntry, Plant
+from plantwatch.core.store.schema import AuditEntry, Event, Plant
 
 QUIET_S = 600
 """An alarm that comes back this soon after clearing is the same alarm: it is counted, not announced."""
@@ -186,17 +186,32 @@ def _raise(db: Session, alarm: Alarm, condition: Condition, now: float) -> None:
     alarm.kind, alarm.name, alarm.priority = condition.kind, condition.name, condition.priority
     alarm.response, alarm.detail, alarm.event_id = condition.response, condition.detail, condition.event_id
     alarm.active, latest = True, alarm.latest
-    if not again or alarm.silenced:
+    if alarm.silenced:
         return
-    if latest is None or (latest.cleared_at is not None and abs(now - latest.cleared_at) > QUIET_S):
+    if (
+        latest is None
+        or (latest.cleared_at is not None and abs(now - latest.cleared_at) > QUIET_S)
+        # A card is chosen again as its event grows, so one that began like a repeat may turn out not to be.
+        or _is_news(db, alarm, condition.card_id, since=now - QUIET_S if again else 0)
+    ):
         _announce(db, alarm, now)
-        return
-    latest.cleared_at, latest.repeats = None, latest.repeats + 1
-    if latest.acknowledged_by == SYSTEM:  # no person has seen it
-        latest.acknowledged_at = latest.acknowledged_by = None
+    elif again:
+        latest.cleared_at, latest.repeats = None, latest.repeats + 1
+        if latest.acknowledged_by == SYSTEM:  # no person has seen it
+            latest.acknowledged_at = latest.acknowledged_by = None
+
+
+def _is_news(db: Session, alarm: Alarm, card_id: int | None, since: float) -> bool:
+    """A plant's unknown events share one alarm, but only those on one card repeat each other."""
+    told = select(Annunciation.id).join(Event, Event.id == Annunciation.event_id)
+    lately = or_(Annunciation.cleared_at.is_(None), Annunciation.cleared_at >= since)
+    told = told.where(Annunciation.alarm_id == alarm.id, Event.card_id == card_id, lately)
+    return card_id is not None and db.scalar(told.limit(1)) is None
 
 
 def _announce(db: Session, alarm: Alarm, now: float) -> None:
+    if alarm.latest is not None:
+        alarm.latest.cleared_at = alarm.latest.cleared_at or now
     db.add(alarm)
     db.flush()
     alarm.latest = Annunciation(alarm_id=alarm.id, event_id=alarm.event_id, raised_at=now, repeats=0)
@@ -218,7 +233,6 @@ def _silence(alarm: Alarm, entry: AuditEntry, reason: str, how_long: str = "") -
 def _release(db: Session, alarm: Alarm, now: float) -> None:
     alarm.shelved_until, alarm.out_of_service, alarm.silenced_by, alarm.reason = None, False, "", ""
     if alarm.active:
-        alarm.latest.cleared_at = alarm.latest.cleared_at or now
         _announce(db, alarm, now)
 
 

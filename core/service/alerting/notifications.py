@@ -14,11 +14,13 @@ from plantwatch.core.service.alerting.alarm_conditions import ADVISORY, KINDS
 from plantwatch.core.service.text import clean_name
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.store.alarms import Alarm, Message, Route
-from plantwatch.core.store.database import fetch
+from plantwatch.core.store.database import fetch, get_setting, put_setting
 from plantwatch.core.store.schema import Plant
 
 LONGEST_LINE = 400
 """So that a message fits one syslog datagram, and the shortest limit of a chat."""
+
+_PUBLIC_URL = "public url"
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,12 @@ class Routing:
     rehearsals: bool = False
 
 
+def link_to(workspace: Workspace, public_url: str | None) -> None:
+    """Say where users reach the pages. Without an address, messages carry no link."""
+    with workspace.store.write() as db:
+        put_setting(db, _PUBLIC_URL, (public_url or "").rstrip("/"))
+
+
 def write(db: Session, alarm: Alarm, now: float) -> None:
     """Put an alarm in the outbox of every route that wants it, in the alarm's own transaction."""
     routes = [
@@ -44,7 +52,7 @@ def write(db: Session, alarm: Alarm, now: float) -> None:
         and (route.rehearsals or alarm.mode == "live")
     ]
     if routes:
-        title, body = _wording(alarm, fetch(db, Plant, alarm.plant_id), now)
+        title, body = _wording(alarm, fetch(db, Plant, alarm.plant_id), now, _link(db, _page_of(alarm)))
         said = {"title": title, "body": body, "priority": alarm.priority}
         db.add_all(Message(route_id=route.id, written_at=now, due_at=now, **said) for route in routes)
 
@@ -93,6 +101,8 @@ def send_test(workspace: Workspace, actor: str, route_id: int) -> None:
     with workspace.store.change(actor, "test route") as (db, entry):
         entry.detail = fetch(db, Route, route_id).name
         body = _line(f"This is a test of the route {entry.detail}, sent by {actor}. It is not an alarm.")
+        if link := _link(db, "/alarms"):
+            body += f"\nOpen: {link}"
         db.add(
             Message(
                 route_id=route_id, title="Plantwatch test", body=body, written_at=entry.at, due_at=entry.at
@@ -121,7 +131,16 @@ def count_waiting(workspace: Workspace) -> int:
         return db.scalar(select(func.count()).where(Message.state == "waiting")) or 0
 
 
-def _wording(alarm: Alarm, plant: Plant, now: float) -> tuple[str, str]:
+def _page_of(alarm: Alarm) -> str:
+    return f"/events/{alarm.event_id}" if alarm.event_id else "/alarms"
+
+
+def _link(db: Session, path: str) -> str:
+    public_url = get_setting(db, _PUBLIC_URL)
+    return public_url + path if public_url else ""
+
+
+def _wording(alarm: Alarm, plant: Plant, now: float, link: str) -> tuple[str, str]:
     live = alarm.mode == "live"
     level = "Advisory" if alarm.priority == ADVISORY else f"{alarm.priority.capitalize()} alarm"
     title = (
@@ -134,6 +153,7 @@ def _wording(alarm: Alarm, plant: Plant, now: float) -> tuple[str, str]:
         "Event": alarm.event_id,
         "Detail": alarm.detail,
         "What to do": alarm.response,
+        "Open": link,
     }
     return _line(title), "\n".join(_line(f"{name}: {value}") for name, value in facts.items() if value)
 
