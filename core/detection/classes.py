@@ -12,13 +12,15 @@ from plantwatch.core.samples import Floats
 
 SHRINKAGE = 0.2  # added to the variance of every feature within the classes
 EXTRA = 4  # dimensions beyond the discriminants
-NEARNESS = 0.5  # a Gaussian's exponent
+FEW_AND_MANY = (2, 6)  # examples of a class
+NEARNESS = (0.5, 0.15)  # for few and for many; a half is the exponent of a Gaussian
 LEAST_CHANCE = 1e-9
 
 LEAST_VARIANCE = 0.1
-USUAL, RARE = 0.9, 0.99  # quantiles of a class's own rows that its box must hold
-LEAST_REACH, MARGIN = 2.0, 1.08
-FEW_EXAMPLES, MANY_EXAMPLES, LENIENT = 2, 6, 0.3
+USUAL = 0.9  # of a class's own rows lie inside its box, going by their spreads alone
+RARE, RARE_MARGIN = 0.002, 0.5  # each side is moved out to hold all but this share, with a margin
+LEAST_REACH, MARGIN = 2.5, 1.05
+STRICTNESS = (0.3, 1.0)  # for few and for many
 
 
 @dataclass
@@ -30,9 +32,10 @@ class Space:
     """(features, dimensions)"""
     centres: Floats
     """(classes, discriminants)"""
+    nearness: float
 
     @classmethod
-    def fit(cls, features: Floats, y: Ints, unsure: Floats, tags: int) -> Self:
+    def fit(cls, features: Floats, y: Ints, examples: Ints, unsure: Floats, tags: int) -> Self:
         counts = np.bincount(y)
         centres = np.array([features[y == code].mean(axis=0, dtype=float) for code in range(len(counts))])
         origin, axes = centres.mean(axis=0), np.empty((features.shape[1], 0))
@@ -50,7 +53,8 @@ class Space:
         extra[levels, : main.shape[1]] = main
         axes = np.hstack([axes, extra])
         axes *= np.where((centres[0] - origin + 1e-6) @ axes > 0, -1, 1)  # an eigenvector's sign is arbitrary
-        return cls(origin @ axes, axes, (centres - origin) @ axes[:, : len(counts) - 1])
+        nearness = float(np.interp(np.median(examples), FEW_AND_MANY, NEARNESS))
+        return cls(origin @ axes, axes, (centres - origin) @ axes[:, : len(counts) - 1], nearness)
 
     def place(self, features: Floats) -> Floats:
         return features @ self.axes - self.origin
@@ -60,13 +64,12 @@ class Space:
         offsets = places[:, None, : self.centres.shape[1]] - self.centres
         return np.vecdot(offsets, offsets)
 
+    def pooled(self, chances: Floats, separations: Floats) -> Floats:
+        """A classifier's probabilities, weighed by how near each class is.
 
-def pooled(chances: Floats, separations: Floats) -> Floats:
-    """A classifier's probabilities, weighed by how near each class is.
-
-    A network draws its borders anywhere in the gaps between the classes, and a new run falls into them.
-    """
-    return softmax(np.log(chances + LEAST_CHANCE) - NEARNESS * separations)
+        With few examples a network draws its borders anywhere in the gaps, and a new run falls into them.
+        """
+        return softmax(np.log(chances + LEAST_CHANCE) - self.nearness * separations)
 
 
 def ambiguity(separations: Floats) -> Floats:
@@ -91,18 +94,17 @@ class Extents:
     """(classes,) from 0 to 1: the least ambiguity that is counted."""
 
     @classmethod
-    def fit(cls, features: Floats, y: Ints, separations: Floats, examples: Ints, unsure: Floats) -> Self:
-        strictness = np.interp(examples, (FEW_EXAMPLES, MANY_EXAMPLES), (LENIENT, 1))
-        doubts = np.maximum(ambiguity(separations), strictness[y])
-        centres, weights = [], []
+    def fit(cls, features: Floats, y: Ints, examples: Ints, unsure: Floats) -> Self:
+        strictness = np.interp(examples, FEW_AND_MANY, STRICTNESS)
+        lows, highs = np.empty((2, len(examples), features.shape[1]))
         for code in range(len(examples)):
-            own = features[y == code].astype(float)
-            centres.append(own.mean(axis=0))
-            spreads = np.sqrt(own.var(axis=0) + LEAST_VARIANCE + unsure)
-            reach = (np.abs(own - centres[-1]) / spreads).max(axis=1)
-            limit = max(np.quantile(reach, USUAL), np.quantile(reach * doubts[y == code], RARE), LEAST_REACH)
-            weights.append(1 / (MARGIN * limit * spreads))
-        return cls(np.array(centres), np.array(weights), strictness)
+            own = features[y == code]
+            mean, spread = own.mean(axis=0), np.sqrt(own.var(axis=0) + LEAST_VARIANCE + unsure)
+            reach = MARGIN * max(np.quantile((np.abs(own - mean) / spread).max(axis=1), USUAL), LEAST_REACH)
+            low, high = np.quantile(own, (RARE, 1 - RARE), axis=0)
+            lows[code] = np.minimum(mean - reach * spread, low - RARE_MARGIN)
+            highs[code] = np.maximum(mean + reach * spread, high + RARE_MARGIN)
+        return cls((lows + highs) / 2, 2 / (highs - lows), strictness)
 
     def novelty(self, features: Floats, codes: Ints, separations: Floats, missing: Marks | None) -> Floats:
         """(rows,) above 1 where a row is not of the class given. Missing tags (rows, tags) do not count."""

@@ -12,7 +12,7 @@ from plantwatch.core.samples import Floats
 from plantwatch.core.states import BAD_DATA, NORMAL, RECOVERING, UNKNOWN
 
 QUIET = (NORMAL, RECOVERING, BAD_DATA)
-OPENING_ROWS = 100  # the abnormal rows from which an episode takes its name and signature
+OPENING_ROWS, SIGNATURE_ROWS = 100, 30  # the abnormal rows that give an episode its name, and its signature
 MOST_OUTLIERS = 1000  # listed for one episode
 
 
@@ -82,6 +82,7 @@ class Tally:
         self._confidence[sample.closest] = self._confidence.get(sample.closest, 0) + sample.confidence
         if self._rows <= OPENING_ROWS:
             self._opening[sample.label] += 1
+        if self._rows <= SIGNATURE_ROWS:
             self._departure = self._departure + sample.departure
 
     def copy(self) -> Self:
@@ -94,7 +95,7 @@ class Tally:
         if label == UNKNOWN:
             closest = max(self._closest, key=lambda name: (name != RECOVERING, self._closest[name]))
         confidence = self._confidence[closest] / (self._rows if label == UNKNOWN else self._closest[closest])
-        signature = np.divide(self._departure, min(self._rows, OPENING_ROWS)).tolist()
+        signature = np.divide(self._departure, min(self._rows, SIGNATURE_ROWS)).tolist()
         return Episode(
             self.first, self.last, self.raised, label, closest, confidence, list(self._outliers), signature
         )

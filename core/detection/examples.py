@@ -6,20 +6,25 @@ from typing import Any
 
 import numpy as np
 
-from plantwatch.core.detection.baseline import CHUNK, Baseline
-from plantwatch.core.detection.features import KINDS, MEMORY, Running
+from plantwatch.core.detection.baseline import Baseline
+from plantwatch.core.detection.features import LONG_WINDOW, MEMORY, WINDOWS, Running
 from plantwatch.core.detection.history import History
 from plantwatch.core.detection.inputs import UNTAUGHT, Lessons
 from plantwatch.core.detection.intake import Intake, Taken, jumps
+from plantwatch.core.detection.limits import excess
+from plantwatch.core.errors import InputError
 from plantwatch.core.learning.classifier import Ints
 from plantwatch.core.samples import Floats
+from plantwatch.core.states import RESERVED
 
 TRAINING, VALIDATION, TEST = range(3)
 TENTHS = np.array(
     [TRAINING, TRAINING, TEST, TRAINING, TRAINING, VALIDATION, TRAINING, TEST, TRAINING, TRAINING]
 )
 MOST_ROWS = 3000  # of a class
+MOST_VALUES = 4_000_000  # of a class: its rows × its features
 MOST_ROWS_DESCRIBED = 20_000  # of a class, for a classifier that brings its own features
+SETTLED_ROWS = 300
 WANDERING_VARIANCE = 2.0
 LEAST_JUMP, JUMP_MARGIN = 6.0, 1.5
 
@@ -37,11 +42,20 @@ class Examples:
 
 
 def choose(lessons: Lessons, most: int, seed: int) -> list[Ints]:
-    """The runs' codes, with all but `most` rows of each class untaught."""
+    """The runs' codes, with all but `most` rows of each class untaught.
+
+    The first rows of each stretch are the likeliest to stay. A plant changes fastest there, and so a
+    short new example is not lost among long old ones.
+    """
     codes, random = np.concatenate(lessons.codes), np.random.default_rng(seed)
+    ends = np.cumsum([len(run) for run in lessons.runs])[:-1]
     for code in range(len(lessons.classes)):
-        codes[random.permutation(np.flatnonzero(codes == code))[most:]] = UNTAUGHT
-    return np.split(codes, np.cumsum([len(run) for run in lessons.runs])[:-1])
+        rows = np.flatnonzero(codes == code)
+        starts = (np.diff(rows, prepend=-np.inf) > MEMORY) | np.isin(rows, ends)
+        ages = rows - np.maximum.accumulate(rows * starts)
+        urns = random.exponential(size=len(rows)) * (np.minimum(ages, SETTLED_ROWS) + MEMORY)
+        codes[rows[urns.argsort()[most:]]] = UNTAUGHT
+    return np.split(codes, ends)
 
 
 def split(y: Ints, shuffle: int | None = None) -> Ints:
@@ -56,19 +70,30 @@ def split(y: Ints, shuffle: int | None = None) -> Ints:
     return parts
 
 
-def featured(lessons: Lessons, baseline: Baseline, jump_limits: Floats, seed: int) -> Examples:
-    """The default method's features."""
-    features, y = [], []
-    for run, codes in zip(lessons.runs, choose(lessons, MOST_ROWS, seed), strict=True):
-        running = Running(run.shape[1])
-        for taken, taught in _taken(run, codes, Intake(baseline, jump_limits)):
-            kept = slice(None) if taken.kept is None else taken.kept
-            missing = taken.gaps.missing[kept] if taken.gaps else None
+def featured(
+    lessons: Lessons, baseline: Baseline, jump_limits: Floats, limits: Floats, windows: list[int], seed: int
+) -> tuple[Examples, Floats]:
+    """The default method's features, and the share of each class that is within the normal `limits`."""
+    chosen = choose(lessons, min(MOST_ROWS, MOST_VALUES // (12 * len(lessons.tags))), seed)
+    features, codes, passes = [], [], []
+    for run, run_codes in zip(lessons.runs, chosen, strict=True):
+        running = Running(run.shape[1], windows)
+        for taken, taught in _taken(run, run_codes, Intake(baseline, jump_limits)):
+            _, stillness, missing = taken.of_kept()
             statistics = running.push(baseline.relations.channels(taken.lagged), missing)
-            if (wanted := taught[kept] != UNTAUGHT).any():
-                features.append(statistics.of(wanted).features().astype(np.float32))
-                y.append(taught[kept][wanted])
-    return Examples(np.concatenate(features), np.concatenate(y), split(np.concatenate(y)))
+            taught = taught if taken.kept is None else taught[taken.kept]
+            if (wanted := taught != UNTAUGHT).any():
+                statistics = statistics.of(wanted)
+                features.append(statistics.features().astype(np.float32))
+                codes.append(taught[wanted])
+                passes.append(
+                    (excess(statistics.energies, limits) <= 1) & (stillness[wanted] <= 1).all(axis=1)
+                )
+    if not codes:
+        raise InputError("No row has enough good values to learn from.")
+    y = np.concatenate(codes)
+    passing = np.bincount(y, np.concatenate(passes)) / np.bincount(y).clip(1)
+    return Examples(np.concatenate(features), y, split(y)), passing
 
 
 def standardised(lessons: Lessons, baseline: Baseline, seed: int) -> Examples:
@@ -121,13 +146,20 @@ def occurrences(lessons: Lessons) -> Ints:
     return counts
 
 
-def unsure(baseline: Baseline) -> Floats:
+def windows_for(lessons: Lessons) -> list[int]:
+    """A long window helps to name faint, lasting faults, but would blur short events."""
+    lengths = lessons.rows() / occurrences(lessons)
+    events = [length for name, length in zip(lessons.classes, lengths, strict=True) if name not in RESERVED]
+    return [*WINDOWS, LONG_WINDOW] if events and min(events) >= 4 * LONG_WINDOW else list(WINDOWS)
+
+
+def unsure(baseline: Baseline, features: int) -> Floats:
     """(features,) added variance: where a wandering tag stood during an example says little."""
     wanders = baseline.relations.static.diagonal() < 0.9
-    return WANDERING_VARIANCE * np.tile(np.concatenate([wanders, wanders, np.zeros_like(wanders)]), KINDS)
+    return WANDERING_VARIANCE * np.resize([wanders, wanders, np.zeros_like(wanders)], features)
 
 
 def _taken(run: Floats, codes: Ints, intake: Intake) -> Iterator[tuple[Taken, Ints]]:
     """A run up to its last taught row, a chunk at a time."""
-    for rows in intake.pieces(np.flatnonzero(codes != UNTAUGHT).max(initial=-1) + 1, CHUNK):
+    for rows in intake.pieces(np.flatnonzero(codes != UNTAUGHT).max(initial=-1) + 1):
         yield intake.take(run[rows]), codes[rows]

@@ -32,7 +32,7 @@ def explain(model: Model, values: Floats, first: int, last: int) -> list[TagEvid
     start, last = max(first - CHUNK, 0), min(last, first + MOST_ROWS)
     rows, intake = values[start : last + 1], Intake(baseline)
     channels, frozen = np.zeros((len(rows), CHANNELS * tags)), np.zeros(rows.shape)
-    for piece in intake.pieces(len(rows), CHUNK):
+    for piece in intake.pieces(len(rows)):
         taken = intake.take(rows[piece])
         channels[piece][slice(None) if taken.kept is None else taken.kept] = baseline.relations.channels(
             taken.lagged

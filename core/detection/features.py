@@ -1,16 +1,18 @@
 """Running statistics of the channels. All are causal."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from plantwatch.core.detection.baseline import CHANNELS
+from plantwatch.core.detection.intake import Marks
 from plantwatch.core.samples import Floats
 
 WINDOWS = (3, 12, 32)  # rows
+LONG_WINDOW = 128  # joins them where the examples of every class are long
+LONG_GAIN = 3.0  # makes up for how little its statistics vary
 MEMORY = WINDOWS[-1]
-AVERAGES = np.array([(np.arange(MEMORY) >= MEMORY - rows) / rows for rows in WINDOWS])
-KINDS = 4  # of feature, for each channel
 QUIETEST = 0.1  # keeps the logarithm of a variance from making much of a tag that rests
 
 
@@ -21,47 +23,54 @@ class Statistics(NamedTuple):
     energies: Floats
     """Means of squares."""
 
-    def of(self, rows: np.ndarray) -> "Statistics":
+    def of(self, rows: Marks) -> "Statistics":
         return Statistics(self.means[rows], self.energies[rows])
 
     def features(self) -> Floats:
-        """(rows, 4 × channels) what tells classes apart: two means, a spread and a long energy.
+        """(rows, kinds × channels) what tells classes apart, with the shortest means of the levels first.
 
+        The means of all windows but the third, the spread in the second, and the energy in the later ones.
         They are compressed, so that a stronger case of a fault lies close to a weaker one.
         """
         means, energies = self
-        features = np.empty((len(means), KINDS, means.shape[2]))
-        np.arcsinh(means[:, :2], out=features[:, :2])
-        sizes = energies[:, 1:] + QUIETEST
+        rows, windows, channels = means.shape
+        features = np.empty((rows, 2, windows - 1, channels))
+        np.arcsinh(means[:, :2], out=features[:, 0, :2])
+        sizes = energies[:, 1:].copy()
         sizes[:, 0] -= means[:, 1] ** 2
-        np.log(np.maximum(sizes, QUIETEST, out=sizes), out=features[:, 2:])
-        return features.reshape(len(means), -1)
+        np.abs(sizes, out=sizes)
+        sizes += QUIETEST
+        np.log(sizes, out=features[:, 1])
+        if windows > len(WINDOWS):
+            np.arcsinh(LONG_GAIN * means[:, -1], out=features[:, 0, -1])
+            features[:, 1, -1] *= LONG_GAIN
+        return features.reshape(rows, -1)
 
 
 class Running:
     """A stream starts as if it had been normal."""
 
-    def __init__(self, tags: int) -> None:
-        self._tags = tags
-        self._past: Floats | None = None
+    def __init__(self, tags: int, windows: Sequence[int] = WINDOWS) -> None:
+        memory = max(windows)
+        self._averages = np.array([(np.arange(memory) >= memory - rows) / rows for rows in windows])
+        self._past = np.tile(np.repeat([0.0, 1.0], CHANNELS * tags), (memory - 1, 1))
 
-    def push(self, channels: Floats, missing: np.ndarray | None = None) -> Statistics:
+    def push(self, channels: Floats, missing: Marks | None = None) -> Statistics:
         """`missing` (rows, tags) marks estimates, which lack the noise of a measured value."""
-        rows, width = channels.shape
-        squares = channels * channels
+        (rows, width), known = channels.shape, len(self._past)
+        past = np.empty((known + rows, 2 * width))
+        past[:known], past[known:, :width] = self._past, channels
+        squares = np.square(channels, out=past[known:, width:])
         if missing is not None:
             squares += np.tile(missing, CHANNELS)
-        if self._past is None:
-            self._past = np.tile(np.repeat([0.0, 1.0], width), (MEMORY - 1, 1))
-        past = np.concatenate((self._past, np.concatenate((channels, squares), axis=1)))
         self._past = past[rows:]
         # What sliding_window_view gives, in a tenth of its time.
-        windows = np.ndarray((rows, MEMORY, 2 * width), float, past, 0, (past.strides[0], *past.strides))
-        averages = AVERAGES @ windows
+        windows = np.ndarray((rows, known + 1, 2 * width), float, past, 0, (past.strides[0], *past.strides))
+        averages = self._averages @ windows
         return Statistics(averages[:, :, :width], averages[:, :, width:])
 
 
-def steady(channels: Floats) -> Statistics:
+def steady(channels: Floats, windows: Sequence[int]) -> Statistics:
     """The statistics of streams that each stay at one row of channels, with normal noise."""
-    means = np.repeat(channels[:, None], len(WINDOWS), axis=1)
+    means = np.repeat(channels[:, None], len(windows), axis=1)
     return Statistics(means, means**2 + 1)

@@ -1,27 +1,18 @@
 """The gates, which decide whether a sample is like anything known."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from plantwatch.core.detection.classes import Extents, Space
+from plantwatch.core.detection.intake import Marks
 from plantwatch.core.detection.limits import excess
-from plantwatch.core.detection.lof import Lof
+from plantwatch.core.detection.reference import Reference
 from plantwatch.core.learning.classifier import Ints
 from plantwatch.core.samples import Floats
 
-
-@dataclass
-class Reference:
-    """Known samples, and the outlier factor that counts as the edge of each class."""
-
-    lof: Lof
-    codes: Ints
-    """(points,) the class of each."""
-    limits: Floats
-    """(classes,)"""
-    plane: Floats
-    """(dimensions, 2) the directions in which they vary most."""
+NEVER = 2.0  # as a confidence that is needed
 
 
 @dataclass
@@ -38,39 +29,41 @@ class PaperGate:
         return (z - self.origin) / self.scale
 
 
+class Evidence(NamedTuple):
+    """What the default gate looks at, for each row."""
+
+    energies: Floats
+    stillness: Floats
+    features: Floats
+    places: Floats
+    separations: Floats
+    missing: Marks | None
+
+
 @dataclass
 class Gate:
-    """Normal is a limit on every channel, another class a box, and both must pass LOF."""
+    """Normal is a limit on every channel, any other class is a box, and all must pass LOF."""
 
     reference: Reference
+    windows: list[int]
     space: Space
     energy_limits: Floats
     jump_limits: Floats
     extents: Extents | None
     needed: Floats
-    """(classes,) the confidence with which a class may claim a sample that passes as normal."""
+    """(classes,) the confidence with which each may claim a sample that passes as normal."""
+    faint: Marks
+    """(classes,) which may stay the closest to such a sample without that."""
     spacing = None
 
-    def judge(
-        self,
-        energies: Floats,
-        stillness: Floats,
-        features: Floats,
-        places: Floats,
-        separations: Floats,
-        closest: Ints,
-        confidence: Floats,
-        missing: np.ndarray | None,
-    ) -> tuple[Ints, Ints, Floats]:
-        """For each row: its class unless it is unknown, its closest class, and its novelty."""
-        factor, limits = self.reference.lof.factor(places), self.reference.limits
-        unusual = np.maximum(excess(energies, self.energy_limits), stillness.max(axis=1))
+    def judge(self, seen: Evidence, closest: Ints, confidence: Floats) -> tuple[Ints, Ints, Floats]:
+        """For each row: the class that it is compared with, its closest class, and its novelty."""
+        factor, limits = self.reference.lof.factor(seen.places), self.reference.limits
+        unusual = np.maximum(excess(seen.energies, self.energy_limits), seen.stillness.max(axis=1))
         np.maximum(unusual, factor / limits[0], out=unusual)
-        if self.extents is None or not closest.any():
+        if self.extents is None or not np.count_nonzero(closest):
             return closest, closest, unusual
-        foreign = self.extents.novelty(features, closest, separations, missing)
-        np.maximum(foreign, factor / limits.take(closest), out=foreign)
-        needed = self.needed.take(closest)
-        overruled = (unusual <= 1) & ((foreign > 1) | (confidence < needed))
-        label = np.where(overruled, 0, closest)
-        return label, np.where(needed > 1, label, closest), np.where(label, foreign, unusual)
+        foreign = self.extents.novelty(seen.features, closest, seen.separations, seen.missing)
+        np.maximum(foreign, factor / limits[closest], out=foreign)
+        label = closest * ((unusual > 1) | ((foreign <= 1) & (confidence >= self.needed[closest])))
+        return label, np.where(self.faint[closest], closest, label), np.where(label, foreign, unusual)

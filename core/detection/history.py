@@ -48,9 +48,6 @@ class History:
             z[:, tag] = (column - mean[tag]) / scale[tag] if good.size else 0
         return cls(z, np.cumsum([0, *map(len, stretches[:-1])]), mean, scale)
 
-    def stretches(self) -> list[Floats]:
-        return np.split(self.z, self.starts[1:])
-
     def band(self) -> Floats:
         """(2, tags) the usual range, in the tags' units."""
         ends = np.array([np.quantile(good, (0.005, 0.995)) for good in self._good_columns()]).T

@@ -33,6 +33,10 @@ class Lessons:
     """Each (rows,): a position in `classes`, or UNTAUGHT."""
     period_s: float | None
 
+    def rows(self) -> Ints:
+        """(classes,) how many are taught as each."""
+        return np.bincount(np.concatenate(self.codes) - UNTAUGHT)[1:]
+
 
 def read_lessons(runs: Any, labels: Any) -> Lessons:
     if isinstance(runs, pd.DataFrame | np.ndarray):

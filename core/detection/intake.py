@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from plantwatch.core.detection.baseline import LAGS, Baseline, side_by_side
+from plantwatch.core.detection.baseline import CHUNK, LAGS, Baseline, side_by_side
 from plantwatch.core.detection.history import finest_step
 from plantwatch.core.detection.inputs import LARGEST
 from plantwatch.core.learning.classifier import Ints
@@ -43,6 +43,16 @@ class Taken(NamedTuple):
     lagged: Floats
     """(kept rows, 3 × tags) each beside the two before it."""
 
+    def of_kept(self) -> tuple[Floats, Floats, Marks | None]:
+        """`z`, `stillness` and the missing values of the rows that were kept."""
+        if self.kept is None:
+            return self.z, self.stillness, None
+        return (
+            self.z[self.kept],
+            self.stillness[self.kept],
+            self.gaps.missing[self.kept] if self.gaps else None,
+        )
+
 
 class Intake:
     """Without `jump_limits` no row counts as an outlier."""
@@ -62,10 +72,10 @@ class Intake:
         self._before = np.full((LAGS, tags), np.nan)
         self._whole_from = LAGS
 
-    def pieces(self, rows: int, size: int) -> list[slice]:
-        """How to cut the next rows for `take`: into at most `size`, and at each check of the resolution."""
+    def pieces(self, rows: int) -> list[slice]:
+        """How to cut the next rows for `take`: into chunks, and at each check of the resolution."""
         checks = (check - self._rows for check in RESOLUTION_CHECKS if 0 < check - self._rows < rows)
-        cuts = sorted({*range(0, rows, size), *checks, rows})
+        cuts = sorted({*range(0, rows, CHUNK), *checks, rows})
         return list(map(slice, cuts, cuts[1:]))
 
     def take(self, values: Floats) -> Taken:

@@ -1,6 +1,7 @@
 """What to teach when an expert names a stretch of rows."""
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from plantwatch.core.detection.model import RECOVERING_CODE, Model
@@ -9,6 +10,7 @@ from plantwatch.core.samples import Floats
 from plantwatch.core.states import NORMAL, RECOVERING, UNKNOWN
 
 SHORTEST_TAIL = 20  # rows; a shorter one is only what the features remember
+PEAK = 0.95
 MOST_OUTLIERS = 0.3  # of the named rows; more are the pattern itself
 
 
@@ -21,9 +23,26 @@ def lesson(model: Model, values: Floats, first: int, last: int, name: str) -> ND
     tail = np.logical_and.accumulate(is_upset[last + 1 :])
     if name != NORMAL and tail.sum() >= SHORTEST_TAIL:
         names[last + 1 :][tail] = RECOVERING
+        names[_turning_point(model, values, first, last) + 1 : last + 1] = RECOVERING
 
     # The jump with which a pattern begins is part of it.
     outliers = scored.outlier & (np.arange(len(values)) != first)
     if outliers[first : last + 1].mean() <= MOST_OUTLIERS:
         names[outliers] = None
     return names
+
+
+def _turning_point(model: Model, values: Floats, first: int, last: int) -> int:
+    """The row from which the plant is steadily on its way back, or `last` if there is none.
+
+    An event lasts until the tail is recognised, so its later rows may be tail already. Taught under
+    its name, they would lend that name to the tail of every other event.
+    """
+    z = model.baseline.standardise(values[first : last + 1]) * model.baseline.relations.static.diagonal()
+    distances = pd.Series(np.sqrt(np.nansum(z**2, axis=1))).rolling(5, center=True, min_periods=1).median()
+    peak = int(np.flatnonzero(distances >= PEAK * distances.max())[-1])
+    after = distances[peak:]
+    is_returning = (after <= after.cummin() + 0.2 * distances.max()).all() and after.iloc[
+        -1
+    ] < 0.7 * after.iloc[0]
+    return first + peak if is_returning and peak >= SHORTEST_TAIL else last

@@ -1,6 +1,6 @@
 """Whether an episode repeats an earlier one.
 
-A signature is an episode's mean departure from normal, tag by tag. It is stated in normal spreads, which a
+A signature is the mean direction in which an episode first left normal. It is stated in normal spreads, which a
 retraining hardly moves, so signatures of different models with the same tags can be compared.
 """
 
@@ -10,16 +10,19 @@ import numpy as np
 
 from plantwatch.core.samples import Floats
 
-ALIKE = 0.8
-NOISE = 3.0  # spreads
+ALIKE = 0.9
+NOISE = 2.0  # spreads
+SLIGHT = 3.0  # spreads beyond the noise; a smaller departure counts for less
 
 
 def departure(channels: Floats, stillness: Floats) -> Floats:
-    """What each row adds to a signature: where each channel lies, how far out, and which tags are frozen."""
-    compressed = np.arcsinh(channels / NOISE)
-    return np.concatenate(
-        (compressed, np.maximum(np.abs(compressed) - 0.5, 0), 2.0 * (stillness > 1)), axis=1
-    )
+    """What each row adds to a signature: the direction of each kind of channel, and the frozen tags.
+
+    The direction is also given without its signs, since those of an oscillation cancel.
+    """
+    beyond = (channels - channels.clip(-NOISE, NOISE)).reshape(len(channels), -1, stillness.shape[1])
+    direction = (beyond / np.sqrt(np.vecdot(beyond, beyond)[:, :, None] + SLIGHT**2)).reshape(channels.shape)
+    return np.concatenate((direction, np.abs(direction), stillness > 1), axis=1)
 
 
 def likeness(a: Sequence[float], b: Sequence[float]) -> float:

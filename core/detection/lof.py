@@ -1,16 +1,12 @@
 """The local outlier factor (Breunig et al. 2000) of new points against a fixed reference set."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from plantwatch.core.learning.classifier import Ints
-from plantwatch.core.learning.metrics import roc
 from plantwatch.core.samples import Floats
-
-SWEEP = (3, 5, 10, 20)
 
 
 @dataclass
@@ -48,17 +44,3 @@ class Lof:
         nearest = ranks.argpartition(count - 1, axis=1)[:, :count]
         squares = 2 * ranks[np.arange(len(x))[:, None], nearest] + np.vecdot(x, x)[:, None]
         return nearest, np.sqrt(np.abs(squares))
-
-
-def sweep(points: Floats, known: Floats, floor: float, tried: Sequence[int], seed: int) -> dict[str, Any]:
-    """Choose the number of neighbours that best tells held-out `known` samples from strangers (AUROC).
-
-    No real strangers are at hand, so they are made by shuffling each coordinate of the known samples on
-    its own, and pushing them outwards: values that are nearly ordinary, in combinations that are not.
-    """
-    centre = known.mean(axis=0)
-    strangers = centre + 1.5 * np.random.default_rng(seed).permuted(known - centre, axis=0)
-    both, is_strange = np.vstack([known, strangers]), np.repeat([False, True], len(known))
-    tried = sorted({min(neighbours, len(points) - 1) for neighbours in tried})
-    scores = [roc(is_strange, Lof.fit(points, neighbours, floor).factor(both))[2] for neighbours in tried]
-    return {"tried": tried, "scores": scores, "chosen": tried[int(np.argmax(np.round(scores, 3)))]}

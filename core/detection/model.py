@@ -8,10 +8,12 @@ from numpy.typing import NDArray
 
 from plantwatch.core.detection.baseline import LAGS, Baseline, Relations
 from plantwatch.core.detection.classes import Extents, Space
-from plantwatch.core.detection.features import MEMORY
-from plantwatch.core.detection.gate import Gate, PaperGate, Reference
+from plantwatch.core.detection.features import WINDOWS
+from plantwatch.core.detection.gate import Gate, PaperGate
 from plantwatch.core.detection.gaussian import Gaussian
 from plantwatch.core.detection.lof import Lof
+from plantwatch.core.detection.reference import Reference
+from plantwatch.core.detection.view import View
 from plantwatch.core.learning.classifier import Classifier
 from plantwatch.core.states import BAD_DATA, RECOVERING, UNKNOWN
 
@@ -34,9 +36,17 @@ class Model:
         """The label for each code."""
         return np.array([*self.classes, RECOVERING, BAD_DATA, UNKNOWN], object)
 
+    @cached_property
+    def view(self) -> View:
+        return View(self.gate, self.tags, self.classes)
+
+    @property
+    def windows(self) -> list[int]:
+        return self.gate.windows if isinstance(self.gate, Gate) else list(WINDOWS)
+
     @property
     def memory(self) -> int:
-        return max(MEMORY + LAGS, getattr(self.classifier, "memory", 0))
+        return max(max(self.windows) + LAGS, getattr(self.classifier, "memory", 0))
 
 
 PARTS: dict[str, type] = {

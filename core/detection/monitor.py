@@ -26,7 +26,7 @@ from plantwatch.core.detection.model import PARTS, Model
 from plantwatch.core.detection.scoring import Scorer
 from plantwatch.core.detection.storage import pack, unpack
 from plantwatch.core.detection.training import Training
-from plantwatch.core.detection.view import Boundary, boundary
+from plantwatch.core.detection.view import Boundary
 from plantwatch.core.detection.watch import MOST_K, Watch
 from plantwatch.core.errors import InputError
 from plantwatch.core.learning.classifier import Arrays, Classifier
@@ -227,7 +227,7 @@ class Monitor:
 
     def boundary(self) -> Boundary:
         """A view of the gate in two dimensions."""
-        return boundary(self.model)
+        return self.model.view.boundary
 
     def budget(self, false_events_per_week: float | None = None, period_s: float | None = None) -> Budget:
         """The window that keeps a budget on held-out history. Rows without times count as a second each."""

@@ -6,31 +6,32 @@ from typing import Any
 
 import numpy as np
 
-from plantwatch.core.detection import examples as ex
+from plantwatch.core.detection import examples as taught
 from plantwatch.core.detection.baseline import Baseline, fit_baseline
 from plantwatch.core.detection.classes import Extents, Space
 from plantwatch.core.detection.examples import TEST, TRAINING, VALIDATION, Examples
-from plantwatch.core.detection.gate import Gate, PaperGate, Reference
+from plantwatch.core.detection.gate import NEVER, Gate, PaperGate
 from plantwatch.core.detection.history import History
 from plantwatch.core.detection.inputs import Lessons
+from plantwatch.core.detection.intake import Marks
 from plantwatch.core.detection.limits import HeldOut
-from plantwatch.core.detection.lof import SWEEP, Lof, sweep
 from plantwatch.core.detection.model import Model
+from plantwatch.core.detection.reference import Reference, fit_reference
 from plantwatch.core.errors import InputError
-from plantwatch.core.learning.classifier import Classifier, Ints
+from plantwatch.core.learning.classifier import Classifier
 from plantwatch.core.learning.evolved import EvolvedNetwork
 from plantwatch.core.learning.metrics import evaluate
 from plantwatch.core.progress import Progress, part
 from plantwatch.core.samples import Floats
+from plantwatch.core.states import RECOVERING
 
 LEAST_ROWS, PAPER_LEAST_ROWS = 30, 3
-POINTS, PAPER_POINTS = 600, 2000  # in the reference set
-FLOOR, PAPER_FLOOR = 0.25, 1e-3  # under LOF's distances, in normal spreads
-PAPER_LIMIT = 1.5
-PAPER_SPACING = 2.5
+POINTS, PAPER_POINTS = 450, 2000  # in the reference set
+FLOOR, PAPER_FLOOR = 0.25, 1e-3  # under LOF's distances, in spreads
+PAPER_LIMIT, PAPER_SPACING = 1.5, 2.5
 LOF_MARGIN, LEAST_LOF_LIMIT = 2.0, 3.0
-CLASS_LOF = 4.0
-SUBTLE = 0.3
+CLASS_LOF_MARGIN = 4.0  # on top, since a new run of a fault strays further than normal operation does
+FAINT = 0.05  # the share of a class that passes as normal
 CONFIDENT = 0.9
 
 
@@ -42,72 +43,68 @@ class Training:
     earlier: Classifier | None
     seed: int
     progress: Progress
-    report: dict[str, Any] = field(default_factory=dict)
+    report: dict[str, Any] = field(default_factory=lambda: {"classifier": {}})
 
     def default(self) -> Model:
         lessons = self.lessons
-        history = self._history(LEAST_ROWS)
-        baseline, others = fit_baseline(history)
-        self.progress(0.05, "Setting the limits on held-out time")
-        held_out = HeldOut(history, baseline, others)
-        limits = held_out.limits()
-        flags = held_out.flags(limits)
-        jump_limits = ex.jump_limits(lessons, history, baseline, self.seed)
+        baseline, limits, flags, jump_limits = self._normal()
         self.progress(0.15, "Working out the features")
-        examples = ex.featured(lessons, baseline, jump_limits, self.seed)
-        self._require_every_class(examples.y)
+        windows = taught.windows_for(lessons)
+        examples, passing = taught.featured(lessons, baseline, jump_limits, limits, windows, self.seed)
+        self._require_every_class(examples)
+        counts, unsure = taught.occurrences(lessons), taught.unsure(baseline, examples.x.shape[1])
 
-        tags = len(lessons.tags)
-        unsure = ex.unsure(baseline)
-        space = Space.fit(*examples.of(TRAINING), unsure, tags)
-        placed = replace(examples, x=space.place(examples.x))
-        classifier, judged = self._classifier(placed, baseline)
-        needed = np.full(len(lessons.classes), 2.0)
-        extents = None
-        if classifier:
-            x, y = judged.of(VALIDATION, TEST)
-            claims = np.quantile(classifier.probabilities(x[y == 0]), 0.995, axis=0)
-            features = examples.x.reshape(len(examples.x), 4, -1).astype(float)
-            energies = np.exp(features[:, 2]) + np.sinh(features[:, 1]) ** 2
-            passes = (energies <= limits[1]).all(axis=1)
-            subtle = np.bincount(examples.y, passes) / np.bincount(examples.y) > SUBTLE
-            needed = np.where(subtle, np.maximum((1 + claims) / 2, CONFIDENT), 2.0)
-            if isinstance(classifier, EvolvedNetwork):
-                self.progress(0.75, "Training on all rows")
-                space = Space.fit(examples.x, examples.y, unsure, tags)
-                placed = replace(examples, x=space.place(examples.x))
-                final = EvolvedNetwork([(units, units) for units in classifier.report["hidden"]])
-                final.fit(placed.x, placed.y, validation=(placed.x, placed.y), seed=self.seed)
-                classifier.network = final.network
-            extents = Extents.fit(
-                examples.x, examples.y, space.separations(placed.x), ex.occurrences(lessons), unsure
+        space = Space.fit(*examples.of(TRAINING), counts, unsure, len(lessons.tags))
+        classifier, extents, needed = None, None, np.full(len(counts), NEVER)
+        if len(counts) > 1:
+            classifier, claims = self._classifier(
+                replace(examples, x=space.place(examples.x)), baseline, space
             )
-        self.progress(0.9, "Fitting the gate")
-        reference = self._reference(placed, POINTS, FLOOR)
-        reference.limits[1:] *= CLASS_LOF
-        gate = Gate(reference, space, limits, jump_limits, extents, needed)
+            needed = np.where(passing > FAINT, np.maximum((1 + claims) / 2, CONFIDENT), NEVER)
+            extents = Extents.fit(examples.x, examples.y, counts, unsure)
+        if isinstance(classifier, EvolvedNetwork):
+            # The split has served to choose the network and to judge it. One short example cannot spare 30%.
+            self.progress(0.75, "Training on all rows")
+            space = Space.fit(examples.x, examples.y, counts, unsure, len(lessons.tags))
+            everything = space.place(examples.x), examples.y
+            final = EvolvedNetwork([(units, units) for units in classifier.report["hidden"]])
+            classifier.network = final.fit(*everything, validation=everything, seed=self.seed).network
+
+        reference = self._reference(replace(examples, x=space.place(examples.x)), POINTS, FLOOR)
+        reference.limits = np.maximum(LOF_MARGIN * reference.limits, LEAST_LOF_LIMIT)
+        reference.limits[1:] *= CLASS_LOF_MARGIN
+        faint = (needed < NEVER) & (np.array(lessons.classes) != RECOVERING)
+        gate = Gate(reference, windows, space, limits, jump_limits, extents, needed, faint)
         return Model(lessons.tags, lessons.classes, lessons.period_s, baseline, gate, classifier, flags)
 
     def paper(self) -> Model:
         lessons = self.lessons
         baseline, _ = fit_baseline(self._history(PAPER_LEAST_ROWS))
-        examples = ex.standardised(lessons, baseline, self.seed)
+        examples = taught.standardised(lessons, baseline, self.seed)
+        self._require_every_class(examples)
         origin, spread = examples.x.mean(axis=0), examples.x.std(axis=0)
         scale = np.where(spread > 1e-6, spread, 1)
         placed = replace(examples, x=(examples.x - origin) / scale)
-        classifier, _ = self._classifier(placed, baseline)
+        classifier = self._classifier(placed, baseline)[0] if len(lessons.classes) > 1 else None
         reference = self._reference(placed, PAPER_POINTS, PAPER_FLOOR)
         reference.limits[:] = PAPER_LIMIT
-        x, y = placed.of(VALIDATION, TEST)
-        flags = reference.lof.factor(x[y == 0]) > PAPER_LIMIT
+        # Rows that are in the reference set pass by themselves, so here the budget is only a rough guide.
+        flags = reference.lof.factor(placed.x[placed.y == 0]) > PAPER_LIMIT
         spacing = max(PAPER_SPACING, 2 * float(np.median(reference.lof.radii)))
         gate = PaperGate(reference, origin, scale, spacing)
         return Model(lessons.tags, lessons.classes, lessons.period_s, baseline, gate, classifier, flags)
 
+    def _normal(self) -> tuple[Baseline, Floats, Marks, Floats]:
+        """The baseline, the limits of its energies, the held-out rows beyond them, and the jump limits."""
+        history = self._history(LEAST_ROWS)
+        baseline, others = fit_baseline(history)
+        self.progress(0.05, "Setting the limits on held-out time")
+        limits, flags = HeldOut(history, baseline, others).limits_and_flags()
+        return baseline, limits, flags, taught.jump_limits(self.lessons, history, baseline, self.seed)
+
     def _history(self, least_rows: int) -> History:
         self.progress(0.0, "Learning normal operation")
-        lessons = self.lessons
-        counts = np.bincount(np.concatenate(lessons.codes) + 1)[1:].tolist()
+        lessons, counts = self.lessons, self.lessons.rows().tolist()
         if counts[0] < least_rows:
             raise InputError(
                 f"There are too few rows of {lessons.classes[0]!r} to learn from: {counts[0]}, "
@@ -118,54 +115,34 @@ class Training:
         self.report["unwatched"] = [lessons.tags[tag] for tag in np.flatnonzero(np.isinf(history.scale))]
         return history
 
-    def _require_every_class(self, y: Ints) -> None:
-        if lacking := [name for code, name in enumerate(self.lessons.classes) if code not in y]:
-            raise InputError(f"The class {lacking[0]!r} has no row with enough good values to learn from.")
+    def _require_every_class(self, examples: Examples) -> None:
+        for code, name in enumerate(self.lessons.classes):
+            if np.count_nonzero(examples.y == code) < (1 if code else PAPER_LEAST_ROWS):
+                raise InputError(f"Too few rows of {name!r} have enough good values to learn from.")
 
-    def _classifier(self, examples: Examples, baseline: Baseline) -> tuple[Classifier | None, Examples]:
-        """Trained on 70% of the rows, with the examples as it saw them."""
-        self.report["classifier"] = {}
-        if len(self.lessons.classes) == 1:
-            return None, examples
+    def _classifier(
+        self, examples: Examples, baseline: Baseline, space: Space | None = None
+    ) -> tuple[Classifier, Floats]:
+        """Trained on 70% of the rows. Also how sure it gets of each class on held-out normal rows."""
         classifier = copy.deepcopy(self.slot or self.earlier)
         if classifier is None or (not self.slot and isinstance(classifier, EvolvedNetwork)):
             classifier = EvolvedNetwork(start=classifier.report["hidden"] if classifier else None)
         if hasattr(classifier, "describe"):
-            examples = ex.described(self.lessons, baseline, classifier, self.seed)
-        training, test = examples.of(TRAINING), examples.of(TEST if TEST in examples.part else TRAINING)
-        progress = part(self.progress, 0.25, 0.75)
+            examples, space = taught.described(self.lessons, baseline, classifier, self.seed), None
+        training, progress = examples.of(TRAINING), part(self.progress, 0.25, 0.75)
         classifier.fit(*training, validation=examples.of(VALIDATION), seed=self.seed, progress=progress)
+
+        chances = classifier.probabilities(examples.x)
+        if space:
+            chances = space.pooled(chances, space.separations(examples.x))
+        judged = replace(examples, x=chances)
         self.report["classifier"] = classifier.report
-        for name, (x, y) in ("train", training), ("test", test):
-            self.report[name] = evaluate(y, classifier.probabilities(x), self.lessons.classes)
-        return classifier, examples
+        for name, which in ("train", TRAINING), ("test", TEST if TEST in judged.part else TRAINING):
+            self.report[name] = evaluate(*judged.of(which)[::-1], self.lessons.classes)
+        held, y = judged.of(VALIDATION, TEST)
+        return classifier, np.quantile(held[y == 0] if 0 in y else chances, 0.995, axis=0)
 
     def _reference(self, placed: Examples, most: int, floor: float) -> Reference:
-        """The gate's LOF, on a bounded choice of the rows, with limits from rows that were held out."""
-        classes = len(self.lessons.classes)
-        points, _ = _thinned(*placed.of(TRAINING), most)
-        held, held_y = _thinned(
-            *(placed.of(VALIDATION, TEST) if TEST in placed.part else placed.of(TRAINING)), most
-        )
-        tried = [self.neighbours] if self.neighbours else SWEEP
-        self.report["neighbours"] = swept = sweep(points, held, floor, tried, self.seed)
-        factors = Lof.fit(points, swept["chosen"], floor).factor(held)
-        rare = [
-            np.quantile(factors[held_y == code], 0.99) if code in held_y else 1 for code in range(classes)
-        ]
-        points, codes = _thinned(placed.x, placed.y, most)
-        plane = np.linalg.svd(points - points.mean(axis=0), full_matrices=False)[2][:2].T
-        if points.shape[1] <= 2:
-            plane = np.eye(points.shape[1], 2)
-        limits = np.maximum(LOF_MARGIN * np.array(rare, float), LEAST_LOF_LIMIT)
-        return Reference(Lof.fit(points, swept["chosen"], floor), codes, limits, plane)
-
-
-def _thinned(x: Floats, y: Ints, most: int) -> tuple[Floats, Ints]:
-    """At most so many rows, in equal shares for the classes, and twice that for the first."""
-    codes, random = np.unique(y), np.random.default_rng(0)
-    share = max(most // (len(codes) + 1), 25)
-    rows = np.concatenate(
-        [random.permutation(np.flatnonzero(y == code))[: share * (1 + (code == 0))] for code in codes]
-    )
-    return x[rows].astype(float), y[rows]
+        self.progress(0.9, "Fitting the gate")
+        reference, self.report["neighbours"] = fit_reference(placed, most, floor, self.neighbours, self.seed)
+        return reference

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from plantwatch.core.detection.episodes import Episode, Sample
 from plantwatch.core.detection.inputs import positive_number, whole_number
 from plantwatch.core.detection.scoring import Scorer
-from plantwatch.core.detection.view import project
 from plantwatch.core.detection.window import Window
 from plantwatch.core.errors import InputError
 from plantwatch.core.samples import Floats
@@ -86,6 +85,7 @@ class Watch:
             scored.place,
         )
         aop = np.array([self._window.add(sample) for sample in samples])
+        view = model.view.show(scored.place, scored.closest, scored.novelty)
         self.rows += len(values)
         return Scores(
             label,
@@ -93,7 +93,7 @@ class Watch:
             scored.novelty,
             scored.confidence,
             aop,
-            project(model, scored.place),
+            view,
             self._scorer.masked,
         )
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from plantwatch.core.detection.cluster import in_cluster
 from plantwatch.core.detection.episodes import Episode, Sample, Tally
-from plantwatch.core.states import UNKNOWN
+from plantwatch.core.states import RECOVERING, UNKNOWN
 
 CLOSING = 1 / 3  # of Li: an episode that opened at 60% ends below 20%
 TAKEOVER_ROWS = 50  # in a row with another label, which start an episode of their own
@@ -89,7 +89,9 @@ class Window:
                     self._close(self._before_streak)
                     tally = self._tally = Tally(self._streak[0].row, sample.row, self._streak[:-1])
         tally.add(sample)
-        if not self._is_enough(self._abnormal / CLOSING):
+        # The start of a tail may pass for several things in turn, and is still the same event.
+        is_early_tail = sample.label == RECOVERING and sample.row - tally.last < 2 * self.k
+        if not self._is_enough(self._abnormal / CLOSING) and not is_early_tail:
             self._close(tally)
 
     def _close(self, tally: Tally) -> None:
