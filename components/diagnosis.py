@@ -63,6 +63,9 @@ def _headline(known: Catalogue, state: str) -> html.Div:
 def _open_event(feed: Feed, event: Event | None, cards: int) -> html.Div:
     plant, sighting = feed.plant, feed.open
     review = f"/plants/{plant.id}/review"
+    if feed.assessor.model is None:
+        path = f"/plants/{plant.id}/{'settings' if plant.source else 'data'}"
+        return html.Div(link_button("Teach it what is normal", path), className="monitor-event")
     if sighting is None:
         waiting = link_button(f"{cards} to review", review, "primary") if cards else None
         return html.Div([hint("No open event"), waiting], className="monitor-event")

@@ -96,6 +96,8 @@ def _picture(plant: Plant) -> html.Section:
         f"The first {MOST_TAG_TILES} of {shown}"
         if len(plant.tags) > MOST_TAG_TILES
         else f"{shown}, against their normal bands"
+        if plant.model_id
+        else shown
     )
     return panel(
         "Tags", html.Div(tiles, className="pw-diagram"), actions=note, flush=True, name="monitor-picture"

@@ -31,7 +31,7 @@ SOURCE = "/overview.json"
 
 
 def layout(events: Any, *, is_admin: bool) -> html.Div:
-    actions = [*presenting.entries(), link_button("Add a plant", "/plants/new", "primary", "plus-lg")]
+    actions = [*presenting.entries(), link_button("Add a plant", "/plants/new", symbol="plus-lg")]
     totals = {
         "plants": "Plants",
         "events": "With an open event",

@@ -1,6 +1,6 @@
 // Shows the latest values on whatever is bound to a tag, in a plant's diagram or in the tag panel:
 //   data-tag="name"       gets --share (0 to 1 between data-low and data-high, or else around its normal band),
-//                         data-on (above data-low), data-outside (of its normal band) and data-bad
+//                         data-on (above data-low), data-outside (of its normal band), data-bad and data-unbanded (without a model)
 //   a value               (class value or pw-tag-value) also gets the value and its unit, or one of two data-words="off on"
 //   data-truth="a b"      gets data-on while the simulator's true state is one of these
 (window.plantwatch ??= {}).showReadings = (() => {
@@ -25,6 +25,7 @@
     const outside = !bad && tag.normal !== null && (value < tag.normal[0] || value > tag.normal[1]);
     element.toggleAttribute("data-bad", bad);
     element.toggleAttribute("data-on", !bad && value > low);
+    element.toggleAttribute("data-unbanded", !tag?.normal);
     element.toggleAttribute("data-outside", outside);
     if (!bad && high > low) {
       element.style.setProperty("--share", Math.min(Math.max((value - low) / (high - low), 0), 1).toFixed(3));

@@ -12,6 +12,7 @@ from plantwatch.core.service.alerting.alarms import Alarms
 from plantwatch.core.service.alerting.outbox import Outbox
 from plantwatch.core.service.background.workers import Workers
 from plantwatch.core.service.knowledge import demos
+from plantwatch.core.service.presenting.tour import Guide
 from plantwatch.core.service.running.monitoring import Monitoring
 from plantwatch.core.service.transfer import imports
 from plantwatch.core.service.workspace import Workspace
@@ -33,6 +34,7 @@ class Service:
         self.outbox = Outbox(workspace)
         self.workers = Workers(workspace)
         self.upkeep = Upkeep(workspace)
+        self.guide = Guide(workspace, self.monitoring, self.alarms)
         self._stopping = Event()
         self._threads: list[Thread] = []
         self._scored_at = -UNHEALTHY_AFTER_S
@@ -59,6 +61,7 @@ class Service:
         self._repeat(self.alarms.check, 0.5)
         self._repeat(self.outbox.dispatch, 0.5)
         self._repeat(self.workers.dispatch, 0.1)
+        self._repeat(self.guide.advance, 0.1)
         self._repeat(self.upkeep.check, 1)
         self._repeat(self._discard_drafts, 1)
         self._repeat(self.upkeep.tidy, 3600)

@@ -10,7 +10,6 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from plantwatch.core.service.background import jobs
-from plantwatch.core.service.configuring.plant_settings import unused_name
 from plantwatch.core.service.knowledge.classes import Description, add_class
 from plantwatch.core.service.knowledge.plants import add_plant, add_recording
 from plantwatch.core.service.workspace import Workspace
@@ -75,10 +74,10 @@ def add_once(workspace: Workspace) -> None:
             add_demo(db, workspace, SYSTEM, name)
 
 
-def add_demo(db: Session, workspace: Workspace, actor: str, name: str) -> Plant:
+def add_demo(db: Session, workspace: Workspace, actor: str, name: str, title: str | None = None) -> Plant:
     """The plant, and the job that gives it a history and a model."""
     demo, simulated = definitions()[name], simulator(name)
-    plant = add_plant(db, unused_name(db, demo.title), simulated.tags, simulated.period_s, "UTC")
+    plant = add_plant(db, title or demo.title, simulated.tags, simulated.period_s, "UTC")
     plant.demo, plant.retention_days = name, RETENTION_DAYS
     plant.classifier = demo.classifier
     put_setting(db, f"demo {name}", plant.id)

@@ -1,0 +1,1 @@
+"""The guided tour, and the reset of the demo plants."""
