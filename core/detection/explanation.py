@@ -4,15 +4,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from plantwatch.core.detection.baseline import CHANNELS, CHUNK, LEVEL
+from plantwatch.core.detection.baseline import CHANNELS, LEVEL, Baseline
 from plantwatch.core.detection.intake import Intake
 from plantwatch.core.detection.model import Model
 from plantwatch.core.samples import Floats
 
+CONTEXT_ROWS = 256
 MOST_ROWS = 2000  # from the start of an event, where its cause is clearest
 NOISE = 3.0  # spreads
-CHANNEL_WEIGHTS = (1.0, 0.5, 0.5)
-FROZEN_WEIGHT = 5.0
+# A fault in one tag also spoils the predictions of others, so those channels say less about the cause.
+CHANNEL_WEIGHTS = (1.0, 0.25, 0.25)
+FROZEN_WEIGHT = 2.0
+TELLING = 0.8  # the quantile of a tag's evidence at which it is quoted: high, but no outlier
 
 
 @dataclass(frozen=True)
@@ -23,40 +26,42 @@ class TagEvidence:
     seen: float
     """Its value at a telling row of the event, in its own unit."""
     expected: float
-    """Its normal mean if the value is out of range, or else what the other tags and its past suggest."""
+    """Its normal mean if that value is out of range, or else what the other tags and its past suggest."""
 
 
 def explain(model: Model, values: Floats, first: int, last: int) -> list[TagEvidence]:
     """All tags that have values in the rows `first` to `last`, the most telling first."""
-    baseline, tags = model.baseline, len(model.tags)
-    start, last = max(first - CHUNK, 0), min(last, first + MOST_ROWS)
-    rows, intake = values[start : last + 1], Intake(baseline)
-    channels, frozen = np.zeros((len(rows), CHANNELS * tags)), np.zeros(rows.shape)
-    for piece in intake.pieces(len(rows)):
-        taken = intake.take(rows[piece])
-        channels[piece][slice(None) if taken.kept is None else taken.kept] = baseline.relations.channels(
-            taken.lagged
-        )
-        frozen[piece] = taken.stillness > 1
-    rows, frozen = rows[first - start :], frozen[first - start :]
-    present = np.isfinite(rows) & np.isfinite(baseline.scale)
-    channels = channels[first - start :].reshape(-1, CHANNELS, tags) * present[:, None]
-
-    evidence = np.log1p((channels / NOISE) ** 2) * np.array(CHANNEL_WEIGHTS)[:, None]
+    baseline, context = model.baseline, min(first, CONTEXT_ROWS)
+    rows = values[first - context : min(last, first + MOST_ROWS) + 1]
+    rows, channels, frozen = (each[context:] for each in (rows, *_channels(baseline, rows)))
+    present = ~np.isnan(baseline.standardise(rows)) & np.isfinite(baseline.scale)
+    evidence = np.log1p((channels / NOISE) ** 2) * np.array(CHANNEL_WEIGHTS)[:, None] * present[:, None]
     weights = (evidence.sum(axis=1) + FROZEN_WEIGHT * frozen).mean(axis=0) + 1e-12
+
     static, dynamic = baseline.relations.static, baseline.relations.dynamic
-    own_weights = np.array([static.diagonal(), static.diagonal(tags), dynamic.diagonal()])
+    units = baseline.scale / [static.diagonal(), static.diagonal(len(static)), dynamic.diagonal()]
     found = []
     for tag in np.argsort(-weights, kind="stable"):
         if not (valued := np.flatnonzero(present[:, tag])).size:
             continue
-        by_channel = evidence[valued, :, tag]
-        is_out_of_range = np.quantile(np.abs(channels[valued, LEVEL, tag]), 0.8) > NOISE
-        channel = LEVEL if is_out_of_range else by_channel.mean(axis=0).argmax()
-        row = valued[by_channel[:, channel].argsort()[int(0.8 * len(valued))]]  # telling, but no outlier
-        seen = float(rows[row, tag])
-        offset = channels[row, channel, tag] / own_weights[channel, tag] * baseline.scale[tag]
-        found.append(
-            TagEvidence(model.tags[tag], float(weights[tag] / weights.sum()), seen, float(seen - offset))
+        own = evidence[valued, :, tag]
+        is_out_of_range = np.quantile(np.abs(channels[valued, LEVEL, tag]), TELLING) > NOISE
+        channel = LEVEL if is_out_of_range else own.mean(axis=0).argmax()
+        row = valued[own[:, channel].argsort()[int(TELLING * len(valued))]]
+        expected = np.clip(
+            rows[row, tag] - channels[row, channel, tag] * units[channel, tag], *baseline.band[:, tag]
         )
+        share = weights[tag] / weights.sum()
+        found.append(TagEvidence(model.tags[tag], float(share), float(rows[row, tag]), float(expected)))
     return found
+
+
+def _channels(baseline: Baseline, rows: Floats) -> tuple[Floats, Floats]:
+    """The channels (rows, 3, tags), and 1 where a tag is frozen (rows, tags)."""
+    channels, frozen = np.zeros((len(rows), CHANNELS * rows.shape[1])), np.zeros(rows.shape)
+    intake = Intake(baseline)
+    for piece in intake.pieces(len(rows)):
+        taken = intake.take(rows[piece])
+        kept = slice(None) if taken.kept is None else taken.kept
+        channels[piece][kept], frozen[piece] = baseline.relations.channels(taken.lagged), taken.stillness > 1
+    return channels.reshape(len(rows), CHANNELS, -1), frozen

@@ -1,7 +1,7 @@
 """Whether an episode repeats an earlier one.
 
-A signature is the mean direction in which an episode first left normal. It is stated in normal spreads, which a
-retraining hardly moves, so signatures of different models with the same tags can be compared.
+A signature is the mean direction in which an episode first left normal. It is stated in normal spreads,
+which a retraining hardly moves, so signatures of different models with the same tags can be compared.
 """
 
 from collections.abc import Sequence

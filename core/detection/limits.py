@@ -16,7 +16,7 @@ from plantwatch.core.samples import Floats
 SPREADS = 5.0
 RARE, RARE_MARGIN = 0.995, 1.3
 LEAST_LIMIT = 1.5
-SLOWNESS_MARGIN = 0.375
+SLOWNESS_MARGIN = 0.5
 # For each window: level, mismatch, surprise. The first two move slowly, and a history shows less of them.
 MARGINS = ((1.6, 1.6, 1.15), (1.6, 1.6, 1.0))
 FADED, ECHO = 20.0, 3.0  # ratios of the longer window's energy to the shorter one's

@@ -57,18 +57,22 @@ class Training:
         space = Space.fit(*examples.of(TRAINING), counts, unsure, len(lessons.tags))
         classifier, extents, needed = None, None, np.full(len(counts), NEVER)
         if len(counts) > 1:
-            classifier, claims = self._classifier(
+            classifier, given, claims = self._classifier(
                 replace(examples, x=space.place(examples.x)), baseline, space
             )
             needed = np.where(passing > FAINT, np.maximum((1 + claims) / 2, CONFIDENT), NEVER)
+            if hasattr(classifier, "describe"):  # it sees evidence that the gate does not
+                needed[:] = 0
             extents = Extents.fit(examples.x, examples.y, counts, unsure)
-        if isinstance(classifier, EvolvedNetwork):
-            # The split has served to choose the network and to judge it. One short example cannot spare 30%.
+            # The split has served to choose the classifier and to judge it. A short example cannot spare 30%.
             self.progress(0.75, "Training on all rows")
-            space = Space.fit(examples.x, examples.y, counts, unsure, len(lessons.tags))
-            everything = space.place(examples.x), examples.y
-            final = EvolvedNetwork([(units, units) for units in classifier.report["hidden"]])
-            classifier.network = final.fit(*everything, validation=everything, seed=self.seed).network
+            if isinstance(classifier, EvolvedNetwork):
+                space = Space.fit(examples.x, examples.y, counts, unsure, len(lessons.tags))
+                everything = space.place(examples.x), examples.y
+                final = EvolvedNetwork([(units, units) for units in classifier.report["hidden"]])
+                classifier.network = final.fit(*everything, validation=everything, seed=self.seed).network
+            else:
+                classifier.fit(given.x, given.y, validation=given.of(VALIDATION), seed=self.seed)
 
         reference = self._reference(replace(examples, x=space.place(examples.x)), POINTS, FLOOR)
         reference.limits = np.maximum(LOF_MARGIN * reference.limits, LEAST_LOF_LIMIT)
@@ -122,8 +126,8 @@ class Training:
 
     def _classifier(
         self, examples: Examples, baseline: Baseline, space: Space | None = None
-    ) -> tuple[Classifier, Floats]:
-        """Trained on 70% of the rows. Also how sure it gets of each class on held-out normal rows."""
+    ) -> tuple[Classifier, Examples, Floats]:
+        """Trained on 70% of the rows. Also its inputs, and how sure it gets on held-out normal rows."""
         classifier = copy.deepcopy(self.slot or self.earlier)
         if classifier is None or (not self.slot and isinstance(classifier, EvolvedNetwork)):
             classifier = EvolvedNetwork(start=classifier.report["hidden"] if classifier else None)
@@ -137,10 +141,11 @@ class Training:
             chances = space.pooled(chances, space.separations(examples.x))
         judged = replace(examples, x=chances)
         self.report["classifier"] = classifier.report
-        for name, which in ("train", TRAINING), ("test", TEST if TEST in judged.part else TRAINING):
-            self.report[name] = evaluate(*judged.of(which)[::-1], self.lessons.classes)
+        for name, which in ("train", TRAINING), ("test", TEST):
+            if which in judged.part:
+                self.report[name] = evaluate(*judged.of(which)[::-1], self.lessons.classes)
         held, y = judged.of(VALIDATION, TEST)
-        return classifier, np.quantile(held[y == 0] if 0 in y else chances, 0.995, axis=0)
+        return classifier, examples, np.quantile(held[y == 0] if 0 in y else chances, 0.995, axis=0)
 
     def _reference(self, placed: Examples, most: int, floor: float) -> Reference:
         self.progress(0.9, "Fitting the gate")
