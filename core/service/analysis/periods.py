@@ -11,12 +11,13 @@ import numpy as np
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session, defer
 
+from plantwatch.core.detection.periods import LONGEST_GAP_ROWS
 from plantwatch.core.errors import InputError
 from plantwatch.core.service.administration.upkeep import DAY_S
 from plantwatch.core.service.alerting import alarm_load
 from plantwatch.core.service.alerting.alarm_conditions import NO_DATA, NOT_JUDGED
 from plantwatch.core.service.knowledge.classes import STOPPED, Catalogue
-from plantwatch.core.service.knowledge.stretches import LONGEST_GAP_ROWS, stretches
+from plantwatch.core.service.knowledge.stretches import stretches
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.states import BAD_DATA, NORMAL, UNKNOWN
 from plantwatch.core.store import samples

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from plantwatch.core.detection.periods import LONGEST_GAP_ROWS
 from plantwatch.core.detection.watch import Episode, Watch
 from plantwatch.core.samples import Block
 from plantwatch.core.service.knowledge.classes import NOT_MONITORED, STOPPED, Catalogue
 from plantwatch.core.service.knowledge.models import Model
 from plantwatch.core.service.knowledge.plants import LONGEST_WINDOW
-from plantwatch.core.service.knowledge.stretches import LONGEST_GAP_ROWS, stretches
+from plantwatch.core.service.knowledge.stretches import stretches
 from plantwatch.core.service.running.tape import Tape
 from plantwatch.core.store.samples import align
 from plantwatch.core.store.schema import Plant
