@@ -19,6 +19,7 @@ from plantwatch.callbacks.site import Site
 from plantwatch.components.frame import INDEX
 from plantwatch.core.errors import InputError
 from plantwatch.core.service.administration.accounts import any_user
+from plantwatch.core.service.alerting import notifications
 from plantwatch.core.service.service import Service
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.tables.limits import MAX_BYTES
@@ -63,6 +64,7 @@ def run(host: str, port: int, workspace: Path, public_url: str | None = None) ->
                 "Add one first: plantwatch user add NAME"
             )
         with listen(host, port) as listener, Service(opened) as service:
+            notifications.link_to(opened, public_url)
             # A proxy on this machine says who its client is, for the limit on failed sign-ins.
             proxy = {"trusted_proxy": "127.0.0.1", "trusted_proxy_headers": {"x-forwarded-for"}}
             server = waitress.create_server(
@@ -70,6 +72,7 @@ def run(host: str, port: int, workspace: Path, public_url: str | None = None) ->
                 sockets=[listener],
                 threads=THREADS,
                 connection_limit=500,
+                asyncore_use_poll=True,  # select() fails beyond 1,024 sockets, those of live plants included
                 max_request_body_size=MAX_BYTES + 2**20,
                 **(proxy if public_url else {}),
             )
