@@ -1,13 +1,13 @@
-"""What alarms cost with many plants and browsers: `python -m benchmarks.alarms`."""
+"""What alarms cost with many plants and browsers."""
 
-import json
 import time
-from collections.abc import Callable
+from collections.abc import Iterator
 from contextlib import closing
-from tempfile import TemporaryDirectory
+from statistics import median
 
 import numpy as np
 
+from benchmarks.speed.measuring import Figure, Setup, cpu_s, in_turns
 from plantwatch.app import create_app
 from plantwatch.core.samples import Block, TagInfo
 from plantwatch.core.service.alerting.alarm_conditions import DELAY_S
@@ -19,6 +19,7 @@ from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.sources.base import Link
 
 TAGS = 20
+ROUNDS = 21
 
 
 class Steady:
@@ -31,12 +32,10 @@ class Steady:
         pass
 
 
-def measure(plants: int = 200) -> dict[str, float]:
-    """CPU milliseconds, by what was done."""
-    now = [time.time()]
+def measure(setup: Setup) -> Iterator[Figure]:
+    plants, now = setup.size(20), [time.time()]
     with (
-        TemporaryDirectory() as folder,
-        Workspace(folder, lambda: now[0]) as workspace,
+        Workspace(setup.folder, lambda: now[0]) as workspace,
         closing(Service(workspace, with_demos=False)) as service,
     ):
         tags, source = [TagInfo(f"tag {number}") for number in range(TAGS)], Steady()
@@ -50,12 +49,12 @@ def measure(plants: int = 200) -> dict[str, float]:
         }
         client = create_app(service).server.test_client()
 
-        def round_ms() -> float:
+        def round_s() -> float:
             now[0] += 1
             service.monitoring.tick()
-            return _cpu_ms(service.alarms.check)
+            return cpu_s(service.alarms.check)
 
-        def poll_ms(name: str) -> float:
+        def poll_s(name: str) -> float:
             outputs = [(name, "children"), (f"{name}-digest", "data"), (f"{name}-answered", "data")]
             asked = {
                 "output": f"..{'...'.join('.'.join(output) for output in outputs)}..",
@@ -71,30 +70,17 @@ def measure(plants: int = 200) -> dict[str, float]:
             asked["state"] = [
                 {"id": f"{name}-digest", "property": "data", "value": first[f"{name}-digest"]["data"]}
             ]
-            return _median(lambda: _cpu_ms(lambda: client.post("/_dash-update-component", json=asked)))
+            return in_turns(lambda: client.post("/_dash-update-component", json=asked), rounds=ROUNDS)[0]
 
-        figures = {"a round, all normal": _median(round_ms)}
+        figures = {"A round, all normal": median(round_s() for _ in range(ROUNDS))}
         source.link = Link(False, "The broker does not answer.")
-        figures["the round that raises an alarm on every plant"] = max(
-            round_ms() for _ in range(int(DELAY_S) + 1)
+        figures["The round that raises an alarm on every plant"] = max(
+            round_s() for _ in range(int(DELAY_S) + 1)
         )
         if len(service.alarms.board.live) != plants:
             raise RuntimeError("Not every plant raised its alarm.")
-        figures["a round, all in alarm"] = _median(round_ms)
-        figures["one browser's banner, all in alarm"] = poll_ms("alarms-banner")
-        figures["one browser's alarm list, all in alarm"] = poll_ms("alarms-lists")
-    return {name: round(milliseconds, 1) for name, milliseconds in figures.items()}
-
-
-def _cpu_ms(work: Callable[[], object]) -> float:
-    before = time.process_time()
-    work()
-    return 1000 * (time.process_time() - before)
-
-
-def _median(timing: Callable[[], float]) -> float:
-    return float(np.median([timing() for _ in range(21)]))
-
-
-if __name__ == "__main__":
-    print(json.dumps(measure(), indent=2))
+        figures["A round, all in alarm"] = median(round_s() for _ in range(ROUNDS))
+        figures["One browser's banner, all in alarm"] = poll_s("alarms-banner")
+        figures["One browser's alarm list, all in alarm"] = poll_s("alarms-lists")
+    for work, seconds in figures.items():
+        yield Figure(work, f"{plants} plants", 1000 * seconds, "CPU ms")

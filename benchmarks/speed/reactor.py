@@ -1,4 +1,4 @@
-"""The reactor's closed loop against do-mpc with IPOPT: python -m benchmarks.reactor_speed
+"""The reactor's closed loop against do-mpc with IPOPT.
 
 Both solve the same problem on the same noise. Only the controller differs, so do-mpc gets our fast plant
 and estimator for free.
@@ -6,10 +6,12 @@ and estimator for free.
 
 import time
 import warnings
+from collections.abc import Iterator
 
 import casadi as ca
 import numpy as np
 
+from benchmarks.speed.measuring import Figure, Setup
 from plantwatch.core.simulators import nmpc
 from plantwatch.core.simulators.reactor import Reactor
 from plantwatch.core.simulators.van_de_vusse import PERIOD_H, Conditions, advance
@@ -55,30 +57,17 @@ class DoMpcController:
         return self.mpc.make_step(estimate[:4]).ravel()
 
 
-def measure(runs=3, rows=300):
-    """CPU milliseconds a step for both, their ratio, and the largest RMS gap in true CB of any normal run."""
-    seconds, gaps = np.zeros(2), []
-    for seed in range(runs):
-        ours, theirs = Reactor(seed), Reactor(seed)
-        with warnings.catch_warnings(action="ignore"):  # do-mpc's, about its optional features
-            theirs.controller = DoMpcController(ours.controller.command, ours.state)
-        product = np.empty((2, rows))
-        for side, reactor in enumerate((ours, theirs)):
-            started = time.process_time()
-            for row in range(rows):
-                reactor.step()
-                product[side, row] = reactor.state[1]
-            seconds[side] += time.process_time() - started
-        gaps.append(float(np.sqrt(np.mean((product[0] - product[1]) ** 2))))
-    ours_ms, do_mpc_ms = (1000 * seconds / (runs * rows)).tolist()
-    return {
-        "ours_ms": ours_ms,
-        "do_mpc_ms": do_mpc_ms,
-        "ratio": do_mpc_ms / ours_ms,
-        "rms_mol_per_l": max(gaps),
-    }
-
-
-if __name__ == "__main__":
-    for name, value in measure().items():
-        print(f"{name}: {value:.3g}")
+def measure(setup: Setup) -> Iterator[Figure]:
+    rows, ours, theirs = setup.size(50, 5), Reactor(0), Reactor(0)
+    with warnings.catch_warnings(action="ignore"):  # do-mpc's, about its optional features
+        theirs.controller = DoMpcController(ours.controller.command, ours.state)
+    product, milliseconds = np.empty((2, rows)), []
+    for side, reactor in enumerate((ours, theirs)):
+        began = time.process_time()
+        for row in range(rows):
+            reactor.step()
+            product[side, row] = reactor.state[1]
+        milliseconds.append(1000 * (time.process_time() - began) / rows)
+    size, gap = f"{rows:,} steps", np.sqrt(np.mean((product[0] - product[1]) ** 2))
+    yield Figure("A step of the closed loop", size, milliseconds[0], "CPU ms", milliseconds[1], times=2)
+    yield Figure("The gap between the two in CB", size, float(gap), "mol/L, RMS")

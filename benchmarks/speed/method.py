@@ -1,0 +1,95 @@
+"""`Monitor` from Python, beside scikit-learn's scaler, LOF and MLP."""
+
+import warnings
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.neighbors import LocalOutlierFactor
+from sklearn.neural_network import MLPClassifier
+from sklearn.preprocessing import StandardScaler
+
+from benchmarks.speed.measuring import Cost, Figure, Setup, alone, cost, cpu_s, in_turns
+from benchmarks.speed.plants import related_tags
+from plantwatch import Monitor
+from plantwatch.core.tables.public import read_public
+
+FIT_TAGS = 50
+MOST_PEER_ROWS = 100_000
+"""LOF's fit is quadratic: ten times these rows would take half an hour."""
+
+
+class PlainMonitor:
+    def __init__(self, values, labels):
+        self.scaler = StandardScaler().fit(values)
+        scaled = self.scaler.transform(values)
+        self.gate = LocalOutlierFactor(novelty=True).fit(scaled)
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            self.network = MLPClassifier((20,), max_iter=20, random_state=0).fit(scaled, labels)
+
+    def predict(self, values):
+        scaled = self.scaler.transform(values)
+        return self.gate.decision_function(scaled), self.network.predict(scaled)
+
+
+def scoring(setup: Setup) -> Iterator[Figure]:
+    runs, labels, unseen = _tennessee_eastman(setup) if setup.data else _stand_in(setup)
+    ours, peer = Monitor().fit(runs, labels), PlainMonitor(np.vstack(runs), np.concatenate(labels))
+    frame = unseen.iloc[np.arange(setup.size(2_000, 100)) % len(unseen)].reset_index(drop=True)
+    values, rows = frame.to_numpy(), "rows" if setup.data else "stand-in rows"
+
+    stepped = values[: setup.size(100, 20)]
+    times = in_turns(
+        lambda: [ours.step(row) for row in stepped],
+        lambda: [peer.predict(row[None]) for row in stepped],
+        rounds=3,
+    )
+    mine, theirs = (1e6 * seconds / len(stepped) for seconds in times)
+    yield Figure("`step`", f"{len(stepped):,} {rows}", mine, "µs a row", theirs, times=5)
+
+    times = in_turns(
+        lambda: ours.predict(frame), lambda: ours.events(frame), lambda: peer.predict(values), rounds=3
+    )
+    predicted, evented, theirs = (1e6 * seconds / len(frame) for seconds in times)
+    yield Figure("`predict`", f"{len(frame):,} {rows}", predicted, "µs a row", theirs, times=2)
+    yield Figure("`events`", f"{len(frame):,} {rows}", evented, "µs a row", theirs)
+
+
+def fit(setup: Setup) -> Iterator[Figure]:
+    rows = setup.size(100_000, 2_000)
+    size, spent = f"{rows:,} rows × {FIT_TAGS} tags", alone(_fit, rows)
+    peer = None
+    if rows <= MOST_PEER_ROWS:
+        values = StandardScaler().fit_transform(related_tags(rows, FIT_TAGS))
+        peer = cpu_s(lambda: LocalOutlierFactor(novelty=True).fit(values))
+    yield Figure("`fit`", size, spent.cpu_s, "CPU s", peer, times=4)
+    yield Figure("Its peak memory", size, spent.peak_bytes / (8 * rows * FIT_TAGS), "× the data", most=4)
+    if peer is None:
+        growth = spent.cpu_s / alone(_fit, rows // 10).cpu_s
+        yield Figure("Its growth", size, growth, "× the time of a tenth", most=12)
+
+
+def _fit(rows: int) -> Cost:
+    frame = pd.DataFrame(related_tags(rows, FIT_TAGS), copy=False).add_prefix("tag ")
+    Monitor().fit(frame[:300])  # the imports
+    return cost(lambda: Monitor().fit(frame))
+
+
+def _tennessee_eastman(setup: Setup):
+    """The 22 training runs, their labels, and the test runs joined."""
+    runs = read_public("tep", setup.data).runs.values()
+    training = [run for run in runs if run.training_rows]
+    unseen = pd.concat([run.frame for run in runs if not run.training_rows][1:])
+    return [run.frame for run in training], [run.truth for run in training], unseen
+
+
+def _stand_in(setup: Setup):
+    """The same shapes. Each fault shifts two tags."""
+    names = ["normal", *(f"fault {number}" for number in range(1, setup.effort(22, 3)))]
+    values = related_tags(2 * 480 * len(names), 52).reshape(2, len(names), 480, 52)
+    spread = values.std(axis=(0, 1, 2))
+    for number in range(1, len(names)):
+        values[:, number, :, [number, -number]] += 3 * spread[[number, -number], None, None]
+    runs, unseen = ([pd.DataFrame(run).add_prefix("tag ") for run in half] for half in values)
+    return runs, [pd.Series(name, range(480)) for name in names], pd.concat(unseen)

@@ -1,0 +1,122 @@
+"""In Chromium: from launch to the first live picture, and opening each page of a plant with a long past."""
+
+import time
+from collections.abc import Iterator
+
+import numpy as np
+from sqlalchemy import insert
+
+from benchmarks.speed import servers
+from benchmarks.speed.measuring import Figure, Setup
+from benchmarks.speed.plants import add_recorded, call_normal, finish_jobs, related_tags
+from plantwatch.components.frame import PAGE
+from plantwatch.core.samples import Block
+from plantwatch.core.service.knowledge.classes import Description, add_class
+from plantwatch.core.service.workspace import Workspace
+from plantwatch.core.store import samples
+from plantwatch.core.store.database import put_setting
+from plantwatch.core.store.schema import Card, Event, Plant
+from tests.support.browser import chromium
+
+TAGS, PERIOD_S, DAY_ROWS = 20, 10.0, 8640
+EVENT_ROWS, CARDS, CLASSES = 40, 50, 10
+PATIENCE_MS = 120_000
+PAGES = {
+    "Overview": "/",
+    "Monitor": "/plants/1",
+    "Review": "/plants/1/review",
+    "History": "/plants/1/history",
+    "Event": "/events/1",
+    "Data": "/plants/1/data",
+    "Backtest": "/plants/1/backtest",
+    "Models": "/plants/1/models",
+    "Loops": "/plants/1/loops",
+    "Settings": "/plants/1/settings",
+    "Alarms": "/alarms",
+    "Reports": "/reports",
+    "Experiments": "/experiments",
+    "Admin": "/admin",
+}
+# Follows a link as dcc.Link does. Gives the milliseconds until the page is there and its graphs are drawn.
+FOLLOW = """async ([path, id]) => {
+  const page = document.getElementById(id), old = page.firstElementChild, began = performance.now();
+  history.pushState({}, "", path);
+  dispatchEvent(new CustomEvent("_dashprivate_pushstate"));
+  const waiting = () => [...page.querySelectorAll(".dash-graph")].some((g) => !g.querySelector(".main-svg"));
+  do await new Promise(requestAnimationFrame);
+  while (page.firstElementChild === old || !page.firstElementChild || waiting());
+  return performance.now() - began;
+}"""
+
+
+def launch(setup: Setup) -> Iterator[Figure]:
+    """With the demo plants, and for the later start as many further plants as the scale says."""
+    with chromium() as browser:
+
+        def seconds(server, path: str) -> float:
+            with browser.new_context() as context:
+                page, began = context.new_page(), time.perf_counter()
+                with server as (address, _):
+                    page.goto(address + path)
+                    page.wait_for_function(servers.DRAWN, timeout=PATIENCE_MS)
+                    return time.perf_counter() - began
+
+        peer = seconds(servers.plain_dash(), "/")
+        first = seconds(servers.plantwatch(setup.folder), "/plants/1")
+        with Workspace(setup.folder) as workspace:
+            size = _add_past(workspace, setup)
+        later = seconds(servers.plantwatch(setup.folder), "/plants/1")
+    if setup.scale <= 1:
+        yield Figure("First start to live picture", "an empty workspace", first, "s", peer)
+    yield Figure("Later start to live picture", size, later, "s", peer)
+
+
+def opening(setup: Setup) -> Iterator[Figure]:
+    with Workspace(setup.folder) as workspace:
+        size = _add_past(workspace, setup)
+    with servers.plantwatch(setup.folder) as (address, _), chromium() as browser:
+        page = browser.new_page()
+        page.goto(f"{address}/events/2")  # which loads Plotly
+        page.wait_for_function(servers.DRAWN, timeout=PATIENCE_MS)
+        for title, path in PAGES.items():
+            waited = page.evaluate(FOLLOW, [path, PAGE])
+            if page.title().startswith(("Not available", "Not found")):
+                raise RuntimeError(f"{path} cannot be shown.")
+            yield Figure(title, size, waited, "ms", most=1000)
+
+
+def _add_past(workspace: Workspace, setup: Setup) -> str:
+    """A trained plant with its samples and events, a fifth of which await review. Gives the size in words."""
+    days, events = setup.size(36.5), setup.size(1000, 10)
+    times = round(time.time() - days * 86_400, -1) + PERIOD_S * np.arange(days * DAY_ROWS)
+    day = Block(times[:DAY_ROWS], related_tags(DAY_ROWS, TAGS))
+    plant, recording = add_recorded(workspace, "Plant", day, PERIOD_S, "live")
+    with workspace.store.write() as db:
+        put_setting(db, "demos added", True)
+        for later in np.split(times, days)[1:]:
+            samples.append(db, recording.id, plant.tag_ids, Block(later, day.values))
+    call_normal(workspace, plant.id, recording.id, day.times[0], day.times[-1])
+    finish_jobs(workspace)
+    with workspace.store.write() as db:
+        classes = [add_class(db, plant.id, Description(f"Fault {n}", "fault")).id for n in range(CLASSES)]
+        cards = db.scalars(insert(Card).returning(Card.id), [{"plant_id": plant.id}] * CARDS).all()
+        common = {"plant_id": plant.id, "recording_id": recording.id, "origin": "live", "open": False}
+        common |= {
+            "confidence": 0.9,
+            "model_id": db.get(Plant, plant.id).model_id,
+            "signature": [0.1] * 5 * TAGS,
+        }
+        common["evidence"] = [
+            {"tag_id": tag, "weight": 0.1, "seen": 1, "expected": 2} for tag in plant.tag_ids[:10]
+        ]
+        rows = [
+            common
+            | {"start": start, "raised": start, "end": start + EVENT_ROWS * PERIOD_S}
+            | {
+                "class_id": classes[n % CLASSES] if n % 5 else None,
+                "card_id": None if n % 5 else cards[n // 5 % CARDS],
+            }
+            for n, start in enumerate(np.linspace(times[500], times[-500], events).round(-1).tolist())
+        ]
+        db.connection().execute(insert(Event), rows)
+    return f"{days} days, {events:,} events"

@@ -1,0 +1,138 @@
+"""A site in real time: many plants at 1 Hz through mosquitto, scored and stored while one retrains."""
+
+import json
+import math
+import time
+from collections.abc import Iterator
+
+import numpy as np
+import psutil
+from paho.mqtt.client import Client
+from paho.mqtt.enums import CallbackAPIVersion
+from sqlalchemy import select
+
+from benchmarks.speed.measuring import ACTOR, Figure, Setup, alone, fresh_process
+from benchmarks.speed.plants import add_recorded, call_normal, finish_jobs, related_tags
+from plantwatch.core.samples import Block
+from plantwatch.core.service.knowledge import models
+from plantwatch.core.service.service import Service
+from plantwatch.core.service.workspace import Workspace
+from plantwatch.core.sources.live import check_settings
+from plantwatch.core.store import samples
+from plantwatch.core.store.schema import ModelVersion, Plant, Recording
+from tests.support.broker import Broker, wait_for
+
+TAGS = 50
+HISTORY_ROWS = 20_000
+WARM_S = 3
+"""Published before the count begins."""
+LAG_S = 3
+"""A row waits a second for late readings, and up to half a second for its transaction."""
+LAYOUTS = {"a message a plant": False, "a message a tag": True}
+
+
+def measure(setup: Setup) -> Iterator[Figure]:
+    for layout in LAYOUTS:
+        yield from alone(_run, setup, layout)
+
+
+def _run(setup: Setup, layout: str) -> list[Figure]:
+    count, seconds, by_tag = setup.size(20, 2), setup.effort(12, 3), LAYOUTS[layout]
+    with (
+        Broker(setup.folder) as broker,
+        Workspace(setup.folder / layout) as workspace,
+        fresh_process() as pool,
+    ):
+        pool.submit(related_tags, 1, 1).result()  # its imports
+        plants = _add_plants(workspace, count, broker.url, by_tag)
+        with Service(workspace, with_demos=False) as service:
+            _await_subscriptions(service, count)
+            first = math.ceil(time.time()) + 1 + WARM_S
+            sending = pool.submit(
+                _publish, broker.port, count, by_tag, first - WARM_S, WARM_S + seconds + LAG_S
+            )
+            time.sleep(first - time.time())
+            began, lags, retrainings = time.process_time(), [], 0
+            while time.time() < first + seconds:
+                if retrainings < len(models.versions(workspace, plants[0].id)):
+                    retrainings += 1
+                    models.retrain(workspace, ACTOR, plants[0].id)
+                lags.append(_lag_s(workspace))
+                time.sleep(0.25)
+            load = 100 * (time.process_time() - began) / (time.time() - first)
+            sent = sending.result()[:, WARM_S : WARM_S + seconds]
+            memory = psutil.Process().memory_info().rss
+        lost = sum(_lost(workspace, plant, own, first) for plant, own in zip(plants, sent, strict=True))
+    size = f"{count} plants, {layout}"
+    return [
+        Figure("Values lost", size, lost, f"of {sent.size:,}", most=0),
+        Figure("Age of the newest stored row, worst", size, max(lags), "s", most=LAG_S),
+        Figure("The server's CPU", size, load, "% of a core"),
+        Figure("The server's memory", size, memory / 1e6, "MB"),
+    ]
+
+
+def _add_plants(workspace: Workspace, count: int, url: str, by_tag: bool) -> list[Plant]:
+    """Only the first has a history and is trained. Each of the others loads a copy of its model."""
+    history = Block(np.arange(HISTORY_ROWS, dtype=float), related_tags(HISTORY_ROWS, TAGS))
+    first, recording = add_recorded(workspace, "Plant 0", history, 1.0, "file")
+    call_normal(workspace, first.id, recording.id, 0, HISTORY_ROWS)
+    finish_jobs(workspace)
+    others = [add_recorded(workspace, f"Plant {n}", history[:0], 1.0, "file")[0] for n in range(1, count)]
+    folder = workspace.folder("models")
+    with workspace.store.write() as db:
+        trained = db.scalars(select(ModelVersion)).one()
+        for number, added in enumerate([first, *others]):
+            plant = db.get(Plant, added.id)
+            plant.source, plant.secrets = check_settings({"kind": "mqtt", "url": url}, {})
+            for place, tag in enumerate(plant.tags):
+                tag.address = f"site/{number}{'/' if by_tag else '#'}{place}"
+            if number:
+                (folder / f"{number}.npz").hardlink_to(folder / trained.file)
+                model = ModelVersion(
+                    plant_id=plant.id, version=1, file=f"{number}.npz", trained_at=0, reason=""
+                )
+                model.tag_ids, model.class_ids, model.trained_on = plant.tag_ids, {}, []
+                db.add(model)
+                db.flush()
+                plant.model_id = model.id
+    return [first, *others]
+
+
+def _await_subscriptions(service: Service, count: int) -> None:
+    wait_for(lambda: len(service.monitoring.feeds) == count, 120)
+    for feed in service.monitoring.feeds.values():
+        wait_for(lambda feed=feed: feed.source.link.message.startswith("Connected"))
+
+
+def _publish(port: int, plants: int, by_tag: bool, start: int, seconds: int) -> np.ndarray:
+    """Gives (plants, seconds, tags). The plants take turns within the first half of each second."""
+    values = np.array([related_tags(seconds, TAGS, seed=1 + plant) for plant in range(plants)]).round(4)
+    client = Client(CallbackAPIVersion.VERSION2)
+    client.connect("127.0.0.1", port)
+    for second, plant in np.ndindex(seconds, plants):
+        due = start + second + 0.1 + plant / plants / 2
+        time.sleep(max(due - time.time(), 0))
+        row = dict(enumerate(values[plant, second].tolist()))
+        if by_tag:
+            for tag, value in row.items():
+                client.publish(f"site/{plant}/{tag}", value)
+        else:
+            client.publish(f"site/{plant}", json.dumps(row))
+        client.loop(0)
+    client.disconnect()
+    return values
+
+
+def _lag_s(workspace: Workspace) -> float:
+    with workspace.store.read() as db:
+        ends = db.scalars(select(Recording.end).where(Recording.kind == "live")).all()
+    return math.inf if None in ends else time.time() - min(ends)
+
+
+def _lost(workspace: Workspace, plant: Plant, sent: np.ndarray, first: int) -> int:
+    """How many of the values (seconds, tags) are not stored in the row that follows their second."""
+    with workspace.store.read() as db:
+        live = db.scalar(select(Recording.id).where(Recording.plant_id == plant.id, Recording.kind == "live"))
+        stored = samples.read(db, live, plant.tag_ids, first + 1, first + len(sent))
+    return int(sent.size - (stored.values == sent[(stored.times - first - 1).astype(int)]).sum())
