@@ -29,6 +29,12 @@ class Workspace:
         self.clock = clock
         self.database_url = database_url or os.environ.get(DATABASE_URL_VARIABLE)
         self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._on_postgresql = self.folder("database") / "on-postgresql"
+        if not self.database_url and self._on_postgresql.exists():
+            raise InputError(
+                f"This workspace keeps its data in PostgreSQL: set {DATABASE_URL_VARIABLE}. "
+                f"To use SQLite here instead, without that data, delete {self._on_postgresql}"
+            )
         sqlite = URL.create("sqlite", database=str(self.folder("database") / "plantwatch.db"))
         try:
             self.store = Store(self.database_url or sqlite, clock)
@@ -61,6 +67,7 @@ class Workspace:
                 held.callback(connection.invalidate)  # the lock goes with the connection
                 if not connection.scalar(select(func.pg_try_advisory_lock(CLAIM_KEY))):
                     raise InputError("Another Plantwatch is running on this database. Stop it first.")
+                self._on_postgresql.touch()  # or a backup without the URL would save an empty SQLite
             yield
 
     @cached_property

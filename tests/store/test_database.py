@@ -80,6 +80,15 @@ def test_a_wrong_database_url_does_not_show_its_password(postgres, tmp_path):
     assert "hush" not in str(caught.value)
 
 
+def test_a_workspace_that_has_run_on_postgresql_is_not_opened_without_its_url(postgres_url, tmp_path):
+    with Workspace(tmp_path, database_url=postgres_url) as opened, opened.claim():
+        pass
+    with pytest.raises(InputError, match="set PLANTWATCH_DATABASE_URL"):
+        Workspace(tmp_path)
+    (tmp_path / "database" / "on-postgresql").unlink()
+    Workspace(tmp_path).close()
+
+
 def test_a_second_service_is_refused_until_the_first_stops(any_workspace, tmp_path):
     folder = tmp_path / "elsewhere" if any_workspace.database_url else any_workspace.path
     with Workspace(folder, database_url=any_workspace.database_url) as second:
