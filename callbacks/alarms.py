@@ -135,6 +135,7 @@ def register(site: Site) -> None:
     def show_change(text: str = "") -> None:
         banner.refresh()
         lists.refresh()
+        load.refresh()
         if text:
             toast(text)
 

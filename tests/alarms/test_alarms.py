@@ -108,6 +108,15 @@ def test_an_alarm_has_the_priority_and_response_of_its_class_and_follows_an_edit
     )
 
 
+def test_an_alarm_is_logged_once(pump, leak, caplog):
+    caplog.set_level("INFO", "plantwatch.core.service.alerting")
+    sight(pump, 1, leak, START + 1)
+    run(pump, 2)
+    sight(pump, 1, leak, START + 1, START + 2)
+    run(pump, 2)
+    assert caplog.messages == ["Alarm (high): Pump: Leak"]
+
+
 def test_something_never_seen_is_an_advisory(pump):
     run(pump, 30)
     wire(pump).flow_drop = 8

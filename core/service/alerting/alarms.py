@@ -1,5 +1,6 @@
 """The alarms of all plants, and what an operator does with them. It follows ISA-18.2."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -25,6 +26,8 @@ from plantwatch.core.states import UNKNOWN
 from plantwatch.core.store.alarms import Alarm, Annunciation
 from plantwatch.core.store.database import SYSTEM, fetch, get_setting, put_setting
 from plantwatch.core.store.schema import AuditEntry, Event, Plant
+
+log = logging.getLogger(__name__)
 
 QUIET_S = 600
 """An alarm that comes back this soon after clearing is the same alarm: it is counted, not announced."""
@@ -177,8 +180,12 @@ class Alarms:
             self._read_board()
 
     def _read_board(self) -> None:
+        known = {alarm.latest_id for alarm in self.board.standing}
         with self._workspace.store.read() as db:
             self.board = _board(db)
+        for alarm in self.board.live:
+            if alarm.latest_id not in known and alarm.state in UNACKNOWLEDGED:
+                log.info("Alarm (%s): %s", alarm.priority, _title(alarm))
 
 
 def _raise(db: Session, alarm: Alarm, condition: Condition, now: float) -> None:
