@@ -74,9 +74,10 @@ def layout(bar: Sequence[Any], banners: Sequence[Any], end: Sequence[Any]) -> ht
 
 
 def navigation(links: Sequence[Link], path: str) -> html.Ul:
-    """The top links. The one that `path` lies under is marked, or else the overview."""
-    under = [link for link in links if f"{path}/".startswith(f"{link.path.rstrip('/')}/")]
-    return _links(links, max(under, key=lambda link: len(link.path), default=None))
+    """The top links. The one that `path` lies under is marked. Plants and events lie under the overview."""
+    section = path.split("/")[1]
+    top = "/" if section in ("plants", "events") else f"/{section}"
+    return _links(links, next((link for link in links if link.path == top), None))
 
 
 def fresh(content: Any) -> html.Div:

@@ -15,7 +15,12 @@
     setTimeout(() => box.remove(), TOAST_MS[kind]);
   }
 
+  let shownPath = location.pathname;
+
+  // Called for each page as it arrives.
   function title(text) {
+    if (shownPath !== location.pathname) scrollTo({ top: 0, behavior: "instant" });
+    shownPath = location.pathname;
     document.title = `${text} · Plantwatch`;
   }
 
@@ -35,6 +40,12 @@
   addEventListener("click", ({ target }) => {
     target.closest(".pw-opens-dialog > button")?.nextElementSibling.showModal();
     target.closest(".pw-dialog-actions button")?.closest("dialog").close();
+  });
+
+  addEventListener("keydown", (event) => {
+    if (event.key !== "Enter" || event.isComposing || !event.target.matches(".pw-dialog input")) return;
+    event.preventDefault(); // or the key would go on to press the dialog's opener
+    event.target.closest("dialog").querySelector(".pw-dialog-actions .pw-primary")?.click();
   });
 
   window.dash_clientside = { ...window.dash_clientside, shell: { toast, title, go, redirect, gate } };

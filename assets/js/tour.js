@@ -33,7 +33,6 @@
       this.show(tour);
       this.once("open", true, () => {
         if (location.pathname + location.search !== tour.path) dash_clientside.shell.go(tour.path);
-        scrollTo({ top: 0, behavior: "instant" });
         highlight.replaceSync(`${tour.look} { outline: var(--tour-outline); outline-offset: -1px; }`);
       });
       const target = location.pathname === tour.path && document.querySelector(tour.look);

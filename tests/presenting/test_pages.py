@@ -41,7 +41,7 @@ def test_a_presenter_clicks_through_the_whole_story_in_large_type(page, service)
         "An unknown attack": (".monitor-gauge", "reached"),
         "Review": (".review-card", "unknown"),
         "Retraining": ("#models-training", "Model 2 is live."),
-        "Recognition": (".monitor-state:visible", "Hidden theft"),
+        "Recognition": (".monitor-state:visible", "False level"),
         "The cascade": (".pw-path-verdict", "stiction"),
     }
     press(page, "Presentation mode")
@@ -63,7 +63,7 @@ def test_a_presenter_clicks_through_the_whole_story_in_large_type(page, service)
             place, text = on_show.pop(step.title)
             expect(page.locator(place)).to_contain_text(text)
         if step.shows_verdict:
-            expect(page.get_by_label("Name", exact=True)).to_have_value("Hidden theft")
+            expect(page.get_by_label("Name", exact=True)).to_have_value("False level")
         if step.title == "Recognition":
             monitor = page.locator(".monitor").bounding_box()
             assert monitor["y"] + monitor["height"] <= bar.bounding_box()["y"]
