@@ -112,6 +112,8 @@ def explain(error: Exception, connection: Connection) -> str:
 
 def as_number(value: object) -> float:
     """A number, a truth value or either as text. NaN for anything else, and for infinity."""
+    if isinstance(value, float):
+        return value if math.isfinite(value) else math.nan
     if isinstance(value, str):
         value = STATE_WORDS.get(value.strip().lower(), value)
     try:

@@ -79,7 +79,7 @@ class Grid:
         """A reading that has just come. A bad one is NaN, and `problem` says why."""
         with self._lock:
             now, sender = self._now(), self._senders[tag]
-            first = math.isnan(self._latest[tag, 1])
+            first = math.isnan(self._latest.item(tag, 1))
             fate, at = sender.place(value, stamp, now, patience(self._pace_s))
             if self._heartbeat and (fate != "good" or first):
                 # Whatever its stamp, this is the current value, and it will not be sent again.
@@ -140,6 +140,8 @@ class Grid:
         with self._lock:
             own_now = self._now()
             due = min(now, own_now) - min(self.period_s, MAX_WAIT_S)
+            if math.floor(due / self.period_s) < self._next_row:  # as it is for most calls
+                return Block.empty(len(self._tags))
             limits = self._limits()
             times, rows = [], []
             while self._spans:
@@ -211,9 +213,9 @@ class Grid:
         return math.ceil((at - 1e-6) / self.period_s)
 
     def _keep(self, tag: int, value: float, at: float) -> None:
-        if self._latest[tag, 1] > at:
-            at = self._latest[tag, 1]  # a tag's readings take effect in the order they came
-        self._latest[tag] = value, at
+        if (before := self._latest.item(tag, 1)) > at:
+            at = before  # a tag's readings take effect in the order they came
+        self._latest[tag, 0], self._latest[tag, 1] = value, at
         row = max(self._row_of(at), self._next_row, self._lost_row)
         self._pending.setdefault(row, {})[tag] = (value, at)
         if len(self._pending) > MAX_UNREAD_ROWS:

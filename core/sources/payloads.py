@@ -10,6 +10,7 @@ from plantwatch.core.sources.feed import as_number
 
 MAX_PAYLOAD_BYTES = 1_000_000
 MAX_DEPTH = 16
+BRANCH = (dict, list)
 TIME_FIELDS = ("timestamp", "time", "ts", "t", "Timestamp", "Time", "SourceTimestamp")
 QUALITY_FIELDS = ("quality", "Quality", "q")
 NAME_FIELDS = ("id", "name", "tag")
@@ -32,18 +33,16 @@ def read_payload(payload: bytes | bytearray, time_field: str = "") -> dict[str, 
         document = json.loads(payload)
     except (ValueError, RecursionError):
         document = payload.decode(errors="replace")
-    return dict(_walk(document, (), Field(0.0), (time_field,) if time_field else TIME_FIELDS))
+    if not isinstance(document, BRANCH):
+        return {"": Field(as_number(document))}
+    return dict(_walk(document, "", 0, Field(0.0), (time_field,) if time_field else TIME_FIELDS))
 
 
 def _walk(
-    node: Any, path: tuple[str, ...], around: Field, time_fields: tuple[str, ...]
+    node: Any, prefix: str, depth: int, around: Field, time_fields: tuple[str, ...]
 ) -> Iterator[tuple[str, Field]]:
     """`around` is what the enclosing objects say: their time, their unit, and NaN if they are bad."""
-    if not isinstance(node, dict | list):
-        value = math.nan if math.isnan(around.value) else as_number(node)
-        yield "/".join(path), Field(value, around.stamp, around.unit)
-        return
-    if len(path) == MAX_DEPTH:
+    if depth == MAX_DEPTH:
         return
     if isinstance(node, list):
         children = {_name(item) or str(position): item for position, item in enumerate(node)}
@@ -58,9 +57,13 @@ def _walk(
             around = around._replace(value=math.nan)
         if unit := _text(node, UNIT_FIELDS):
             around = around._replace(unit=unit)
+    bad, stamp, unit = math.isnan(around.value), around.stamp, around.unit
     for name, child in children.items():
-        step = name.replace("~", "~0").replace("/", "~1")  # as in a JSON pointer
-        yield from _walk(child, (*path, step), around, time_fields)
+        path = prefix + name.replace("~", "~0").replace("/", "~1")  # as in a JSON pointer
+        if isinstance(child, BRANCH):
+            yield from _walk(child, f"{path}/", depth + 1, around, time_fields)
+        else:
+            yield path, Field(math.nan if bad else as_number(child), stamp, unit)
 
 
 def _at(node: Any, path: str) -> Any:

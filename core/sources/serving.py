@@ -15,7 +15,7 @@ from asyncua import Server, ua
 from plantwatch.core.errors import InputError
 from plantwatch.core.samples import TagInfo
 from plantwatch.core.simulators.base import Simulator
-from plantwatch.core.sources import mqtt
+from plantwatch.core.sources import mqtt_client
 from plantwatch.core.sources.certificates import new_identity, read_certificates
 from plantwatch.core.sources.feed import explain
 from plantwatch.core.sources.opcua_client import silence_asyncua
@@ -123,7 +123,7 @@ async def _mqtt(topic: str, tags: Sequence[TagInfo], broker: Connection) -> Asyn
 
     async with AsyncExitStack() as stack:
         try:
-            client = stack.enter_context(mqtt.connect(broker))
+            client = stack.enter_context(mqtt_client.connect(broker))
         except OSError as error:
             raise InputError(explain(error, broker)) from None
         client.reconnect_delay_set(1, 5)

@@ -12,7 +12,7 @@ from math import inf
 from typing import Any
 
 import numpy as np
-from sqlalchemy import ColumnElement, delete, func, insert, select, update
+from sqlalchemy import ColumnElement, bindparam, delete, func, insert, select, update
 from sqlalchemy.orm import Session
 
 from plantwatch.core.samples import Block, Floats
@@ -20,6 +20,18 @@ from plantwatch.core.store.schema import Chunk, Recording
 
 CHUNK_ROWS = 2048
 OUTLINE_ROWS = 64
+
+# Every live plant runs these once a second, and building them costs more than running them.
+_ADD_CHUNK = insert(Chunk)
+_EXTEND_RECORDING = (
+    update(Recording)
+    .where(Recording.id == bindparam("recording_id"))
+    .values(
+        start=func.coalesce(Recording.start, bindparam("first")),
+        end=bindparam("last"),
+        rows=Recording.rows + bindparam("added"),
+    )
+)
 
 
 @dataclass(frozen=True)
@@ -35,18 +47,11 @@ class Envelope:
 
 
 def append(db: Session, recording_id: int, tag_ids: Sequence[int], block: Block) -> None:
-    """Add rows that are later than all that the recording holds."""
+    """Add rows that are later than all that the recording holds. A loaded `Recording` does not follow."""
     if len(block):
         _insert(db, recording_id, tag_ids, block)
-        db.execute(
-            update(Recording)
-            .where(Recording.id == recording_id)
-            .values(
-                start=func.coalesce(Recording.start, float(block.times[0])),
-                end=float(block.times[-1]),
-                rows=Recording.rows + len(block),
-            )
-        )
+        news = {"first": float(block.times[0]), "last": float(block.times[-1]), "added": len(block)}
+        db.connection().execute(_EXTEND_RECORDING, {"recording_id": recording_id, **news})
 
 
 def read(
@@ -146,11 +151,13 @@ def _insert(db: Session, recording_id: int, tag_ids: Sequence[int], block: Block
             "outline": _bytes(outline),
             "data": _bytes(np.column_stack([part.times, part.values])),
         }
-        db.connection().execute(insert(Chunk), chunk)
+        db.connection().execute(_ADD_CHUNK, chunk)
 
 
 def _reduce(summary: Floats, firsts: Any) -> Floats:
     """A coarser summary, whose rows begin at the rows `firsts`."""
+    if len(firsts) == len(summary):
+        return summary
     low, high = np.hsplit(summary[:, 2:], 2)
     times = [summary[firsts, 0], np.maximum.reduceat(summary[:, 1], firsts)]
     return np.column_stack([*times, np.fmin.reduceat(low, firsts), np.fmax.reduceat(high, firsts)])
