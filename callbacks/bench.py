@@ -6,7 +6,7 @@ from typing import Any
 from dash import Input, Output, State, no_update, set_props
 
 from plantwatch.callbacks import verdict as verdict_callbacks
-from plantwatch.callbacks.access import allowed, refusal
+from plantwatch.callbacks.access import allowed
 from plantwatch.callbacks.site import Site
 from plantwatch.components import bench, verdict
 from plantwatch.components.classes import class_options
@@ -49,11 +49,13 @@ def install(site: Site) -> Bench:
         detail = event_detail(workspace, int(shown) if int(shown) in ids else anchor["event_id"])
         if detail.event.id != int(shown):  # it has left the card
             set_props(bench.SHOWN, {"value": str(detail.event.id)})
-        taught = [
-            held.state for held in history.holdings(workspace, detail.plant) if held.state.kind != IGNORED
-        ]
-        form = {verdict.EXISTING: {"options": class_options(taught)}, verdict.ONLY: verdict.scope(len(ids))}
-        for part, properties in (bench.contents(detail, members, more) | form).items():
+        parts = bench.contents(detail, members, more, may_replay=allowed("operator"))
+        if allowed("expert"):
+            held = history.holdings(workspace, detail.plant)
+            taught = [holding.state for holding in held if holding.state.kind != IGNORED]
+            parts[verdict.EXISTING] = {"options": class_options(taught)}
+            parts[verdict.ONLY] = verdict.scope(len(ids))
+        for part, properties in parts.items():
             set_props(part, properties)
         return no_update if ids == known else ids
 
@@ -75,11 +77,8 @@ def install(site: Site) -> Bench:
 
     def layout(event: Event, *panels: Any) -> Any:
         may_judge, waiting = allowed("expert"), event.card_id is not None and event.verdict_id is None
-        form = verdict.form(
-            "Your verdict" if waiting else "Correct this event",
-            preview.view(None, False),
-            under_review=waiting,
-            refusal=None if may_judge else refusal("expert"),
+        form = (
+            verdict.form(preview.view(None, False), under_review=waiting) if may_judge else verdict.closed()
         )
         return bench.layout(event, news.view(event.id, event.verdict_id), form, panels, may_judge=may_judge)
 

@@ -63,7 +63,13 @@ def register(site: Site) -> None:
         number = {page.NEWER: number - 1, page.OLDER: number + 1}.get(ctx.triggered_id, 0)
         found = history.find_events(workspace, plant_id, _filter(plant, chosen), number)
         return [
-            page.events(plant, catalogue(workspace, plant_id), found, filtered=bool(chosen)),
+            page.events(
+                plant,
+                catalogue(workspace, plant_id),
+                found,
+                filtered=bool(chosen),
+                may_replay=allowed("operator"),
+            ),
             page.position(found),
             page.exports(plant, urlencode(chosen)),
             found.number == 0,

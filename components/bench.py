@@ -114,7 +114,9 @@ def news(catalogue: Catalogue, event: Event, seen_verdict_id: int | None, state:
     return html.Div(message, className="pw-contents", **attributes(data_state=str(state)))
 
 
-def contents(detail: EventDetail, members: Sequence[Member], more: bool) -> dict[str, dict[str, Any]]:
+def contents(
+    detail: EventDetail, members: Sequence[Member], more: bool, *, may_replay: bool
+) -> dict[str, dict[str, Any]]:
     """The properties of the bench's parts for one of the card's events, by id."""
     plant, event, closest = detail.plant, detail.event, detail.closest
     tags = min(MANY_TAGS if more else FEW_TAGS, len(plant.tags))
@@ -129,6 +131,7 @@ def contents(detail: EventDetail, members: Sequence[Member], more: bool) -> dict
         if detail.tampering
         else None
     )
+    replay = link_button("Replay", f"/plants/{plant.id}?event={event.id}", symbol="play-fill")
     comparison: list[Any] = []
     if not len(detail.rows):
         comparison = ["Its samples are no longer stored."]
@@ -142,7 +145,7 @@ def contents(detail: EventDetail, members: Sequence[Member], more: bool) -> dict
         },
         LINKS: {
             "children": [
-                link_button("Replay", f"/plants/{plant.id}?event={event.id}", symbol="play-fill"),
+                replay if may_replay else None,
                 link_button("Report", f"/events/{event.id}/report", symbol="printer", download=True),
             ]
         },

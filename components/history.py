@@ -86,8 +86,11 @@ def layout(
     )
 
 
-def events(plant: Plant, catalogue: Catalogue, page: EventPage, *, filtered: bool) -> html.Div:
+def events(
+    plant: Plant, catalogue: Catalogue, page: EventPage, *, filtered: bool, may_replay: bool
+) -> html.Div:
     def line(event: Event) -> list[Any]:
+        replay = link_button("Replay", f"/plants/{plant.id}?event={event.id}", "quiet", "play-fill")
         return [
             event_link(event.id),
             moment(event.start, plant.zone, named=False),
@@ -96,7 +99,7 @@ def events(plant: Plant, catalogue: Catalogue, page: EventPage, *, filtered: boo
             _source_of_name(plant, catalogue, event),
             telling_tags(plant, event),
             mode_badge(event.origin),
-            link_button("Replay", f"/plants/{plant.id}?event={event.id}", "quiet", "play-fill"),
+            replay if may_replay else None,
         ]
 
     if not page.events:

@@ -32,8 +32,7 @@ CHOICES = {
 """A new class's choice is its kind."""
 
 
-def form(title: str, preview: Any, *, under_review: bool, refusal: str | None) -> html.Section:
-    """With a `refusal` it can be seen and not used."""
+def form(preview: Any, *, under_review: bool) -> html.Section:
     choices = {key: label for key, label in CHOICES.items() if under_review or key != "unsure"}
     controls = [
         html.Legend("What is it?", className="visually-hidden"),
@@ -56,11 +55,15 @@ def form(title: str, preview: Any, *, under_review: bool, refusal: str | None) -
         button("Confirm verdict", CONFIRM, "primary", "check-lg"),
     ]
     return panel(
-        title,
-        refusal and hint(refusal),
+        "Your verdict" if under_review else "Correct this event",
         dcc.Store(JOB),
-        html.Fieldset(controls, disabled=bool(refusal), className="pw-stack review-form"),
+        html.Fieldset(controls, className="pw-stack review-form"),
     )
+
+
+def closed() -> html.Section:
+    """In the form's place, for whoever may not use it."""
+    return panel("Verdict", hint("An expert can name or correct this event."))
 
 
 def scope(events: int) -> dict[str, Any]:

@@ -211,8 +211,20 @@ def test_a_viewer_sees_an_event_whose_samples_have_expired_and_cannot_judge_it(p
     page.goto(f"/events/{event.id}")
     expect(page.locator("#bench-closest")).to_have_text("Its samples are no longer stored.")
     expect(page.locator("#bench-why")).to_contain_text("flow")
-    expect(page.get_by_label("New fault")).to_be_disabled()
-    expect(page.locator("#frame-toasts")).to_be_empty()
+    expect(page.get_by_text("An expert can name")).to_be_visible()
+    expect(page.get_by_label("New fault")).to_have_count(0)
+
+
+@pytest.mark.parametrize(("role", "replays"), [("viewer", 0), ("operator", 1)])
+def test_those_below_an_expert_look_at_an_event_without_a_refusal(page, rig, monkeypatch, role, replays):
+    monkeypatch.setattr(access, "current_role", lambda: role)
+    page.goto(f"/events/{rig.add_event().id}")
+    expect(page.get_by_role("link", name="Report", exact=True)).to_be_visible()
+    assert page.get_by_role("link", name="Replay").count() == replays
+    page.get_by_role("link", name="History").click()
+    expect(page.get_by_role("link", name="Under review")).to_be_visible()
+    assert page.get_by_role("link", name="Replay").count() == replays
+    assert page.locator(".pw-toast").all_inner_texts() == []  # a refusal would have come by now
 
 
 def test_history_filters_and_exports_and_classes_are_renamed_and_merged(page, rig):
