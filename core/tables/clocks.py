@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from plantwatch.core.tables import words
-from plantwatch.core.tables.columns import Column, named
+from plantwatch.core.tables.columns import Column, filled_down, named
 from plantwatch.core.tables.dates import parse_stamp
 from plantwatch.core.tables.options import OptionNeeded, ReadOptions
 from plantwatch.core.tables.table import quoted
@@ -78,9 +78,8 @@ class Clock:
         date, *clock = (column.strings for column in self.columns)
         if not any(":" in cell for cell in self.columns[1].sample):
             clock[0] = _with_colons(clock[0], self.columns[1])
-        # A report gives the date on a day's first row only, and a spreadsheet adds midnight to it.
-        date = pc.fill_null_forward(pc.if_else(pc.equal(date, ""), None, date)).fill_null("")
-        if any(":" in cell for cell in self.columns[0].sample):
+        date = filled_down(date)
+        if any(":" in cell for cell in self.columns[0].sample):  # a spreadsheet adds midnight to a date
             date = pc.replace_substring_regex(date, r"[ T](0?0|12):00(:00)?(\.0+)?( AM)?$", "")
         joined = pc.binary_join_element_wise(date, *clock, " ")
         return pc.if_else(pc.match_substring(clock[0], ":"), joined, clock[0])
@@ -125,6 +124,9 @@ def _clock_at(columns: list[Column], i: int, taken: set[Column], chosen: bool) -
         if column.kind == "stamp" and not any(stamp.seconds for stamp in stamps):
             near = columns[i + 1 : i + 2] + columns[max(i - 1, 0) : i] + columns[i + 2 : i + 4]
             clock.columns += [other for other in near if other.kind == "clock" and other not in taken][:1]
+            lost = any(other.kind == "word" and other.written in words.TIME for other in near)
+            if lost and len(clock.columns) == 1 and not chosen and len(set(stamps)) < len(stamps) / 2:
+                return None  # the days alone cannot order rows whose clock a spreadsheet has cut to 59:58.0
         for other in columns[columns.index(clock.columns[-1]) + 1 :][:1]:
             if other.written in words.MILLISECONDS and other.kind == "number":
                 clock.milliseconds = other

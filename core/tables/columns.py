@@ -21,6 +21,7 @@ from plantwatch.core.tables.numbers import Cells, NumberReader, decimal_mark, re
 from plantwatch.core.tables.options import OptionNeeded, ReadOptions
 from plantwatch.core.tables.sheets import Request, Sheet, sheet_of
 from plantwatch.core.tables.table import Finding, counted, quoted
+from plantwatch.core.tables.text import CODE_PAGES
 from plantwatch.core.tables.times import Ints, encoded
 
 _MAX_TRANSPOSED_CELLS = 5_000_000
@@ -69,6 +70,11 @@ class Column:
         return which, names + self.cells.words
 
 
+def filled_down(text: pa.ChunkedArray) -> pa.ChunkedArray:
+    """A report gives a date or a name on its first row only."""
+    return pc.fill_null_forward(pc.if_else(pc.equal(text, ""), None, text)).fill_null("")
+
+
 def named(columns: list[Column], name: str, option: str) -> Column:
     """The column that an option names."""
     for column in columns:
@@ -84,8 +90,10 @@ def read_columns(
     understood = sheet.understood
     if options.layout == "transposed" or (options.layout is None and _times_run_across(sheet)):
         sheet, understood.layout = _transposed(sheet), "transposed"
-    if understood.encoding == "cp1252" and not options.encoding:
-        findings.append(Finding("assumed", "The text is Western European (cp1252).", option="encoding"))
+    if understood.encoding in CODE_PAGES and not options.encoding:
+        findings.append(
+            Finding("assumed", f"The text's encoding is {understood.encoding}.", option="encoding")
+        )
     header = find_header(sheet.head, understood.header_row or options.header_row)
     if unused := header.unused:
         message = f"{counted(len(unused), 'row')} between the names and the data, first row {unused[0]}."

@@ -30,7 +30,7 @@ _IDLE = re.compile(
 
 AFTER_YEAR = r"([a-zA-Z]\d\d(?:\d\d)?):(\d\d:\d\d:\d\d)"
 """The colon after the date in 12MAR2026:23:40:00."""
-_CLOCK = re.compile(r"(?<!\d)(\d\d?):(\d\d?)(?::(\d\d?)(?:[.,:](\d+))?)?(?!\d)")
+_CLOCK = re.compile(r"(?<!\d)(\d\d?):(\d\d?)(?::(\d\d?)(?:[.,:;](\d+))?)?(?!\d)")
 _OTHER_CLOCK = re.compile(r"(?<=\d[ t_-])(\d\d?)[.h_-](\d\d)(?:[._-](\d\d)(?:[.,](\d+))?)?(?=$|[ z+])")
 _COMPACT = re.compile(r"((?:19|20)\d\d)(\d\d)(\d\d)(?:[ t_-]?(\d\d)(\d\d)(\d\d(?:\.\d+)?)?)?(z|[ t].*:.*)?")
 _OFFSET = re.compile(r"\s*(?:utc|gmt)?\s*([+-])(\d\d?):?(\d\d)?(?:\s*[(\[].*| [a-z]{3,4})?$")

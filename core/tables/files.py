@@ -67,7 +67,12 @@ def _sheets(name: str, stream: IO[bytes], options: ReadOptions) -> list[Sheet]:
         return [_parquet(name, stream)]
     if magic == b"PK\3\4":
         try:
-            check_workbook(stream)
+            archive = zipfile.ZipFile(stream)
+            members = [m for m in archive.infolist() if not (m.is_dir() or m.filename.startswith("__MACOSX"))]
+            if len(members) == 1:
+                limits.check(members[0].file_size, limits.MAX_BYTES, "unpacked bytes")
+                return [text_sheet(name, archive.open(members[0]), members[0].file_size, options)]
+            check_workbook(archive)
         except InputError:
             raise
         except (ValueError, RuntimeError) as error:  # zipfile's words for a bad offset, and for a password

@@ -23,7 +23,7 @@ def _assignments(kind: click.ParamType) -> Callable[..., dict[str, Any]]:
 
 _FLAGS = [
     click.option("--sheet", help="The sheet of a workbook."),
-    click.option("--encoding", help="Such as cp1251 or gbk."),
+    click.option("--encoding", help="Such as cp1250 or big5."),
     click.option("--delimiter", help=r"One character; \t for a tab."),
     click.option("--decimal", type=click.Choice(CHOICES["decimal"]), help="The decimal mark."),
     click.option("--header-row", type=int, help="The row with the names, from 1; 0 for none."),

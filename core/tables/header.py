@@ -168,6 +168,7 @@ def _names_row(head: Rows, above: list[int], kinds: list[str]) -> int:
             timely,
             not row[0].startswith("#"),
             not (prose and at - 1 in above and _filled(head[at - 1]) >= _filled(row)),
+            not (at - 2 in above and at - 1 in above and _is_units(head[at - 1], kinds)),
             at,
         )
 
@@ -207,7 +208,7 @@ def _describe(header: Header, above: dict[int, list[str]], kinds: list[str]) -> 
             header.units = [re.sub(r"^\[(.*)\]$|^\((.*)\)$|^-+$", r"\1\2", unit) for unit in row]
         elif i == at + 1 and not row[0] and all(len(cell) <= 10 and kind(cell) != "number" for cell in row):
             header.units = [cell.strip("-") and cell for cell in row]
-        elif i == at + 1 and not row[0] and all(kind(cell) != "number" for cell in row):
+        elif i == at + 1 + any(header.units) and not row[0] and all(kind(cell) != "number" for cell in row):
             header.descriptions = row
         elif i > at:
             header.unused.append(i + 1)

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from plantwatch.core.tables import limits, words
-from plantwatch.core.tables.columns import Column, named
+from plantwatch.core.tables.columns import Column, filled_down, named
 from plantwatch.core.tables.options import OptionNeeded, ReadOptions
 from plantwatch.core.tables.times import NO_TIME, Ints
 
@@ -16,6 +16,10 @@ _WEAK = words.Names("id key measurement")
 
 def find_keys(columns: list[Column], times: Ints, options: ReadOptions) -> list[Column]:
     """The columns whose cells together name a row's tag; none for a wide table."""
+    if any(column.written in words.VALUE for column in columns):
+        for column in columns:
+            if column.written in words.TAG and 2 * column.sample.count("") > len(column.sample):
+                column.text = filled_down(column.strings)
     if options.tag_column:
         return [named(columns, options.tag_column, "tag_column")]
     if options.layout not in (None, "long"):

@@ -69,7 +69,9 @@ def _holds_quality(column: Column) -> bool:
     if re.fullmatch(r"sts\d+", words.plain(column.written)):
         return True
     if column.kind != "number":
-        verdicts = any(words.plain(cell).startswith(("good", "bad", "gut")) for cell in cells)
+        verdicts = "{ok}" in cells or any(
+            words.plain(cell).startswith(("good", "bad", "gut")) for cell in cells
+        )
         return verdicts or (
             "OK" in cells and all(t in words.GOOD or t in words.BAD for t in column.categories[1] if t)
         )

@@ -137,15 +137,28 @@ def _rule(record: Record, clashes: Ints, in_order: bool) -> str:
     if len(clashes) <= max(0.1 * len(record.times), 2):
         return "last"
     unit = _resolution(record.times)
-    if in_order and unit > 1 and np.median(np.diff(np.unique(record.times)).tolist() or [unit]) == unit:
+    coarse = unit > 1 and np.median(np.diff(np.unique(record.times)).tolist() or [unit]) == unit
+    if in_order and coarse and not _interleaved(record):
         return "spread"
     at = clashes[0]
     raise OptionNeeded(
         f"Rows {record.rows[at - 1]} and {record.rows[at]} both have the time {shown(record.times[at])} but "
-        f"different values, as do {len(clashes) - 1:,} more. If a column tells machines apart, it is the "
-        "tag_column.",
+        f"different values, as do {len(clashes) - 1:,} more. If they are of different tags or machines, "
+        "the tag_column must tell them apart.",
         "duplicates",
     )
+
+
+def _interleaved(record: Record) -> bool:
+    """Whether values are far closer to their like at the stamp before than to the row before."""
+    lag = int(np.median(np.unique(record.times, return_counts=True)[1]))
+    votes = [
+        np.count_nonzero(np.abs(np.diff(values[lag - 1 :])) > 5 * np.abs(values[lag:] - values[:-lag]))
+        > 0.6 * max(len(values) - lag, 1)
+        for tag, values in record.values.items()
+        if tag != LABELS
+    ]
+    return 2 * sum(votes) >= len(votes)
 
 
 def _spread(record: Record) -> None:

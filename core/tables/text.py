@@ -26,8 +26,11 @@ from plantwatch.core.tables.table import Understood
 BLOCK_BYTES = 2**23
 _HEAD_BYTES = 2**22
 _DELIMITERS = "\t;,|"
-# A table of numbers has too few letters to tell code pages apart; others are named with the option.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+# A table of numbers has too few letters to tell more code pages apart; others are named with the option.
+CODE_PAGES = ["cp1252", "gb18030", "cp932", "cp949", "cp1251"]
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", *CODE_PAGES]
+_MASKED = re.compile(r""""[^"]*"|'|(?<=,\d\d:\d\d:\d\d);(?=\d{3},)""")
+"""No delimiters: quoted text, and the semicolon that Logix trends write before the milliseconds."""
 
 
 def text_sheet(name: str, stream: IO[bytes], size: int, options: ReadOptions) -> Sheet:
@@ -37,12 +40,16 @@ def text_sheet(name: str, stream: IO[bytes], size: int, options: ReadOptions) ->
     encoding = options.encoding or _encoding(sample, cut)
     lines = io.StringIO(sample.decode(encoding, "replace").lstrip("\ufeff"), newline="").readlines()
     limits.check(max(map(len, lines), default=0), limits.MAX_ROW_BYTES, "characters in one row")
+    if re.match(r'\s*(<(\?xml|!doctype|html|table)|[\s\[]*\{\s*")', "".join(lines[:3])[:200], re.IGNORECASE):
+        raise InputError("This is HTML, XML or JSON. Save the table as CSV or xlsx.")
     delimiter = options.delimiter or _delimiter(lines[:HEAD_ROWS])
     head: Rows = []
     ends = [0]  # lines taken by the rows so far: a quoted cell can span several
     for row, end in islice(_rows(lines[: -1 if cut else None], delimiter, 0), HEAD_ROWS):
         head.append([cell.strip() for cell in row])
         ends.append(end)
+    if delimiter == " " and head:
+        _rejoin_names(head, [lines[end - 1] for end in ends[1:]])
     rows = len(lines) * max(size, len(sample)) // max(len(sample), 1)
     if cut and head:
         # With a margin, since later rows may be longer. The exact count is checked while reading.
@@ -76,7 +83,11 @@ def _encoding(sample: bytes, cut: bool) -> str:
             "This is neither a workbook, nor Parquet, nor text in a known encoding.", "encoding"
         )
     # Symbols such as − and ℃ count against a match, but valid UTF-8 is no accident.
-    return min(matches, key=lambda match: match.encoding != "utf_8" or b"\0" in sample[:8]).encoding
+    return min(
+        (name != "utf_8" or b"\0" in sample[:8], match.chaos, _ENCODINGS.index(name), name)
+        for match in matches
+        for name in match.could_be_from_charset
+    )[-1]
 
 
 def _delimiter(lines: list[str]) -> str:
@@ -89,9 +100,7 @@ def _delimiter(lines: list[str]) -> str:
     sniffer = csv.Sniffer()
     sniffer.preferred = list(_DELIMITERS)
     try:
-        return sniffer.sniff(
-            "\n".join(re.sub(r'"[^"]*"|\'', "x", line) for line in typical), _DELIMITERS
-        ).delimiter
+        return sniffer.sniff("\n".join(_MASKED.sub("x", line) for line in typical), _DELIMITERS).delimiter
     except csv.Error:
         return " "
 
@@ -109,6 +118,15 @@ def _rows(lines: list[str], delimiter: str, before: int) -> Iterator[tuple[list[
             yield row, start
     except csv.Error as error:
         raise InputError(f"Row {before + start + 1} cannot be read: {error}.") from None
+
+
+def _rejoin_names(head: Rows, lines: list[str]) -> None:
+    """In aligned columns, a single space is part of a name, if that gives each column one."""
+    width = Counter(map(len, head)).most_common(1)[0][0]
+    for i, line in enumerate(lines):
+        names = re.split(r"\s{2,}", line.strip())
+        if len(head[i]) > width >= len(names) >= width - 1:
+            head[i] = names
 
 
 def _swallowed(cell: str, delimiter: str, width: int) -> bool:

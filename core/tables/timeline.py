@@ -15,7 +15,7 @@ from plantwatch.core.tables.columns import Column
 from plantwatch.core.tables.options import OptionNeeded, ReadOptions
 from plantwatch.core.tables.records import LABELS, Part, Record
 from plantwatch.core.tables.table import Finding, counted, quoted
-from plantwatch.core.tables.times import NO_TIME, SECOND, Ints, typical_step
+from plantwatch.core.tables.times import DAY, NO_TIME, SECOND, Ints, typical_step
 from plantwatch.core.tables.zones import refuse_repeated_hour, to_utc
 
 _EXAMINED = 10_000
@@ -140,18 +140,29 @@ class Timeline:
                 record.times = record.rows.astype(np.int64)
             return record
         steps = np.diff(record.times)
-        if np.count_nonzero(steps < 0) > np.count_nonzero(steps > 0):
+        if newest_first := np.count_nonzero(steps < 0) > np.count_nonzero(steps > 0):
             record.take(slice(None, None, -1))
             self._note("order", "The file has the newest row first.")
-        elif (steps < 0).any() and self.part.understood.layout != "long":
-            self._note(
-                "order", f"Time goes back at row {record.rows[np.argmax(steps < 0) + 1]}; rows are sorted."
-            )
+        elif len(late := _closing_midnights(record.times)):
+            record.times = record.times.copy()
+            record.times[late] += DAY
+            self._note("assumed", f"00:00 ends the day in row {record.rows[late[0]]}, and in rows like it.")
         if self.kind == "local" and self.options.zone:
             record.times = to_utc(record.times, record.rows, self.options.zone)
         elif self.kind == "local" and not self.options.duplicates and list(record.values) != [LABELS]:
             refuse_repeated_hour(record.times, record.rows)
+        back = np.diff(record.times) < 0
+        if back.any() and not newest_first and self.part.understood.layout != "long":
+            self._note("order", f"Time goes back at row {record.rows[np.argmax(back) + 1]}; rows are sorted.")
         return record
+
+
+def _closing_midnights(times: Ints) -> Ints:
+    """The positions of midnights that bear the date of the day that they end, as meters write them."""
+    back = np.flatnonzero(np.diff(times) < 0) + 1
+    back = back[(times[back] % DAY == 0) & (times[back - 1] < times[back] + DAY)]
+    after = np.minimum(back + 1, len(times) - 1)
+    return back[(times[after] > times[back] + DAY) | ((after == back) & (len(back) > 1))]
 
 
 def _is_note(cell: str, columns: list[Column], at: int) -> bool:

@@ -22,7 +22,7 @@ HOUR = 3600 * SECOND
 DAY = 24 * HOUR
 
 _AFTER_HOUR = (
-    r"^(?P<minute>[0-5]?\d)(?::(?P<second>[0-5]?\d|60)(?:[.,:](?P<part>\d+))?)?(?P<rest>$|[^\d:].*)$"
+    r"^(?P<minute>[0-5]?\d)(?::(?P<second>[0-5]?\d|60)(?:[.,:;](?P<part>\d+))?)?(?P<rest>$|[^\d:].*)$"
 )
 _RESPELLINGS = {
     AFTER_YEAR: r"\1 \2",
@@ -31,7 +31,16 @@ _RESPELLINGS = {
 }
 """Clocks get their colons, so that they can be split."""
 _ORDERS = {"dmy": "day, month, year", "mdy": "month, day, year", "ymd": "year, month, day"}
-_EPOCHS = {"seconds": 1.0, "milliseconds": 1e3, "microseconds": 1e6, "nanoseconds": 1e9}
+_COUNTS = {
+    "spreadsheet days": (1 / 86_400, 25_569, 20_000, 80_000),
+    "MATLAB days": (1 / 86_400, 719_529, 720_000, 760_000),
+    ".NET ticks": (1e7, 621_355_968e9, 6.3e17, 6.5e17),
+    "Windows file times": (1e7, 116_444_736e9, 1.2e17, 1.5e17),
+} | {
+    f"{unit}seconds since 1970": (scale, 0, 3e8 * scale, 4e9 * scale)
+    for unit, scale in {"": 1.0, "milli": 1e3, "micro": 1e6, "nano": 1e9}.items()
+}
+"""Times as numbers: the count per second, the count in 1970, and the range that gives the form away."""
 
 
 @dataclass
@@ -169,25 +178,26 @@ def from_calendar(year: NDArray[Any], month: NDArray[Any], day: NDArray[Any]) ->
 
 
 def number_format(typical: float, days: bool) -> str | None:
-    """What kind of time a number of this size is, if any. `days` admits a spreadsheet's day numbers."""
-    if days and 20_000 < typical < 80_000:
-        return "spreadsheet days"
-    for unit, scale in _EPOCHS.items():
-        if 3e8 < typical / scale < 4e9:
-            return f"{unit} since 1970"
-    return None
+    """What kind of time a number of this size is, if any. `days` admits numbers of days."""
+    forms = (
+        form
+        for form, (scale, _, low, high) in _COUNTS.items()
+        if low < typical < high and (days or scale >= 1)
+    )
+    return next(forms, None)
 
 
 def read_numbers(numbers: Floats, form: str) -> Times:
     """Times from numbers in a form that `number_format` gave."""
-    if form == "spreadsheet days":
-        seconds = (numbers - 25_569) * 86_400
-        # Day numbers are rounded when they are written, mostly to less than a second.
+    scale, origin, _, _ = _COUNTS[form]
+    if origin:
+        seconds = (numbers - origin) / scale
+        # Such numbers are rounded when they are written or read, mostly to less than a second.
         steps = np.abs(np.diff(seconds))
         fine = np.count_nonzero((steps > 0) & (steps < 0.8)) > len(steps) / 10
         micros, kind = np.round(seconds, 3 if fine else 0) * SECOND, "local"
     else:
-        micros, kind = numbers * (SECOND / _EPOCHS[form.split()[0]]), "epoch"
+        micros, kind = numbers * (SECOND / scale), "epoch"
     return Times(whole(np.where((micros > 0) & (micros < 7e15), micros, np.nan)), form, kind)
 
 

@@ -13,6 +13,7 @@ from plantwatch.core.tables.options import ReadOptions
 from plantwatch.core.tables.table import Finding, counted, listed, quoted
 
 _PLACEHOLDERS = (-999.0, -999.25, -999.9, -999.99, -9999.0, -9999.9, -9999.99, -99999.0, -999999.0)
+_PLACEHOLDERS += (-32768.0, -32767.0, 32767.0, 9999.0, 9999.9, 9999.99, 99999.0, 999999.0)
 _OVERFLOW = 1e30
 
 
@@ -39,10 +40,11 @@ class ValueReader:
         low, high = np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)
         if low <= -_OVERFLOW or high >= _OVERFLOW:
             values = self._without(tag, values, np.abs(values) >= _OVERFLOW, "overflow")
-            low = np.fmin.reduce(values, initial=np.inf)
+            low, high = np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)
         missing = list(self.options.missing)
-        if low in _PLACEHOLDERS and not ((values > low) & (values < low / 2)).any():
-            missing += [] if tag in self.options.keep else [low]
+        for end in () if tag in self.options.keep else (min(low, 0), max(high, 0)):
+            if end in _PLACEHOLDERS and not ((values != end) & (values / end > 0.5)).any():
+                missing.append(end)
         for number in missing:
             values = self._without(tag, values, values == number, f"{number:g}")
         return values

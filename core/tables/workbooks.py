@@ -19,28 +19,27 @@ from plantwatch.core.tables.table import Understood, quoted
 _FILLED_CELL = re.compile(rb"""r=["']([A-Za-z]+)(\d+)["'][^<>/]{0,150}>""")
 
 
-def check_workbook(stream: IO[bytes]) -> None:
+def check_workbook(archive: zipfile.ZipFile) -> None:
     """Refuse an archive that unpacks to too much, or whose far-flung cells would make a huge sheet."""
-    with zipfile.ZipFile(stream) as archive:
-        if "xl/workbook.xml" not in archive.namelist():
-            raise InputError("This archive is not an xlsx workbook. Unpack it, or save it as xlsx.")
-        unpacked = sum(member.file_size for member in archive.infolist())
-        limits.check(unpacked, limits.MAX_WORKBOOK_BYTES, "bytes in the unpacked workbook")
-        cells = 0
-        for member in archive.infolist():
-            rows = columns = 0
-            with archive.open(member) as part:
-                tail = b""
-                while block := part.read(2**22):
-                    if found := _FILLED_CELL.findall(tail + block):
-                        letters, numbers = zip(*found, strict=True)
-                        rows = max(rows, *(int(number[:12]) for number in set(numbers)))
-                        columns = max(columns, *map(_column_number, set(letters)))
-                        limits.check(
-                            cells + rows * columns, limits.MAX_WORKBOOK_CELLS, "cells in the workbook"
-                        )
-                    tail = block[-200:]
-            cells += rows * columns
+    if "xl/workbook.xml" not in archive.namelist():
+        raise InputError(
+            "This archive is neither an xlsx workbook nor one text file. Unpack it, or save it as xlsx."
+        )
+    unpacked = sum(member.file_size for member in archive.infolist())
+    limits.check(unpacked, limits.MAX_WORKBOOK_BYTES, "bytes in the unpacked workbook")
+    cells = 0
+    for member in archive.infolist():
+        rows = columns = 0
+        with archive.open(member) as part:
+            tail = b""
+            while block := part.read(2**22):
+                if found := _FILLED_CELL.findall(tail + block):
+                    letters, numbers = zip(*found, strict=True)
+                    rows = max(rows, *(int(number[:12]) for number in set(numbers)))
+                    columns = max(columns, *map(_column_number, set(letters)))
+                    limits.check(cells + rows * columns, limits.MAX_WORKBOOK_CELLS, "cells in the workbook")
+                tail = block[-200:]
+        cells += rows * columns
 
 
 def _column_number(letters: bytes) -> int:

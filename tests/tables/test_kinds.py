@@ -4,12 +4,14 @@
 
 import gzip
 import io
+import zipfile
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from plantwatch import read_table
+from plantwatch.core.errors import InputError
 from plantwatch.core.tables.reading import inspect_table
 
 TIMES = pd.date_range("2026-03-13 11:58", periods=6, freq="min")
@@ -27,6 +29,8 @@ def export(top, row, bottom="", *, bad="", good="", poor="", comma=False):
     for n, (t, a, b) in enumerate(zip(TIMES, FLOW, TEMP, strict=True), 1):
         cells = {"n": n, "t": t, "s": t.value // 10**9, "a": number(a), "b": number(b), "good": good}
         cells["days"] = f"{t.value / 864e11 + 25569:.6f}"
+        cells["datenum"] = f"{t.value / 864e11 + 719529:.7f}"
+        cells |= {"ticks": t.value // 100 + 621355968 * 10**9, "filetime": t.value // 100 + 116444736 * 10**9}
         for tag, value in [("FT1", a), ("TT2", b)] if "{tag}" in row else [("", a)]:
             lines.append(row.format(**cells, tag=tag, v=number(value), q=poor if np.isnan(value) else good))
     return "\n".join(filter(None, [top, *lines, bottom])) + "\n"
@@ -89,6 +93,13 @@ KINDS = {
     "spaces and quotes": export('"Time", "FT1", "TT2"', '"{t}", "{a}", "{b}"'),
     "Graphtec": export("Vendor,GRAPHTEC\nCH,Signal name,Input,Range,Filter\nCH1,CH 1,TEMP,TC_K,Off\nData\nNumber,Date&Time,ms,FT1,TT2\nNO.,Time,ms,kg/h,degC", "{n},{t:%Y/%m/%d %H:%M:%S},0,+ {a},+ {b}", bad="BURNOUT"),
     "R": export('"date","FT1","TT2"', '"{n}","{t}",{a},{b}', bad="NA"),
+    "Logix trend": export('"Trend Name:","T"\n"Start Time:",03/13/2026,11:58:00;000\n\nHeader:,Date,Time,"FT1","TT2"', "Data,{t:%m/%d/%Y,%T};000,{a},{b}"),
+    "descriptions below units": export(",FT1,TT2\n,kg/h,degC\n,Feed,Reactor", "{t},{a},{b}"),
+    ".NET ticks": export("Timestamp,FT1,TT2", "{ticks},{a},{b}", bad="99999"),
+    "Windows file times": export("Timestamp,FT1,TT2", "{filetime},{a},{b}", bad="-32768"),
+    "MATLAB days": export("time,FT1,TT2", "{datenum},{a},{b}", bad="32767"),
+    "Niagara": export("Timestamp,FT1,Status,TT2,Status", "{t},{a},{q},{b},{good}", bad="0", good="{ok}", poor="{down}"),
+    "names once": export("Tag,Time,Value", ",{t},{a}").replace("\n,", "\nFT1,", 1) + "TT2" + export("", ",{t},{b}"),
     "times across": pd.DataFrame({"FT1": FLOW, "TT2": TEMP}, TIMES).T.to_csv(),
 }  # fmt: skip
 
@@ -113,7 +124,39 @@ def test_encodings_and_line_ends(encoding, line_end):
     assert [tag.unit for tag in table.tags] == ["m³/h", "°C"]
 
 
-def test_gzip_and_open_files():
+@pytest.mark.parametrize(
+    ("encoding", "names"),
+    [
+        ("gbk", ["给水流量", "主汽温度"]),
+        ("cp932", ["給水流量", "タンク温度"]),
+        ("cp949", ["급수유량", "증기압력"]),
+        ("cp1251", ["Расход воды", "Температура"]),
+        ("cp1252", ["Füllstand m³", "Température"]),
+    ],
+)
+def test_code_pages(encoding, names):
+    assert list(read_table(export(";".join(["Time", *names]), "{t};{a};{b}").encode(encoding))) == names
+
+
+def test_names_with_spaces_above_aligned_columns():
+    text = export("Date        Time      Feed flow   Top temperature", "{t}   {a:>9}   {b:>9}", bad="NaN")
+    check(read_table(text.encode()).rename(columns={"Feed flow": "FT1", "Top temperature": "TT2"}))
+
+
+def test_a_long_file_without_its_tag_column_is_not_one_tag():
+    with pytest.raises(InputError, match="different tags"):
+        read_table(export("Time,Value", "{t},{a}\n{t},{b}", bad="1250").encode())
+
+
+def test_a_web_page_called_xls_is_named_for_what_it_is():
+    with pytest.raises(InputError, match="HTML"):
+        read_table(export("<html><table>", "<tr><td>{t}</td><td>{a}</td></tr>").encode())
+
+
+def test_packed_and_open_files():
+    with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("export/trend.csv", KINDS["HAI"])
+    check(read_table(packed.getvalue()))
     check(read_table(gzip.compress(KINDS["HAI"].encode())))
     check(read_table(io.StringIO(KINDS["HAI"])))
 

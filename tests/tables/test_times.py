@@ -6,7 +6,7 @@ import pytest
 
 from plantwatch import InputError, read_table
 from plantwatch.core.tables.grid import on_grid
-from plantwatch.core.tables.options import OptionNeeded
+from plantwatch.core.tables.options import OptionNeeded, ReadOptions
 from plantwatch.core.tables.reading import inspect_table
 
 START = pd.Timestamp("2026-03-13")
@@ -101,6 +101,24 @@ def test_times_without_dates_give_the_period_only():
 def test_stamps_without_their_seconds_lose_no_row():
     times = pd.date_range("2026-03-13 08:00:20", periods=20, freq="10s")
     assert list(read_table(stamped(times.strftime("%Y-%m-%d %H:%M"))).index) == list(times)
+
+
+def test_midnight_under_the_date_of_the_day_that_it_ends():
+    times = pd.date_range("2026-01-13 01:00", periods=72, freq="h")
+    stamps = (times - pd.Timedelta("1s")).strftime("%Y-%m-%d ") + times.strftime("%H:%M")
+    frame = read_table(stamped(stamps))
+    assert list(frame.index) == list(times) and frame["a"].is_monotonic_increasing
+
+
+def test_rows_whose_clock_has_lost_its_hours_are_not_spread_over_the_day():
+    rows = "".join(f"9/25/2017,59:{second}.0,{second}.5\n" for second in range(30, 60))
+    assert isinstance(read_table(f"Date,Time,a\n{rows}".encode()).index, pd.RangeIndex)
+
+
+def test_the_end_of_summer_time_is_not_reported_as_disorder():
+    times = pd.date_range("2026-10-25", periods=30, freq="10min", tz="Europe/Berlin")
+    table = inspect_table(stamped(times.tz_localize(None)), ReadOptions(zone="Europe/Berlin"))
+    assert list(table.frame.index) == list(times) and "order" not in [each.kind for each in table.findings]
 
 
 def test_a_few_duplicates_are_merged_and_many_are_asked_about():
