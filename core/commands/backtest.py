@@ -1,6 +1,7 @@
 """`plantwatch backtest`: would it have caught what happened in a plant's history?"""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,10 +16,11 @@ from plantwatch.core.tables.options import ReadOptions
 from plantwatch.core.terminal import progress_bar, say
 
 if TYPE_CHECKING:
-    from plantwatch.core.detection.backtest import Backtest
+    from plantwatch.core.detection.backtest import Alert, Backtest
     from plantwatch.core.detection.blind_spots import BlindSpots
 
 RANGE = "FROM TO"
+FALSE_EVENTS_SHOWN = 100
 
 
 @click.command()
@@ -88,7 +90,12 @@ def command(
         result = backtest(
             monitor, frame, truth, seen=seen, stopped=still, horizon_s=horizon_s, period_s=period_s
         )
-    say(*caveats([table]), *_summary(result, dated=frame.index.dtype.kind == "M"))
+
+    def behind(alert: "Alert") -> str:
+        first, last = frame.index.searchsorted([alert.start, alert.raised])
+        return ", ".join(reason.tag for reason in monitor.explain(frame, first, last)[:3])
+
+    say(*caveats([table]), *_summary(result, behind, dated=frame.index.dtype.kind == "M"))
     if with_map:
         with progress_bar() as progress:
             history = runs((truth == NORMAL) & ~seen & ~still)
@@ -96,7 +103,7 @@ def command(
         say("", *_map(found))
 
 
-def _summary(result: "Backtest", dated: bool) -> Iterator[str]:
+def _summary(result: "Backtest", behind: Callable[["Alert"], str], dated: bool) -> Iterator[str]:
     def at(place: int) -> str:
         return str(place) if dated else f"row {place + 1}"
 
@@ -108,11 +115,16 @@ def _summary(result: "Backtest", dated: bool) -> Iterator[str]:
             outcome = "an event was still open"
         else:
             timing = "early" if incident.delay_s < 0 else "after its start"
-            outcome = f"raised {abs(incident.delay_s):,.0f} s {timing}, as {incident.called}"
+            outcome = (
+                f"raised {timedelta(seconds=round(abs(incident.delay_s)))} {timing}, as {incident.called}"
+            )
         yield f"  {incident.name}, {at(incident.start)} to {at(incident.end)}: {outcome}"
     rate = "" if result.false_events_per_week is None else f", {result.false_events_per_week:,.1f} a week"
     yield f"False events: {result.false_events:,} in {result.quiet_s / 3600:,.1f} h{rate}"
-    yield from (f"  {at(a.start)} to {at(a.end)}: {a.label}" for a in result.alerts if a.outcome == "false")
+    for alert in [alert for alert in result.alerts if alert.outcome == "false"][:FALSE_EVENTS_SHOWN]:
+        yield f"  {at(alert.start)} to {at(alert.end)}: {alert.label} ({behind(alert)})"
+    if result.false_events > FALSE_EVENTS_SHOWN:
+        yield f"  and {result.false_events - FALSE_EVENTS_SHOWN:,} more"
     yield from result.cautions
 
 

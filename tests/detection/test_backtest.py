@@ -101,7 +101,7 @@ def test_the_command_trains_on_a_stretch_and_tests_on_the_rest(tmp_path):
 
     said = run("--normal", "1", "1500", "--event", "trip", "2101", "2200", "--blind-spots").output
     assert "Caught 1 of 1" in said
-    assert " s early, as unknown" in said
+    assert " early, as unknown" in said
     assert "False events: 1 in 0.7 h" in said
     assert said.splitlines()[-5].startswith("flow")
     assert "False events: 0" in run("--normal", "1", "1500", "--stopped", "flow", "25.5").output
