@@ -9,10 +9,12 @@ In normal operation each is about 0 ± 1.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from plantwatch.core.detection.gaussian import Gaussian, residual_weights
 from plantwatch.core.detection.history import History
@@ -25,9 +27,9 @@ CHANNELS = 3
 LEVEL, MISMATCH, SURPRISE = range(CHANNELS)
 RIDGE = 1e-3  # no tag is taken to be more exact than 3% of its spread
 EVIDENCE = 12.0  # the chi-square that earns a predictor its place
-LEVEL_DRIFT = 0.25
+LEVEL_DRIFT = 0.25  # of the drift is allowed to a level, so that a runaway is caught in the end
 FOLDS = 5
-LONGEST_BLOCK = 200
+LONGEST_BLOCK = 200  # rows
 CHUNK = 256  # rows that are worked on together, few enough to stay in the processor's cache
 
 
@@ -46,6 +48,12 @@ class Relations:
         mismatch = residual_weights(covariance[:tags, :tags], tags, gain)
         return cls(np.hstack([np.diag(1 / level_scale), mismatch]), residual_weights(covariance, tags, gain))
 
+    @cached_property
+    def reliance(self) -> NDArray[np.bool_]:
+        """(tags, 3 × tags) which channels each tag enters."""
+        tags = len(self.static)
+        return np.hstack([self.static != 0, self.dynamic.reshape(-1, tags, tags).any(axis=0)])
+
     def channels(self, lagged: Floats) -> Floats:
         """(rows, 3 × tags)"""
         return np.concatenate((lagged[:, : len(self.static)] @ self.static, lagged @ self.dynamic), axis=1)
@@ -58,8 +66,10 @@ class Baseline:
     band: Floats
     """(2, tags) the usual range, in the tags' units."""
     bounds: Floats
+    """(2, tags) the plausible range, standardised like all that follows."""
     resolution: Floats
     still_limits: Floats
+    gap_limits: Floats
     relations: Relations
     sample: Gaussian
     lagged: Gaussian
@@ -90,6 +100,7 @@ def fit_baseline(history: History) -> tuple[Baseline, list[Relations]]:
         history.bounds(),
         history.resolution(),
         history.still_limits(),
+        history.gap_limits(),
         Relations.fit(covariance, rows, level_scale),
         Gaussian(np.linalg.inv(covariance[:tags, :tags])),
         Gaussian(np.linalg.inv(covariance)),

@@ -106,12 +106,12 @@ class Extents:
             highs[code] = np.maximum(mean + reach * spread, high + RARE_MARGIN)
         return cls((lows + highs) / 2, 2 / (highs - lows), strictness)
 
-    def novelty(self, features: Floats, codes: Ints, separations: Floats, missing: Marks | None) -> Floats:
-        """(rows,) above 1 where a row is not of the class given. Missing tags (rows, tags) do not count."""
+    def novelty(self, features: Floats, codes: Ints, separations: Floats, spoiled: Marks | None) -> Floats:
+        """(rows,) above 1 where a row is not of the class given. Spoiled channels do not count."""
         offsets = self.centres.take(codes, axis=0)
         offsets -= features
         offsets *= self.weights.take(codes, axis=0)
-        if missing is not None:
-            offsets *= ~np.tile(missing, features.shape[1] // missing.shape[1])
+        if spoiled is not None:
+            offsets *= ~np.tile(spoiled, features.shape[1] // spoiled.shape[1])
         doubts = np.maximum(ambiguity(separations), self.strictness.take(codes))
         return np.abs(offsets, out=offsets).max(axis=1) * doubts

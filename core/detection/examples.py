@@ -24,7 +24,7 @@ TENTHS = np.array(
 MOST_ROWS = 3000  # of a class
 MOST_VALUES = 4_000_000  # of a class: its rows × its features
 MOST_ROWS_DESCRIBED = 20_000  # of a class, for a classifier that brings its own features
-SETTLED_ROWS = 300
+SETTLED_ROWS = 300  # into a stretch, from where all rows are as likely to be chosen
 WANDERING_VARIANCE = 2.0
 LEAST_JUMP, JUMP_MARGIN = 6.0, 1.5
 
@@ -124,7 +124,7 @@ def jump_limits(lessons: Lessons, history: History, baseline: Baseline, seed: in
     static = baseline.relations.static
     rows = np.arange(1, len(history.z), len(history.z) // (3 * MOST_ROWS) + 1)
     normal = jumps(*(baseline.sample.complete(history.z[at]) @ static for at in (rows, rows - 1)))
-    sizes, y = [np.empty((0, static.shape[1]))], [np.empty(0, int)]
+    sizes, y = [], []
     for run, codes in zip(lessons.runs, choose(lessons, MOST_ROWS, seed), strict=True):
         rows = np.flatnonzero(codes[1:] > 0) + 1
         now, before = (

@@ -13,6 +13,7 @@ WINDOWS = (3, 12, 32)  # rows
 LONG_WINDOW = 128  # joins them where the examples of every class are long
 LONG_GAIN = 3.0  # makes up for how little its statistics vary
 MEMORY = WINDOWS[-1]
+NEARLY_ALL = 1 - 1e-9  # so that rounding cannot decide the spread of a huge steady value
 QUIETEST = 0.1  # keeps the logarithm of a variance from making much of a tag that rests
 
 
@@ -36,10 +37,8 @@ class Statistics(NamedTuple):
         rows, windows, channels = means.shape
         features = np.empty((rows, 2, windows - 1, channels))
         np.arcsinh(means[:, :2], out=features[:, 0, :2])
-        sizes = energies[:, 1:].copy()
-        sizes[:, 0] -= means[:, 1] ** 2
-        np.abs(sizes, out=sizes)
-        sizes += QUIETEST
+        sizes = energies[:, 1:] + QUIETEST
+        sizes[:, 0] -= NEARLY_ALL * means[:, 1] ** 2
         np.log(sizes, out=features[:, 1])
         if windows > len(WINDOWS):
             np.arcsinh(LONG_GAIN * means[:, -1], out=features[:, 0, -1])

@@ -37,7 +37,8 @@ class Evidence(NamedTuple):
     features: Floats
     places: Floats
     separations: Floats
-    missing: Marks | None
+    spoiled: Marks | None
+    """(rows, channels) those that rely on a missing value."""
 
 
 @dataclass
@@ -58,12 +59,12 @@ class Gate:
 
     def judge(self, seen: Evidence, closest: Ints, confidence: Floats) -> tuple[Ints, Ints, Floats]:
         """For each row: the class that it is compared with, its closest class, and its novelty."""
-        factor, limits = self.reference.lof.factor(seen.places), self.reference.limits
+        factor, limits = self.reference.factor(seen.places), self.reference.limits
         unusual = np.maximum(excess(seen.energies, self.energy_limits), seen.stillness.max(axis=1))
         np.maximum(unusual, factor / limits[0], out=unusual)
         if self.extents is None or not np.count_nonzero(closest):
             return closest, closest, unusual
-        foreign = self.extents.novelty(seen.features, closest, seen.separations, seen.missing)
+        foreign = self.extents.novelty(seen.features, closest, seen.separations, seen.spoiled)
         np.maximum(foreign, factor / limits[closest], out=foreign)
         label = closest * ((unusual > 1) | ((foreign <= 1) & (confidence >= self.needed[closest])))
         return label, np.where(self.faint[closest], closest, label), np.where(label, foreign, unusual)

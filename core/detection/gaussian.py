@@ -50,7 +50,7 @@ def residual_weights(covariance: Floats, tags: int, least_gain: float) -> Floats
     weights = np.eye(len(covariance), tags)
     for tag, chosen in enumerate(_predictors(covariance, tags, least_gain)):
         weights[chosen, tag] = -np.linalg.solve(covariance[np.ix_(chosen, chosen)], covariance[chosen, tag])
-    return weights / np.sqrt(np.vecdot(weights, covariance @ weights, axis=0))
+    return weights / np.sqrt((weights * (covariance @ weights)).sum(axis=0))
 
 
 def _predictors(covariance: Floats, tags: int, least_gain: float) -> NDArray[np.bool_]:

@@ -15,8 +15,9 @@ LONGEST_GLITCH = 12  # rows far out of range; a longer stay is a way in which th
 PLAUSIBLE = 0.1  # of a tag's range, beyond each end
 CONSTANT_SPREAD = 1e-3  # of its value, for a tag that never moved
 WANDERING = 0.3  # the share of the variance that lies between eighths of the history
-RESTLESS = 0.05  # spreads
+RESTLESS = 0.03  # spreads by which a wandering tag moves between most twenty-fourths of the history
 DRIFT = 100.0  # times its variance: how far a wandering tag may yet go
+SHORT_GAP = 5.0  # rows
 STILL_MARGIN, STILL_ROWS = 4, 8
 
 
@@ -67,6 +68,14 @@ class History:
             [np.diff(stretches_of(column[1:] == column[:-1])).max(initial=0) for column in self.z.T]
         )
         return np.where(longest > len(self.z) / 20, np.inf, STILL_MARGIN * longest + STILL_ROWS)
+
+    def gap_limits(self) -> Floats:
+        """For how many rows each tag may be missing before it is dead. Longer if it is mostly missing."""
+        limits = np.full(len(self.mean), SHORT_GAP)
+        for tag, missing in enumerate(np.isnan(self.z.T)):
+            if missing.mean() > 0.5 and len(gaps := np.diff(stretches_of(missing))) >= 10:
+                limits[tag] = max(2 * np.median(gaps), SHORT_GAP)
+        return limits
 
     def drift(self) -> Floats:
         """(tags, tags) the covariance of slow moves that the history was too short to show.

@@ -1,6 +1,6 @@
 """Checks what callers hand to a monitor, and turns it into arrays."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
@@ -46,6 +46,8 @@ def read_lessons(runs: Any, labels: Any) -> Lessons:
         raise InputError("Training needs a DataFrame, or a list of them with one for each run.")
     if labels is None or isinstance(labels, str):
         labels = [NORMAL if labels is None else labels] * len(runs)
+    if not isinstance(labels, Collection) or isinstance(labels, Mapping):
+        raise InputError(f"The labels must be a list with an entry for each run, not {labels!r}.")
     if len(labels) != len(runs):
         raise InputError(f"There are {len(runs)} runs but {len(labels)} labels: give one for each run.")
 
@@ -56,11 +58,14 @@ def read_lessons(runs: Any, labels: Any) -> Lessons:
             raise InputError(f"The runs differ in their tags: the first lacks {_listed(extra)}.")
     tables = [tag_values(frame, tags) for frame in frames]
     names = [_names(given, frame) for given, frame in zip(labels, frames, strict=True)]
-    taught = pd.Series(np.concatenate(names)).where(
-        np.concatenate([np.isfinite(t).any(axis=1) for t in tables])
-    )
+    taught = pd.Series(np.concatenate(names))
     classes = _classes(taught.dropna())
-    codes = pd.Index(classes).get_indexer(pd.Index(taught))
+    has_value = np.concatenate([(np.abs(table) < LARGEST).any(axis=1) for table in tables])
+    codes = np.where(has_value, pd.Index(classes).get_indexer(pd.Index(taught)), UNTAUGHT)
+    if empty := [name for code, name in enumerate(classes) if code not in codes]:
+        raise InputError(
+            f"There are no rows of {empty[0]!r} to learn from: all its values are missing or bad."
+        )
     ends = np.cumsum([len(table) for table in tables])
     return Lessons(tags, classes, tables, np.split(codes, ends[:-1]), _period_s(frames))
 
@@ -150,7 +155,7 @@ def _names(given: Any, frame: pd.DataFrame) -> np.ndarray:
 def _classes(names: pd.Series) -> list[str]:
     counts = names.value_counts(sort=False)
     if counts.empty:
-        raise InputError("There are no rows to learn from: none has both a label and a value.")
+        raise InputError("There are no rows to learn from: none has a label.")
     for name in counts.index:
         if not isinstance(name, str) or not name.strip():
             raise InputError(f"A class name must be text that is not empty, not {name!r}.")

@@ -7,12 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plantwatch.core.detection.baseline import CHUNK, LAGS, Baseline, side_by_side
-from plantwatch.core.detection.history import finest_step
+from plantwatch.core.detection.history import SHORT_GAP, finest_step
 from plantwatch.core.detection.inputs import LARGEST
 from plantwatch.core.learning.classifier import Ints
 from plantwatch.core.samples import Floats
 
-SHORT_GAP = 5  # rows; a tag that is missing for longer is dead
 RESOLUTION_CHECKS = (1, 2, 4, 8, 16, 32, 64, 128, 256)  # at these rows
 UNDECIDED = 32  # rows
 COARSE = (0.05, 2.0)  # spreads: a finer step does not matter, and a larger one is no rounding
@@ -64,12 +63,12 @@ class Intake:
         self._opening: list[Floats] = []
         self._slack: Floats | None = None
         self._still_limits = baseline.still_limits
-        self._previous = np.full((1, tags), np.nan)
+        self._previous: Floats = np.full((1, tags), np.nan)
         self._moved_at = np.zeros(tags, int)
         self._seen_at: Ints | None = None
-        self._z = np.zeros((1, tags))
+        self._z: Floats = np.zeros((1, tags))
         self._outlier_rows: deque[int] = deque(maxlen=PERSISTENT)
-        self._before = np.full((LAGS, tags), np.nan)
+        self._before: Floats = np.full((LAGS, tags), np.nan)
         self._whole_from = LAGS
 
     def pieces(self, rows: int) -> list[slice]:
@@ -81,26 +80,23 @@ class Intake:
     def take(self, values: Floats) -> Taken:
         baseline, gaps = self._baseline, None
         numbers = np.arange(self._rows, self._rows + len(values))[:, None]
+        read: Floats
         if np.abs(values).max() < LARGEST:
-            z = read = (values - baseline.mean) / baseline.scale
+            read = (values - baseline.mean) / baseline.scale
             self._seen_at = None
         else:
             read = baseline.standardise(values)
             gaps = self._gaps(np.isnan(read), numbers)
-            z = baseline.sample.complete(read)
+        z = baseline.sample.complete(read) if gaps else read
         if self._rows <= RESOLUTION_CHECKS[-1]:
             self._check_resolution(read)
         if self._slack is not None:
             z = self._unrounded(z, self._slack)
         stillness = self._stillness(read, numbers)
-        wildness = self._wildness(z)
-
-        kept = None
-        if gaps is not None or wildness is not None:
-            kept = ~gaps.blind if gaps else np.ones(len(z), bool)
-            if wildness is not None:
-                wildness[~kept] = 0
-                kept &= wildness <= 1
+        wildness = self._wildness(z, gaps)
+        kept = ~gaps.blind if gaps else None
+        if wildness is not None:
+            kept = (wildness <= 1) & (True if kept is None else kept)
         lagged = self._lagged(z, gaps, kept)
         self._rows += len(z)
         return Taken(z, stillness, gaps, wildness, kept, lagged)
@@ -109,7 +105,8 @@ class Intake:
         earlier = self._rows - 1 if self._seen_at is None else self._seen_at
         seen_at = np.maximum.accumulate(np.where(missing, earlier, numbers))
         self._seen_at = seen_at[-1]
-        dead = (numbers - seen_at > SHORT_GAP) | (seen_at < 0)
+        limits = self._baseline.gap_limits
+        dead = (numbers - seen_at > limits) | ((seen_at < 0) & (limits == SHORT_GAP))
         watched = np.isfinite(self._baseline.scale).sum()
         return Gaps(missing, dead, (missing.sum(axis=1) == watched) | (2 * dead.sum(axis=1) > watched))
 
@@ -119,17 +116,21 @@ class Intake:
         self._previous, self._moved_at = read[-1:], moved_at[-1]
         return (numbers - moved_at) / self._still_limits
 
-    def _wildness(self, z: Floats) -> Floats | None:
+    def _wildness(self, z: Floats, gaps: Gaps | None) -> Floats | None:
+        """An outlier holds a value that its tag never had in normal operation, and gets there by a jump."""
         if self._jump_limits is None:
             return None
-        (low, high), previous = self._baseline.bounds, self._z
-        self._z = z[-1:]
+        if gaps:
+            z = np.where(gaps.blind[:, None], np.nan, z)
+        (low, high), previous, self._z = self._baseline.bounds, self._z, z[-1:]
         implausible = (z < low) | (z > high)
-        implausible[0] |= self._rows == 0  # nothing vouches for the first row of a stream
-        if not implausible.any():
+        if self._rows == 0:  # nothing vouches for the first row of a stream
+            implausible[0] = True
+        if not np.count_nonzero(implausible):
             return None
         static = np.concatenate((previous, z)) @ self._baseline.relations.static
-        wildness = (jumps(static[1:], static[:-1]) / self._jump_limits).max(axis=1) * implausible.any(axis=1)
+        sizes = (jumps(static[1:], static[:-1]) / self._jump_limits).max(axis=1)
+        wildness = np.where(implausible.any(axis=1) & (sizes > 1), sizes, 0)
         seen = self._outlier_rows
         for row in np.flatnonzero(wildness > 1).tolist():
             seen.append(self._rows + row)

@@ -10,7 +10,8 @@ from plantwatch.core.samples import Floats
 from plantwatch.core.states import NORMAL, RECOVERING, UNKNOWN
 
 SHORTEST_TAIL = 20  # rows; a shorter one is only what the features remember
-PEAK = 0.95
+PEAK = 0.95  # of the greatest distance from normal
+WOBBLE, RETURNED = 0.2, 0.7  # of that too: how far a tail may go back up, and how far it must come down
 MOST_OUTLIERS = 0.3  # of the named rows; more are the pattern itself
 
 
@@ -42,7 +43,7 @@ def _turning_point(model: Model, values: Floats, first: int, last: int) -> int:
     distances = pd.Series(np.sqrt(np.nansum(z**2, axis=1))).rolling(5, center=True, min_periods=1).median()
     peak = int(np.flatnonzero(distances >= PEAK * distances.max())[-1])
     after = distances[peak:]
-    is_returning = (after <= after.cummin() + 0.2 * distances.max()).all() and after.iloc[
+    is_returning = (after <= after.cummin() + WOBBLE * distances.max()).all() and after.iloc[
         -1
-    ] < 0.7 * after.iloc[0]
+    ] < RETURNED * after.iloc[0]
     return first + peak if is_returning and peak >= SHORTEST_TAIL else last

@@ -28,7 +28,7 @@ class Lof:
         lof = cls(min(neighbours, len(points) - 1), points.T.copy(), (points**2).sum(axis=1) / 2, ones, ones)
         nearest, distances = lof._nearest(points, lof.neighbours + 1)
         others = distances.argsort(axis=1)[:, 1:]
-        nearest, distances = (np.take_along_axis(both, others, axis=1) for both in (nearest, distances))
+        nearest, distances = np.take_along_axis(nearest, others, 1), np.take_along_axis(distances, others, 1)
         lof.radii = np.maximum(distances[:, -1], floor)
         lof.densities = 1 / np.maximum(distances, lof.radii[nearest]).mean(axis=1)
         return lof

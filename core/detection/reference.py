@@ -1,6 +1,6 @@
 """The known samples that LOF compares with: a bounded choice, so that history does not slow scoring."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -19,20 +19,26 @@ STRANGENESS = 1.5
 @dataclass
 class Reference:
     lof: Lof
+    places: Floats
+    """(points, dimensions), of which LOF may see only the last few."""
     codes: Ints
     """(points,) the class of each."""
     limits: Floats
     """(classes,) the outlier factor that counts as the edge of each."""
 
+    def factor(self, places: Floats) -> Floats:
+        return self.lof.factor(places[:, -len(self.lof.points) :])
+
 
 def fit_reference(
-    placed: Examples, most: int, floor: float, neighbours: int | None, seed: int
+    placed: Examples, dimensions: int, most: int, floor: float, neighbours: int | None, seed: int
 ) -> tuple[Reference, dict[str, Any]]:
     """The reference set, with the highest factors that held-out rows reach as its limits, and the sweep."""
     random = np.random.default_rng(seed)
-    points, _ = _thinned(*placed.of(TRAINING), most, random)
+    seen = replace(placed, x=placed.x[:, -dimensions:])
+    points, _ = _thinned(*seen.of(TRAINING), most, random)
     held, held_codes = _thinned(
-        *placed.of(*((VALIDATION, TEST) if TEST in placed.part else (TRAINING,))), most, random
+        *seen.of(*((VALIDATION, TEST) if TEST in placed.part else (TRAINING,))), most, random
     )
     tried = sorted({min(count, len(points) - 1) for count in ([neighbours] if neighbours else SWEEP)})
     candidates = [Lof.fit(points, count, floor) for count in tried]
@@ -49,7 +55,7 @@ def fit_reference(
         "scores": scores,
         "chosen": best.neighbours,
     }
-    return Reference(Lof.fit(points, best.neighbours, floor), codes, limits), sweep
+    return Reference(Lof.fit(points[:, -dimensions:], best.neighbours, floor), points, codes, limits), sweep
 
 
 def _parting(candidates: list[Lof], known: Floats, random: np.random.Generator) -> list[float]:

@@ -51,12 +51,12 @@ class Scorer:
         self._intake = Intake(model.baseline, gate.jump_limits if isinstance(gate, Gate) else None)
         self._running = Running(tags, model.windows)
         self._describe = getattr(model.classifier, "describe", None)
-        self._described = np.empty((0, tags))
+        self._described: Floats = np.empty((0, tags))
         self._upset = 0
         # A row that is left out starts from the verdict on the last one that was kept.
         self._last = Scored(np.zeros(1, int), np.zeros(1, int), np.zeros(1), np.zeros(1))
         if detailed:
-            chances, place = np.eye(1, len(model.classes)), gate.reference.lof.points.T[:1]
+            chances, place = np.eye(1, len(model.classes)), gate.reference.places[:1]
             unmoved = departure(np.zeros((1, CHANNELS * tags)), np.zeros((1, tags)))
             self._last = Scored(*self._last[:4], chances, place, unmoved, *np.zeros((2, 1), bool))
 
@@ -87,11 +87,13 @@ class Scorer:
         chances = self._chances(places, z)
         if chances.shape[1] > 1 and not self._describe:
             chances = gate.space.pooled(chances, separations)
-        seen = Evidence(statistics.energies, stillness, features, places, separations, missing)
-        label, closest, novelty = gate.judge(seen, chances.argmax(axis=1), chances.max(axis=1))
+        likeliest, confidence = chances.argmax(axis=1), chances.max(axis=1)
+        spoiled = None if missing is None else self._spoiled(missing, likeliest)
+        seen = Evidence(statistics.energies, stillness, features, places, separations, spoiled)
+        label, closest, novelty = gate.judge(seen, likeliest, confidence)
         label = self._settled(np.where(novelty > 1, UNKNOWN_CODE, label))
-        # Where the gate has overruled the classifier, it is the gate's confidence that counts.
-        confidence = np.maximum(chances[np.arange(len(z)), closest], (closest == 0) & (novelty <= 1))
+        # Where the gate has overruled the classifier, it is as sure as the sample is far inside it.
+        np.subtract(1, novelty / 2, out=confidence, where=closest != likeliest)
         if not self._detailed:
             return Scored(label, closest, novelty, confidence)
         marks = np.zeros(len(z), bool), is_echo(statistics.energies, gate.energy_limits)
@@ -121,6 +123,16 @@ class Scorer:
             values = np.concatenate((self._described, model.baseline.in_units(z)))
             x, self._described = self._describe(values, last=len(z)), values[-model.memory :]
         return model.classifier.probabilities(x)
+
+    def _spoiled(self, missing: Marks, likeliest: Ints) -> Marks:
+        """(rows, channels) what a class is excused from matching: all that relies on a missing value.
+
+        "Recovering" raises no event, so it gets no such benefit of the doubt.
+        """
+        relying = missing.astype(np.float32) @ self.model.baseline.relations.reliance > 0
+        return np.where(
+            (self.model.names[likeliest] == RECOVERING)[:, None], np.tile(missing, CHANNELS), relying
+        )
 
     def _settled(self, label: Ints) -> Ints:
         """An alarm's off-delay: after a long upset, the first normal rows count as recovering."""

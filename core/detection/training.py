@@ -8,7 +8,7 @@ import numpy as np
 
 from plantwatch.core.detection import examples as taught
 from plantwatch.core.detection.baseline import Baseline, fit_baseline
-from plantwatch.core.detection.classes import Extents, Space
+from plantwatch.core.detection.classes import FEW_AND_MANY, Extents, Space
 from plantwatch.core.detection.examples import TEST, TRAINING, VALIDATION, Examples
 from plantwatch.core.detection.gate import NEVER, Gate, PaperGate
 from plantwatch.core.detection.history import History
@@ -30,7 +30,7 @@ POINTS, PAPER_POINTS = 450, 2000  # in the reference set
 FLOOR, PAPER_FLOOR = 0.25, 1e-3  # under LOF's distances, in spreads
 PAPER_LIMIT, PAPER_SPACING = 1.5, 2.5
 LOF_MARGIN, LEAST_LOF_LIMIT = 2.0, 3.0
-CLASS_LOF_MARGIN = 4.0  # on top, since a new run of a fault strays further than normal operation does
+CLASS_LOF_MARGINS = (4.0, 1.0)  # on top, for classes with few examples and with many
 FAINT = 0.05  # the share of a class that passes as normal
 CONFIDENT = 0.9
 
@@ -60,7 +60,9 @@ class Training:
             classifier, given, claims = self._classifier(
                 replace(examples, x=space.place(examples.x)), baseline, space
             )
-            needed = np.where(passing > FAINT, np.maximum((1 + claims) / 2, CONFIDENT), NEVER)
+            needed = np.maximum((1 + claims) / 2, CONFIDENT)
+            # With one example, what sets a class apart from normal may be only the day that it was seen on.
+            needed[(passing <= FAINT) | ((claims > 0.5) & (counts <= FEW_AND_MANY[0]))] = NEVER
             if hasattr(classifier, "describe"):  # it sees evidence that the gate does not
                 needed[:] = 0
             extents = Extents.fit(examples.x, examples.y, counts, unsure)
@@ -74,10 +76,12 @@ class Training:
             else:
                 classifier.fit(given.x, given.y, validation=given.of(VALIDATION), seed=self.seed)
 
-        reference = self._reference(replace(examples, x=space.place(examples.x)), POINTS, FLOOR)
+        # LOF sees only the recent levels. The discriminants remember an event long after its end.
+        placed = replace(examples, x=space.place(examples.x))
+        reference = self._reference(placed, placed.x.shape[1] - len(counts) + 1, POINTS, FLOOR)
         reference.limits = np.maximum(LOF_MARGIN * reference.limits, LEAST_LOF_LIMIT)
-        reference.limits[1:] *= CLASS_LOF_MARGIN
-        faint = (needed < NEVER) & (np.array(lessons.classes) != RECOVERING)
+        reference.limits[1:] *= np.interp(counts[1:], FEW_AND_MANY, CLASS_LOF_MARGINS)
+        faint = (passing > FAINT) & (np.array(lessons.classes) != RECOVERING)
         gate = Gate(reference, windows, space, limits, jump_limits, extents, needed, faint)
         return Model(lessons.tags, lessons.classes, lessons.period_s, baseline, gate, classifier, flags)
 
@@ -90,7 +94,7 @@ class Training:
         scale = np.where(spread > 1e-6, spread, 1)
         placed = replace(examples, x=(examples.x - origin) / scale)
         classifier = self._classifier(placed, baseline)[0] if len(lessons.classes) > 1 else None
-        reference = self._reference(placed, PAPER_POINTS, PAPER_FLOOR)
+        reference = self._reference(placed, len(origin), PAPER_POINTS, PAPER_FLOOR)
         reference.limits[:] = PAPER_LIMIT
         # Rows that are in the reference set pass by themselves, so here the budget is only a rough guide.
         flags = reference.lof.factor(placed.x[placed.y == 0]) > PAPER_LIMIT
@@ -147,7 +151,9 @@ class Training:
         held, y = judged.of(VALIDATION, TEST)
         return classifier, examples, np.quantile(held[y == 0] if 0 in y else chances, 0.995, axis=0)
 
-    def _reference(self, placed: Examples, most: int, floor: float) -> Reference:
+    def _reference(self, placed: Examples, dimensions: int, most: int, floor: float) -> Reference:
         self.progress(0.9, "Fitting the gate")
-        reference, self.report["neighbours"] = fit_reference(placed, most, floor, self.neighbours, self.seed)
+        reference, self.report["neighbours"] = fit_reference(
+            placed, dimensions, most, floor, self.neighbours, self.seed
+        )
         return reference

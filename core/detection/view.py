@@ -37,7 +37,7 @@ class View:
 
     def __init__(self, gate: Gate | PaperGate, tags: Sequence[str], classes: Sequence[str]) -> None:
         self._gate, self._tags, self._classes = gate, tags, classes
-        points = gate.reference.lof.points.T
+        points = gate.reference.places
         self._is_whole = isinstance(gate, PaperGate) and len(tags) <= 2
         self._plane = np.eye(len(tags), 2)
         if not self._is_whole:
@@ -56,7 +56,7 @@ class View:
             lof = Lof.fit(
                 points, reference.lof.neighbours, floor=float(np.hypot(*(grid[GRID + 1] - grid[0])))
             )
-            novelty = lof.factor(grid) / max(np.quantile(lof.factor(points), 0.99), LEAST_EDGE)
+            novelty = lof.factor(grid) / max(float(np.quantile(lof.factor(points), 0.99)), LEAST_EDGE)
         labels = [self._classes[code] for code in reference.codes]
         return Boundary(x, y, novelty.reshape(GRID, GRID), points, labels, (self._title(0), self._title(1)))
 

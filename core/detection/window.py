@@ -11,7 +11,7 @@ from plantwatch.core.states import RECOVERING, UNKNOWN
 
 CLOSING = 1 / 3  # of Li: an episode that opened at 60% ends below 20%
 TAKEOVER_ROWS = 50  # in a row with another label, which start an episode of their own
-SUDDEN_ROWS, SUDDEN_NOVELTY = 5, 3.0
+SUDDEN_ROWS, SUDDEN_NOVELTY = 5, 1.8
 
 
 class Window:
