@@ -1,0 +1,202 @@
+"""Habits of real data that must neither raise false events nor hide real ones."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from plantwatch import Monitor
+from plantwatch.core.detection.budget import count_events, plan
+from support.signals import during, names, signals
+
+ROWS, TRAINING = 4000, 3000
+
+
+@pytest.fixture(scope="module")
+def monitor():
+    return Monitor().fit([signals(2000), signals(200, 1, level=-4)], ["normal", "leak"])
+
+
+def several_modes():
+    return signals(ROWS, load=np.repeat([0, 6, 15, 6], 1000))
+
+
+def daily_cycle():
+    return signals(ROWS, load=3 * np.sin(np.arange(ROWS) / 40))
+
+
+def wandering():
+    return signals(ROWS).assign(
+        ambient=np.random.default_rng(1).normal(size=ROWS).cumsum() + np.arange(ROWS) / 10
+    )
+
+
+def rounded_and_held():
+    frame = signals(ROWS).round({"level": 0})
+    return frame.assign(speed=frame["speed"].iloc[::10].reindex(frame.index).ffill())
+
+
+def on_off():
+    running = np.arange(ROWS) // 130 % 2
+    return signals(ROWS, load=4 * running).assign(pump=running, spare=0)
+
+
+def gaps():
+    frame = signals(ROWS).assign(dead=np.nan)
+    frame.iloc[500:700] = np.nan
+    return frame.mask(np.random.default_rng(1).random(frame.shape) < 0.05)
+
+
+def bad_rows():
+    frame = signals(ROWS)
+    frame.iloc[100:TRAINING:100, 0] = 60
+    frame.iloc[1000:1008] = -9999
+    frame.iloc[1500, 1] = np.inf
+    return frame
+
+
+@pytest.mark.parametrize(
+    "plant", [several_modes, daily_cycle, wandering, rounded_and_held, on_off, gaps, bad_rows]
+)
+def test_a_habit_raises_nothing_and_hides_nothing(plant):
+    frame = plant()
+    monitor, later = Monitor().fit(frame.iloc[:TRAINING]), frame.iloc[TRAINING:]
+    assert monitor.events(later) == []
+    assert (monitor.predict(later)["label"] == "normal").mean() > 0.98
+    for change in during(1000, 200, 1000, 3), np.linspace(0, 4, 1000):
+        events = monitor.events(later.assign(flow=later["flow"] + change))
+        assert events[-1].end >= later.index[-3]
+
+
+def test_a_wandering_tag_that_runs_away_is_caught_in_the_end():
+    frame = wandering()
+    later = frame.iloc[TRAINING:].assign(ambient=lambda rows: rows["ambient"] + np.arange(1000) ** 2 / 500)
+    assert Monitor().fit(frame.iloc[:TRAINING]).events(later)[0].tags[0] == "ambient"
+
+
+def test_running_between_two_modes_is_unknown():
+    monitor = Monitor().fit([signals(1000), signals(1000, 1, load=30)])
+    assert names(monitor.events(signals(200, 2, load=15))) == ["unknown"]
+
+
+def test_a_short_new_normal_mode_is_learned():
+    mode = {"load": 5, "speed": 3}
+    monitor = Monitor().fit([signals(20_000), signals(80, 1, **mode)])
+    assert monitor.events(signals(300, 2, **mode)) == []
+
+
+@pytest.mark.parametrize("unit", [1e-6, 1, 1e6])
+def test_a_pump_that_never_ran_stays_watched(unit):
+    monitor = Monitor().fit(signals(500).assign(spare=0.0))
+    (event,) = monitor.events(signals(300, 1).assign(spare=during(300, 100, 150, unit)))
+    assert event.tags[0] == "spare"
+
+
+def test_a_frozen_tag_is_an_event_and_no_bad_data(monitor):
+    frame = signals(400, 2)
+    frame.iloc[200:, 2] = frame.iloc[199, 2]
+    (event,) = monitor.events(frame)
+    assert (event.label, event.tags[0]) == ("unknown", "pressure")
+    assert "bad data" not in set(monitor.predict(frame)["label"])
+
+
+def test_coarser_rounding_than_in_training_raises_nothing():
+    def with_twin(frame):
+        return frame.assign(twin=frame["flow"] + np.random.default_rng(0).normal(0, 0.005, len(frame)))
+
+    monitor = Monitor().fit(with_twin(signals(2000)))
+    assert monitor.events(with_twin(signals(1000, 1)).round({"twin": 0})) == []
+
+
+@pytest.mark.parametrize("rows", [range(100, 400, 20), range(100, 400, 3), range(100, 140)])
+@pytest.mark.parametrize("tags", [1, 4])
+def test_spikes_are_unknown_but_raise_nothing(monitor, rows, tags):
+    frame, random, rows = signals(500, 2), np.random.default_rng(0), list(rows)[:60]
+    frame.iloc[rows, :tags] += (-1) ** np.arange(len(rows))[:, None] * random.uniform(
+        5, 30, (len(rows), tags)
+    )
+    labels = monitor.predict(frame)["label"]
+    assert monitor.events(frame) == []
+    assert np.flatnonzero(labels != "normal").tolist() == rows
+
+
+def test_scatter_that_goes_on_is_an_event(monitor):
+    noise = during(600, 100, 600) * np.random.default_rng(0).normal(0, 30, 600)
+    assert names(monitor.events(signals(600, 2, flow=noise))) == ["unknown"]
+
+
+def test_a_short_gap_neither_flags_nor_resets(monitor):
+    frame = signals(400, 2, level=during(400, 200, 300, -4))
+    frame.iloc[100:103, 0] = frame.iloc[250:253] = np.nan
+    labels = monitor.predict(frame.drop(frame.index[50:52]))["label"].reindex(frame.index)
+    assert set(labels.iloc[52:200]) == {"normal"}
+    assert labels.iloc[249:254].tolist() == ["leak", "bad data", "bad data", "bad data", "leak"]
+    assert names(monitor.events(frame)) == ["leak"]
+
+
+def test_a_dead_tag_is_never_plainly_normal_and_does_not_end_monitoring(monitor):
+    frame = signals(500, 2, level=during(500, 200, 300, -4))
+    frame.iloc[50:, 3] = np.nan
+    scores = monitor.watch().push(frame.to_numpy())
+    assert scores.masked == ["speed"]
+    assert set(scores.label[60:200]) == {"bad data"}
+    assert set(scores.closest[60:200]) == {"normal"}
+    assert names(monitor.events(frame)) == ["leak"]
+
+
+def test_without_data_there_is_no_verdict(monitor):
+    for value in np.nan, np.inf, 3.4e38:
+        frame = pd.DataFrame(value, range(100), monitor.tags)
+        assert set(monitor.predict(frame)["label"]) == {"bad data"}
+        assert monitor.events(frame) == []
+
+
+def test_a_further_example_makes_a_class_better_known():
+    def leak(size, seed):
+        return signals(300, seed, level=during(300, 100, 200, -size), flow=during(300, 100, 200, size / 2))
+
+    runs, labels = [signals(2000), leak(2, 1).iloc[100:200]], ["normal", "leak"]
+    (event,) = Monitor().fit(runs, labels).events(leak(200, 2))
+    assert (event.label, event.closest) == ("unknown", "leak")
+    better = Monitor().fit([*runs, leak(200, 2).iloc[100:200]], [*labels, "leak"])
+    assert [names(better.events(leak(size, 3))) for size in (2, 200)] == [["leak"]] * 2
+
+
+def test_something_new_during_a_known_fault_is_its_own_event(monitor):
+    frame = signals(600, 2, level=during(600, 100, 600, -4), speed=during(600, 300, 600, 40))
+    known, new = monitor.events(frame)
+    assert (known.label, new.label) == ("leak", "unknown")
+    assert frame.index.get_loc(new.start) == pytest.approx(300, abs=3)
+
+
+def test_the_reason_is_given_in_units(monitor):
+    frame = signals(300, 2, pressure=during(300, 100, 200, 5))
+    first, *others = monitor.explain(frame, 100, 199)
+    assert (first.tag, first.seen, first.expected) == (
+        "pressure",
+        pytest.approx(15, abs=1),
+        pytest.approx(10, abs=0.2),
+    )
+    assert first.weight + sum(other.weight for other in others) == pytest.approx(1)
+
+
+def test_a_tighter_budget_costs_a_longer_window():
+    flags = np.arange(100_000) % 1000 < np.repeat(np.arange(100) // 4 + 1, 1000)
+    loose, tight = plan(flags, 20, 60), plan(flags, 0.5, 60)
+    assert loose.promised
+    assert tight.promised
+    assert loose.k < tight.k
+    assert loose.delay_s < tight.delay_s
+    assert count_events(flags, tight.k, tight.li) <= 0.5 * tight.history_s / (7 * 86400)
+
+
+def test_a_short_history_promises_nothing(monitor):
+    assert not monitor.budget(1, 60).promised
+    assert monitor.budget(100, 60).promised
+
+
+def test_a_tag_that_is_measured_now_and_then_is_not_dead_in_between():
+    frame = signals(3000)
+    frame.iloc[np.arange(3000) % 30 > 0, 3] = np.nan
+    monitor = Monitor().fit(frame.iloc[:2000])
+    assert (monitor.predict(frame.iloc[2000:])["label"] == "normal").mean() > 0.99
+    assert monitor.predict(frame.iloc[2000:].assign(speed=np.nan))["label"].iloc[-1] == "bad data"
