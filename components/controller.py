@@ -42,7 +42,7 @@ def layout(plant: Plant, health: Health, naming: Naming) -> html.Div:
         _indices(plant, health.signals) if health.signals else None,
         _pca(health.statistics) if health.statistics else None,
     )
-    path = health.diagnosis and _path(health.diagnosis, naming)
+    path = _path(health.diagnosis, naming) if health.diagnosis else None
     return html.Div(
         [path, _signals(plant, health) if health.signals else None, indices], className="pw-controller"
     )

@@ -1,9 +1,10 @@
 """Users' own control loops: describing them, their ranking, and the evidence on one."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import dash_bootstrap_components as dbc
+import numpy as np
 from dash import dcc, html
 
 from plantwatch.components.badges import state_badge
@@ -34,7 +35,7 @@ RECORDING, SPAN, ASSESS = (f"loops-{part}" for part in ("recording", "span", "as
 
 SPANS = {"All of it": 0, "The last hour": 3600, "The last day": 86_400, "The last week": 604_800}
 KINDS = {"healthy": "normal", "too little evidence": "waiting", "manual": "stopped"}
-INDICES = {
+INDICES: dict[str, tuple[str, Callable[[float], str]]] = {
     "harris": ("Harris index (100% is minimum variance)", percent),
     "period_s": ("Period of the oscillation", duration),
     "regularity": ("Its regularity (above 1 is regular)", number),
@@ -87,11 +88,12 @@ def ranking(plant: Plant, job: Job | None) -> Any:
 
 def evidence(plant: Plant, loop: Loop, tags: Sequence[Tag], found: Assessment, block: Block) -> html.Section:
     """`tags` are the loop's measurement and output."""
-    (pv, op), plot = tags, found.plot
-    times = block.times[plot["row"]]
+    (pv, op), plot = tags, {name: np.array(points) for name, points in found.plot.items()}
+    times = block.times[plot["row"].astype(int)]
     set_point = [("set point", times, plot["sp"])] if "sp" in plot else []
-    stuck = [Span(*block.times[[int(r) for r in plot["stuck"]]], "fault", "stuck")] if "stuck" in plot else []
-    rows = [Trend(pv.name, pv.unit, plot["pv"], others=set_point), Trend(op.name, op.unit, plot["op"])]  # type: ignore[arg-type]
+    ends = block.times[plot["stuck"].astype(int)] if "stuck" in plot else None
+    stuck = [] if ends is None else [Span(ends[0], ends[1], "fault", "stuck")]
+    rows = [Trend(pv.name, pv.unit, plot["pv"], others=set_point), Trend(op.name, op.unit, plot["op"])]
     pv_op = chart(
         "line",
         [{"name": "", "x": plot["op"], "y": plot["pv"]}],

@@ -158,7 +158,7 @@ def _interleaved(record: Record) -> bool:
         for tag, values in record.values.items()
         if tag != LABELS
     ]
-    return 2 * sum(votes) >= len(votes)
+    return bool(2 * sum(votes) >= len(votes))
 
 
 def _spread(record: Record) -> None:

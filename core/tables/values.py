@@ -12,8 +12,10 @@ from plantwatch.core.tables.numbers import Cells
 from plantwatch.core.tables.options import ReadOptions
 from plantwatch.core.tables.table import Finding, counted, listed, quoted
 
-_PLACEHOLDERS = (-999.0, -999.25, -999.9, -999.99, -9999.0, -9999.9, -9999.99, -99999.0, -999999.0)
-_PLACEHOLDERS += (-32768.0, -32767.0, 32767.0, 9999.0, 9999.9, 9999.99, 99999.0, 999999.0)
+_PLACEHOLDERS = (
+    *(-999.0, -999.25, -999.9, -999.99, -9999.0, -9999.9, -9999.99, -99999.0, -999999.0),
+    *(-32768.0, -32767.0, 32767.0, 9999.0, 9999.9, 9999.99, 99999.0, 999999.0),
+)
 _OVERFLOW = 1e30
 
 

@@ -41,6 +41,12 @@ class Unsaved:
 class Feed:
     """One thread calls `tick`, another `unsaved`, `save` and `saved`. Pages use the rest."""
 
+    tape: Tape
+    confusion: Counter[tuple[str, str]]
+    """Rows by truth and label, under the current model."""
+    epoch: str
+    """Changes when a page must draw everything again: after a seek, or a change to the plant."""
+
     def __init__(
         self, plant: Plant, catalogue: Catalogue, model: Model | None, source: Source, recording: Recording
     ) -> None:
@@ -196,10 +202,7 @@ class Feed:
 
     def _clear(self) -> None:
         self.tape = Tape.unscored(Block.empty(len(self.plant.tags)), NOT_MONITORED)
-        self.confusion: Counter[tuple[str, str]] = Counter()
-        """Rows by truth and label, under the current model."""
-        self.epoch = uuid4().hex
-        """Changes when a page must draw everything again: after a seek, or a change to the plant."""
+        self.confusion, self.epoch = Counter(), uuid4().hex
 
     def _simulation(self) -> Simulation:
         if not isinstance(self.source, Simulation):

@@ -43,7 +43,8 @@ class Tape:
     def unscored(cls, block: Block, label: str) -> Tape:
         truth = np.full(len(block), None) if block.truth is None else block.truth
         labels, nothing = np.full(len(block), label, dtype=object), np.full((len(block), 2), np.nan)
-        return cls(block.times, block.values, truth, labels, labels, *[nothing[:, 0]] * 3, nothing)
+        unset = nothing[:, 0]
+        return cls(block.times, block.values, truth, labels, labels, unset, unset, unset, nothing)
 
     @classmethod
     def join(cls, tapes: Sequence[Tape]) -> Tape:
