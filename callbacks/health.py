@@ -4,6 +4,7 @@ from typing import Any
 
 from flask import Response
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, ProcessCollector, generate_latest
+from sqlalchemy.exc import OperationalError
 
 from plantwatch.callbacks.site import Site
 from plantwatch.core.service.metrics import ServiceCollector
@@ -13,6 +14,12 @@ def register(site: Site) -> None:
     registry = CollectorRegistry()
     ProcessCollector(registry=registry)
     registry.register(ServiceCollector(site.service))
+
+    @site.app.server.errorhandler(OperationalError)
+    def without_database(_error: OperationalError) -> Response:
+        """Every request looks up its user, so each would log what the service's chores have logged once."""
+        text = "Plantwatch cannot reach its database. It carries on by itself once the database is back."
+        return Response(text, 503, mimetype="text/plain")
 
     @site.route("/healthz", role="public")
     def health() -> tuple[dict[str, Any], int]:

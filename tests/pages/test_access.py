@@ -1,10 +1,12 @@
 """Who may do what, through the real application."""
 
 import re
+from unittest.mock import patch
 
 import pytest
 from dash import Input, Output
 from playwright.sync_api import expect
+from sqlalchemy.exc import OperationalError
 
 from plantwatch import InputError
 from plantwatch.app import create_app, run
@@ -58,6 +60,13 @@ def test_every_callback_names_a_role_and_refuses_those_below_it(app, clients, wo
             assert f"needs the {site.callback_roles[key]} role" in answer.text, (key, role)
             assert not answer.json.get("response")
     assert len(audit.entries(workspace)) == before
+
+
+def test_without_the_database_nobody_gets_in_and_all_are_told_why(clients, workspace, caplog):
+    with patch.object(workspace.store.engine, "connect", side_effect=OperationalError("", (), OSError())):
+        answers = [clients["public"].get("/healthz"), clients["admin"].get("/admin", headers=HTML)]
+    assert [(a.status_code, "cannot reach its database" in a.text) for a in answers] == 2 * [(503, True)]
+    assert caplog.messages == []
 
 
 def output_list(outputs):
