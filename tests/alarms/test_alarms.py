@@ -152,6 +152,21 @@ def test_a_recurring_event_is_announced_again_only_after_a_quiet_time(pump, leak
     assert (shown(pump), announced(pump.workspace)) == ([("Leak", "unacknowledged")], 2)
 
 
+def test_an_outage_soon_after_an_acknowledged_blip_is_announced_once_it_has_lasted(workspace):
+    add_live_pump(workspace)
+    with live_service(workspace) as service:
+        run(service, 2)
+        for act in (wire(service).cut, wire(service).mend, wire(service).cut):
+            act()
+            run(service, 14, step=2)
+            if act == wire(service).mend:
+                service.alarms.acknowledge("olga", first(service).latest.id)
+        run(service, 500, step=100)
+        assert shown(service) == [("No data", "acknowledged")]
+        run(service, 2000, step=200)
+        assert (shown(service), announced(workspace)) == ([("No data", "unacknowledged")], 2)
+
+
 def test_a_different_unknown_event_is_no_repeat_but_two_that_take_turns_do_not_chatter(any_workspace):
     add_live_pump(any_workspace, trained=True)
     with live_service(any_workspace) as service:

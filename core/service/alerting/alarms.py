@@ -30,7 +30,8 @@ from plantwatch.core.store.schema import AuditEntry, Event, Plant
 log = logging.getLogger(__name__)
 
 QUIET_S = 600
-"""An alarm that comes back this soon after clearing is the same alarm: it is counted, not announced."""
+"""An alarm that comes back this soon after clearing is the same alarm: it is counted, not announced.
+If it then stays for as long, it is no chatter, and is announced after all."""
 LONGEST_SHELF_S = 86_400
 UNACKNOWLEDGED = ("unacknowledged", "returned")
 
@@ -62,6 +63,7 @@ class Alarms:
         self._workspace, self._monitoring = workspace, monitoring
         self._lock = RLock()
         self._applied: object = None
+        self._back_since: dict[tuple[int, int], float] = {}  # by alarm and repeat
         with workspace.store.read() as db:
             self._last_event: int = get_setting(db, _LAST_EVENT, 0)
             self.board = _board(db)
@@ -121,10 +123,14 @@ class Alarms:
         present += self._losses.look(now)
         seen = present, last_event, self._monitoring.plants, set(self._monitoring.replays)
         expired = [a.id for a in self.board.silenced if a.shelved_until and _is_over(a.shelved_until, now)]
-        if seen == self._applied and not ended and not expired:
+        staying = self._back_to_stay(now)
+        if seen == self._applied and not (ended or expired or staying):
             return
         with self._workspace.store.write() as db:
             self._follow(db, present, ended, now)
+            for alarm in db.scalars(select(Alarm).where(Alarm.id.in_(staying), Alarm.active)).all():
+                if alarm.latest.repeats:  # or else this round has announced it
+                    _announce(db, alarm, now)
             for alarm in db.scalars(select(Alarm).where(Alarm.id.in_(expired)).options(_WITH_PLANT)).all():
                 _release(db, alarm, now)
                 said = {"plant_id": alarm.plant_id, "detail": _title(alarm)}
@@ -132,6 +138,12 @@ class Alarms:
             put_setting(db, _LAST_EVENT, last_event)
         self._read_board()
         self._applied, self._last_event = seen, last_event
+
+    def _back_to_stay(self, now: float) -> list[int]:
+        alarms = *self.board.live, *self.board.rehearsed
+        back = [(alarm.id, alarm.latest.repeats) for alarm in alarms if alarm.active and alarm.latest.repeats]
+        self._back_since = {key: self._back_since.get(key, now) for key in back}
+        return [alarm_id for (alarm_id, _), at in self._back_since.items() if abs(now - at) > QUIET_S]
 
     def _follow(self, db: Session, present: list[Condition], ended: list[Condition], now: float) -> None:
         conditions = [*ended, *present]
