@@ -8,10 +8,8 @@ from benchmarks.speed.files import TAGS, read_plainly, write_export
 from benchmarks.speed.measuring import ACTOR, Cost, Figure, Setup, alone, cost, cpu_s
 from benchmarks.speed.plants import call_normal, finish_jobs
 from plantwatch.core.service.analysis import backtests, recordings
-from plantwatch.core.service.background import jobs
 from plantwatch.core.service.knowledge import plants
-from plantwatch.core.service.transfer import uploads
-from plantwatch.core.service.transfer.file_imports import IMPORT
+from plantwatch.core.service.transfer import file_imports, uploads
 from plantwatch.core.service.workspace import Workspace
 
 NORMAL_ROWS = 20_000
@@ -27,10 +25,13 @@ def measure(setup: Setup) -> Iterator[Figure]:
     with Workspace(setup.folder / "workspace") as workspace:
         key = uploads.announce(workspace, [{"name": path.name, "size": path.stat().st_size}])
         path.replace(uploads.find(workspace, key).folder / "0")
-        jobs.submit(workspace, ACTOR, IMPORT, "Import", None, upload=key, options={}, name="Plant")
-        spent = alone(_work, workspace.path)
-        yield Figure("Import", size, spent.cpu_s, "CPU s", peer.cpu_s, times=0.5)
-        yield Figure("Import, peak memory", size, spent.peak_bytes / table_bytes, "× the table", most=3)
+        preview_id = file_imports.start_preview(workspace, ACTOR, key, None)
+        read = alone(_work, workspace.path)
+        file_imports.start_import(workspace, ACTOR, preview_id, "Plant")
+        stored = alone(_work, workspace.path)
+        yield Figure("Preview and import", size, read.cpu_s + stored.cpu_s, "CPU s", peer.cpu_s, times=0.5)
+        peak_bytes = max(read.peak_bytes, stored.peak_bytes)
+        yield Figure("Import, peak memory", size, peak_bytes / table_bytes, "× the table", most=3)
 
         (plant,) = plants.all_plants(workspace)
         (recording,) = plants.recordings(workspace, plant.id)

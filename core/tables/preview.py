@@ -3,6 +3,8 @@
 from dataclasses import asdict
 from typing import Any
 
+import numpy as np
+
 from plantwatch.core.tables.table import Table
 
 
@@ -10,8 +12,11 @@ def preview_of(table: Table) -> dict[str, Any]:
     frame = table.frame
     tags = []
     for tag in table.tags:
-        good = frame[tag.name].dropna()
-        figures = {name: float(good.agg(name)) if len(good) else None for name in ("min", "mean", "max")}
+        values = frame[tag.name].to_numpy()
+        good = values[~bad] if (bad := np.isnan(values)).any() else values
+        figures = {
+            name: float(getattr(good, name)()) if len(good) else None for name in ("min", "mean", "max")
+        }
         tags.append(asdict(tag) | {"missing": len(frame) - len(good)} | figures)
     dated = frame.index.dtype.kind == "M"
     return {

@@ -55,6 +55,28 @@ def test_names_and_keys_never_become_paths(workspace):
         uploads.find(workspace, f"../uploads/{key}")
 
 
+@pytest.mark.parametrize("options", [{}, {"zone": "Europe/Berlin"}, {"time_column": "", "period_s": 60}])
+def test_the_import_stores_what_the_preview_read_without_reading_again(workspace, monkeypatch, options):
+    text = b"time,flow,label\n2026-03-14 08:00,1,normal\n2026-03-14 08:01,Bad,\n2026-03-14 08:02,3,trip\n"
+    preview = previewed(workspace, {"a.csv": text}, **options)
+    monkeypatch.delattr(file_imports, "inspect_table")
+    file_imports.start_import(workspace, "test", preview.id, "Rig")
+    (job,) = run_jobs(workspace)
+    block = stored(workspace, **job.result)
+    np.testing.assert_array_equal(block.values[:, 0], [1, np.nan, 3])
+    assert list(block.truth) == ["normal", None, "trip"]
+    assert block.times[1] % 86_400 == {0: 28_860, 1: 25_260, 2: 60}[len(options)]
+
+
+def test_going_back_to_an_earlier_preview_imports_with_its_options(workspace):
+    earlier = previewed(workspace, {"a.csv": SMALL})
+    file_imports.start_preview(workspace, "test", earlier.params["upload"], None, {"drop": ["level"]})
+    run_jobs(workspace)
+    file_imports.start_import(workspace, "test", earlier.id, "Rig")
+    (job,) = run_jobs(workspace)
+    assert stored(workspace, **job.result).values.shape == (3, 2)
+
+
 def test_pieces_may_be_repeated_but_must_fit_and_be_complete(workspace):
     key = uploads.announce(workspace, [{"name": "a.csv", "size": len(SMALL)}])
     for _ in range(2):

@@ -18,10 +18,16 @@ from plantwatch.core.tables.limits import check_shape
 
 
 def run(task: Task) -> dict[str, int]:
-    draft, name = Draft(task), task.params["name"]
     upload = uploads.find(task.workspace, task.params["upload"])
+    result = _store(task, upload)
+    upload.remove()  # only now: Windows cannot delete the file of a table that is in use
+    return result
+
+
+def _store(task: Task, upload: uploads.Upload) -> dict[str, int]:
+    draft, name = Draft(task), task.params["name"]
     plant = task.workspace.store.get(Plant, task.plant_id) if task.job.plant_id else None
-    table = read_upload(task, plant, part(task.progress, 0, 0.5))
+    table = read_upload(task, plant, part(task.progress, 0, 0.2))
     period_s, _ = stored_period(table, plant)
     # Only the rows' positions go on the grid. Their values follow a part at a time, which saves a whole copy.
     grid = on_grid(pd.DataFrame(np.arange(len(table.frame)), table.frame.index), period_s, table.labels)
@@ -31,7 +37,7 @@ def run(task: Task) -> dict[str, int]:
     match = match_tags(plant, table.tags)
     columns = [table.frame.iloc[:, column].to_numpy() for column in match.columns]
     recording_id = draft.add_recording(plant.id, name, match.tag_ids, Block.empty(len(match.tag_ids)))
-    for rows in writes(len(grid), len(match.tag_ids), part(task.progress, 0.5, 1)):
+    for rows in writes(len(grid), len(match.tag_ids), part(task.progress, 0.2, 1)):
         piece = grid[rows]
         positions = piece.values[:, 0].astype(np.int64)
         own = np.array([column[positions] for column in columns]).T
@@ -40,5 +46,4 @@ def run(task: Task) -> dict[str, int]:
     with draft.conclude("import recording") as (db, entry):
         entry.detail = f"{upload.title}: {len(grid):,} rows of {len(match.tag_ids):,} tags"
         fetch(db, Job, task.job.id).result = result  # a page that sees the job done needs it at once
-    upload.remove()
     return result

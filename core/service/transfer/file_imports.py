@@ -14,7 +14,7 @@ from plantwatch.core.service.background import jobs
 from plantwatch.core.service.background.worker import Task
 from plantwatch.core.service.knowledge.plants import free_name
 from plantwatch.core.service.text import clean_name
-from plantwatch.core.service.transfer import uploads
+from plantwatch.core.service.transfer import kept_tables, uploads
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.store.schema import Job, Plant
 from plantwatch.core.tables.options import OptionNeeded, ReadOptions
@@ -77,8 +77,13 @@ def read_upload(task: Task, plant: Plant | None, progress: Progress) -> Table:
     """A further recording's local times are in its plant's zone, unless the options name another."""
     defaults = {"zone": plant.zone} if plant else {}
     options = ReadOptions.from_dict(defaults | task.params["options"])
-    with uploads.find(task.workspace, task.params["upload"]).opened() as files:
-        table = inspect_table(files, options, progress)
+    upload = uploads.find(task.workspace, task.params["upload"])
+    table = kept_tables.kept(upload.folder, options) if task.job.kind == IMPORT else None
+    if table is None:
+        with upload.opened() as files:
+            table = inspect_table(files, options, progress)
+    if task.job.kind == PREVIEW:
+        kept_tables.keep(upload.folder, table, options)
     if plant is None and len(table.tags) > MOST_TAGS:
         raise OptionNeeded(f"There are {len(table.tags):,} tags; a plant can have {MOST_TAGS:,}.", "drop")
     return table
