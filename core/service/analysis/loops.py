@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 from sqlalchemy import select
 
 from plantwatch.core.errors import InputError
@@ -15,7 +16,7 @@ from plantwatch.core.service.text import clean_name
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.store import samples
 from plantwatch.core.store.database import fetch
-from plantwatch.core.store.schema import Job, Plant
+from plantwatch.core.store.schema import Job, Plant, Recording
 
 MOST_ROWS = 1_000_000
 """Of a longer recording, the latest are assessed."""
@@ -87,8 +88,12 @@ def latest(workspace: Workspace, plant_id: int) -> Job | None:
 def assess(
     workspace: Workspace, loop: Loop, recording_id: int, start: float, end: float
 ) -> tuple[Assessment, Block]:
-    """With the rows that its plot's positions refer to."""
+    """Downtime is left out. With the rows that its plot's positions refer to."""
     with workspace.store.read() as db:
+        plant = fetch(db, Plant, fetch(db, Recording, recording_id).plant_id)
         block = samples.read(db, recording_id, loop.tag_ids, start, end)
+        if plant.stopped_below is not None and plant.stopped_tag_id in plant.tag_ids:
+            shown = samples.read(db, recording_id, [plant.stopped_tag_id], start, end).values[: len(block), 0]
+            block.values[shown < plant.stopped_below] = np.nan
     roles = ["pv", "op", "sp"][: len(loop.tag_ids)]
     return assess_loop(as_frame(block, roles), *roles), block
