@@ -1,5 +1,6 @@
 """A plant's Backtest tab: what would have been caught, and what could go unnoticed."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -115,10 +116,13 @@ def outcome(
     review = link_button(
         f"Review {count(cards, 'pattern')}", f"/plants/{plant.id}/review", symbol="arrow-right"
     )
+    remarks = [*result["cautions"], *_main_cause(plant, result)]
+    if (rate or 0) > plant.false_events_per_week and plant.stopped_below is None:
+        remarks.append("Stops count as false events until you say on the Data tab which tag shows downtime.")
     return [
-        panel(None, totals, timeline, hint(_method(result)), *(notice(text) for text in result["cautions"])),
+        panel(None, totals, timeline, hint(_method(result)), *map(notice, remarks)),
         grid(
-            _incidents(plant, recording, catalogue, incidents),
+            _incidents(plant, recording, catalogue, result),
             _alerts(plant, recording, catalogue, result, review if cards else None),
             least_rem=34,
         ),
@@ -143,16 +147,38 @@ def _method(result: Result) -> str:
     )
 
 
-def _incidents(
-    plant: Plant, recording: Recording, catalogue: Catalogue, incidents: list[Result]
-) -> html.Section:
+def _main_cause(plant: Plant, result: Result) -> list[str]:
+    """What to do, if one tag is behind most false events."""
+    false = [alert for alert in result["alerts"] if alert["outcome"] == "false"]
+    leads = Counter(_tag_names(plant, alert["tag_ids"][:1]) for alert in false)
+    return [
+        f"{name} is the main tag behind {led} of the {len(false)} false events listed. If it wanders in good "
+        "operation, label a stretch that shows this as normal, or drop the tag in Settings."
+        for name, led in leads.most_common(1)
+        if name and led > max(len(false) / 2, 3)
+    ]
+
+
+def _tag_names(plant: Plant, tag_ids: Sequence[int]) -> str:
+    names = {tag.id: tag.name for tag in plant.tags}
+    return ", ".join(names[tag_id] for tag_id in tag_ids if tag_id in names)
+
+
+def _incidents(plant: Plant, recording: Recording, catalogue: Catalogue, result: Result) -> html.Section:
+    incidents = result["incidents"]
+
+    def behind(incident: Result) -> str:
+        """So that a catch by luck, for another reason, shows."""
+        own = (a for a in result["alerts"] if a["raised"] - incident["start"] == incident["delay_s"])
+        return _tag_names(plant, next((alert["tag_ids"] for alert in own), ()))
+
     def line(incident: Result) -> list[Any]:
         called, delay_s = incident["called"], incident["delay_s"]
         timing = "An earlier event was still open" if delay_s is None else f"Caught {_timing(delay_s)}"
         return [
             _when(plant, recording, incident),
             _badge(catalogue, incident["name"]),
-            timing if called else html.Strong("Missed"),
+            html.Div([timing, hint(behind(incident))]) if called else html.Strong("Missed"),
             called and _badge(catalogue, called),
         ]
 
@@ -176,13 +202,13 @@ def _incidents(
 def _alerts(
     plant: Plant, recording: Recording, catalogue: Catalogue, result: Result, review: Any
 ) -> html.Section:
-    names, alerts = {tag.id: tag.name for tag in plant.tags}, result["alerts"]
+    alerts = result["alerts"]
 
     def line(alert: Result) -> list[Any]:
         return [
             _when(plant, recording, alert),
             dcc.Link(_badge(catalogue, alert["label"]), f"/events/{alert['event_id']}"),
-            ", ".join(names[tag_id] for tag_id in alert["tag_ids"] if tag_id in names),
+            _tag_names(plant, alert["tag_ids"]),
             _OUTCOMES[alert["outcome"]],
         ]
 

@@ -123,6 +123,7 @@ def test_from_an_unlabelled_export_to_how_early_the_trip_was_caught(page, monkey
     page.locator(".data-next").get_by_role("link", name="Backtest").click()
     press(page, "Run backtest")
     expect(page.get_by_role("row", name="Trip")).to_contain_text(re.compile(r"Caught [23] min.* early"))
+    expect(page.get_by_role("row", name="Trip")).to_contain_text(re.compile("flow|pressure|current"))
     expect(page.locator(".pw-stat", has_text="of unseen time").locator(".pw-stat-value")).to_have_text("1")
     expect(page.get_by_text("not shown the events labelled in this recording")).to_be_visible()
     press(page, "Map blind spots")
