@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter, deque
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import inf
 from threading import RLock
 from uuid import uuid4
@@ -126,7 +126,7 @@ class Feed:
             self.assessor.follow(plant, catalogue, model, Block(self.tape.times, self.tape.values))
             if (old and old.id) != (model and model.id):
                 # Positions in the old model's view mean nothing in the new one's.
-                self.tape = Tape(**vars(self.tape) | {"view": np.full_like(self.tape.view, np.nan)})
+                self.tape = replace(self.tape, view=np.full_like(self.tape.view, np.nan))
                 self.confusion = Counter()
             self.epoch = uuid4().hex
 
