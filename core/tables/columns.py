@@ -62,12 +62,17 @@ class Column:
         """Each cell's position among the distinct cells, and those as text."""
         if self.text is not None:
             which, distinct = encoded(self.text)
-            return which, distinct.to_pylist()
+            return narrow(which), distinct.to_pylist()
         which, numbers = pd.factorize(self.cells.numbers, use_na_sentinel=False)
         names = ["" if np.isnan(number) else f"{number:.15g}" for number in numbers]
         if self.cells.codes is not None:
             which = np.where(self.cells.codes > 0, self.cells.codes.astype(np.int64) + len(names), which)
-        return which, names + self.cells.words
+        return narrow(which), names + self.cells.words
+
+
+def narrow(positions: Ints) -> Ints:
+    """In the smallest signed type. A long table has millions of them, and short ones sort in linear time."""
+    return positions.astype(np.min_scalar_type(-1 - int(positions.max(initial=0))))
 
 
 def filled_down(text: pa.ChunkedArray) -> pa.ChunkedArray:

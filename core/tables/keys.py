@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from plantwatch.core.tables import limits, words
-from plantwatch.core.tables.columns import Column, filled_down, named
+from plantwatch.core.tables.columns import Column, filled_down, named, narrow
 from plantwatch.core.tables.options import OptionNeeded, ReadOptions
 from plantwatch.core.tables.times import NO_TIME, Ints
 
@@ -24,7 +24,7 @@ def find_keys(columns: list[Column], times: Ints, options: ReadOptions) -> list[
         return [named(columns, options.tag_column, "tag_column")]
     if options.layout not in (None, "long"):
         return []
-    timed = np.flatnonzero(times != NO_TIME)
+    timed = np.arange(len(times), dtype=np.int32)[times != NO_TIME]
     numeric = [column for column in columns if column.kind in ("number", "state", "")]
     candidates = [column for column in columns if _can_name(column, len(numeric), timed)]
     candidates.sort(key=lambda c: (c.written not in words.TAG, c.written in _WEAK, c.kind != "word"))
@@ -84,7 +84,7 @@ def _shared(times: Ints, keys: list[Column], timed: Ints) -> float:
     """The share of rows whose time and keys an earlier row has too."""
     rows = timed[:: 1 + len(timed) // 200_000]
     if len(rows) < len(timed):  # all rows of some of the times
-        rows = timed[pd.Index(times[timed]).isin(times[rows[:: 1 + len(rows) // 200]])]
+        rows = np.flatnonzero(pd.Index(times, copy=False).isin(times[rows[:: 1 + len(rows) // 200]]))
     table = pd.DataFrame(dict(enumerate([times[rows], *(key.categories[0][rows] for key in keys)])))
     return float(table.duplicated().mean())
 
@@ -94,12 +94,12 @@ def rows_by_name(keys: list[Column], rows: Ints) -> dict[str, Ints]:
     which = keys[0].categories[0][rows]
     for key in keys[1:]:
         codes, texts = key.categories
-        which = pd.factorize(which.astype(np.int64) * len(texts) + codes[rows])[0]
-    which = pd.factorize(which)[0]
-    limits.check(which.max(initial=0) + 1, limits.MAX_TAGS, "tags")
-    order = np.argsort(which.astype(np.uint16), kind="stable")
+        which = narrow(pd.factorize(which.astype(np.int64) * len(texts) + codes[rows])[0])
+    counts = np.bincount(which)
+    limits.check(np.count_nonzero(counts), limits.MAX_TAGS, "tags")
+    groups = np.split(rows[np.argsort(which, kind="stable")], np.cumsum(counts[counts > 0])[:-1])
     found: dict[str, Ints] = {}
-    for group in np.split(rows[order], np.cumsum(np.bincount(which))[:-1]):
+    for group in sorted(groups, key=lambda group: group[0]):
         name = ".".join(filter(None, (_name(key, group[0]) for key in keys)))
         found[name] = np.union1d(found[name], group) if name in found else group
     return found
