@@ -156,7 +156,7 @@ def _names_row(head: Rows, above: list[int], kinds: list[str]) -> int:
         other = any(key in names for key in keys for names in (words.DESCRIPTION, words.SUMMARY, words.UNIT))
         timely = any(cell in words.TIME for cell in row)
         units = _is_units(row, kinds)
-        prose = sum(cell.count(" ") for cell in cells) > len(cells)
+        prose = sum(cell.count(" ") for cell in cells) >= len(cells)
         return (
             any(words.plain(cell) and "=" not in cell for cell in row)
             and (2 * len(cells) >= len(values) or 2 * _filled(row) >= max(len(values), 4)),

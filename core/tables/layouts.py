@@ -140,6 +140,9 @@ class _Layout:
         """Without those that plainly hold no tag."""
         tests: dict[str, Callable[[Column], bool]] = {
             "a row counter": lambda column: counts_rows(column, at),
+            "times in no known spelling": lambda column: (
+                column.kind == "word" and column.written in words.TIME
+            ),
             "free text": lambda column: column.kind == "word" and len(set(column.sample)) > 50,
             "notes beside the table": lambda column: (
                 not (paired or column.written)

@@ -121,7 +121,7 @@ def _dated(stamps: list[Stamp | None], clock: Ints, options: ReadOptions, where:
     spelled = np.array([stamp.order if stamp else "ymd" for stamp in stamps])
     unsettled = np.isin(spelled, ("", "dots"))
 
-    def reading(order: str) -> Ints:
+    def reading(order: str, written: Ints = written) -> Ints:
         orders = np.where(unsettled, order, spelled)
         year, month, day = (
             np.select(
@@ -140,8 +140,18 @@ def _dated(stamps: list[Stamp | None], clock: Ints, options: ReadOptions, where:
         order = "ymd" if options.year_first else "dmy" if options.day_first else "mdy"
     else:
         order, assumed = _choose({order: reading(order) for order in _ORDERS}, "dots" in spelled, where)
+    # Opening a text file, a spreadsheet takes the dates that fit its own order, and leaves the rest as text.
+    times = reading(order)
+    swapped = reading(order, np.where((spelled == "ymd")[:, None], written[:, [0, 2, 1]], written))
+    if np.array_equal(swapped == NO_TIME, times == NO_TIME) and 2 * _path(swapped) < _path(times):
+        times, assumed = swapped, "a spreadsheet has swapped day and month in some, which is undone"
     settled = order != "ymd" and not np.array_equal(reading("dmy"), reading("mdy"))
-    return reading(order), Times(clock, _ORDERS[order], "local", order == "dmy" if settled else None, assumed)
+    return times, Times(clock, _ORDERS[order], "local", order == "dmy" if settled else None, assumed)
+
+
+def _path(times: Ints) -> float:
+    """How far the times travel, back and forth."""
+    return float(np.abs(np.diff(times[times != NO_TIME])).sum(dtype=float))
 
 
 def _choose(readings: dict[str, Ints], dots: bool, where: str) -> tuple[str, str]:

@@ -95,6 +95,7 @@ KINDS = {
     "R": export('"date","FT1","TT2"', '"{n}","{t}",{a},{b}', bad="NA"),
     "Logix trend": export('"Trend Name:","T"\n"Start Time:",03/13/2026,11:58:00;000\n\nHeader:,Date,Time,"FT1","TT2"', "Data,{t:%m/%d/%Y,%T};000,{a},{b}"),
     "descriptions below units": export(",FT1,TT2\n,kg/h,degC\n,Feed,Reactor", "{t},{a},{b}"),
+    "short descriptions": export(",FT1,TT2\n,Feed flow,Top temperature\n,kg/h,degC", "{t},{a},{b}"),
     ".NET ticks": export("Timestamp,FT1,TT2", "{ticks},{a},{b}", bad="99999"),
     "Windows file times": export("Timestamp,FT1,TT2", "{filetime},{a},{b}", bad="-32768"),
     "MATLAB days": export("time,FT1,TT2", "{datenum},{a},{b}", bad="32767"),

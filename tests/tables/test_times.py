@@ -121,6 +121,15 @@ def test_the_end_of_summer_time_is_not_reported_as_disorder():
     assert list(table.frame.index) == list(times) and "order" not in [each.kind for each in table.findings]
 
 
+@pytest.mark.parametrize("converted", ["%Y-%d-%m %H:%M", "%Y-%m-%d %H:%M"])
+@pytest.mark.parametrize("days", [5, 365])
+def test_dates_of_which_a_spreadsheet_has_converted_some_rightly_or_wrongly(converted, days):
+    times = pd.date_range("2026-03-10", periods=2 * days, freq="12h")
+    stamps = np.where(times.day <= 12, times.strftime(converted), times.strftime("%d/%m/%Y %H:%M"))
+    frame = read_table(stamped(stamps))
+    assert list(frame.index) == list(times) and frame["a"].is_monotonic_increasing
+
+
 def test_a_few_duplicates_are_merged_and_many_are_asked_about():
     times = list(pd.date_range("2026-03-13", periods=30, freq="min"))
     table = inspect_table(stamped([*times, times[3]]))
