@@ -115,13 +115,15 @@ def envelope(
 
 def compact(db: Session, recording_id: int, since: float) -> None:
     """Join the small chunks that live recording has left, from the one that holds `since` on."""
-    small = select(Chunk.tag_ids, Chunk.start, Chunk.end).where(*_touching(recording_id, since, inf))
-    for tag_ids, group in groupby(db.execute(small.order_by(Chunk.end)).all(), key=lambda chunk: chunk[0]):
-        chunks = list(group)
-        start, end = chunks[0].start, chunks[-1].end
-        block = read(db, recording_id, tag_ids, start, end)
-        db.execute(delete(Chunk).where(*_touching(recording_id, start, end)))
-        _insert(db, recording_id, tag_ids, block)
+    loose = select(Chunk.tag_ids, Chunk.start, Chunk.end, Chunk.rows).where(
+        *_touching(recording_id, since, inf)
+    )
+    for chunks in _fitting_together(db.execute(loose.order_by(Chunk.end)).all()):
+        if len(chunks) > 1:
+            tag_ids, start, end = chunks[0].tag_ids, chunks[0].start, chunks[-1].end
+            block = read(db, recording_id, tag_ids, start, end)
+            db.execute(delete(Chunk).where(*_touching(recording_id, start, end)))
+            _insert(db, recording_id, tag_ids, block)
 
 
 def align(values: Floats, have: Sequence[int], want: Sequence[int]) -> Floats:
@@ -132,6 +134,19 @@ def align(values: Floats, have: Sequence[int], want: Sequence[int]) -> Floats:
     aligned = values[:, [positions.get(tag_id, 0) for tag_id in want]]
     aligned[:, [tag_id not in positions for tag_id in want]] = np.nan
     return aligned
+
+
+def _fitting_together(chunks: Sequence[Any]) -> list[list[Any]]:
+    """Neighbours of the same tags that make one chunk at most, so that joining them takes little memory."""
+    groups: list[list[Any]] = []
+    room = 0
+    for chunk in chunks:
+        if chunk.rows > room or chunk.tag_ids != groups[-1][0].tag_ids:
+            groups.append([])
+            room = CHUNK_ROWS
+        groups[-1].append(chunk)
+        room -= chunk.rows
+    return groups
 
 
 def _insert(db: Session, recording_id: int, tag_ids: Sequence[int], block: Block) -> None:

@@ -3,6 +3,7 @@
 import json
 import logging
 import time
+from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
@@ -39,6 +40,18 @@ def test_topics_and_json_fields_reach_two_sources_that_do_not_evict_each_other(b
     for reader in readers:
         reader.until_row([0.5, 2, 1], lambda: broker.publish(messages))
     assert all(subscribed(r.source.link) or r.source.link.up for r in readers)
+
+
+def test_a_source_works_when_over_a_thousand_files_are_open(broker, reading):
+    resource = pytest.importorskip("resource")
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, 2048), hard))
+    with ExitStack() as files:
+        for _ in range(1024):
+            files.enter_context(Path(__file__).open("rb"))
+        reader = reading(settings(broker, "level"))
+        reader.until(subscribed)
+    reader.until_row([0.5], lambda: broker.publish({"level": "0.5"}))
 
 
 def test_bad_late_and_duplicate_messages_are_counted_and_stop_nothing(broker, reading):

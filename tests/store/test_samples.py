@@ -54,6 +54,16 @@ def test_compaction_joins_small_chunks(any_workspace):
         assert db.scalar(select(func.count(Chunk.id))) == 1
 
 
+def test_compaction_leaves_full_chunks_alone(any_workspace):
+    block = pump_rows(2 * samples.CHUNK_ROWS + 3)
+    _, recording_id = add_pump(any_workspace, block[:-2])
+    with any_workspace.store.write() as db:
+        samples.append(db, recording_id, [1, 2, 3], block[-2:])
+        samples.compact(db, recording_id, START)
+        chunks = db.execute(select(Chunk.id, Chunk.rows).order_by(Chunk.end)).all()
+    assert chunks == [(1, samples.CHUNK_ROWS), (2, samples.CHUNK_ROWS), (5, 3)]
+
+
 @pytest.mark.parametrize("bins", [5, 100, 1000], ids=["extents", "outlines", "rows"])
 def test_an_envelope_keeps_the_peaks(any_workspace, bins):
     block = pump_rows(30_000)
