@@ -70,6 +70,8 @@ class Baseline:
     resolution: Floats
     still_limits: Floats
     gap_limits: Floats
+    leap_limits: Floats
+    """Infinite for the tags that do not wander."""
     relations: Relations
     sample: Gaussian
     lagged: Gaussian
@@ -101,6 +103,7 @@ def fit_baseline(history: History) -> tuple[Baseline, list[Relations]]:
         history.resolution(),
         history.still_limits(),
         history.gap_limits(),
+        np.where(drift.diagonal() > 1, history.leap_limits(), np.inf),
         Relations.fit(covariance, rows, level_scale),
         Gaussian(np.linalg.inv(covariance[:tags, :tags])),
         Gaussian(np.linalg.inv(covariance)),

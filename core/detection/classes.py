@@ -17,6 +17,7 @@ NEARNESS = (0.5, 0.15)  # for few and for many; a half is the exponent of a Gaus
 LEAST_CHANCE = 1e-9
 
 LEAST_VARIANCE = 0.1
+TAIL = 0.25
 USUAL = 0.9  # of a class's own rows lie inside its box, going by their spreads alone
 RARE, RARE_MARGIN = 0.002, 0.5  # each side is moved out to hold all but this share, with a margin
 LEAST_REACH, MARGIN = 2.5, 1.05
@@ -94,12 +95,17 @@ class Extents:
     """(classes,) from 0 to 1: the least ambiguity that is counted."""
 
     @classmethod
-    def fit(cls, features: Floats, y: Ints, examples: Ints, unsure: Floats) -> Self:
+    def fit(cls, features: Floats, y: Ints, examples: Ints, unsure: Floats, recovering: int | None) -> Self:
         strictness = np.interp(examples, FEW_AND_MANY, STRICTNESS)
+        # An event may begin during the tail of another, or not, and its few examples may show only one way.
+        by_class = np.tile(unsure, (len(examples), 1))
+        if recovering is not None:
+            tail = np.median(np.abs(features[y == recovering] - features[y == 0].mean(axis=0)), axis=0)
+            by_class += np.outer((1 - strictness) * (np.arange(len(examples)) != recovering), TAIL * tail**2)
         lows, highs = np.empty((2, len(examples), features.shape[1]))
         for code in range(len(examples)):
             own = features[y == code]
-            mean, spread = own.mean(axis=0), np.sqrt(own.var(axis=0) + LEAST_VARIANCE + unsure)
+            mean, spread = own.mean(axis=0), np.sqrt(own.var(axis=0) + LEAST_VARIANCE + by_class[code])
             reach = MARGIN * max(np.quantile((np.abs(own - mean) / spread).max(axis=1), USUAL), LEAST_REACH)
             low, high = np.quantile(own, (RARE, 1 - RARE), axis=0)
             lows[code] = np.minimum(mean - reach * spread, low - RARE_MARGIN)

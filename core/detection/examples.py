@@ -79,16 +79,14 @@ def featured(
     for run, run_codes in zip(lessons.runs, chosen, strict=True):
         running = Running(run.shape[1], windows)
         for taken, taught in _taken(run, run_codes, Intake(baseline, jump_limits)):
-            _, stillness, missing = taken.of_kept()
+            _, stuck, missing = taken.of_kept()
             statistics = running.push(baseline.relations.channels(taken.lagged), missing)
             taught = taught if taken.kept is None else taught[taken.kept]
             if (wanted := taught != UNTAUGHT).any():
                 statistics = statistics.of(wanted)
                 features.append(statistics.features().astype(np.float32))
                 codes.append(taught[wanted])
-                passes.append(
-                    (excess(statistics.energies, limits) <= 1) & (stillness[wanted] <= 1).all(axis=1)
-                )
+                passes.append((excess(statistics.energies, limits) <= 1) & (stuck[wanted] <= 1).all(axis=1))
     if not codes:
         raise InputError("No row has enough good values to learn from.")
     y = np.concatenate(codes)
@@ -155,7 +153,7 @@ def windows_for(lessons: Lessons) -> list[int]:
 
 def unsure(baseline: Baseline, features: int) -> Floats:
     """(features,) added variance: where a wandering tag stood during an example says little."""
-    wanders = baseline.relations.static.diagonal() < 0.9
+    wanders = np.isfinite(baseline.leap_limits)
     return WANDERING_VARIANCE * np.resize([wanders, wanders, np.zeros_like(wanders)], features)
 
 

@@ -63,5 +63,5 @@ def _channels(baseline: Baseline, rows: Floats) -> tuple[Floats, Floats]:
     for piece in intake.pieces(len(rows)):
         taken = intake.take(rows[piece])
         kept = slice(None) if taken.kept is None else taken.kept
-        channels[piece][kept], frozen[piece] = baseline.relations.channels(taken.lagged), taken.stillness > 1
+        channels[piece][kept], frozen[piece] = baseline.relations.channels(taken.lagged), taken.stuck > 1
     return channels.reshape(len(rows), CHANNELS, -1), frozen

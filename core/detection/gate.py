@@ -33,7 +33,7 @@ class Evidence(NamedTuple):
     """What the default gate looks at, for each row."""
 
     energies: Floats
-    stillness: Floats
+    stuck: Floats
     features: Floats
     places: Floats
     separations: Floats
@@ -60,7 +60,7 @@ class Gate:
     def judge(self, seen: Evidence, closest: Ints, confidence: Floats) -> tuple[Ints, Ints, Floats]:
         """For each row: the class that it is compared with, its closest class, and its novelty."""
         factor, limits = self.reference.factor(seen.places), self.reference.limits
-        unusual = np.maximum(excess(seen.energies, self.energy_limits), seen.stillness.max(axis=1))
+        unusual = np.maximum(excess(seen.energies, self.energy_limits), seen.stuck.max(axis=1))
         np.maximum(unusual, factor / limits[0], out=unusual)
         if self.extents is None or not np.count_nonzero(closest):
             return closest, closest, unusual

@@ -60,7 +60,15 @@ class History:
         return np.array([low - PLAUSIBLE * (high - low), high + PLAUSIBLE * (high - low)])
 
     def resolution(self) -> Floats:
-        return np.array([finest_step(good[:20_000]) for good in self._good_columns()])
+        """Each tag's finest step. Infinite if it often repeats a value, since that then tells nothing."""
+        samples = (good[:20_000] for good in self._good_columns())
+        return np.array(
+            [finest_step(good) if (np.diff(good) == 0).sum() < len(good) / 7 else np.inf for good in samples]
+        )
+
+    def leap_limits(self) -> Floats:
+        """For each tag, a step that is wider than all its range."""
+        return np.array([np.ptp(good) for good in self._good_columns()])
 
     def still_limits(self) -> Floats:
         """For how many rows each tag may keep its value. Without end, if it often rests."""

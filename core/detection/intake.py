@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from plantwatch.core.detection.baseline import CHUNK, LAGS, Baseline, side_by_side
 from plantwatch.core.detection.history import SHORT_GAP, finest_step
 from plantwatch.core.detection.inputs import LARGEST
+from plantwatch.core.detection.stuck import Stuck
 from plantwatch.core.learning.classifier import Ints
 from plantwatch.core.samples import Floats
 
@@ -32,8 +33,8 @@ class Gaps(NamedTuple):
 class Taken(NamedTuple):
     z: Floats
     """(rows, tags) standardised, with estimates for missing values."""
-    stillness: Floats
-    """(rows, tags) above 1 where a tag is frozen."""
+    stuck: Floats
+    """(rows, tags) above 1 where a tag is frozen, or has leapt and stays away."""
     gaps: Gaps | None
     wildness: Floats | None
     """(rows,) above 1 for an outlier. None if there is none."""
@@ -43,12 +44,12 @@ class Taken(NamedTuple):
     """(kept rows, 3 × tags) each beside the two before it."""
 
     def of_kept(self) -> tuple[Floats, Floats, Marks | None]:
-        """`z`, `stillness` and the missing values of the rows that were kept."""
+        """`z`, `stuck` and the missing values of the rows that were kept."""
         if self.kept is None:
-            return self.z, self.stillness, None
+            return self.z, self.stuck, None
         return (
             self.z[self.kept],
-            self.stillness[self.kept],
+            self.stuck[self.kept],
             self.gaps.missing[self.kept] if self.gaps else None,
         )
 
@@ -62,9 +63,7 @@ class Intake:
         self._rows = 0
         self._opening: list[Floats] = []
         self._slack: Floats | None = None
-        self._still_limits = baseline.still_limits
-        self._previous: Floats = np.full((1, tags), np.nan)
-        self._moved_at = np.zeros(tags, int)
+        self._stuck = Stuck(baseline)
         self._seen_at: Ints | None = None
         self._z: Floats = np.zeros((1, tags))
         self._outlier_rows: deque[int] = deque(maxlen=PERSISTENT)
@@ -92,14 +91,14 @@ class Intake:
             self._check_resolution(read)
         if self._slack is not None:
             z = self._unrounded(z, self._slack)
-        stillness = self._stillness(read, numbers)
+        stuck = self._stuck.push(read, numbers)
         wildness = self._wildness(z, gaps)
         kept = ~gaps.blind if gaps else None
         if wildness is not None:
             kept = (wildness <= 1) & (True if kept is None else kept)
         lagged = self._lagged(z, gaps, kept)
         self._rows += len(z)
-        return Taken(z, stillness, gaps, wildness, kept, lagged)
+        return Taken(z, stuck, gaps, wildness, kept, lagged)
 
     def _gaps(self, missing: Marks, numbers: Ints) -> Gaps:
         earlier = self._rows - 1 if self._seen_at is None else self._seen_at
@@ -109,12 +108,6 @@ class Intake:
         dead = (numbers - seen_at > limits) | ((seen_at < 0) & (limits == SHORT_GAP))
         watched = np.isfinite(self._baseline.scale).sum()
         return Gaps(missing, dead, (missing.sum(axis=1) == watched) | (2 * dead.sum(axis=1) > watched))
-
-    def _stillness(self, read: Floats, numbers: Ints) -> Floats:
-        still = read == np.concatenate((self._previous, read[:-1]))
-        moved_at = np.maximum.accumulate(np.where(still, self._moved_at, numbers))
-        self._previous, self._moved_at = read[-1:], moved_at[-1]
-        return (numbers - moved_at) / self._still_limits
 
     def _wildness(self, z: Floats, gaps: Gaps | None) -> Floats | None:
         """An outlier holds a value that its tag never had in normal operation, and gets there by a jump."""
@@ -158,11 +151,11 @@ class Intake:
         repeating = np.flatnonzero((np.diff(np.sort(opening, axis=0), axis=0) == 0).mean(axis=0) > 0.25)
         steps = np.zeros(opening.shape[1])
         steps[repeating] = [finest_step(opening[:, tag]) for tag in repeating]
-        if self._rows < UNDECIDED:  # a tag that has not moved yet may be rounded rather than frozen
-            steps[np.isinf(steps)] = COARSE[1]
+        if self._rows < UNDECIDED:  # a tag may not have shown its finest step yet, or any
+            steps = np.minimum(steps, COARSE[1])
         coarse = (steps > np.maximum(4 * self._baseline.resolution, COARSE[0])) & (steps <= COARSE[1])
         self._slack = np.where(coarse, steps / 2, 0) if coarse.any() else None
-        self._still_limits = np.where(coarse, np.inf, self._baseline.still_limits)
+        self._stuck.still_limits = np.where(coarse, np.inf, self._baseline.still_limits)
 
     def _unrounded(self, z: Floats, slack: Floats) -> Floats:
         """Of all the values that would have been rounded to these, the most ordinary."""

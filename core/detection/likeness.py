@@ -15,14 +15,14 @@ NOISE = 2.0  # spreads
 SLIGHT = 3.0  # spreads beyond the noise; a smaller departure counts for less
 
 
-def departure(channels: Floats, stillness: Floats) -> Floats:
+def departure(channels: Floats, stuck: Floats) -> Floats:
     """What each row adds to a signature: the direction of each kind of channel, and the frozen tags.
 
     The direction is also given without its signs, since those of an oscillation cancel.
     """
-    beyond = (channels - channels.clip(-NOISE, NOISE)).reshape(len(channels), -1, stillness.shape[1])
+    beyond = (channels - channels.clip(-NOISE, NOISE)).reshape(len(channels), -1, stuck.shape[1])
     direction = (beyond / np.sqrt(np.vecdot(beyond, beyond)[:, :, None] + SLIGHT**2)).reshape(channels.shape)
-    return np.concatenate((direction, np.abs(direction), stillness > 1), axis=1)
+    return np.concatenate((direction, np.abs(direction), stuck > 1), axis=1)
 
 
 def likeness(a: Sequence[float], b: Sequence[float]) -> float:

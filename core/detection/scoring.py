@@ -78,7 +78,7 @@ class Scorer:
 
     def _judge(self, taken: Taken, gate: Gate) -> Scored:
         """The verdicts on the rows that were kept."""
-        z, stillness, missing = taken.of_kept()
+        z, stuck, missing = taken.of_kept()
         channels = self.model.baseline.relations.channels(taken.lagged)
         statistics = self._running.push(channels, missing)
         features = statistics.features()
@@ -89,7 +89,7 @@ class Scorer:
             chances = gate.space.pooled(chances, separations)
         likeliest, confidence = chances.argmax(axis=1), chances.max(axis=1)
         spoiled = None if missing is None else self._spoiled(missing, likeliest)
-        seen = Evidence(statistics.energies, stillness, features, places, separations, spoiled)
+        seen = Evidence(statistics.energies, stuck, features, places, separations, spoiled)
         label, closest, novelty = gate.judge(seen, likeliest, confidence)
         label = self._settled(np.where(novelty > 1, UNKNOWN_CODE, label))
         # Where the gate has overruled the classifier, it is as sure as the sample is far inside it.
@@ -98,11 +98,11 @@ class Scorer:
             return Scored(label, closest, novelty, confidence)
         marks = np.zeros(len(z), bool), is_echo(statistics.energies, gate.energy_limits)
         return Scored(
-            label, closest, novelty, confidence, chances, places, departure(channels, stillness), *marks
+            label, closest, novelty, confidence, chances, places, departure(channels, stuck), *marks
         )
 
     def _as_published(self, taken: Taken, gate: PaperGate) -> Scored:
-        z, stillness, _ = taken.of_kept()
+        z, stuck, _ = taken.of_kept()
         places = gate.place(z)
         chances, novelty = (
             self._chances(places, z),
@@ -112,7 +112,7 @@ class Scorer:
         verdicts = np.where(novelty > 1, UNKNOWN_CODE, closest), closest, novelty, chances.max(axis=1)
         if not self._detailed:
             return Scored(*verdicts)
-        moved = departure(self.model.baseline.relations.channels(taken.lagged), stillness)
+        moved = departure(self.model.baseline.relations.channels(taken.lagged), stuck)
         return Scored(*verdicts, chances, places, moved, *np.zeros((2, len(z)), bool))
 
     def _chances(self, x: Floats, z: Floats) -> Floats:

@@ -65,7 +65,8 @@ class Training:
             needed[(passing <= FAINT) | ((claims > 0.5) & (counts <= FEW_AND_MANY[0]))] = NEVER
             if hasattr(classifier, "describe"):  # it sees evidence that the gate does not
                 needed[:] = 0
-            extents = Extents.fit(examples.x, examples.y, counts, unsure)
+            recovering = lessons.classes.index(RECOVERING) if RECOVERING in lessons.classes else None
+            extents = Extents.fit(examples.x, examples.y, counts, unsure, recovering)
             # The split has served to choose the classifier and to judge it. A short example cannot spare 30%.
             self.progress(0.75, "Training on all rows")
             if isinstance(classifier, EvolvedNetwork):

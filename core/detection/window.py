@@ -7,9 +7,10 @@ import numpy as np
 
 from plantwatch.core.detection.cluster import in_cluster
 from plantwatch.core.detection.episodes import Episode, Sample, Tally
-from plantwatch.core.states import RECOVERING, UNKNOWN
+from plantwatch.core.states import NORMAL, RECOVERING, UNKNOWN
 
 CLOSING = 1 / 3  # of Li: an episode that opened at 60% ends below 20%
+DEADBAND = 0.8  # as a novelty
 TAKEOVER_ROWS = 50  # in a row with another label, which start an episode of their own
 SUDDEN_ROWS, SUDDEN_NOVELTY = 5, 1.8
 
@@ -91,7 +92,9 @@ class Window:
         tally.add(sample)
         # The start of a tail may pass for several things in turn, and is still the same event.
         is_early_tail = sample.label == RECOVERING and sample.row - tally.last < 2 * self.k
-        if not self._is_enough(self._abnormal / CLOSING) and not is_early_tail:
+        # An alarm's deadband: a signal that hovers at its limit is one event, not a string of them.
+        is_hovering = self.spacing is None and sample.label == NORMAL and sample.novelty > DEADBAND
+        if not (self._is_enough(self._abnormal / CLOSING) or is_early_tail or is_hovering):
             self._close(tally)
 
     def _close(self, tally: Tally) -> None:
