@@ -14,7 +14,6 @@ import numpy as np
 
 from benchmarks import accuracy_plants as plants
 from benchmarks import accuracy_public as public
-from benchmarks import accuracy_speed as speed
 from benchmarks import accuracy_tanks as tanks
 from benchmarks.accuracy_peers import peers
 from plantwatch import InputError, Monitor
@@ -113,13 +112,8 @@ def made_plants(_):
     yield "The alert budget", {f"{rate} a week": plants.budget_kept(rate) for rate in (0.5, 2, 10)}
 
 
-def timings(data):
-    yield "Scoring", {"default": speed.scoring(data("tep"))}
-    yield "Training", {"default": speed.fitting() | speed.retraining()}
-
-
 OWN_PARTS = {"tanks": two_tanks, "plants": made_plants}
-PARTS = {"detection": detection, "naming": naming, "ablation": ablation, "speed": timings} | OWN_PARTS
+PARTS = {"detection": detection, "naming": naming, "ablation": ablation} | OWN_PARTS
 
 
 def table(title, rows):

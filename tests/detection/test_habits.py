@@ -200,3 +200,22 @@ def test_a_tag_that_is_measured_now_and_then_is_not_dead_in_between():
     monitor = Monitor().fit(frame.iloc[:2000])
     assert (monitor.predict(frame.iloc[2000:])["label"] == "normal").mean() > 0.99
     assert monitor.predict(frame.iloc[2000:].assign(speed=np.nan))["label"].iloc[-1] == "bad data"
+
+
+def test_a_wandering_tag_that_leaps_stays_an_event_until_it_is_back():
+    frame = wandering()
+    monitor, later = Monitor().fit(frame.iloc[:TRAINING]), frame.iloc[TRAINING:]
+    (event,) = monitor.events(later.assign(ambient=later["ambient"] + during(1000, 200, 700, 600)))
+    assert later.index.get_indexer([event.start, event.end]) == pytest.approx([200, 700], abs=15)
+
+
+def test_a_drift_that_hovers_at_its_limit_is_one_event():
+    def plant(rows, seed, drift=0):
+        return pd.DataFrame(
+            np.random.default_rng(seed).normal(size=(rows, 3)) * 0.05 + np.outer(drift, [1, 0, 0])
+        )
+
+    monitor = Monitor().fit(plant(3000, 0, np.sin(np.arange(3000) / 20)))
+    assert (
+        len(monitor.events(plant(6000, 1, np.linspace(0, 8, 6000) + 0.1 * np.sin(np.arange(6000) / 20)))) == 1
+    )

@@ -52,6 +52,8 @@ def test_new_events_are_raised_once_named_and_then_known(first_lessons, first_mo
             watch.switch(monitor, frame.to_numpy()[-monitor.memory :])
         assert episode.label == scenario
     assert names(play(plant, watch, "A-1")[2]) == ["A-1"]
+    # F-2 was taught from within the tail of F-1.
+    assert names(monitor.events(simulate("two-tank", "F-2", seed))) == ["F-2"]
 
 
 def test_a_recurrence_is_alike_and_another_scenario_is_not(first_monitor):
