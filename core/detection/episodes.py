@@ -12,7 +12,7 @@ from plantwatch.core.samples import Floats
 from plantwatch.core.states import BAD_DATA, NORMAL, RECOVERING, UNKNOWN
 
 QUIET = (NORMAL, RECOVERING, BAD_DATA)
-OPENING_ROWS, SIGNATURE_ROWS = 100, 30  # the abnormal rows that give an episode its name, and its signature
+OPENING_ROWS, SIGNATURE_ROWS = 70, 30  # the abnormal rows that give an episode its name, and its signature
 MOST_OUTLIERS = 1000  # listed for one episode
 
 
