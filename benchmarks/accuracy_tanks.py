@@ -95,7 +95,8 @@ def story(new, seed):
         steps[f"{scenario} named after one"] = names(episodes) == [scenario]
     if names(episodes) == ["unknown"]:
         told.teach(episodes[0], "A-2")
-    steps["A-2 named after at most two"] = names(told.play("A-2")[0]) == ["A-2"]
+        episodes, _ = told.play("A-2")
+    steps["A-2 named after at most two"] = names(episodes) == ["A-2"]
     steps["A-1 still named"] = names(told.play("A-1")[0]) == ["A-1"]
     return steps
 
