@@ -11,7 +11,7 @@ from benchmarks.speed.measuring import Figure, Setup
 from benchmarks.speed.plants import related_tags
 from benchmarks.speed.servers import PLANTWATCH
 
-LOOPS = 10
+TAGS = ["FIC1.PV", "FIC1.OP", "LIC2.PV", "LIC2.OP", *(f"TI{number}" for number in range(16))]
 READ = "import pandas; x = pandas.read_csv('run.csv', index_col=0, parse_dates=True); "
 GATE = READ + "from sklearn.neighbors import LocalOutlierFactor as L; x = ((x - x.mean()) / x.std()).values; "
 
@@ -19,8 +19,7 @@ GATE = READ + "from sklearn.neighbors import LocalOutlierFactor as L; x = ((x - 
 def measure(setup: Setup) -> Iterator[Figure]:
     rows = setup.size(3_000, 1_000)
     times = pd.date_range("2026-01-01", periods=rows, freq="10s", name="time")
-    tags = [f"FIC{loop}.{part}" for loop in range(LOOPS) for part in ("PV", "OP")]
-    pd.DataFrame(related_tags(rows, len(tags)).round(4), times, tags).to_csv(setup.folder / "run.csv")
+    pd.DataFrame(related_tags(rows, len(TAGS)).round(4), times, TAGS).to_csv(setup.folder / "run.csv")
     commands = {
         "--help": ("", None),
         "inspect": ("run.csv", READ + "print(x.describe())"),
@@ -43,4 +42,4 @@ def measure(setup: Setup) -> Iterator[Figure]:
     for name, (arguments, script) in commands.items():
         ours = seconds(*PLANTWATCH, *name.split(), *arguments.split())
         peer = seconds(sys.executable, "-c", script) if script else None
-        yield Figure(f"`plantwatch {name}`", f"{rows:,} rows × {len(tags)} tags", ours, "s", peer)
+        yield Figure(f"`plantwatch {name}`", f"{rows:,} rows × {len(TAGS)} tags", ours, "s", peer)

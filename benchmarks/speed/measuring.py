@@ -54,8 +54,10 @@ class Figure:
     def met(self) -> bool | None:
         """None where there is no target."""
         if self.most is not None:
-            return self.value <= self.most
-        return None if self.times is None or self.peer is None else self.peer >= self.times * self.value
+            return bool(self.value <= self.most)
+        if self.times is None or self.peer is None:
+            return None
+        return bool(self.peer >= self.times * self.value)
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,8 @@
 
 import time
 from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from urllib.request import urlopen
 
 import numpy as np
 from sqlalchemy import insert
@@ -18,7 +20,7 @@ from plantwatch.core.store.database import put_setting
 from plantwatch.core.store.schema import Card, Event, Plant
 from tests.support.browser import chromium
 
-TAGS, PERIOD_S, DAY_ROWS = 20, 10.0, 8640
+TAGS, PERIOD_S, DAY_ROWS, DAYS = 20, 10.0, 8640, 36.5
 EVENT_ROWS, CARDS, CLASSES = 40, 50, 10
 PATIENCE_MS = 120_000
 PAGES = {
@@ -37,20 +39,36 @@ PAGES = {
     "Experiments": "/experiments",
     "Admin": "/admin",
 }
-# Follows a link as dcc.Link does. Gives the milliseconds until the page is there and its graphs are drawn.
+DOWNLOADS = {
+    "A report on the whole time": "/reports/period?plant=1&from={start}",
+    "All events as CSV": "/plants/1/events.csv",
+}
+# Follows a link as dcc.Link does. Gives the milliseconds until the page is there, the callbacks that fill it
+# have been answered, and its graphs are drawn. It has to stay so for 200 ms, which are not counted.
 FOLLOW = """async ([path, id]) => {
-  const page = document.getElementById(id), old = page.firstElementChild, began = performance.now();
+  const page = document.getElementById(id), old = page.firstElementChild, plainFetch = fetch;
+  let began = performance.now(), busyAt = began, unanswered = 0;
+  window.fetch = (url, options) => {
+    const causes = options?.body && JSON.parse(options.body).changedPropIds;
+    if (!causes || causes[0]?.endsWith("-asked.data")) return plainFetch(url, options); // a poll
+    unanswered++;
+    return plainFetch(url, options).finally(() => unanswered--);
+  };
   history.pushState({}, "", path);
   dispatchEvent(new CustomEvent("_dashprivate_pushstate"));
-  const waiting = () => [...page.querySelectorAll(".dash-graph")].some((g) => !g.querySelector(".main-svg"));
-  do await new Promise(requestAnimationFrame);
-  while (page.firstElementChild === old || !page.firstElementChild || waiting());
-  return performance.now() - began;
+  const drawn = () => [...page.querySelectorAll(".dash-graph")].every((g) => g.querySelector(".main-svg"));
+  while (performance.now() - busyAt < 200) {
+    const before = performance.now(), busy = unanswered || page.firstElementChild === old || !drawn();
+    await new Promise(requestAnimationFrame);
+    if (busy || performance.now() - before > 50) busyAt = performance.now(); // a long frame is drawing
+  }
+  window.fetch = plainFetch;
+  return busyAt - began;
 }"""
 
 
 def launch(setup: Setup) -> Iterator[Figure]:
-    """With the demo plants, and for the later start as many further plants as the scale says."""
+    """With the demo plants, and at the later start also a plant with a past."""
     with chromium() as browser:
 
         def seconds(server, path: str) -> float:
@@ -83,11 +101,17 @@ def opening(setup: Setup) -> Iterator[Figure]:
             if page.title().startswith(("Not available", "Not found")):
                 raise RuntimeError(f"{path} cannot be shown.")
             yield Figure(title, size, waited, "ms", most=1000)
+        start = datetime.now(UTC) - timedelta(days=setup.size(DAYS))
+        for title, path in DOWNLOADS.items():
+            began = time.perf_counter()
+            with urlopen(address + path.format(start=start.date())) as reply:
+                reply.read()
+            yield Figure(title, size, 1000 * (time.perf_counter() - began), "ms")
 
 
 def _add_past(workspace: Workspace, setup: Setup) -> str:
     """A trained plant with its samples and events, a fifth of which await review. Gives the size in words."""
-    days, events = setup.size(36.5), setup.size(1000, 10)
+    days, events = setup.size(DAYS), setup.size(1000, 10)
     times = round(time.time() - days * 86_400, -1) + PERIOD_S * np.arange(days * DAY_ROWS)
     day = Block(times[:DAY_ROWS], related_tags(DAY_ROWS, TAGS))
     plant, recording = add_recorded(workspace, "Plant", day, PERIOD_S, "live")

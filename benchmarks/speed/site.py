@@ -57,7 +57,7 @@ def _run(setup: Setup, layout: str) -> list[Figure]:
                 if retrainings < len(models.versions(workspace, plants[0].id)):
                     retrainings += 1
                     models.retrain(workspace, ACTOR, plants[0].id)
-                lags.append(_lag_s(workspace))
+                lags.append(_lag_s(workspace, first - WARM_S))
                 time.sleep(0.25)
             load = 100 * (time.process_time() - began) / (time.time() - first)
             sent = sending.result()[:, WARM_S : WARM_S + seconds]
@@ -124,10 +124,10 @@ def _publish(port: int, plants: int, by_tag: bool, start: int, seconds: int) -> 
     return values
 
 
-def _lag_s(workspace: Workspace) -> float:
+def _lag_s(workspace: Workspace, since: float) -> float:
     with workspace.store.read() as db:
         ends = db.scalars(select(Recording.end).where(Recording.kind == "live")).all()
-    return math.inf if None in ends else time.time() - min(ends)
+    return time.time() - min(end or since for end in ends)
 
 
 def _lost(workspace: Workspace, plant: Plant, sent: np.ndarray, first: int) -> int:
