@@ -3,12 +3,8 @@
 from functools import cache
 from zoneinfo import available_timezones
 
-from sqlalchemy import select
-from sqlalchemy.orm import Session
-
 from plantwatch.core.errors import InputError
 from plantwatch.core.service.knowledge.plants import all_plants, free_name
-from plantwatch.core.service.text import clean_name
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.store.database import fetch
 from plantwatch.core.store.schema import Plant
@@ -39,13 +35,6 @@ def find_plant(workspace: Workspace, name_or_id: str) -> Plant:
     if (plant := plant_called(workspace, name_or_id)) is None:
         raise InputError(f"There is no plant {quoted(name_or_id)} in {workspace.path}.")
     return plant
-
-
-def unused_name(db: Session, name: str) -> str:
-    """The name, with a number after it if a plant has it already."""
-    name, taken = clean_name(name, "plant"), set(map(str.casefold, db.scalars(select(Plant.name))))
-    numbered = (f"{name[:70]} ({number})" for number in range(2, len(taken) + 2))
-    return next(choice for choice in (name, *numbered) if choice.casefold() not in taken)
 
 
 def edit_plant(workspace: Workspace, actor: str, plant_id: int, name: str, zone: str | None) -> None:

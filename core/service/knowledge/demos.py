@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 
 from plantwatch.core.service.background import jobs
 from plantwatch.core.service.knowledge.classes import Description, add_class
-from plantwatch.core.service.knowledge.plants import add_plant, add_recording
+from plantwatch.core.service.knowledge.plants import add_plant, add_recording, unused_name
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.simulators.runs import simulator
 from plantwatch.core.sources.simulation import Simulation
@@ -74,10 +74,10 @@ def add_once(workspace: Workspace) -> None:
             add_demo(db, workspace, SYSTEM, name)
 
 
-def add_demo(db: Session, workspace: Workspace, actor: str, name: str, title: str | None = None) -> Plant:
+def add_demo(db: Session, workspace: Workspace, actor: str, name: str) -> Plant:
     """The plant, and the job that gives it a history and a model."""
     demo, simulated = definitions()[name], simulator(name)
-    plant = add_plant(db, title or demo.title, simulated.tags, simulated.period_s, "UTC")
+    plant = add_plant(db, unused_name(db, demo.title), simulated.tags, simulated.period_s, "UTC")
     plant.demo, plant.retention_days = name, RETENTION_DAYS
     plant.classifier = demo.classifier
     put_setting(db, f"demo {name}", plant.id)

@@ -42,6 +42,13 @@ def free_name(db: Session, name: str, plant_id: int | None = None) -> str:
     return name
 
 
+def unused_name(db: Session, name: str) -> str:
+    """The name, with a number after it if a plant has it already."""
+    name, taken = clean_name(name, "plant"), set(map(str.casefold, db.scalars(select(Plant.name))))
+    numbered = (f"{name[:70]} ({number})" for number in range(2, len(taken) + 2))
+    return next(choice for choice in (name, *numbered) if choice.casefold() not in taken)
+
+
 def add_recording(db: Session, plant_id: int, name: str, kind: str, *, ready: bool = True) -> Recording:
     recording = Recording(plant_id=plant_id, name=name, kind=kind, ready=ready)
     db.add(recording)

@@ -6,9 +6,9 @@ from sqlalchemy import delete, select, update
 from sqlalchemy.orm import Session
 
 from plantwatch.core.service.background import jobs
-from plantwatch.core.service.configuring.plant_settings import unused_name
 from plantwatch.core.service.knowledge import demos, models
 from plantwatch.core.service.knowledge.classes import BUILT_IN
+from plantwatch.core.service.knowledge.plants import unused_name
 from plantwatch.core.service.running.monitoring import Monitoring
 from plantwatch.core.service.transfer import imports
 from plantwatch.core.service.workspace import Workspace
@@ -33,12 +33,12 @@ ACTION = "reset demo plant"
 def reset(workspace: Workspace, monitoring: Monitoring, actor: str) -> dict[str, int]:
     """Those that were removed come back. Gives the plants' ids by the names of their definitions."""
     plant_ids = {}
-    for name, demo in demos.definitions().items():
+    for name in demos.definitions():
         with workspace.store.read() as db:
             plant = demos.find(db, name)
         if plant is None:
             with workspace.store.change(actor, ACTION) as (db, entry):
-                plant = demos.add_demo(db, workspace, actor, name, unused_name(db, demo.title))
+                plant = demos.add_demo(db, workspace, actor, name)
                 entry.plant_id, entry.detail = plant.id, f"{plant.name} added again"
         else:
             _rewind(workspace, monitoring, actor, plant.id)

@@ -14,9 +14,9 @@ from plantwatch.core.errors import InputError
 from plantwatch.core.samples import Block, TagInfo
 from plantwatch.core.service.background.worker import Task
 from plantwatch.core.service.configuring.connections import park
-from plantwatch.core.service.configuring.plant_settings import unused_name
 from plantwatch.core.service.knowledge import demos
 from plantwatch.core.service.knowledge.classes import BUILT_IN, Catalogue
+from plantwatch.core.service.knowledge.plants import unused_name
 from plantwatch.core.service.reviewing.review import retrain_if_possible
 from plantwatch.core.service.transfer.archive_format import SAMPLES, Manifest, Numbered, Record
 from plantwatch.core.service.transfer.archive_reading import (

@@ -8,9 +8,9 @@ import numpy as np
 from plantwatch.core.errors import InputError
 from plantwatch.core.service.background import jobs
 from plantwatch.core.service.background.worker import Task
-from plantwatch.core.service.configuring.plant_settings import unused_name
 from plantwatch.core.service.knowledge.classes import Catalogue, Description, add_class
 from plantwatch.core.service.knowledge.labels import add_spans, spans_of
+from plantwatch.core.service.knowledge.plants import unused_name
 from plantwatch.core.service.transfer.archive_reading import opened_zip
 from plantwatch.core.service.transfer.imports import Draft
 from plantwatch.core.service.transfer.plant_imports import given_file
