@@ -19,13 +19,14 @@ from plantwatch.core.service.configuring.connections import Access
 from plantwatch.core.service.configuring.removal import remove_plant
 from plantwatch.core.service.configuring.wiring import Wire, pick, suggest, wires_of
 from plantwatch.core.service.knowledge.plants import all_plants, recordings
-from plantwatch.core.service.transfer import plant_imports
+from plantwatch.core.service.transfer import file_imports, plant_imports, uploads
 from plantwatch.core.service.transfer.archive_export import export_plant
 from plantwatch.core.service.transfer.foreground import finish, finish_training
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.store.schema import Plant
+from plantwatch.core.tables.caveats import CAVEATS
 from plantwatch.core.tables.flags import reading_options
-from plantwatch.core.tables.options import ReadOptions
+from plantwatch.core.tables.options import OptionNeeded, ReadOptions
 from plantwatch.core.tables.public import SETS
 from plantwatch.core.terminal import OUTPUT, check_outputs, overwrite_option, progress_bar, say
 
@@ -68,7 +69,19 @@ def list_plants(workspace: Workspace) -> None:
 @in_workspace
 def add(workspace: Workspace, name: str, files: tuple[str, ...], options: ReadOptions) -> None:
     """Add a plant from historian FILES. `plantwatch inspect` shows how they are read."""
-    _arrive(workspace, plant_imports.start_files(workspace, COMMAND_LINE, name, files, options))
+    key = plant_imports.upload_files(workspace, files)
+    preview_id = file_imports.start_preview(workspace, COMMAND_LINE, key, None, options.to_dict())
+    with progress_bar() as progress:
+        found = finish(workspace, preview_id, progress)
+    if problem := found.get("problem"):
+        uploads.find(workspace, key).remove()
+        raise (
+            OptionNeeded(problem, found["option"], found["choices"])
+            if "option" in found
+            else InputError(problem)
+        )
+    say(*(finding["message"] for finding in found["findings"] if finding["kind"] in CAVEATS))
+    _arrive(workspace, file_imports.start_import(workspace, COMMAND_LINE, preview_id, name))
 
 
 @command.command("open-dataset")

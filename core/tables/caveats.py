@@ -4,6 +4,8 @@ from collections.abc import Iterable
 
 from plantwatch.core.tables.table import Table
 
+CAVEATS = ("assumed", "left out", "bad cells")
+
 
 def caveats(tables: Iterable[Table]) -> list[str]:
     """What was assumed, left out or unreadable. `plantwatch inspect` tells the rest."""
@@ -11,5 +13,5 @@ def caveats(tables: Iterable[Table]) -> list[str]:
         f"{table.understood[0].file}: {finding.message}" if len(table.understood) == 1 else finding.message
         for table in tables
         for finding in table.findings
-        if finding.kind in ("assumed", "left out", "bad cells")
+        if finding.kind in CAVEATS
     ]

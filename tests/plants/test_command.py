@@ -46,6 +46,13 @@ def uploaded(workspace, path):
     return plant_imports.start_upload(workspace, "ann", key)
 
 
+def test_adding_a_plant_names_the_flag_it_needs_and_what_it_left_out(plant, tmp_path):
+    (path := tmp_path / "pump.csv").write_text("time,flow\n04/03/2026 08:00,1.5\n04/03/2026 08:01,Bad\n")
+    with pytest.raises(InputError, match="Use --day-first"):
+        plant("add", "Pump", path)
+    assert "read as missing: 'Bad'" in plant("add", "Pump", path, "--day-first")
+
+
 def test_a_plant_from_files_to_removal(plant, workspace, tmp_path):
     times = pd.date_range("2026-03-01", periods=300, freq="s", name="time")
     pd.DataFrame(pump_rows(300).values, times, ["flow", "pressure", "current"]).to_csv(tmp_path / "pump.csv")

@@ -48,14 +48,19 @@ def start_files(
     """Queue a new plant from historian files, and give the job's id."""
     with workspace.store.read() as db:
         name = free_name(db, name)
+    params = {"upload": upload_files(workspace, paths), "options": (options or ReadOptions()).to_dict()}
+    return _submit(workspace, actor, file_imports.IMPORT, f"Importing {name}", name, **params)
+
+
+def upload_files(workspace: Workspace, paths: Sequence[AnyPath]) -> str:
+    """Copy files into an upload, and give its key."""
     files = [Path(path) for path in paths]
     key = uploads.announce(workspace, [{"name": file.name, "size": file.stat().st_size} for file in files])
     for number, file in enumerate(files):
         with file.open("rb") as stream:
             for offset in range(0, file.stat().st_size, uploads.PIECE_BYTES):
                 uploads.receive(workspace, key, number, offset, BytesIO(stream.read(uploads.PIECE_BYTES)))
-    params = {"upload": key, "options": (options or ReadOptions()).to_dict()}
-    return _submit(workspace, actor, file_imports.IMPORT, f"Importing {name}", name, **params)
+    return key
 
 
 def start_upload(workspace: Workspace, actor: str, key: str, name: str = "") -> int:
