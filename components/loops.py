@@ -26,7 +26,7 @@ from plantwatch.components.widgets import (
     table,
 )
 from plantwatch.core.loops.assessment import Assessment
-from plantwatch.core.samples import Block
+from plantwatch.core.samples import Block, Floats
 from plantwatch.core.service.analysis.loops import Loop
 from plantwatch.core.store.schema import Job, Plant, Recording, Tag
 
@@ -93,10 +93,11 @@ def evidence(plant: Plant, loop: Loop, tags: Sequence[Tag], found: Assessment, b
     set_point = [("set point", times, plot["sp"])] if "sp" in plot else []
     ends = block.times[plot["stuck"].astype(int)] if "stuck" in plot else None
     stuck = [] if ends is None else [Span(ends[0], ends[1], "fault", "stuck")]
-    rows = [Trend(pv.name, pv.unit, plot["pv"], others=set_point), Trend(op.name, op.unit, plot["op"])]
+    measured = _without_dropouts(plot["pv"])
+    rows = [Trend(pv.name, pv.unit, measured, others=set_point), Trend(op.name, op.unit, plot["op"])]
     pv_op = chart(
         "line",
-        [{"name": "", "x": plot["op"], "y": plot["pv"]}],
+        [{"name": "", "x": plot["op"], "y": measured}],
         f"Output {op.name}",
         f"Measurement {pv.name}",
     )
@@ -116,6 +117,16 @@ def evidence(plant: Plant, loop: Loop, tags: Sequence[Tag], found: Assessment, b
         stack(grid(words, facts(figures)), plots if len(times) else None),
         actions=_badge(found.verdict),
     )
+
+
+def _without_dropouts(values: Any) -> Floats:
+    """A few values far from all the others would flatten the plots."""
+    values = np.array(values, float)
+    if np.isfinite(values).any():
+        low, high = np.nanquantile(values, [0.01, 0.99])
+        if high > low:
+            values[np.abs(values - (low + high) / 2) > 5 * (high - low)] = np.nan
+    return values
 
 
 def _badge(verdict: str) -> html.Span:
