@@ -107,6 +107,9 @@ def _summary(result: "Backtest", behind: Callable[["Alert"], str], dated: bool) 
     def at(place: int) -> str:
         return str(place) if dated else f"row {place + 1}"
 
+    def line(alert: "Alert") -> str:
+        return f"{at(alert.start)} to {at(alert.end)}: {alert.label} ({behind(alert)})"
+
     yield f"Caught {result.caught} of {len(result.incidents)} labelled events"
     for incident in result.incidents:
         if incident.called is None:
@@ -119,10 +122,11 @@ def _summary(result: "Backtest", behind: Callable[["Alert"], str], dated: bool) 
                 f"raised {timedelta(seconds=round(abs(incident.delay_s)))} {timing}, as {incident.called}"
             )
         yield f"  {incident.name}, {at(incident.start)} to {at(incident.end)}: {outcome}"
+    yield from (f"  by {line(alert)}" for alert in result.alerts if alert.outcome == "caught")
     rate = "" if result.false_events_per_week is None else f", {result.false_events_per_week:,.1f} a week"
     yield f"False events: {result.false_events:,} in {result.quiet_s / 3600:,.1f} h{rate}"
     for alert in [alert for alert in result.alerts if alert.outcome == "false"][:FALSE_EVENTS_SHOWN]:
-        yield f"  {at(alert.start)} to {at(alert.end)}: {alert.label} ({behind(alert)})"
+        yield f"  {line(alert)}"
     if result.false_events > FALSE_EVENTS_SHOWN:
         yield f"  and {result.false_events - FALSE_EVENTS_SHOWN:,} more"
     yield from result.cautions
