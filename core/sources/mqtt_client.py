@@ -3,13 +3,14 @@
 import math
 import selectors
 import ssl
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from secrets import token_hex
 
 from paho.mqtt import client as paho
-from paho.mqtt.enums import CallbackAPIVersion
+from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode
 from paho.mqtt.reasoncodes import ReasonCode
 
 from plantwatch.core.errors import InputError
@@ -21,6 +22,11 @@ WAIT_S = 0.5
 """How long it sleeps when nothing comes. A site has hundreds of clients."""
 READ_BYTES = 2**16
 """More than a TLS record, so that nothing is left in the TLS layer, where no selector sees it."""
+MESSAGES_A_TURN = 200
+
+# Clients read in turns, and never wait in one. Hundreds that competed for the interpreter would leave
+# scoring and storing next to no share of it.
+_turn = threading.Lock()
 
 
 class Client(paho.Client):
@@ -34,16 +40,27 @@ class Client(paho.Client):
         with selectors.DefaultSelector() as selector:
             selector.register(socket, selectors.EVENT_READ)
             while not done():
-                readable = self._taken < len(self._received) or selector.select(WAIT_S)
-                failed = (readable and self.loop_read()) or (self.want_write() and self.loop_write())
+                readable = self._unread or selector.select(WAIT_S)
+                failed = (readable and self._read()) or (self.want_write() and self.loop_write())
                 if (failed or self.loop_misc()) and not done():
                     raise ConnectionError
                 if time.monotonic() > end:
                     raise TimeoutError
 
+    @property
+    def _unread(self) -> bool:
+        return self._taken < len(self._received)
+
+    def _read(self) -> MQTTErrorCode:
+        with _turn:
+            for _ in range(MESSAGES_A_TURN):
+                if (failure := self.loop_read()) or not self._unread:
+                    break
+        return failure
+
     def _sock_recv(self, bufsize: int) -> bytes:
         """paho reads a message in three pieces, and each system call lets all other threads go first."""
-        if self._taken >= len(self._received):
+        if not self._unread:
             self._received, self._taken = super()._sock_recv(READ_BYTES), 0
         self._taken += bufsize
         return self._received[self._taken - bufsize : self._taken]
