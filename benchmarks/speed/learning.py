@@ -1,8 +1,10 @@
 """The network search and retraining, beside SciPy's differential evolution with a fresh MLP per candidate."""
 
+import math
 import time
 import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -35,10 +37,12 @@ from tests.support.plants import add_two_tanks, events_of
 STATES = ("normal", "F-1", "A-1", "F-2", "A-2")
 EVENT_ROWS = 40
 WORKER_WARM_S = 3
+PEER_LIMIT_S = 25
+"""The peer's retraining is stopped then. It would go on for minutes."""
 
 
 def search(setup: Setup) -> Iterator[Figure]:
-    rows = setup.size(200, EVENT_ROWS)
+    rows = setup.size(80, EVENT_ROWS)
     taught, validation, (x, y) = _tank_examples(rows)
     began = time.process_time()
     ours = EvolvedNetwork().fit(*taught, validation=validation, seed=0)
@@ -69,14 +73,17 @@ def retraining(setup: Setup) -> Iterator[Figure]:
             wait_for(lambda: feed.assessor.model.id != old, 120)
             waited = time.perf_counter() - began
         x, y = _historical_database(workspace, plant)
-    peer = cpu_s(lambda: _plain_refit(x, y)) if setup.scale == 1 else None  # larger, it takes many minutes
-    yield Figure("Verdict to new model live", f"{len(y):,} labelled rows", waited, "s", peer, times=10)
+    peer = cpu_s(lambda: _plain_refit(x, y)) if setup.scale == 1 else None
+    size = f"{len(y):,} labelled rows" + (", peer stopped early" if peer and peer > PEER_LIMIT_S else "")
+    yield Figure("Verdict to new model live", size, waited, "s", peer, times=10)
 
 
-def plain_search(taught, validation):
+def plain_search(taught, validation, deadline=math.inf):
     """The same objective, bounds, settings and stopping rules, written the obvious way. Gives the winner."""
 
     def train(units):
+        if time.process_time() > deadline:
+            raise TimeoutError
         return MLPClassifier((int(units[0]),), random_state=0).fit(*taught)
 
     def objective(units):
@@ -99,10 +106,11 @@ def plain_search(taught, validation):
 
 
 def _plain_refit(x, y) -> None:
-    x = StandardScaler().fit_transform(x)
+    deadline, x = time.process_time() + PEER_LIMIT_S, StandardScaler().fit_transform(x)
     LocalOutlierFactor(novelty=True).fit(x)
     held = np.arange(len(y)) % 8 == 0
-    plain_search((x[~held], y[~held]), (x[held], y[held]))
+    with suppress(TimeoutError):
+        plain_search((x[~held], y[~held]), (x[held], y[held]), deadline)
 
 
 def _tank_examples(rows: int):

@@ -7,8 +7,9 @@ import json
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from http.client import HTTPConnection
+from operator import attrgetter
 from urllib.parse import urlsplit
 
 import numpy as np
@@ -16,13 +17,14 @@ import psutil
 
 from benchmarks.speed import servers
 from benchmarks.speed.measuring import Figure, Setup
+from plantwatch.callbacks.monitor import UNPROMPTED_S
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.store.database import put_setting
 from tests.support.browser import chromium
 from tests.support.plants import add_two_tanks
 
 SETTLING_S = 2
-PEER_S = 3
+PEER_S = 2
 
 
 @dataclass(frozen=True)
@@ -41,18 +43,19 @@ class Visit:
 
 
 def measure(setup: Setup) -> Iterator[Figure]:
-    browsers, seconds = setup.size(5, 2), setup.effort(10, 2)
+    browsers, seconds = setup.size(5, 2), setup.effort(8, 2)
     with Workspace(setup.folder) as workspace:
         add_two_tanks(workspace)
         with workspace.store.write() as db:
             put_setting(db, "demos added", True)
     with servers.plantwatch(setup.folder) as (address, server):
-        requests = _recorded(f"{address}/plants/1", seconds)
+        cycle_s = setup.effort(UNPROMPTED_S, 2)  # in which each panel asks once
+        requests = _recorded(f"{address}/plants/1", cycle_s)
         idle = _cpu_s(server, lambda: time.sleep(seconds / 2))[0] * 2
-        busy, visits = _cpu_s(server, lambda: _crowd(address, requests, browsers, seconds))
+        busy, visits = _cpu_s(server, lambda: _crowd(address, requests, cycle_s, browsers, seconds))
     with servers.plain_dash() as (address, server):
         requests = _recorded(address, PEER_S)
-        peer_cpu, (peer,) = _cpu_s(server, lambda: _crowd(address, requests, 1, PEER_S))
+        peer_cpu, (peer,) = _cpu_s(server, lambda: _crowd(address, requests, PEER_S, 1, PEER_S))
 
     size, shared = f"{browsers} browsers", browsers * seconds
     received = sum(visit.received for visit in visits)
@@ -98,19 +101,26 @@ def _recorded(url: str, seconds: float) -> list[Request]:
     return [request for request in requests if request.at_s < seconds]
 
 
-def _crowd(address: str, requests: list[Request], browsers: int, seconds: float) -> list[Visit]:
-    """They come one after another within half a second."""
+def _crowd(
+    address: str, requests: list[Request], cycle_s: float, browsers: int, seconds: float
+) -> list[Visit]:
+    """Each browser enters the cycle of requests at another point."""
     began = time.monotonic()
-    with ThreadPoolExecutor(browsers) as crowd:
-        visits = list(
-            crowd.map(lambda turn: _visit(address, requests, began + turn / browsers / 2), range(browsers))
+
+    def visit(entry_s: float) -> Visit:
+        own = sorted(
+            (replace(r, at_s=(r.at_s - entry_s) % cycle_s) for r in requests), key=attrgetter("at_s")
         )
+        return _visit(address, [request for request in own if request.at_s < seconds], began)
+
+    with ThreadPoolExecutor(browsers) as crowd:
+        visits = list(crowd.map(visit, np.linspace(0, cycle_s, browsers, endpoint=False)))
     time.sleep(max(began + seconds - time.monotonic(), 0))
     return visits
 
 
 def _visit(address: str, requests: list[Request], began: float) -> Visit:
-    """The feed's cursor moves on as in a tab. The first reply from it catches up, and is not counted."""
+    """The feed's cursor moves on as in a tab."""
     connection, visit = HTTPConnection(urlsplit(address).netloc), Visit()
     for request in requests:
         time.sleep(max(began + request.at_s - time.monotonic(), 0))

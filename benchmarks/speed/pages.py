@@ -117,8 +117,8 @@ def _add_past(workspace: Workspace, setup: Setup) -> str:
     plant, recording = add_recorded(workspace, "Plant", day, PERIOD_S, "live")
     with workspace.store.write() as db:
         put_setting(db, "demos added", True)
-        for later in np.split(times, days)[1:]:
-            samples.append(db, recording.id, plant.tag_ids, Block(later, day.values))
+        for seed, later in enumerate(np.split(times, days)[1:], 1):
+            samples.append(db, recording.id, plant.tag_ids, Block(later, related_tags(DAY_ROWS, TAGS, seed)))
     call_normal(workspace, plant.id, recording.id, day.times[0], day.times[-1])
     finish_jobs(workspace)
     with workspace.store.write() as db:

@@ -24,7 +24,7 @@ from tests.support.broker import Broker, wait_for
 
 TAGS = 50
 HISTORY_ROWS = 20_000
-WARM_S = 3
+WARM_S = 2
 """Published before the count begins."""
 LAG_S = 3
 """A row waits a second for late readings, and up to half a second for its transaction."""
@@ -37,7 +37,7 @@ def measure(setup: Setup) -> Iterator[Figure]:
 
 
 def _run(setup: Setup, layout: str) -> list[Figure]:
-    count, seconds, by_tag = setup.size(20, 2), setup.effort(12, 3), LAYOUTS[layout]
+    count, seconds, by_tag = setup.size(20, 2), setup.effort(10, 3), LAYOUTS[layout]
     with (
         Broker(setup.folder) as broker,
         Workspace(setup.folder / layout) as workspace,
@@ -47,10 +47,8 @@ def _run(setup: Setup, layout: str) -> list[Figure]:
         plants = _add_plants(workspace, count, broker.url, by_tag)
         with Service(workspace, with_demos=False) as service:
             _await_subscriptions(service, count)
-            first = math.ceil(time.time()) + 1 + WARM_S
-            sending = pool.submit(
-                _publish, broker.port, count, by_tag, first - WARM_S, WARM_S + seconds + LAG_S
-            )
+            first = math.ceil(time.time()) + WARM_S
+            sending = pool.submit(_publish, broker.port, count, by_tag, first - WARM_S, WARM_S + seconds + 1)
             time.sleep(first - time.time())
             began, lags, retrainings = time.process_time(), [], 0
             while time.time() < first + seconds:
@@ -60,13 +58,16 @@ def _run(setup: Setup, layout: str) -> list[Figure]:
                 lags.append(_lag_s(workspace, first - WARM_S))
                 time.sleep(0.25)
             load = 100 * (time.process_time() - began) / (time.time() - first)
-            sent = sending.result()[:, WARM_S : WARM_S + seconds]
+            published, delay_s = sending.result()
+            sent = published[:, WARM_S : WARM_S + seconds]
+            time.sleep(max(first + seconds + LAG_S - time.time(), 0))
             memory = psutil.Process().memory_info().rss
         lost = sum(_lost(workspace, plant, own, first) for plant, own in zip(plants, sent, strict=True))
     size = f"{count} plants, {layout}"
     return [
-        Figure("Values lost", size, lost, f"of {sent.size:,}", most=0),
+        Figure("Values lost or in a later row", size, lost, f"of {sent.size:,}", most=0),
         Figure("Age of the newest stored row, worst", size, max(lags), "s", most=LAG_S),
+        Figure("The publisher's own worst delay", size, delay_s, "s"),
         Figure("The server's CPU", size, load, "% of a core"),
         Figure("The server's memory", size, memory / 1e6, "MB"),
     ]
@@ -105,10 +106,10 @@ def _await_subscriptions(service: Service, count: int) -> None:
         wait_for(lambda feed=feed: feed.source.link.message.startswith("Connected"))
 
 
-def _publish(port: int, plants: int, by_tag: bool, start: int, seconds: int) -> np.ndarray:
-    """Gives (plants, seconds, tags). The plants take turns within the first half of each second."""
+def _publish(port: int, plants: int, by_tag: bool, start: int, seconds: int) -> tuple[np.ndarray, float]:
+    """Gives (plants, seconds, tags) and the worst delay. The plants take turns in half of each second."""
     values = np.array([related_tags(seconds, TAGS, seed=1 + plant) for plant in range(plants)]).round(4)
-    client = Client(CallbackAPIVersion.VERSION2)
+    client, delay_s = Client(CallbackAPIVersion.VERSION2), 0.0
     client.connect("127.0.0.1", port)
     for second, plant in np.ndindex(seconds, plants):
         due = start + second + 0.1 + plant / plants / 2
@@ -120,8 +121,9 @@ def _publish(port: int, plants: int, by_tag: bool, start: int, seconds: int) -> 
         else:
             client.publish(f"site/{plant}", json.dumps(row))
         client.loop(0)
+        delay_s = max(delay_s, time.time() - due)
     client.disconnect()
-    return values
+    return values, delay_s
 
 
 def _lag_s(workspace: Workspace, since: float) -> float:

@@ -1,6 +1,5 @@
 """The memory of the server and of a tab while the two tanks run for days, with a fault every hour or so."""
 
-import time
 from collections.abc import Iterator
 from itertools import cycle
 
@@ -37,7 +36,7 @@ def measure(setup: Setup) -> Iterator[Figure]:
             page.goto(f"{address}/plants/{plant_id}")
             page.wait_for_function(servers.DRAWN)
             feed = wait_for(lambda: service.monitoring.feeds.get(plant_id))
-            readings = np.array(list(_run(feed, page, rows)))
+            readings = np.array(list(_run(service, feed, page, rows)))
     size = f"{rows / 86_400:.1f} days"
     second, last = np.median(np.split(readings, 4)[1::2], axis=1)
     for name, before, after in zip(("The server's memory", "The tab's heap"), second, last, strict=True):
@@ -45,7 +44,7 @@ def measure(setup: Setup) -> Iterator[Figure]:
         yield Figure(f"{name}, last quarter less second", size, after - before, "MB", most=LEVEL_MB)
 
 
-def _run(feed, page, rows: int) -> Iterator[tuple[float, float]]:
+def _run(service: Service, feed, page, rows: int) -> Iterator[tuple[float, float]]:
     """Megabytes of the server and the tab, at even steps of plant time."""
     tab, scenarios, next_fault = page.context.new_cdp_session(page), cycle(SCENARIOS), FAULT_ROWS
     with feed.lock:
@@ -57,7 +56,7 @@ def _run(feed, page, rows: int) -> Iterator[tuple[float, float]]:
             if feed.rows >= next_fault:
                 feed.inject(next(scenarios))
                 next_fault += FAULT_ROWS
-            time.sleep(0.02)
+            service.monitoring.tick()  # without the pauses of the service's own thread
         tab.send("HeapProfiler.collectGarbage")
         heap = tab.send("Runtime.getHeapUsage")
         in_tab = heap["usedSize"] + heap.get("embedderHeapUsedSize", 0) + heap.get("backingStorageSize", 0)
