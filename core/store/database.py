@@ -138,7 +138,13 @@ def _share_between_processes(engine: Engine) -> None:
     @event.listens_for(engine, "connect")
     def configure(connection: Any, _record: Any) -> None:
         connection.isolation_level = None  # transactions are begun below
-        for pragma in ("busy_timeout = 30000", "foreign_keys = ON", "synchronous = FULL"):
+        # Large pages, which only a new file takes, store chunks of samples in little over half the time.
+        for pragma in (
+            "busy_timeout = 30000",
+            "page_size = 16384",
+            "foreign_keys = ON",
+            "synchronous = FULL",
+        ):
             connection.execute(f"PRAGMA {pragma}")
 
     @event.listens_for(engine, "begin")
