@@ -1,5 +1,6 @@
 """The memory of the server and of a tab while the two tanks run for days, with a fault every hour or so."""
 
+import time
 from collections.abc import Iterator
 from itertools import cycle
 
@@ -21,6 +22,13 @@ SCENARIOS = ("F-1", "F-2", "A-1", "F-5")
 READINGS = 12
 LEVEL_MB = 5
 """The most that the second half may add."""
+# The tab asks and draws as fast as it can, and counts its requests.
+HURRY = """{
+  const { fetch, setInterval, setTimeout } = window;
+  window.setTimeout = (work, ms, ...rest) => setTimeout(work, ms / 20, ...rest);
+  window.setInterval = (work, ms, ...rest) => setInterval(work, ms / 20, ...rest);
+  window.fetch = (...request) => ((window.requests = (window.requests ?? 0) + 1), fetch(...request));
+}"""
 
 
 def measure(setup: Setup) -> Iterator[Figure]:
@@ -33,11 +41,12 @@ def measure(setup: Setup) -> Iterator[Figure]:
             chromium() as browser,
         ):
             page = browser.new_page()
+            page.add_init_script(HURRY)
             page.goto(f"{address}/plants/{plant_id}")
             page.wait_for_function(servers.DRAWN)
             feed = wait_for(lambda: service.monitoring.feeds.get(plant_id))
             readings = np.array(list(_run(service, feed, page, rows)))
-    size = f"{rows / 86_400:.1f} days"
+            size = f"{rows / 86_400:.1f} days, {page.evaluate('requests'):,} requests"
     second, last = np.median(np.split(readings, 4)[1::2], axis=1)
     for name, before, after in zip(("The server's memory", "The tab's heap"), second, last, strict=True):
         yield Figure(f"{name} at the end", size, after, "MB")
@@ -56,7 +65,8 @@ def _run(service: Service, feed, page, rows: int) -> Iterator[tuple[float, float
             if feed.rows >= next_fault:
                 feed.inject(next(scenarios))
                 next_fault += FAULT_ROWS
-            service.monitoring.tick()  # without the pauses of the service's own thread
+            service.monitoring.tick()  # more often than the service's own thread does
+            time.sleep(0.02)
         tab.send("HeapProfiler.collectGarbage")
         heap = tab.send("Runtime.getHeapUsage")
         in_tab = heap["usedSize"] + heap.get("embedderHeapUsedSize", 0) + heap.get("backingStorageSize", 0)
