@@ -17,7 +17,7 @@ NEARNESS = (0.5, 0.15)  # for few and for many; a half is the exponent of a Gaus
 LEAST_CHANCE = 1e-9
 
 LEAST_VARIANCE = 0.1
-TAIL = 0.25
+TAIL = 0.25  # of the square of how far a tail usually lies from normal
 USUAL = 0.9  # of a class's own rows lie inside its box, going by their spreads alone
 RARE, RARE_MARGIN = 0.002, 0.5  # each side is moved out to hold all but this share, with a margin
 LEAST_REACH, MARGIN = 2.5, 1.05

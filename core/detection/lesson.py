@@ -42,8 +42,6 @@ def _turning_point(model: Model, values: Floats, first: int, last: int) -> int:
     z = model.baseline.standardise(values[first : last + 1]) * model.baseline.relations.static.diagonal()
     distances = pd.Series(np.sqrt(np.nansum(z**2, axis=1))).rolling(5, center=True, min_periods=1).median()
     peak = int(np.flatnonzero(distances >= PEAK * distances.max())[-1])
-    after = distances[peak:]
-    is_returning = (after <= after.cummin() + WOBBLE * distances.max()).all() and after.iloc[
-        -1
-    ] < RETURNED * after.iloc[0]
-    return first + peak if is_returning and peak >= SHORTEST_TAIL else last
+    after = distances.to_numpy()[peak:]
+    is_steady = (after <= np.minimum.accumulate(after) + WOBBLE * distances.max()).all()
+    return first + peak if is_steady and after[-1] < RETURNED * after[0] and peak >= SHORTEST_TAIL else last

@@ -62,10 +62,8 @@ class HeldOut:
             channels += [values for _, values in parts]
         # A stretch that was taught as normal must pass, however small a share of the history it is.
         usual = [np.quantile(size, 0.8, axis=0) for size in sizes if len(size) * stride >= LEAST_STRETCH]
-        limits = _limits(np.concatenate(sizes), usual) * (
-            1 + SLOWNESS_MARGIN * _slowness(np.vstack(channels))
-        )
-        limits = limits.astype(float) ** 2
+        margins = 1 + SLOWNESS_MARGIN * _slowness(np.vstack(channels))
+        limits = (_limits(np.concatenate(sizes), usual) * margins).astype(float) ** 2
         judged = (energies for each in self._stretches() for _, energies in self._judged(*each))
         return limits, np.concatenate([excess(energies, limits) > 1 for energies in judged])
 
