@@ -13,6 +13,7 @@ from plantwatch.core.service.alerting.outbox import Outbox
 from plantwatch.core.service.background.workers import Workers
 from plantwatch.core.service.knowledge import demos
 from plantwatch.core.service.presenting.tour import Guide
+from plantwatch.core.service.reviewing import sequels
 from plantwatch.core.service.running.monitoring import Monitoring
 from plantwatch.core.service.transfer import imports
 from plantwatch.core.service.workspace import Workspace
@@ -64,6 +65,7 @@ class Service:
         self._repeat(self.guide.advance, 0.1)
         self._repeat(self.upkeep.check, 1)
         self._repeat(self._discard_drafts, 1)
+        self._repeat(self._teach_sequels, 1)
         self._repeat(self.upkeep.tidy, 3600)
         self._repeat(self.outbox.tidy, 3600)
         return self
@@ -86,6 +88,9 @@ class Service:
 
     def _discard_drafts(self) -> None:
         imports.discard_abandoned(self.workspace)
+
+    def _teach_sequels(self) -> None:
+        sequels.teach_ended(self.workspace)
 
     def _repeat(self, chore: Callable[[], object], pause_s: float) -> None:
         """Run a chore in a thread of its own. A failure is logged once, and the chore is tried again."""

@@ -10,9 +10,9 @@ from plantwatch import InputError
 from plantwatch.core.service.knowledge import classes
 from plantwatch.core.service.knowledge.classes import Description
 from plantwatch.core.service.knowledge.labels import standing_spans
-from plantwatch.core.service.reviewing import review
+from plantwatch.core.service.reviewing import review, sequels
 from plantwatch.core.service.reviewing.review import Pick
-from plantwatch.core.store.schema import Card, Chunk
+from plantwatch.core.store.schema import Card, Chunk, Event
 from support.reviews import AFTER, FIRST, Rig
 
 
@@ -40,6 +40,42 @@ def test_a_recurrence_joins_its_card_and_another_pattern_gets_its_own(rig):
     review.set_aside(rig.workspace, "ann", rig.id, other.card_id)
     assert rig.cards == [[first.id, again.id], [other.id]]
     assert rig.workspace.store.get(Card, other.card_id).unsure
+
+
+def named_early(rig, answer, **trim):
+    """An event that got its verdict after 20 of its rows, and has ended since."""
+    event = rig.add_event()
+
+    def reach(end, is_open):
+        with rig.workspace.store.write() as db:
+            stored = db.get(Event, event.id)
+            stored.end, stored.open = end, is_open
+
+    reach(event.start + 20 * rig.plant.period_s, True)
+    verdict_id = review.give_verdict(rig.workspace, "ann", rig.id, [Pick(event.id, **trim)], answer)
+    sequels.teach_ended(rig.workspace)
+    reach(event.end, False)
+    return event, verdict_id
+
+
+def test_a_fault_named_while_it_goes_on_is_taught_whole_once_it_ends(rig):
+    event, _ = named_early(rig, Description("Leak", "fault"))
+    assert taught(rig, "Leak")[-1][1] < (event.start + event.end) / 2
+    sequels.teach_ended(rig.workspace)
+    assert taught(rig, "Leak")[-1][1] == pytest.approx(event.end, abs=5 * rig.plant.period_s)
+
+
+@pytest.mark.parametrize("case", ["normal", "undone", "labelled since"])
+def test_the_rest_of_an_event_is_not_taught_against_the_experts_word(rig, case):
+    event, verdict_id = named_early(rig, Description("Early", "normal" if case == "normal" else "fault"))
+    if case == "undone":
+        review.undo(rig.workspace, "ann", rig.id, verdict_id)
+    if case == "labelled since":
+        other = Description("Other", "fault")
+        review.label_range(rig.workspace, "bob", rig.id, event.recording_id, event.end, event.end, other)
+    before = taught(rig, "Early")
+    sequels.teach_ended(rig.workspace)
+    assert taught(rig, "Early") == before
 
 
 def test_a_named_event_is_recognised_until_the_verdict_is_undone(rig):

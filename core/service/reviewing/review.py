@@ -1,7 +1,7 @@
 """The one door through which experts' verdicts enter the historical database."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from itertools import groupby
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ from plantwatch.core.service.running.events import UNDER_REVIEW, file_on_card
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.states import NORMAL, RECOVERING
 from plantwatch.core.store import samples
-from plantwatch.core.store.database import fetch
+from plantwatch.core.store.database import fetch, put_setting
 from plantwatch.core.store.schema import Card, Event, Label, Plant, PlantClass, Recording, Verdict
 
 Answer = Description | int
@@ -26,6 +26,8 @@ Answer = Description | int
 PATTERN = -1
 """In a lesson, stands for the class that the expert will choose."""
 TAIL_ROWS = 2000
+UNFINISHED = "unfinished lesson"
+"""Begins the key of a setting for each event that was named as trouble while it went on."""
 TAUGHT_EVENTS = 25
 """Of a card with more, all get the name, and so many are learned from."""
 
@@ -138,8 +140,10 @@ def give_verdict(
         ]
         verdict, state = add_verdict(db, workspace, actor, plant_id, answer)
         add_spans(db, as_class(spans, state), verdict.id)
-        for event in events:
+        for event, pick in zip(events, picks, strict=True):
             event.verdict_id = verdict.id
+            if event.open and pick.end is None and state.kind in TROUBLE:
+                put_setting(db, f"{UNFINISHED} {event.id}", asdict(replace(pick, verdict_id=verdict.id)))
         listed = ", ".join(map(str, event_ids[:20])) + (
             f" and {len(picks) - 20:,} more" if picks[20:] else ""
         )
