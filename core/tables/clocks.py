@@ -2,17 +2,20 @@
 
 import re
 from dataclasses import dataclass
+from itertools import pairwise, takewhile
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from plantwatch.core.errors import InputError
 from plantwatch.core.tables import words
 from plantwatch.core.tables.columns import Column, filled_down, named
 from plantwatch.core.tables.dates import parse_stamp
 from plantwatch.core.tables.options import OptionNeeded, ReadOptions
 from plantwatch.core.tables.table import quoted
 from plantwatch.core.tables.times import (
+    DAY,
     NO_TIME,
     SECOND,
     Ints,
@@ -26,6 +29,8 @@ from plantwatch.core.tables.times import (
 
 _SECONDS_IN = {"ms": 1e-3, "s": 1.0, "sec": 1.0, "secs": 1.0, "seconds": 1.0, "min": 60.0, "minutes": 60.0}
 _SECONDS_IN |= {"h": 3600.0, "hr": 3600.0, "hours": 3600.0}
+_ROUNDED = re.compile(r"\d([.,]\d{1,5})?E\+(09|1\d)", re.IGNORECASE)
+_MM_AFTER = {"yy": "month", "yyyy": "month", "dd": "month", "hh": "minute"}
 
 
 @dataclass
@@ -34,7 +39,7 @@ class Clock:
 
     columns: list[Column]
     form: str
-    """"text", "calendar", "elapsed", "count" (elapsed in an unknown unit), or a `number_format`."""
+    """"text", "calendar", "elapsed", "count" (elapsed, without a unit), "rounded", or a `number_format`."""
     milliseconds: Column | None = None
 
     @property
@@ -54,13 +59,15 @@ class Clock:
 
     def read(self, rows: Ints, options: ReadOptions) -> Times:
         first = self.columns[0]
+        if self.form == "rounded":
+            raise InputError(
+                f"The times under {quoted(self.name)} are rounded to {quoted(max(first.sample))}, as a "
+                "spreadsheet saves long numbers. Use the original export, or format the column as a number."
+            )
         if self.form == "text":
             times = read_stamps(self._text(), rows, options)
         elif self.form == "calendar":
-            year, month, day, *clock = (column.cells.numbers for column in self.columns)
-            days = from_calendar(year, month, day)
-            since = whole(sum((part * 60.0 ** (2 - i) for i, part in enumerate(clock)), day * 0) * SECOND)
-            times = Times(np.where((days == NO_TIME) | (since == NO_TIME), NO_TIME, days + since), "calendar")
+            times = Times(self._from_parts(rows, options), "calendar")
         elif self.dated:
             times = read_numbers(np.sum([column.cells.numbers for column in self.columns], axis=0), self.form)
         else:
@@ -72,21 +79,37 @@ class Clock:
             times.values = np.where(times.values % SECOND == 0, times.values + extra, times.values)
         return times
 
+    def _from_parts(self, rows: Ints, options: ReadOptions) -> Ints:
+        year, *parts = (column.cells.numbers for column in self.columns if column.kind == "number")
+        if self.columns[1].written in words.DAY_OF_YEAR:
+            day, *clock = parts
+            days = from_calendar(year, np.ones(1), np.ones(1))
+            seconds = np.where((day >= 1) & (day < 367), np.rint((day - 1) * DAY / SECOND), np.nan)
+        else:
+            month, day, *clock = parts
+            days, seconds = from_calendar(year, month, day), day * 0
+        if (last := self.columns[-1]).kind == "clock":
+            since = read_stamps(_with_colons(last), rows, options).values
+            seconds += np.where(since == NO_TIME, np.nan, since / SECOND)
+        since = whole(sum((part * 60.0 ** (2 - i) for i, part in enumerate(clock)), seconds) * SECOND)
+        return np.where((days == NO_TIME) | (since == NO_TIME), NO_TIME, days + since)
+
     def _text(self) -> pa.ChunkedArray:
         if len(self.columns) == 1:
             return self.columns[0].text
-        date, *clock = (column.strings for column in self.columns)
-        if not any(":" in cell for cell in self.columns[1].sample):
-            clock[0] = _with_colons(clock[0], self.columns[1])
-        date = filled_down(date)
+        date = filled_down(self.columns[0].strings)
+        clock = [_with_colons(self.columns[1]), *(column.strings for column in self.columns[2:])]
         if any(":" in cell for cell in self.columns[0].sample):  # a spreadsheet adds midnight to a date
             date = pc.replace_substring_regex(date, r"[ T](0?0|12):00(:00)?(\.0+)?( AM)?$", "")
         joined = pc.binary_join_element_wise(date, *clock, " ")
         return pc.if_else(pc.match_substring(clock[0], ":"), joined, clock[0])
 
 
-def _with_colons(text: pa.ChunkedArray, column: Column) -> pa.ChunkedArray:
+def _with_colons(column: Column) -> pa.ChunkedArray:
     """Times of day from 23.40.00, 234000, 2340 or 23."""
+    text = column.strings
+    if any(":" in cell for cell in column.sample):
+        return text
     if any("." in cell for cell in column.sample):
         return pc.replace_substring(text, ".", ":")
     digits = (pc.max(pc.utf8_length(text)).as_py() + 1) // 2 * 2
@@ -143,6 +166,8 @@ def _clock_at(columns: list[Column], i: int, taken: set[Column], chosen: bool) -
     steps = np.diff(numbers)
     ordered = max(np.sum(steps >= 0), np.sum(steps <= 0)) >= 0.8 * len(steps)
     said = timely or words.split_role(column.written)[1] == "time"
+    if said and 2 * sum(bool(_ROUNDED.fullmatch(cell)) for cell in column.sample) > len(column.sample):
+        return Clock([column], "rounded")
     fractions = bool((numbers % 1).any()) and np.median(np.abs(steps) if len(steps) else 0) < 0.1
     days = said and not _seconds_in(column) and (fractions or "dat" in column.written.lower())
     form = number_format(float(np.median(numbers)), bool(days))
@@ -167,10 +192,15 @@ def _seconds_in(column: Column) -> float | None:
 
 def _calendar(columns: list[Column]) -> list[Clock]:
     """A time that is spread over columns for the year, the month, the day and so on."""
-    parts = []
-    for names in words.CALENDAR:
-        found = [column for column in columns if column.kind == "number" and column.written in names]
-        if not found:
-            break
-        parts.append(found[0])
-    return [Clock(parts, "calendar")] if len(parts) >= 3 else []
+    called = {column: column.written for column in columns if column.kind == "number"}
+    for before, column in pairwise(called):
+        if column.written.lower() == "mm":
+            called[column] = _MM_AFTER.get(before.written.lower(), "")
+    for date in (words.CALENDAR[:3], [words.CALENDAR[0], words.DAY_OF_YEAR]):
+        found = (next((c for c in called if called[c] in names), None) for names in date + words.CALENDAR[3:])
+        parts = list(filter(None, takewhile(bool, found)))
+        if len(parts) == len(date):
+            parts += [column for column in columns if column.kind == "clock"][:1]
+        if len(parts) >= len(date):
+            return [Clock(parts, "calendar")]
+    return []

@@ -154,13 +154,9 @@ def _described(header: Header) -> list[Column]:
             name = f"{base} ({taken[base]})"
         taken[name] += 1
         holds = usual_kind(sample)
-        if (
-            holds == "number"
-            and (written in words.TIME or not i)
-            and all(map(_compact_stamp, filter(None, sample)))
-        ):
-            holds = "stamp" if written in words.TIME or len(max(sample)) > 8 else holds
-        if columns and columns[-1].kind == "stamp" and _is_bare_clock(written, sample, columns[-1]):
+        if holds == "number" and (written in words.TIME or not i) and _is_bare_date(written, sample):
+            holds = "stamp"
+        if columns and _is_bare_clock(written, sample, columns[-1]):
             holds = "clock"
         unit = header.units[i] or words.unit_in(written)
         columns.append(Column(name, written, holds, sample, unit, header.descriptions[i]))
@@ -169,16 +165,27 @@ def _described(header: Header) -> list[Column]:
 
 def _is_bare_clock(name: str, sample: list[str], before: Column) -> bool:
     """Whether a column after a date holds the time of day without colons: 23.40.00, 234000, or an hour."""
-    if any(":" in cell for cell in before.sample) or not any(sample):
+    day = name in words.TIME and (before.written in words.DAY_OF_YEAR or before.written in words.CALENDAR[2])
+    if not (day or before.kind == "stamp") or any(":" in cell for cell in before.sample) or not any(sample):
         return False
     pattern = r"\d\d?" if name in words.CALENDAR[3] else r"\d\d?(\.\d\d){1,2}|\d{1,6}"
     named = name in words.TIME or name in words.CALENDAR[3]
     return named and all(re.fullmatch(pattern, cell) for cell in sample[:-1] if cell)
 
 
-def _compact_stamp(cell: str) -> bool:
-    stamp = parse_stamp(cell)
-    return bool(stamp and stamp.date and 1 <= stamp.date[1] <= 12 and 1 <= stamp.date[2] <= 31)
+def _is_bare_date(name: str, sample: list[str]) -> bool:
+    """Whether numbers are dates without separators: 20260312234000, 20260312, or 260312 under "Date"."""
+    cells = list(filter(None, sample))
+    if all(re.fullmatch(r"(?!7[2-5])\d{6}", cell) for cell in cells):  # from 720000, MATLAB's days
+        return name in words.TIME and "dat" in name.lower()
+    return (name in words.TIME or len(max(cells)) > 8) and all(
+        stamp
+        and stamp.date
+        and stamp.order != "digits"
+        and 1 <= stamp.date[1] <= 12
+        and 1 <= stamp.date[2] <= 31
+        for stamp in map(parse_stamp, cells)
+    )
 
 
 def _is_text(column: Column) -> bool:

@@ -1,6 +1,7 @@
 """The spelling of one time stamp."""
 
 import re
+from datetime import date, timedelta
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -33,6 +34,9 @@ AFTER_YEAR = r"([a-zA-Z]\d\d(?:\d\d)?):(\d\d:\d\d:\d\d)"
 _CLOCK = re.compile(r"(?<!\d)(\d\d?):(\d\d?)(?::(\d\d?)(?:[.,:;](\d+))?)?(?!\d)")
 _OTHER_CLOCK = re.compile(r"(?<=\d[ t_-])(\d\d?)[.h_-](\d\d)(?:[._-](\d\d)(?:[.,](\d+))?)?(?=$|[ z+])")
 _COMPACT = re.compile(r"((?:19|20)\d\d)(\d\d)(\d\d)(?:[ t_-]?(\d\d)(\d\d)(\d\d(?:\.\d+)?)?)?(z|[ t].*:.*)?")
+_SIX_DIGITS = re.compile(r"(\d\d)(\d\d)(\d\d)( .*:.*)?")
+_DAY_OF_YEAR = re.compile(r"((?:19|20)\d\d)[-/ ]([0-3]\d\d)([ t]\d\d?:.*)")
+ZONE_NAME = re.compile(r" ((?:Africa|America|Asia|Atlantic|Australia|Europe|Indian|Pacific|US)/[\w/-]+)$")
 _OFFSET = re.compile(r"\s*(?:utc|gmt)?\s*([+-])(\d\d?):?(\d\d)?(?:\s*[(\[].*| [a-z]{3,4})?$")
 _HALF_DAY = re.compile(r"(?<![a-z])([ap])\.? ?m\b\.?|(上午|午前|오전)|(下午|午後|오후)")
 
@@ -41,7 +45,7 @@ class Stamp(NamedTuple):
     date: tuple[int, int, int] | None
     """The three numbers as written; None for a time of day alone."""
     order: str
-    """"ymd", "dmy" or "mdy" where the spelling settles it, "dots" for 04.03.2026, else ""."""
+    """"ymd", "dmy" or "mdy" where the spelling tells, "dots" for 04.03.26, "digits" for 040326, or ""."""
     seconds: float | None
     """Since midnight; None for a date alone."""
     offset_s: int | None
@@ -51,7 +55,13 @@ class Stamp(NamedTuple):
 def parse_stamp(text: str) -> Stamp | None:
     if not 4 <= len(text) <= 80:
         return None
-    text = text.strip().strip("'#=\"").lower()
+    text = ZONE_NAME.sub("", text.strip().strip("'#=\"")).lower()
+    if six := _SIX_DIGITS.fullmatch(text):
+        stamp = parse_stamp(six.expand(r"\1-\2-\3\4"))
+        return stamp and stamp._replace(order="digits")
+    if ordinal := _DAY_OF_YEAR.fullmatch(text):
+        when = date(int(ordinal[1]), 1, 1) + timedelta(int(ordinal[2]) - 1)
+        text = f"{when}{ordinal[3]}" if when.year == int(ordinal[1]) else ""
     if compact := _COMPACT.fullmatch(text):
         year, month, day, hour, minute, second, rest = compact.groups()
         text = f"{year}-{month}-{day}" + (f" {hour}:{minute}:{second or 0}" if hour else "") + (rest or "")

@@ -1,7 +1,9 @@
 """Opening a file by what it holds, whatever it is called."""
 
+import bz2
 import gzip
 import io
+import lzma
 import os
 import zipfile
 import zlib
@@ -25,7 +27,15 @@ from plantwatch.core.tables.workbooks import check_workbook, workbook_sheets
 File = str | os.PathLike[str] | bytes | IO[bytes] | IO[str]
 """A path, a file's content, or an open file, whose `name` is used in messages."""
 
-_DAMAGE = (CalamineError, pa.ArrowException, zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError)
+_DAMAGE = (
+    CalamineError,
+    pa.ArrowException,
+    zipfile.BadZipFile,
+    zlib.error,
+    lzma.LZMAError,
+    EOFError,
+    NotImplementedError,
+)
 
 
 def name_of(file: File) -> str:
@@ -84,6 +94,10 @@ def _sheets(name: str, stream: IO[bytes], options: ReadOptions) -> list[Sheet]:
         size = int.from_bytes(stream.read(4), "little")  # gzip ends with the unpacked length
         stream.seek(0)
         stream = cast(IO[bytes], gzip.GzipFile(fileobj=stream, mode="rb"))
+    elif magic == b"\xfd7zX":
+        stream = cast(IO[bytes], lzma.LZMAFile(stream))  # noqa: SIM115 (`opened` closes the file)
+    elif magic[:3] == b"BZh" and magic[3:].isdigit():
+        stream = cast(IO[bytes], bz2.BZ2File(stream))
     return [text_sheet(name, stream, size, options)]
 
 

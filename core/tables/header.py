@@ -13,6 +13,9 @@ from plantwatch.core.tables.options import OptionNeeded
 from plantwatch.core.tables.sheets import Rows
 from plantwatch.core.tables.table import counted
 
+_FAST_LOAD = ("Tag", "Operation", "Date", "Time", "Value type", "Value", "Quality")
+"""The columns of a Wonderware fast-load file, which opens with its encoding and has no names."""
+
 
 @dataclass
 class Header:
@@ -65,8 +68,11 @@ def find_header(head: Rows, header_row: int | None) -> Header:
     start = _first_data(head, below, kinds)
     above = [i for i in filled if i < start]
     at = _names_row(head, above, kinds) if header_row is None else header_row - 1
+    fast_load = header_row is None and head[0][:1] in (["ASCII"], ["UNICODE"]) and width == len(_FAST_LOAD)
+    at = -1 if fast_load else at
     width = max(width, len(head[at]) if at >= 0 else 0)
-    header = Header(at + 1, start, [""] * width, [""] * width, [""] * width, [])
+    names = list(_FAST_LOAD) if fast_load else [""] * width
+    header = Header(at + 1, start, names, [""] * width, [""] * width, [])
     header.sample = _columns(_spread([head[i] for i in filled if i >= start], 2 + 8_000 // width), width)
     if at >= 0:
         _describe(header, {i: _padded(head[i], width) for i in above if abs(i - at) <= 20}, kinds)

@@ -10,15 +10,16 @@ from plantwatch.core.errors import InputError
 from plantwatch.core.progress import Progress
 from plantwatch.core.samples import TagInfo
 from plantwatch.core.tables import words
+from plantwatch.core.tables.blocks import block_key
 from plantwatch.core.tables.clocks import Clock, find_clocks
 from plantwatch.core.tables.columns import Column, read_columns
 from plantwatch.core.tables.keys import counts_rows, find_keys
 from plantwatch.core.tables.labels import label_codes, label_columns
 from plantwatch.core.tables.long import read_long
 from plantwatch.core.tables.options import OptionNeeded, ReadOptions
-from plantwatch.core.tables.quality import bad_rows, quality_columns
+from plantwatch.core.tables.quality import bad_rows, name_qualities, quality_columns
 from plantwatch.core.tables.records import LABELS, Part, Record
-from plantwatch.core.tables.sheets import Sheet
+from plantwatch.core.tables.sheets import Rows, Sheet
 from plantwatch.core.tables.timeline import Timeline
 from plantwatch.core.tables.times import Ints
 from plantwatch.core.tables.values import ValueReader
@@ -28,7 +29,9 @@ def read_part(sheet: Sheet, options: ReadOptions, label_names: list[str], progre
     """`label_names` is shared by the files of one table, and grows."""
     part = Part(sheet.understood)
     columns, rows = read_columns(sheet, options, part.findings, progress)
-    _Layout(part, rows, options, label_names).read(columns)
+    _Layout(part, rows, options, label_names).read(
+        columns, sheet.head[: max(part.understood.header_row - 1, 0)]
+    )
     if not part.records or not part.tags:
         reasons = " ".join(finding.message for finding in part.findings[:3] if finding.kind == "left out")
         raise InputError(f"No column holds a tag's values. {reasons}".strip())
@@ -41,8 +44,10 @@ class _Layout:
         self.understood = part.understood
         self.values = ValueReader(options)
 
-    def read(self, columns: list[Column]) -> None:
+    def read(self, columns: list[Column], titles: Rows) -> None:
         clocks = find_clocks(columns, self.options)
+        if clocks:
+            name_qualities(columns, self.options, self.part.findings)
         timing = {column for clock in clocks for column in clock.used}
         truth = label_columns([column for column in columns if column not in timing], self.options)
         rest = [column for column in columns if column not in timing and column not in truth]
@@ -58,11 +63,17 @@ class _Layout:
                         [column.name for column in other.columns], "a second time", "time_column"
                     )
             timeline = Timeline(clock, self.rows, self.part, self.options)
-            if clock and (keys := find_keys(rest, timeline.times, self.options)):
+            if clock and (
+                keys := find_keys(rest, timeline.times, self.options) or block_key(timeline, rest, titles)
+            ):
                 others = [column for column in rest if column not in keys]
                 read_long(timeline, keys, others, truth[:1], self.values, self.label_names)
-            elif self.options.layout == "long" or self.options.tag_column:
-                raise OptionNeeded("A long table needs times.", "time_column", self.understood.columns)
+            elif (
+                self.options.layout == "long" or self.options.tag_column or (not clock and _lists_tags(rest))
+            ):
+                raise OptionNeeded(
+                    "A long table needs times, with their year.", "time_column", self.understood.columns
+                )
             else:
                 self._wide(timeline, rest, truth[:1])
         if truth:
@@ -73,6 +84,7 @@ class _Layout:
                 "label_column",
             )
             self.part.leave_out([column.name for column in truth[1:]], "further labels", "keep")
+        self.values.drop_shared_placeholders(self.part.records)
         self.part.findings += self.values.findings()
 
     def _pairs(
@@ -140,7 +152,7 @@ class _Layout:
         """Without those that plainly hold no tag."""
         tests: dict[str, Callable[[Column], bool]] = {
             "a row counter": lambda column: counts_rows(column, at),
-            "times in no known spelling": lambda column: (
+            "times without a year, or in no known spelling": lambda column: (
                 column.kind == "word" and column.written in words.TIME
             ),
             "free text": lambda column: column.kind == "word" and len(set(column.sample)) > 50,
@@ -168,12 +180,18 @@ class _Layout:
         return name if name and name not in self.part.tags else column.name
 
 
-def _merit(clock: Clock) -> tuple[bool, bool, bool, bool]:
+def _merit(clock: Clock) -> tuple[bool, ...]:
     """Of several times, prefer one that moves, is called the time, and is safe from summer time."""
     first = clock.columns[0]
     moves = any(len(set(column.sample) - {""}) > 1 for column in clock.columns)
     fine = clock.form != "text" or any(":" in cell for column in clock.columns for cell in column.sample)
-    return moves, fine, first.written in words.TIME, "utc" in first.written.lower()
+    return clock.form != "rounded", moves, fine, first.written in words.TIME, "utc" in first.written.lower()
+
+
+def _lists_tags(columns: list[Column]) -> bool:
+    """Whether a column names several tags, whose values share another."""
+    names = (c for c in columns if c.kind == "word" and c.written in words.TAG and len(set(c.sample)) > 1)
+    return any(names) and any(column.written in words.VALUE for column in columns)
 
 
 def _is_filler(column: Column) -> bool:

@@ -14,6 +14,7 @@ from plantwatch.core.tables.numbers import Cells
 from plantwatch.core.tables.options import OptionNeeded, ReadOptions
 from plantwatch.core.tables.quality import bad_rows
 from plantwatch.core.tables.records import LABELS, Record
+from plantwatch.core.tables.table import quoted
 from plantwatch.core.tables.timeline import Timeline
 from plantwatch.core.tables.times import Ints
 from plantwatch.core.tables.values import ValueReader
@@ -86,7 +87,15 @@ def _measures(columns: list[Column], options: ReadOptions) -> tuple[list[Column]
     sources = [c for c in columns if c.kind in ("number", "state") and not counts_rows(c, slice(None))]
     if not sources:
         raise OptionNeeded("No column seems to hold the values.", "value_column", [c.name for c in columns])
+    if options.quality_column is None and len(sources) == 2 and _may_be_quality(last := sources[1]):
+        problem = f"{quoted(last.name)} has no name, and may hold qualities or values."
+        raise OptionNeeded(problem, "quality_column", [last.name, ""])
     return sources, {f".{column.name}" if len(sources) > 1 else "": column.cells for column in sources}
+
+
+def _may_be_quality(column: Column) -> bool:
+    cells = set(column.sample) - {""}
+    return not column.written and len(cells) <= 8 and all(cell.lstrip("-").isdigit() for cell in cells)
 
 
 def _either(first: Cells, second: Cells) -> Cells:

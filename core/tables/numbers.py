@@ -24,13 +24,13 @@ _SIMPLE = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 _GRAMMAR = {
     mark: re.compile(
         rf"(?:[+-] *)?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{group} '’]\d{{3}})+)(?:[{mark}]\d*)?|[{mark}]\d+)"
-        r"(?:[eE][+-]?\d+)?"
+        r"(?:[eE][+-]?\d+|[dD][+-]\d+)?"  # Fortran writes D
     )
     for mark, group in (".,", ",.")
 }
 _WITH_UNIT = re.compile(r"([+-]?[\d.,]*\d) ?([^\d\s.,].{0,11})")
 _COMMA_TO_POINT = bytes.maketrans(b",.", b"._")
-_TO_PYTHON = {mark: str.maketrans(mark, ".", f"{group} '’") for mark, group in (".,", ",.")}
+_TO_PYTHON = {mark: str.maketrans(f"{mark}dD", ".ee", f"{group} '’") for mark, group in (".,", ",.")}
 _MAX_WORDS = 2**16 - 1
 
 

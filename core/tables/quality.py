@@ -27,6 +27,20 @@ def _code(text: str) -> int | None:
     return _TRUTH.get(text.lower())
 
 
+def name_qualities(columns: list[Column], options: ReadOptions, findings: list[Finding]) -> None:
+    """Give their role to unnamed columns that mostly say Good, OK or 192, and otherwise say bad."""
+    for column in columns:
+        cells = [cell for cell in column.sample if cell]
+        if column.written or column.name in options.keep or options.quality_column is not None:
+            continue
+        good = sum(words.plain(cell).startswith("good") or cell in ("OK", "192") for cell in cells)
+        known = all(cell in words.GOOD or cell in words.BAD or _code(cell) in range(256) for cell in cells)
+        if known and 2 * good > len(cells):
+            column.written = "Quality"
+            message = f"{quoted(column.name)} has no name, and holds qualities."
+            findings.append(Finding("assumed", message, option="quality_column"))
+
+
 def quality_columns(columns: list[Column], options: ReadOptions) -> dict[Column, Column]:
     """For each column of a wide table that has one, its quality column."""
     if options.quality_column == "":

@@ -19,6 +19,7 @@ from pyarrow import csv as arrow_csv
 
 from plantwatch.core.errors import InputError
 from plantwatch.core.tables import limits
+from plantwatch.core.tables.numbers import readings
 from plantwatch.core.tables.options import OptionNeeded, ReadOptions
 from plantwatch.core.tables.sheets import HEAD_ROWS, Chunk, Request, Rows, Sheet, chunk_of
 from plantwatch.core.tables.table import Understood
@@ -31,6 +32,8 @@ CODE_PAGES = ["cp1252", "gb18030", "cp932", "cp949", "cp1251"]
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", *CODE_PAGES]
 _MASKED = re.compile(r""""[^"]*"|'|(?<=,\d\d:\d\d:\d\d);(?=\d{3},)""")
 """No delimiters: quoted text, and the semicolon that Logix trends write before the milliseconds."""
+_ONE_CELL = re.compile(r'(?<![^\r\n])"((?:[^"\r\n]|"")*)"(?![^\r\n])')
+"""A row that is quoted as a whole."""
 
 
 def text_sheet(name: str, stream: IO[bytes], size: int, options: ReadOptions) -> Sheet:
@@ -42,6 +45,8 @@ def text_sheet(name: str, stream: IO[bytes], size: int, options: ReadOptions) ->
     limits.check(max(map(len, lines), default=0), limits.MAX_ROW_BYTES, "characters in one row")
     if re.match(r'\s*(<(\?xml|!doctype|html|table)|[\s\[]*\{\s*")', "".join(lines[:3])[:200], re.IGNORECASE):
         raise InputError("This is HTML, XML or JSON. Save the table as CSV or xlsx.")
+    written, wrapped = lines, _is_wrapped(lines[:HEAD_ROWS])
+    lines = list(map(_unwrapped, lines)) if wrapped else lines
     delimiter = options.delimiter or _delimiter(lines[:HEAD_ROWS])
     head: Rows = []
     ends = [0]  # lines taken by the rows so far: a quoted cell can span several
@@ -57,11 +62,12 @@ def text_sheet(name: str, stream: IO[bytes], size: int, options: ReadOptions) ->
 
     def chunks(request: Request) -> Iterator[Chunk]:
         stream.seek(0)
-        skip, row = len("".join(lines[: ends[request.start]]).encode()), request.start
+        skip, row = len("".join(written[: ends[request.start]]).encode()), request.start
+        blocks = _blocks(stream, encoding, skip)
+        if wrapped:
+            blocks = (_unwrapped(block.decode()).encode() for block in blocks)
         try:
-            for block, columns in _parsed_ahead(
-                _blocks(stream, encoding, skip), _BlockParser(request, delimiter)
-            ):
+            for block, columns in _parsed_ahead(blocks, _BlockParser(request, delimiter)):
                 if columns is None:
                     chunk = chunk_of(_ragged(block, delimiter, row, request.width), request.width)
                 else:
@@ -88,6 +94,17 @@ def _encoding(sample: bytes, cut: bool) -> str:
         for match in matches
         for name in match.could_be_from_charset
     )[-1]
+
+
+def _is_wrapped(lines: list[str]) -> bool:
+    """Whether a spreadsheet has taken each row for one cell, and saved it in quotes."""
+    rows = [_ONE_CELL.fullmatch(line.strip()) for line in lines[len(lines) // 3 :]]
+    split = (row and not readings(row[1]) and set(row[1]) & set(_DELIMITERS) for row in rows)
+    return 2 * sum(map(bool, split)) > len(rows)
+
+
+def _unwrapped(text: str) -> str:
+    return _ONE_CELL.sub(lambda row: row[1].replace('""', '"'), text)
 
 
 def _delimiter(lines: list[str]) -> str:

@@ -16,7 +16,7 @@ from plantwatch.core.tables.options import OptionNeeded, ReadOptions
 from plantwatch.core.tables.records import LABELS, Part, Record
 from plantwatch.core.tables.table import Finding, counted, quoted
 from plantwatch.core.tables.times import DAY, NO_TIME, SECOND, Ints, typical_step
-from plantwatch.core.tables.zones import refuse_repeated_hour, to_utc
+from plantwatch.core.tables.zones import refuse_half_days, refuse_repeated_hour, to_utc
 
 _EXAMINED = 10_000
 """So many rows without a time are looked at one by one."""
@@ -31,7 +31,8 @@ class Timeline:
             return
         times = clock.read(rows, options)
         self.times, self.kind = times.values, times.kind
-        part.time_kind = "utc" if times.kind == "local" and options.zone else times.kind
+        self.zone = times.zone or options.zone
+        part.time_kind = "utc" if times.kind == "local" and self.zone else times.kind
         understood = part.understood
         if understood.time_column is None:
             understood.time_column, understood.time_format = clock.name, times.format
@@ -147,8 +148,9 @@ class Timeline:
             record.times = record.times.copy()
             record.times[late] += DAY
             self._note("assumed", f"00:00 ends the day in row {record.rows[late[0]]}, and in rows like it.")
-        if self.kind == "local" and self.options.zone:
-            record.times = to_utc(record.times, record.rows, self.options.zone)
+        refuse_half_days(record.times, record.rows)
+        if self.kind == "local" and self.zone:
+            record.times = to_utc(record.times, record.rows, self.zone)
         elif self.kind == "local" and not self.options.duplicates and list(record.values) != [LABELS]:
             refuse_repeated_hour(record.times, record.rows)
         back = np.diff(record.times) < 0

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from typing import Any
+from zoneinfo import available_timezones
 
 import numpy as np
 import pandas as pd
@@ -10,10 +11,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from plantwatch.core.errors import InputError
 from plantwatch.core.samples import Floats
-from plantwatch.core.tables.dates import AFTER_YEAR, Stamp, parse_stamp
+from plantwatch.core.tables.dates import AFTER_YEAR, ZONE_NAME, Stamp, parse_stamp
 from plantwatch.core.tables.options import OptionNeeded, ReadOptions
-from plantwatch.core.tables.table import quoted
+from plantwatch.core.tables.table import listed, quoted
 
 Ints = NDArray[np.integer[Any]]
 NO_TIME = np.iinfo(np.int64).min
@@ -53,6 +55,8 @@ class Times:
     day_first: bool | None = None
     assumed: str = ""
     """Why the order of day and month was taken, if the other order is valid too."""
+    zone: str | None = None
+    """Of local times that end in a name such as Europe/Berlin."""
 
 
 def encoded(text: pa.Array | pa.ChunkedArray) -> tuple[Ints, pa.Array]:
@@ -81,6 +85,7 @@ def read_stamps(text: pa.ChunkedArray, rows: Ints, options: ReadOptions) -> Time
         example = int(np.argmax(which == next(i for i, stamp in enumerate(usable) if stamp)))
         where = f"Row {rows[example]}: the date {quoted(text[example].as_py())}"
         starts, times = _dated(usable, starts, options, where)
+        times.zone = _named_zone(hours)
         offsets = [stamp.offset_s for stamp in usable if stamp]
         if any(offset is not None for offset in offsets):
             # Among stamps that state their offset, one that does not is unreadable.
@@ -89,6 +94,13 @@ def read_stamps(text: pa.ChunkedArray, rows: Ints, options: ReadOptions) -> Time
             starts, times.kind = np.where(known & (starts != NO_TIME), starts - shifts, NO_TIME), "utc"
     times.values = np.where(starts[which] == NO_TIME, NO_TIME, starts[which] + within)
     return times
+
+
+def _named_zone(stamps: list[str]) -> str | None:
+    names = {found[1] for found in map(ZONE_NAME.search, stamps) if found}
+    if len(names) > 1 or (names and not names <= available_timezones()):
+        raise InputError(f"The times must name one known zone, not {listed(sorted(names))}.")
+    return next(iter(names), None)
 
 
 def _by_hour(text: pa.ChunkedArray) -> tuple[Ints, list[str], Ints]:
@@ -119,7 +131,7 @@ def _dated(stamps: list[Stamp | None], clock: Ints, options: ReadOptions, where:
     """Add the dates to the times of day, in the one order of day, month and year that fits."""
     written = np.array([stamp.date if stamp and stamp.date else (0, 0, 0) for stamp in stamps])
     spelled = np.array([stamp.order if stamp else "ymd" for stamp in stamps])
-    unsettled = np.isin(spelled, ("", "dots"))
+    unsettled = np.isin(spelled, ("", "dots", "digits"))
 
     def reading(order: str, written: Ints = written) -> Ints:
         orders = np.where(unsettled, order, spelled)
@@ -129,7 +141,7 @@ def _dated(stamps: list[Stamp | None], clock: Ints, options: ReadOptions, where:
             )
             for part in "ymd"
         )
-        days = from_calendar(np.where(year < 100, year + np.where(year < 69, 2000, 1900), year), month, day)
+        days = from_calendar(year, month, day)
         return np.where(days == NO_TIME, NO_TIME, days + clock)
 
     assumed = ""
@@ -139,7 +151,7 @@ def _dated(stamps: list[Stamp | None], clock: Ints, options: ReadOptions, where:
     if options.year_first or options.day_first is not None:
         order = "ymd" if options.year_first else "dmy" if options.day_first else "mdy"
     else:
-        order, assumed = _choose({order: reading(order) for order in _ORDERS}, "dots" in spelled, where)
+        order, assumed = _choose({order: reading(order) for order in _ORDERS}, set(spelled), where)
     # Opening a text file, a spreadsheet takes the dates that fit its own order, and leaves the rest as text.
     times = reading(order)
     swapped = reading(order, np.where((spelled == "ymd")[:, None], written[:, [0, 2, 1]], written))
@@ -154,7 +166,7 @@ def _path(times: Ints) -> float:
     return float(np.abs(np.diff(times[times != NO_TIME])).sum(dtype=float))
 
 
-def _choose(readings: dict[str, Ints], dots: bool, where: str) -> tuple[str, str]:
+def _choose(readings: dict[str, Ints], spelled: set[str], where: str) -> tuple[str, str]:
     valid = {order: np.unique(times[times != NO_TIME]) for order, times in readings.items()}
     most = max(map(len, valid.values()))
     orders = [order for order, times in valid.items() if len(times) == most]
@@ -167,12 +179,15 @@ def _choose(readings: dict[str, Ints], dots: bool, where: str) -> tuple[str, str
     monthly = longest >= DAY and second in even and most > 2 and second != "ymd"
     if 5 * longest < steps[second].max() and (longest <= 4 * DAY or best in even) and not monthly:
         return best, "only then do the times advance evenly"
+    if "digits" in spelled and "ymd" in orders:
+        problem = f"{where} is ambiguous: the year can be first, or last (then set day_first)."
+        raise OptionNeeded(problem, "year_first", [True])
     year_last = [order for order in orders if order != "ymd"]
     if len(year_last) == 1:
         return year_last[0], "a short year is usually written last"
     if np.array_equal(readings["dmy"], readings["mdy"]):
         return "dmy", ""
-    if dots:
+    if "dots" in spelled:
         return "dmy", "dates with dots are written that way"
     raise OptionNeeded(
         f"{where} is ambiguous: it can be read with the day first or the month first.", "day_first"
@@ -181,6 +196,7 @@ def _choose(readings: dict[str, Ints], dots: bool, where: str) -> tuple[str, str
 
 def from_calendar(year: NDArray[Any], month: NDArray[Any], day: NDArray[Any]) -> Ints:
     """Midnight of each date; NO_TIME where there is no such date."""
+    year = np.where(year < 100, year + np.where(year < 69, 2000, 1900), year)
     valid = (year >= 1900) & (year <= 2200) & (month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)
     months = np.where(valid, (year - 1970) * 12 + month - 1, 0).astype(np.int64).astype("datetime64[M]")
     days = months.astype("datetime64[D]") + np.where(valid, day - 1, 0).astype(np.int64)

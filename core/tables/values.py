@@ -1,6 +1,6 @@
 """One tag's cells as floats: state words become numbers, and whatever marks a bad value becomes NaN."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -10,6 +10,7 @@ from plantwatch.core.samples import Floats
 from plantwatch.core.tables import words
 from plantwatch.core.tables.numbers import Cells
 from plantwatch.core.tables.options import ReadOptions
+from plantwatch.core.tables.records import Record
 from plantwatch.core.tables.table import Finding, counted, listed, quoted
 
 _PLACEHOLDERS = (
@@ -31,6 +32,8 @@ class ValueReader:
     state_tags: dict[str, None] = field(default_factory=dict)
     text: dict[str, list[str]] = field(default_factory=dict)
     """Columns that are no tags, with some of their words."""
+    far_off: dict[float, dict[str, bool]] = field(default_factory=lambda: defaultdict(dict))
+    """Numbers that may be placeholders: the tags that have each, and whether they otherwise move."""
 
     def read(self, tag: str, cells: Cells, bad_quality: NDArray[np.bool_] | None = None) -> Floats | None:
         """None if the cells are text with no known meaning. Changes the cells' numbers in place."""
@@ -45,11 +48,23 @@ class ValueReader:
             low, high = np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)
         missing = list(self.options.missing)
         for end in () if tag in self.options.keep else (min(low, 0), max(high, 0)):
-            if end in _PLACEHOLDERS and not ((values != end) & (values / end > 0.5)).any():
+            suspect = end in _PLACEHOLDERS or end in (99, 999) or (end <= -99 and end % 1 == 0)
+            if not suspect or ((values != end) & (values / end > 0.5)).any():
+                continue
+            if end in _PLACEHOLDERS:
                 missing.append(end)
+            else:
+                self.far_off[end][tag] = len(np.unique(values[:100_000])) > 5
         for number in missing:
             values = self._without(tag, values, values == number, f"{number:g}")
         return values
+
+    def drop_shared_placeholders(self, records: list[Record]) -> None:
+        """Two moving measurements do not jump to the very same far-off number, such as -200."""
+        for number, tags in self.far_off.items():
+            for record in records if sum(tags.values()) > 1 else ():
+                for tag in filter(tags.__contains__, record.values):
+                    self._without(tag, record.values[tag], record.values[tag] == number, f"{number:g}")
 
     def _without(self, tag: str, values: Floats, bad: NDArray[np.bool_], why: str) -> Floats:
         if not bad.any():

@@ -33,20 +33,21 @@ TIME = Names(
     "(utc|local|string|s|sec|ms|min|h)? "
     "t stamp unix utc elapsed seconds secs? minutes hours zeit(stempel|punkt)? uhrzeit datum(uhr)?(zeit)? "
     "heure dateheure horodatage temps fecha(hora)? hora tiempo data(hora|ora) tijd czas tid "
-    "время дата 时间 日期 時間 時刻 日時 日付 시간"
+    "hhmm(ss)? время дата 时间 日期 時間 時刻 日時 日付 시간"
 )
 MILLISECONDS = Names("millitm ms msec millis(ec|econds?)?")
 CALENDAR = [
     Names(names)
     for names in (
-        "year yyyy yr jahr",
+        "year yyyy yy yr jahr",
         "month mo monat",
-        "day dd",
+        "day dd dy",
         "hour hh hr",
-        "minute min",
+        "minute min mn",
         "second sec ss",
     )
 ]
+DAY_OF_YEAR = Names("doy dayofyear yearday yday jday julianday")
 TAG = Names(
     "(tag|var|variable|point|item|signal|sensor|channel|parameter|metric|node|register|series|pen|attribute)"
     "(name|id|path|no|number|index|key)? name path address addr id key field topic pipoint datapoint "
@@ -79,7 +80,8 @@ SUMMARY = Names(
 )
 UNIT_TEXT = Names(
     r"(deg)?[cfk] [kmg]?(w|wh|va|var|v|a|pa|hz|j)[ag]? m?bar[ag]? psi[ag]? [ckm]?m[23]? rpm pct percent ph "
-    r"pp[mb] k?g t l s ms sec min h ntu gpm cfm inh2o mmh2o mmhg nm ft lbs? units? bool none volts? amps?"
+    r"pp[mb] k?g t l s ms sec min h ntu gpm cfm inh2o mmh2o mmhg nm ft lbs? units? bool none volts? amps? "
+    r"hpa degt yr mo dy hr mn"
 )
 GOOD = Names(r"good\w* ok(ay)? gut valid normal bon(ne)? bueno g 192")
 BAD = Names(

@@ -1,10 +1,11 @@
-"""Local clock times, and the nights on which the clock is changed."""
+"""Local clock times, and clocks that show an hour twice."""
 
 import numpy as np
 import pandas as pd
 
+from plantwatch.core.errors import InputError
 from plantwatch.core.tables.options import OptionNeeded
-from plantwatch.core.tables.times import DAY, HOUR, NO_TIME, Ints, shown
+from plantwatch.core.tables.times import DAY, HOUR, NO_TIME, Ints, shown, typical_step
 
 
 def to_utc(times: Ints, rows: Ints, zone: str) -> Ints:
@@ -35,6 +36,22 @@ def to_utc(times: Ints, rows: Ints, zone: str) -> Ints:
             second = np.full(len(hour), hour[-1] < len(times) - 1)
         early[hour[second]] = late[hour[second]]
     return early
+
+
+def refuse_half_days(times: Ints, rows: Ints) -> None:
+    """Refuse one series, oldest first, that jumps as a 12-hour clock does."""
+    steps = np.diff(times)
+    if np.abs(steps).max(initial=0) < 6 * HOUR or not (usual := typical_step(times)) or usual >= 6 * HOUR:
+        return
+    hours = times // HOUR % 24
+    # From 12:59 to 01:00 it falls back by half a day. At midnight, from 11:59 to 12:00, it skips a whole one.
+    wraps = np.abs(steps - usual - np.where(hours[1:] == 12, DAY, -12 * HOUR)) <= usual
+    if wraps.any() and hours.min() >= 1 and hours.max() <= 12:
+        at = np.argmax(wraps) + 1
+        raise InputError(
+            f"Row {rows[at]}: {shown(times[at])} follows {shown(times[at - 1])}, as on a 12-hour clock "
+            "without AM and PM. Export the times with those, or with 24 hours."
+        )
 
 
 def refuse_repeated_hour(times: Ints, rows: Ints) -> None:

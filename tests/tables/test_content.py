@@ -234,3 +234,14 @@ def test_a_pivot_that_would_explode_asks_for_a_period():
         read_table(file)
     assert error.value.option == "period_s"
     assert read_table(file, period_s=600).shape == (51, 1000)
+
+
+def test_a_far_off_number_that_measurements_share_is_a_placeholder():
+    moving = [2.5, 3.1, -200, 2.8, 2.9, 3.3, 2.2, -200]
+    cold = [-150, -160, -200, -170, -180, -155, -165, -190]
+    content = file_of(a=moving, b=moving[::-1], cold=cold)
+    table = inspect_table(content)
+    assert table.frame.isna().sum().to_dict() == {"a": 2, "b": 2, "cold": 0}
+    assert any("'-200' (4)" in finding.message for finding in table.findings)
+    assert read_table(content, keep=["a", "b"]).notna().all(axis=None)
+    assert read_table(file_of(a=moving, setpoint=[0, -200] * 4)).notna().all(axis=None)

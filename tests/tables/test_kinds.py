@@ -2,8 +2,10 @@
 
 # ruff: noqa: E501 (a line for each system reads best)
 
+import bz2
 import gzip
 import io
+import lzma
 import zipfile
 
 import numpy as np
@@ -101,6 +103,21 @@ KINDS = {
     "MATLAB days": export("time,FT1,TT2", "{datenum},{a},{b}", bad="32767"),
     "Niagara": export("Timestamp,FT1,Status,TT2,Status", "{t},{a},{q},{b},{good}", bad="0", good="{ok}", poor="{down}"),
     "names once": export("Tag,Time,Value", ",{t},{a}").replace("\n,", "\nFT1,", 1) + "TT2" + export("", ",{t},{b}"),
+    "Wonderware fast load": export("ASCII\n|\nuser|1|Server Local|10|0", "{tag}|0|{t:%Y/%m/%d|%T}.000|0|{v}|{q}", bad="0", good="192", poor="24"),
+    "unnamed quality codes": export("", "{tag},{t},{v},{q}", bad="0", good="192", poor="0"),
+    "unnamed quality words": export("", "{t};{tag};{q};{v}", bad="0", good="Good", poor="Bad"),
+    "NDBC": export("#YY  MM DD hh mm FT1 TT2\n#yr  mo dy hr mn m/s degC", "{t:%Y %m %d %H %M} {a} {b}", bad="MM"),
+    "calendar and clock": export("YY,MM,DD,Time,FT1,TT2", "{t:%y,%m,%d,%H:%M},{a},{b}"),
+    "day of year": export("Year,DOY,HHMM,FT1,TT2", "{t:%Y,%j,%H%M},{a},{b}"),
+    "day of year and hours": export("Year,Day of year,Hour,Minute,FT1,TT2", "{t:%Y,%j,%H,%M},{a},{b}"),
+    "ordinal dates": export("Time,FT1,TT2", "{t:%Y-%jT%T},{a},{b}"),
+    "rounded second time": export("Timestamp,Logged,FT1,TT2", "1.77E+12,{t},{a},{b}"),
+    "blocks with titles": export("Tag: FT1\nTime,Value", "{t},{a}") + export("\nTag: TT2\nTime,Value", "{t},{b}"),
+    "blocks with bare titles": export("FT1\nTime,Value,Quality", "{t},{a},Good") + export("TT2\nTime,Value,Quality", "{t},{b},Good"),
+    "blocks with names": export("Time;FT1", "{t};{a}") + export("Time;TT2", "{t};{b}"),
+    "quoted rows": export('"Time,FT1,TT2"', '"{t},{a},{b}"'),
+    "quoted rows with quotes": export("Time,FT1,TT2", '"{t},""{a}"",""{b}"""', comma=True),
+    "Fortran": export("Time FT1 TT2", "{t:%FT%T} {a}D+00 {b}0d-00", bad="NaN"),
     "times across": pd.DataFrame({"FT1": FLOW, "TT2": TEMP}, TIMES).T.to_csv(),
 }  # fmt: skip
 
@@ -149,6 +166,29 @@ def test_a_long_file_without_its_tag_column_is_not_one_tag():
         read_table(export("Time,Value", "{t},{a}\n{t},{b}", bad="1250").encode())
 
 
+def test_unnamed_codes_in_a_long_file_are_asked_about():
+    content = export("", "{tag},{t},{v},{q}", bad="0", good="0", poor="1").encode()
+    with pytest.raises(InputError, match="qualities or values"):
+        read_table(content)
+    check(read_table(content, quality_column="column 4"))
+    assert read_table(content, quality_column="").shape == (6, 4)
+
+
+def test_unnamed_qualities_in_a_wide_file():
+    frame = read_table(export("", "{t},{a},{q},{b},OK", bad="0", good="OK", poor="BAD").encode())
+    check(frame.set_axis(["FT1", "TT2"], axis=1))
+
+
+def test_pages_of_one_tag_are_not_blocks():
+    rows = export("", "{t},{b}").splitlines(keepends=True)
+    pages = ["Page 1\nTime,Value\n", *rows[:4], "Page 2\nTime,Value\n", *rows[4:]]
+    assert list(read_table("".join(pages).encode())["Value"]) == TEMP
+
+
+def test_one_quoted_column_of_decimal_commas_is_not_split():
+    assert list(read_table(export("TT2", '"{b}"', comma=True).encode())["TT2"]) == TEMP
+
+
 def test_a_web_page_called_xls_is_named_for_what_it_is():
     with pytest.raises(InputError, match="HTML"):
         read_table(export("<html><table>", "<tr><td>{t}</td><td>{a}</td></tr>").encode())
@@ -158,7 +198,11 @@ def test_packed_and_open_files():
     with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("export/trend.csv", KINDS["HAI"])
     check(read_table(packed.getvalue()))
-    check(read_table(gzip.compress(KINDS["HAI"].encode())))
+    for packer in (gzip, bz2, lzma):
+        content = packer.compress(KINDS["HAI"].encode())
+        check(read_table(content))
+        with pytest.raises(InputError, match=r"damaged|cannot be read"):
+            read_table(content[:30] + bytes(20) + content[50:])
     check(read_table(io.StringIO(KINDS["HAI"])))
 
 

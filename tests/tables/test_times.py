@@ -209,3 +209,64 @@ def test_the_grid_without_times_and_its_limits():
         on_grid(at_seconds([0, 10**8, 2 * 10**8]), 0.001)
     with pytest.raises(InputError, match="period"):
         on_grid(at_seconds([0]), 0)
+
+
+@pytest.mark.parametrize(
+    ("start", "step"), [("11:30", "5min"), ("23:50", "min"), ("00:00", "47min"), ("00:00", "3h")]
+)
+def test_a_12_hour_clock_without_am_and_pm_is_refused(start, step):
+    times = pd.date_range(f"2026-03-13 {start}", periods=40, freq=step)
+    with pytest.raises(InputError, match="12-hour clock"):
+        read_table(stamped(times.strftime("%Y-%m-%d %I:%M")))
+
+
+def test_mornings_alone_are_no_12_hour_clock():
+    times = pd.date_range(START, periods=100, freq="h")
+    times = times[(times.hour >= 1) & (times.hour <= 12)]
+    assert list(read_table(stamped(times)).index) == list(times)
+
+
+@pytest.mark.parametrize("stamp", ["1.77E+12", "1,77353E+12", "2.02603E+13"])
+def test_times_that_a_spreadsheet_rounded_are_refused(stamp):
+    with pytest.raises(InputError, match="rounded to"):
+        read_table(stamped([stamp] * 9))
+
+
+def test_exponents_with_all_digits_are_times():
+    times = pd.date_range(START, periods=9, freq="min")
+    assert list(read_table(stamped(f"{time.timestamp():.18e}" for time in times)).index) == list(times)
+
+
+@pytest.mark.parametrize("spelling", ["%y%m%d", "%d%m%y"])
+def test_dates_of_six_digits(spelling):
+    times = pd.date_range(START, periods=60, freq="h")
+    lines = ["Date,Time,a", *times.strftime(f"{spelling},%H%M%S,1.5")]
+    assert list(read_table("\n".join(lines).encode()).index) == list(times)
+    one_day = "\n".join(lines[:20]).encode()
+    with pytest.raises(OptionNeeded, match="year can be first"):
+        read_table(one_day)
+    assert read_table(one_day, year_first=spelling == "%y%m%d", day_first=True).index[0] == START
+
+
+@pytest.mark.parametrize(
+    ("zone", "start", "name"),
+    [
+        ("Europe/Berlin", "2026-10-25", "%Z"),
+        ("America/New_York", "2026-11-01", "%Z"),
+        ("Europe/Berlin", "2026-10-25", "Europe/Berlin"),
+    ],
+)
+def test_zone_names_over_the_end_of_summer_time(zone, start, name):
+    times = pd.date_range(start, periods=30, freq="10min", tz=zone)
+    assert list(read_table(stamped(times.strftime(f"%Y-%m-%d %H:%M:%S {name}"))).index) == list(times)
+
+
+@pytest.mark.parametrize("spelling", ["%m/%d %H:%M:%S", "%d-%b %H:%M", "%b %d %H:%M:%S", "%d.%m. %H:%M"])
+def test_stamps_without_a_year_keep_the_file_order(spelling):
+    stamps = pd.date_range("2025-12-31 22:00", periods=5, freq="h").strftime(spelling)
+    table = inspect_table(stamped(stamps))
+    assert table.frame["a"].to_dict() == {i: i + 0.5 for i in range(5)}
+    assert "without a year" in table.findings[0].message
+    long = "Time,Tag,Value\n" + "".join(f"{stamp},FT1,1.5\n{stamp},TT2,80.5\n" for stamp in stamps)
+    with pytest.raises(OptionNeeded, match="year"):
+        read_table(long.encode())
