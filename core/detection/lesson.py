@@ -10,6 +10,7 @@ from plantwatch.core.samples import Floats
 from plantwatch.core.states import NORMAL, RECOVERING, UNKNOWN
 
 SHORTEST_TAIL = 20  # rows; a shorter one is only what the features remember
+TURNING_ROWS = 64  # at the end of an event, so that an early overshoot is not taken for its peak
 PEAK = 0.95  # of the greatest distance from normal
 WOBBLE, RETURNED = 0.2, 0.7  # of that too: how far a tail may go back up, and how far it must come down
 MOST_OUTLIERS = 0.3  # of the named rows; more are the pattern itself
@@ -39,9 +40,12 @@ def _turning_point(model: Model, values: Floats, first: int, last: int) -> int:
     An event lasts until the tail is recognised, so its later rows may be tail already. Taught under
     its name, they would lend that name to the tail of every other event.
     """
-    z = model.baseline.standardise(values[first : last + 1]) * model.baseline.relations.static.diagonal()
+    start = max(first + SHORTEST_TAIL, last - TURNING_ROWS)
+    if start >= last:
+        return last
+    z = model.baseline.standardise(values[start : last + 1]) * model.baseline.relations.static.diagonal()
     distances = pd.Series(np.sqrt(np.nansum(z**2, axis=1))).rolling(5, center=True, min_periods=1).median()
     peak = int(np.flatnonzero(distances >= PEAK * distances.max())[-1])
     after = distances.to_numpy()[peak:]
     is_steady = (after <= np.minimum.accumulate(after) + WOBBLE * distances.max()).all()
-    return first + peak if is_steady and after[-1] < RETURNED * after[0] and peak >= SHORTEST_TAIL else last
+    return start + peak if is_steady and after[-1] < RETURNED * after[0] else last

@@ -219,3 +219,10 @@ def test_a_drift_that_hovers_at_its_limit_is_one_event():
     assert (
         len(monitor.events(plant(6000, 1, np.linspace(0, 8, 6000) + 0.1 * np.sin(np.arange(6000) / 20)))) == 1
     )
+
+
+def test_a_plateau_after_an_overshoot_is_taught_as_the_fault(monitor):
+    size = np.interp(np.arange(700), [100, 130, 160, 400, 440, 700], [0, 33, 30, 30, 12, 8])
+    lesson = monitor.lesson(signals(700, 2, speed=size), 100, 440, "race")
+    assert set(lesson.iloc[100:400]) == {"race"}
+    assert set(lesson.iloc[420:]) == {"recovering"}
