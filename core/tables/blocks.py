@@ -22,22 +22,20 @@ def block_key(timeline: Timeline, columns: list[Column], titles: Rows) -> list[C
     time, value = timeline.clock.columns[0], values[0]
     timed = np.flatnonzero(timeline.times != NO_TIME)
     ends = np.flatnonzero(np.diff(timed) > 1)
-    names, starts = [_name(titles, value.written)], [0]
+    if not len(ends):
+        return []
+    # A bare title may be "Page 2", but then the times go on where the last page stopped.
+    steps = np.diff(timeline.times[timed])
+    bare = bool((steps[ends] * np.median(steps) <= 0).all())
+    names, starts = [_name(titles, value.written, bare)], [0]
     for end in ends[: limits.MAX_TAGS + 1]:
         last, first = timed[end], timed[end + 1]
         if time.cell(first - 1) != time.written:
             return []
         above = range(max(last + 1, first - 1 - _TITLE_ROWS), first - 1)
-        names.append(_name([[time.cell(at), value.cell(at)] for at in above], value.cell(first - 1)))
+        names.append(_name([[time.cell(at), value.cell(at)] for at in above], value.cell(first - 1), bare))
         starts.append(first)
-    # Pages of one tag have headers too, but their times go on where the last page stopped.
-    steps = np.diff(timeline.times[timed])
-    if (
-        not len(ends)
-        or "" in names
-        or len(set(names)) < len(names)
-        or (steps[ends] * np.median(steps) > 0).any()
-    ):
+    if "" in names or len(set(names)) < 2:
         return []
     limits.check(len(names), limits.MAX_TAGS, "tags")
     which = np.repeat(np.arange(len(names)), np.diff([*starts, len(timeline.times)]))
@@ -46,8 +44,8 @@ def block_key(timeline: Timeline, columns: list[Column], titles: Rows) -> list[C
     return [Column("block titles", "Tag", "word", names, text=text)]
 
 
-def _name(titles: Rows, header: str) -> str:
-    """The name above the values, or else in a row such as "Tag: FIC101", or else the only title."""
+def _name(titles: Rows, header: str, bare: bool) -> str:
+    """The name above the values, or else in a row such as "Tag: FIC101", or with `bare` the only title."""
     if header not in words.VALUE:
         return header
     lines = [line for row in titles if (line := ":".join(filter(None, row)))]
@@ -55,4 +53,4 @@ def _name(titles: Rows, header: str) -> str:
         key, *name = re.split(r"\s*[:=]+\s*", line, maxsplit=1)
         if name and key in words.TAG:
             return name[0]
-    return lines[0] if len(lines) == 1 else ""
+    return lines[0] if bare and len(lines) == 1 else ""

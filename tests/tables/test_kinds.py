@@ -179,6 +179,15 @@ def test_unnamed_qualities_in_a_wide_file():
     check(frame.set_axis(["FT1", "TT2"], axis=1))
 
 
+def test_named_blocks_may_follow_in_time_and_return():
+    blocks = (
+        f"Tag: {tag}\nTime,Value\n{TIMES[i]},1.5\n{TIMES[i + 1]},2.5\n"
+        for i, tag in ((0, "A"), (2, "B"), (4, "A"))
+    )
+    frame = read_table("".join(blocks).encode(), hold=False)
+    assert frame.count().to_dict() == {"A": 4, "B": 2}
+
+
 def test_pages_of_one_tag_are_not_blocks():
     rows = export("", "{t},{b}").splitlines(keepends=True)
     pages = ["Page 1\nTime,Value\n", *rows[:4], "Page 2\nTime,Value\n", *rows[4:]]
