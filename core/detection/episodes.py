@@ -13,6 +13,7 @@ from plantwatch.core.states import BAD_DATA, NORMAL, RECOVERING, UNKNOWN
 
 QUIET = (NORMAL, RECOVERING, BAD_DATA)
 OPENING_ROWS, SIGNATURE_ROWS = 70, 30  # the abnormal rows that give an episode its name, and its signature
+MARGINAL = 1.3  # as a mean novelty
 MOST_OUTLIERS = 1000  # listed for one episode
 
 
@@ -55,6 +56,7 @@ class Tally:
     def __init__(self, first: int, raised: int, samples: Iterable[Sample]) -> None:
         self.first, self.last, self.raised = first, first, raised
         self._rows = 0
+        self._novelty = 0.0
         self._labels: Counter[str] = Counter()
         self._opening: Counter[str] = Counter()
         self._closest: Counter[str] = Counter()
@@ -70,6 +72,11 @@ class Tally:
         began_as = self._opening.most_common(1)[0][0]
         return self._labels.most_common(1)[0][0] if began_as == UNKNOWN else began_as
 
+    @property
+    def is_marginal(self) -> bool:
+        """Whether it is unknown, and only just beyond the limits, as a slow drift is at first."""
+        return self.label == UNKNOWN and self._novelty < MARGINAL * self._rows
+
     def add(self, sample: Sample) -> None:
         if sample.outlier and len(self._outliers) < MOST_OUTLIERS:
             self._outliers += (sample.row,)
@@ -77,6 +84,7 @@ class Tally:
             return
         self.last = sample.row
         self._rows += 1
+        self._novelty += sample.novelty
         self._labels[sample.label] += 1
         self._closest[sample.closest] += 1
         self._confidence[sample.closest] = self._confidence.get(sample.closest, 0) + sample.confidence

@@ -11,6 +11,7 @@ from plantwatch.core.states import NORMAL, RECOVERING, UNKNOWN
 
 CLOSING = 1 / 3  # of Li: an episode that opened at 60% ends below 20%
 DEADBAND = 0.8  # as a novelty
+REST_WINDOWS = (6, 60)  # the least and the most that a marginal episode waits for its return
 TAKEOVER_ROWS = 50  # in a row with another label, which start an episode of their own
 SUDDEN_ROWS, SUDDEN_NOVELTY = 5, 1.8
 
@@ -27,6 +28,7 @@ class Window:
         self._unknown = self._abnormal = self._firm = 0
         self._ended = -1
         self._tally: Tally | None = None
+        self._resting = False
         self._streak: list[Sample] = []
         self._before_streak = Tally(0, 0, [])
 
@@ -40,10 +42,12 @@ class Window:
         self._count(sample, 1)
         while len(self._samples) > self.k:
             self._count(self._samples.popleft(), -1)
-        if self._tally:
+        if self._tally and not self._resting:
             self._go_on(self._tally, self._tested()[-1] if self.spacing and sample.is_abnormal else sample)
         elif sample.is_abnormal and self._is_enough(self._firm):
             self._try_to_open(sample.row)
+        elif self._tally and sample.row - self._tally.last > self._longest_rest(self._tally):
+            self._close(self._tally)
         return 100 * self._unknown / self.k
 
     def finish(self) -> None:
@@ -78,7 +82,14 @@ class Window:
         if self.spacing is None:
             samples = _from_onset(samples)
         first = samples[0] if self.spacing is None else next(each for each in samples if each.is_abnormal)
-        self._tally, self._streak = Tally(first.row, row, samples), []
+        tally = Tally(first.row, row, samples)
+        if self._tally and tally.is_marginal:
+            tally = self._tally
+            for sample in samples:
+                tally.add(sample)
+        elif self._tally:
+            self._close(self._tally)
+        self._tally, self._streak, self._resting = tally, [], False
 
     def _go_on(self, tally: Tally, sample: Sample) -> None:
         if sample.is_abnormal and self.spacing is None:
@@ -94,12 +105,21 @@ class Window:
         is_early_tail = sample.label == RECOVERING and sample.row - tally.last < 2 * self.k
         # An alarm's deadband: a signal that hovers at its limit is one event, not a string of them.
         is_hovering = self.spacing is None and sample.label == NORMAL and sample.novelty > DEADBAND
-        if not (self._is_enough(self._abnormal / CLOSING) or is_early_tail or is_hovering):
+        if self._is_enough(self._abnormal / CLOSING) or is_early_tail or is_hovering:
+            return
+        if self.spacing is None and tally.is_marginal:
+            self._ended, self._resting = tally.last, True
+        else:
             self._close(tally)
+
+    def _longest_rest(self, tally: Tally) -> int:
+        """A drift that swings with the load crosses its limit again and again, and is one episode."""
+        shortest, longest = (windows * self.k for windows in REST_WINDOWS)
+        return min(max(tally.last - tally.first, shortest), longest)
 
     def _close(self, tally: Tally) -> None:
         self.closed.append(tally.episode())
-        self._ended, self._tally = tally.last, None
+        self._ended, self._tally, self._resting = tally.last, None, False
 
 
 def _from_onset(samples: list[Sample]) -> list[Sample]:

@@ -209,16 +209,32 @@ def test_a_wandering_tag_that_leaps_stays_an_event_until_it_is_back():
     assert later.index.get_indexer([event.start, event.end]) == pytest.approx([200, 700], abs=15)
 
 
-def test_a_drift_that_hovers_at_its_limit_is_one_event():
-    def plant(rows, seed, drift=0):
-        return pd.DataFrame(
-            np.random.default_rng(seed).normal(size=(rows, 3)) * 0.05 + np.outer(drift, [1, 0, 0])
-        )
+def moved(seed, shift):
+    """Three quiet tags, of which the first follows `shift`."""
+    noise = np.random.default_rng(seed).normal(size=(len(shift), 3)) * 0.05
+    return pd.DataFrame(noise + np.outer(shift, [1, 0, 0]))
 
-    monitor = Monitor().fit(plant(3000, 0, np.sin(np.arange(3000) / 20)))
-    assert (
-        len(monitor.events(plant(6000, 1, np.linspace(0, 8, 6000) + 0.1 * np.sin(np.arange(6000) / 20)))) == 1
-    )
+
+@pytest.fixture(scope="module")
+def swinging():
+    return Monitor().fit(moved(0, np.sin(np.arange(3000) / 20)))
+
+
+@pytest.mark.parametrize("swing", [0.1, 1], ids=["hovering", "crossing"])
+def test_a_drift_at_its_limit_is_one_event(swinging, swing):
+    shift = np.linspace(0, 8, 6000) + swing * np.sin(np.arange(6000) / 20)
+    assert len(swinging.events(moved(1, shift))) == 1
+
+
+def test_a_marginal_event_swallows_no_strong_one_and_ends_in_time(swinging):
+    ramp = np.linspace(0, 8, 2000)
+    limit = ramp[(swinging.predict(moved(1, ramp))["label"] == "unknown").argmax()]
+    bump = np.interp(np.arange(650), [100, 230, 260, 390], [0, 1.2 * limit, 1.2 * limit, 0])
+    shift = np.tile(bump, 2)
+    shift[390:450] = 5 * limit
+    watch = swinging.watch()
+    watch.push(moved(2, shift).to_numpy())
+    assert [episode.first for episode in watch.take_closed()] == pytest.approx([220, 390, 870], abs=15)
 
 
 def test_a_plateau_after_an_overshoot_is_taught_as_the_fault(monitor):
