@@ -23,6 +23,7 @@ def status(site: Site, name: str) -> Poll:
             models.versions(workspace, plant_id),
         )
         plant = workspace.store.get(Plant, plant_id)
-        return retraining.status(plant, recent, versions, may_cancel=allowed("expert"))
+        readable = models.live_model(workspace, plant) is not None
+        return retraining.status(plant, recent, versions, readable=readable, may_cancel=allowed("expert"))
 
     return shown

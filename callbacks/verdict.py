@@ -83,6 +83,12 @@ def install(site: Site) -> Poll:
             return notice(str(error), "problem")
         return None
 
+    site.clientside(
+        "shell.blank",
+        Output(verdict.PROBLEM, "children", allow_duplicate=True),
+        *(Input(control, "value") for control in (verdict.CHOICE, verdict.EXISTING, f"{verdict.FORM}-name")),
+    )
+
     @site.callback(
         inputs={
             "_clicks": Input(bench.EXAMPLE, "n_clicks"),

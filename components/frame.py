@@ -29,7 +29,7 @@ INDEX = """<!DOCTYPE html>
 </head>
 <body>
 {%app_entry%}
-<div id="frame-toasts" class="pw-toasts" role="status" aria-live="polite"></div>
+<div id="frame-toasts" class="pw-toasts" popover="manual" role="status" aria-live="polite"></div>
 {%config%}{%scripts%}{%renderer%}
 </body>
 </html>"""

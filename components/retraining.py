@@ -12,12 +12,19 @@ from plantwatch.core.store.schema import ModelVersion, Plant
 
 
 def status(
-    plant: Plant, jobs: Sequence[JobStatus], versions: Sequence[ModelVersion], *, may_cancel: bool
+    plant: Plant,
+    jobs: Sequence[JobStatus],
+    versions: Sequence[ModelVersion],
+    *,
+    may_cancel: bool,
+    readable: bool = True,
 ) -> html.Div:
-    """`jobs` and `versions` come newest first."""
+    """`jobs` and `versions` come newest first. `readable`: whether the live model's file is."""
     live = next((version for version in versions if version.id == plant.model_id), None)
     meanwhile = (
-        f"Model {live.version} goes on monitoring." if live else "Nothing is monitored without a model."
+        f"Model {live.version} goes on monitoring."
+        if live and readable
+        else "Nothing is monitored without a model."
     )
     models = f"/plants/{plant.id}/models"
     parts: list[Any]
@@ -36,6 +43,9 @@ def status(
         parts = [notice([words, dcc.Link("retrain", models), "."])]
     elif not versions:
         parts = [notice("There is no model yet. Mark a stretch of good operation as normal to train one.")]
+    elif live and not readable:
+        words = f"The file of model {live.version} is damaged or missing. {meanwhile} "
+        parts = [notice([words, dcc.Link("Retrain, or choose another version", models), "."], "problem")]
     elif (newest := versions[0]) is live:
         parts = [notice([html.Strong(f"Model {newest.version} is live. "), f"{newest.reason}."], "done")]
     elif newest.held:

@@ -12,6 +12,8 @@
       onclick: () => box.remove(),
     });
     shelf.append(box);
+    shelf.togglePopover(false); // shown anew, it rises above a dialog that has opened since
+    shelf.showPopover();
     setTimeout(() => box.remove(), TOAST_MS[kind]);
   }
 
@@ -37,6 +39,8 @@
     return waiting || plantwatch.offline() ? dash_clientside.no_update : Date.now();
   }
 
+  const blank = () => null;
+
   addEventListener("click", ({ target }) => {
     target.closest(".pw-opens-dialog > button")?.nextElementSibling.showModal();
     target.closest(".pw-dialog-actions button")?.closest("dialog").close();
@@ -48,5 +52,5 @@
     event.target.closest("dialog").querySelector(".pw-dialog-actions .pw-primary")?.click();
   });
 
-  window.dash_clientside = { ...window.dash_clientside, shell: { toast, title, go, redirect, gate } };
+  window.dash_clientside = { ...window.dash_clientside, shell: { toast, title, go, redirect, gate, blank } };
 })();

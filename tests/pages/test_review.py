@@ -15,7 +15,7 @@ from plantwatch.core.service.knowledge.labels import standing_spans
 from plantwatch.core.service.reviewing import review
 from plantwatch.core.service.service import Service
 from plantwatch.core.service.workspace import Workspace
-from plantwatch.core.store.schema import Chunk
+from plantwatch.core.store.schema import Chunk, ModelVersion
 from support.browser import assert_accessible
 from support.reviews import AFTER, FIRST, Rig
 
@@ -139,6 +139,7 @@ def test_bad_names_and_a_quicker_expert_get_a_message_and_the_form_stays(page, r
         expect(problem).to_contain_text(message)
 
     fill_in(page, "New fault", "Mine")
+    expect(problem).to_be_empty()
     review.give_verdict(rig.workspace, "bob", rig.id, [review.Pick(event.id)], Description("His", "fault"))
     expect(page.locator("#bench-news")).to_contain_text('bob has just named this "His"')
     press(page, "Confirm verdict")
@@ -257,6 +258,13 @@ def test_history_filters_and_exports_and_classes_are_renamed_and_merged(page, ri
     press(page, "Take back")
     expect(page.get_by_text("was merged into it")).to_have_count(0)
     assert [rig.name_of(event) for event in rig.events] == ["Low flow", "Worn seal"]
+
+
+def test_a_model_whose_file_is_lost_is_not_called_live(page, rig):
+    with rig.workspace.store.write() as db:
+        db.get(ModelVersion, rig.plant.model_id).file = "lost.npz"
+    page.goto(f"/plants/{rig.id}/models")
+    expect(page.get_by_text("damaged or missing. Nothing is monitored")).to_be_visible()
 
 
 def test_models_are_activated_shown_rolled_back_and_retrained(page, rig):
