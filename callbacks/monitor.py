@@ -103,7 +103,8 @@ def register(site: Site) -> None:
 
     @site.poll("monitor-events", role="viewer", every_s=UNPROMPTED_S)
     def events(plant_id: int) -> Any:
-        latest = status.latest_events(workspace, LISTED_EVENTS, plant_id)
+        listed = status.latest_events(workspace, LISTED_EVENTS, plant_id)
+        latest = [workspace.store.get(Event, event.id) for event in listed]  # with their evidence
         return diagnosis.event_list(
             workspace.store.get(Plant, plant_id), catalogue(workspace, plant_id), latest
         )

@@ -6,7 +6,7 @@ from typing import Any
 from dash import dcc, html
 
 from plantwatch.components.badges import LOOKS
-from plantwatch.components.event import class_badge, event_badge
+from plantwatch.components.event import class_badge, event_badge, telling_tags
 from plantwatch.components.formats import local_time, moment
 from plantwatch.components.widgets import hint, icon, link_button, notice, slot
 from plantwatch.core.service.knowledge.classes import NOT_MONITORED, STALE, STOPPED, Catalogue
@@ -39,7 +39,14 @@ def diagnosis(feed: Feed, state: str, event: Event | None, troubles: Sequence[st
 
 def event_list(plant: Plant, known: Catalogue, events: Sequence[Event]) -> Any:
     links = [
-        dcc.Link([event_badge(known, event), hint(moment(event.start, plant.zone))], f"/events/{event.id}")
+        dcc.Link(
+            [
+                event_badge(known, event),
+                hint(moment(event.start, plant.zone)),
+                html.Small(telling_tags(plant, event)),
+            ],
+            f"/events/{event.id}",
+        )
         for event in events
     ]
     return html.Div(links or hint("No events so far."), className="monitor-events")

@@ -53,7 +53,12 @@ def layout(paper: str, status: Any, outcome: Any, *, may_run: bool) -> list[Any]
 
 def outcome(job: Job | None) -> Any:
     if job is None:
-        return panel(None, empty_state("Not run here yet", "An expert can run it.", symbol="cpu"))
+        return panel(
+            None,
+            empty_state(
+                "Not run here yet", "The results appear here once an expert has pressed Run.", symbol="cpu"
+            ),
+        )
     finished = hint(f"{job.title}. Run by {job.actor}, finished {moment(job.finished_at)}.")
     notes = panel("Notes", html.Ul([html.Li(note) for note in job.result["notes"]], className="pw-prose"))
     return stack(finished, [_section(section) for section in job.result["sections"]], notes)
@@ -66,7 +71,8 @@ def _section(section: Json) -> html.Section:
         _titled(c, graph(chart(c["kind"], c["series"], c["x_title"], c["y_title"]), c["title"], 300))
         for c in section["charts"]
     ]
-    figures = grid(matrices, charts, least_rem=24) if matrices or charts else None
+    lines = [matrices, charts] if len(matrices) > 1 else [matrices + charts]
+    figures = [grid(line, least_rem=24) for line in lines if line]
     return panel(section["title"], stack(html.P(section["text"], className="pw-prose"), tables, figures))
 
 

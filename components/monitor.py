@@ -148,7 +148,10 @@ def _boundary() -> html.Section:
         "LOF boundary",
         _plot("boundary", "The latest samples against the region that the model knows"),
         html.Div(
-            [boundary_legend(), "A 2-D view. Marks show the verdict from all tags."],
+            [
+                boundary_legend(),
+                "A 2-D sketch. The verdict uses every tag, and unknown samples are moved outside to show it.",
+            ],
             className="pw-hint monitor-caption",
         ),
         actions=hint(slot("novelty")),
