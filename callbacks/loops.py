@@ -14,7 +14,8 @@ from plantwatch.components import loops as view
 from plantwatch.components.badges import mode_badge
 from plantwatch.components.formats import moment
 from plantwatch.components.jobs import job_failure, job_progress
-from plantwatch.components.widgets import empty_state, hint, notice, panel, row, stack
+from plantwatch.components.monitor_controls import FORWARD_ROWS
+from plantwatch.components.widgets import empty_state, hint, notice, panel, row
 from plantwatch.core.errors import InputError
 from plantwatch.core.service.analysis import loops
 from plantwatch.core.service.analysis.controller_health import health
@@ -33,6 +34,11 @@ def register(site: Site) -> None:
     def feed_of(plant_id: int) -> Feed | None:
         return monitoring.feeds.get(plant_id) or monitoring.replays.get(plant_id)
 
+    def running(plant_id: int) -> Feed:
+        if not (feed := feed_of(plant_id)):
+            raise InputError("This plant is not running.")
+        return feed
+
     @site.plant_tab("/loops", "Loops", role="viewer", order=50)
     def page(plant: Plant) -> Any:
         feed, recordings = feed_of(plant.id), plants.recordings(workspace, plant.id)
@@ -44,7 +50,9 @@ def register(site: Site) -> None:
         if plant.classifier != "cascade":
             return [own, live.view(plant.id) if feed else None]
         simulated = feed.source.simulator if feed and isinstance(feed.source, Simulation) else None
-        offers = simulated and controller.injections(simulated.scenarios, may_inject=allowed("operator"))
+        offers = simulated and controller.injections(
+            simulated.scenarios, FORWARD_ROWS * plant.period_s, may_inject=allowed("operator")
+        )
         return [offers, live.view(plant.id), own]
 
     @site.poll("loops-live", role="viewer")
@@ -55,11 +63,8 @@ def register(site: Site) -> None:
             return panel(None, empty_state("Nothing is being judged yet", text, symbol="hourglass-split"))
         if (state := feed.state(now)) in (STALE, STOPPED):
             return notice(f"The plant is {state}, so its controller cannot be judged.", "problem")
-        latest = f"Latest sample {moment(found.times[-1], feed.plant.zone)}"
-        return stack(
-            controller.layout(feed.plant, found, partial(_naming, feed)),
-            row(mode_badge(feed.mode), hint(latest)),
-        )
+        source = row(mode_badge(feed.mode), hint(moment(found.times[-1], feed.plant.zone)))
+        return controller.layout(feed.plant, found, partial(_naming, feed), source)
 
     @site.poll("loops-ranking", role="viewer", every_s=1)
     def ranking(plant_id: int) -> Any:
@@ -75,10 +80,15 @@ def register(site: Site) -> None:
     @site.callback(Input({"type": controller.INJECT, "scenario": ALL}, "n_clicks"), PLANT_ID, role="operator")
     def inject(_clicks: list[int], plant_id: int) -> None:
         scenario = clicked()["scenario"]
-        if not (feed := feed_of(plant_id)):
-            raise InputError("This plant is not running.")
-        feed.inject(scenario)
-        toast(f"Injected: {scenario}. The Monitor tab has its size and the speed.")
+        running(plant_id).inject(scenario)
+        toast(f"Injected: {scenario}. It takes a few minutes of plant time to show.")
+
+    @site.callback(Input(controller.FORWARD, "n_clicks"), PLANT_ID, role="operator")
+    def forward(_clicks: int, plant_id: int) -> None:
+        feed = running(plant_id)
+        with feed.lock:
+            if feed.pace:
+                feed.pace.skip(FORWARD_ROWS)
 
     @site.callback(
         Input(view.ADD, "n_clicks"),

@@ -24,31 +24,35 @@ from plantwatch.core.states import NORMAL, RECOVERING
 from plantwatch.core.store.schema import Plant
 
 INJECT = "controller-inject"
+FORWARD = "controller-forward"
 
 Naming = Callable[[str], tuple[str, str]]
 """From a model's label to its kind and its current name."""
 
 
-def injections(scenarios: Mapping[str, Scenario], *, may_inject: bool) -> html.Div:
+def injections(scenarios: Mapping[str, Scenario], forward_s: float, *, may_inject: bool) -> html.Div:
     def offer(name: str, label: str, title: str) -> html.Button:
         return button(label, {"type": INJECT, "scenario": name}, title=title, disabled=not may_inject)
 
     faults = [offer(name, name, scenario.title) for name, scenario in scenarios.items()]
-    return row(hint("Inject"), faults, offer(NORMAL, "Back to normal", "Repair the plant"))
+    forward = button(
+        f"Fast-forward {duration(forward_s)}", FORWARD, "quiet", "fast-forward-fill", disabled=not may_inject
+    )
+    return row(hint("Inject"), faults, offer(NORMAL, "Back to normal", "Repair the plant"), forward)
 
 
-def layout(plant: Plant, health: Health, naming: Naming) -> html.Div:
+def layout(plant: Plant, health: Health, naming: Naming, source: Any) -> html.Div:
+    """`source` says where the data comes from, and how recent it is."""
     indices = stack(
         _indices(plant, health.signals) if health.signals else None,
         _pca(health.statistics) if health.statistics else None,
     )
-    path = _path(health.diagnosis, naming) if health.diagnosis else None
-    return html.Div(
-        [path, _signals(plant, health) if health.signals else None, indices], className="pw-controller"
-    )
+    path = _path(health.diagnosis, naming, source) if health.diagnosis else None
+    panels = [path, _signals(plant, health) if health.signals else None, indices]
+    return stack(None if path else source, html.Div(panels, className="pw-controller"))
 
 
-def _path(diagnosis: Diagnosis, naming: Naming) -> html.Section:
+def _path(diagnosis: Diagnosis, naming: Naming, source: Any) -> html.Section:
     kind, name = naming(diagnosis.label)
     confidence = hint(f"{percent(diagnosis.confidence)} probability") if diagnosis.confidence else None
     verdict = html.Div(
@@ -59,15 +63,15 @@ def _path(diagnosis: Diagnosis, naming: Naming) -> html.Section:
         ],
         className="pw-path-verdict",
     )
-    # A question between normal and recovering lies off the way to any fault.
-    shown = [s for s in diagnosis.steps if s.answer is not None or {*s.yes, *s.no} != {NORMAL, RECOVERING}]
-    steps = html.Ol([_step(step, naming) for step in shown], className="pw-path")
-    return panel("Decision path", verdict, steps)
+    # A question between normal and recovering lies off the way to any fault, and the verdict has its answer.
+    shown = [step for step in diagnosis.steps if {*step.yes, *step.no} != {NORMAL, RECOVERING}]
+    steps = html.Ol([_step(step, diagnosis.label, naming) for step in shown], className="pw-path")
+    return panel("Decision path", verdict, steps, actions=source)
 
 
-def _step(step: Step, naming: Naming) -> html.Li:
+def _step(step: Step, verdict: str, naming: Naming) -> html.Li:
     def branch(answer: bool, classes: list[str]) -> html.Div:
-        kinds = [naming(name) for name in classes]
+        kinds = [naming(name) for name in sorted(classes, key=lambda name: name != verdict)]
         ends = len(kinds) == 1 or all(kind in (NORMAL, RECOVERING) for kind, _ in kinds)
         target = state_badge(*kinds[0]) if ends else html.Span("next question ↓")
         style = "pw-branch pw-taken" if step.answer is answer else "pw-branch"
@@ -103,7 +107,8 @@ def _indices(plant: Plant, signals: list[Signal]) -> html.Section:
         swing = signal.oscillation
         cycle = swing and f"{duration(swing.period * plant.period_s)}, regularity {swing.regularity:.1f}"
         harris = MISSING if signal.harris is None else percent(signal.harris)
-        return [signal.tag.name, harris, cycle or "none", number(signal.spread), percent(signal.at_limit)]
+        spread = number(round(signal.spread, 12))  # a signal that stands still leaves rounding errors
+        return [signal.tag.name, harris, cycle or "none", spread, percent(signal.at_limit)]
 
     rows = [cells(signal) for signal in signals if signal.set_point is not None or signal.limits]
     about = (

@@ -54,13 +54,13 @@ def test_own_loops_are_described_ranked_and_explained(page):
 
 
 def test_the_decision_path_follows_an_injected_fault(page, service):
-    feed = wait_for(lambda: service.monitoring.feeds.get(2), 240)
+    wait_for(lambda: service.monitoring.feeds.get(2), 240)
     page.goto("/plants/2/loops")
     expect(page.get_by_text("The controller is healthy")).to_be_visible()
     expect(page.locator(".pw-taken").last).to_contain_text("normal")
     page.get_by_role("button", name="k01-mismatch").click()
     expect(page.get_by_text("Injected")).to_be_visible()
-    feed.pace.skip(250)
+    page.get_by_role("button", name="Fast-forward").click()
     expect(page.locator(".pw-path-verdict")).to_contain_text("k01-mismatch")
     expect(page.locator(".pw-taken")).to_have_text(
         [re.compile(a) for a in ("^yes", "^no", "^no", "^no.*k01")]

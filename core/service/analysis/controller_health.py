@@ -1,6 +1,6 @@
 """A running plant's controller, judged by its cascade and by the classic indices."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
@@ -11,6 +11,7 @@ from plantwatch.core.loops.indices import harris_index, moving_std, time_at_limi
 from plantwatch.core.loops.oscillation import Oscillation, find_oscillation
 from plantwatch.core.loops.pca import Pca
 from plantwatch.core.loops.reactor_diagnosis import Diagnosis, diagnose
+from plantwatch.core.loops.reactor_training import CLASSES
 from plantwatch.core.samples import Block, Floats
 from plantwatch.core.service.knowledge import demos, models
 from plantwatch.core.service.knowledge.classes import Catalogue
@@ -18,7 +19,7 @@ from plantwatch.core.service.knowledge.labels import standing_spans
 from plantwatch.core.service.knowledge.stretches import as_frame
 from plantwatch.core.service.running.feed import Feed
 from plantwatch.core.service.workspace import Workspace
-from plantwatch.core.states import NORMAL
+from plantwatch.core.states import NORMAL, RECOVERING
 from plantwatch.core.store import samples
 from plantwatch.core.store.schema import Tag
 
@@ -83,6 +84,9 @@ def health(workspace: Workspace, feed: Feed) -> Health | None:
         Block(tape.times, samples.align(tape.values, plant.tag_ids, model.tag_ids)), model.monitor.tags
     )
     diagnosis = diagnose(model.monitor, recent) if isinstance(model.monitor.classifier, Cascade) else None
+    if diagnosis and diagnosis.label in model.class_ids.keys() - {*CLASSES, RECOVERING}:
+        note = feed.assessor.catalogue[model.class_ids[diagnosis.label]].advice
+        diagnosis = replace(diagnosis, action=note or diagnosis.action)
     tape, signals = tape[-INDEX_ROWS:], []
     if plant.demo and (controller := demos.definitions()[plant.demo].controller):
         by_name = {tag.name: (tag, values) for tag, values in zip(plant.tags, tape.values.T, strict=True)}
