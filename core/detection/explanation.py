@@ -10,7 +10,7 @@ from plantwatch.core.detection.model import Model
 from plantwatch.core.samples import Floats
 
 CONTEXT_ROWS = 256
-MOST_ROWS = 2000  # from the start of an event, where its cause is clearest
+MOST_ROWS = 100  # from the start of an event, where its cause is clearest and its aftermath has not begun
 NOISE = 3.0  # spreads
 # A fault in one tag also spoils the predictions of others, so those channels say less about the cause.
 CHANNEL_WEIGHTS = (1.0, 0.25, 0.25)
@@ -47,12 +47,15 @@ def explain(model: Model, values: Floats, first: int, last: int) -> list[TagEvid
         own = evidence[valued, :, tag]
         is_out_of_range = np.quantile(np.abs(channels[valued, LEVEL, tag]), TELLING) > NOISE
         channel = LEVEL if is_out_of_range else own.mean(axis=0).argmax()
-        row = valued[own[:, channel].argsort()[int(TELLING * len(valued))]]
+        seen = rows[valued, tag]
         expected = np.clip(
-            rows[row, tag] - channels[row, channel, tag] * units[channel, tag], *baseline.band[:, tag]
+            seen - channels[valued, channel, tag] * units[channel, tag], *baseline.band[:, tag]
         )
-        share = weights[tag] / weights.sum()
-        found.append(TagEvidence(model.tags[tag], float(share), float(rows[row, tag]), float(expected)))
+        gaps = np.abs(seen - expected)
+        # An on/off tag is right most of the time, so the rows where it is not are the ones to quote.
+        wrong = np.flatnonzero(gaps) if gaps.any() else np.arange(len(gaps))
+        row, share = wrong[gaps[wrong].argsort()[int(TELLING * len(wrong))]], weights[tag] / weights.sum()
+        found.append(TagEvidence(model.tags[tag], float(share), float(seen[row]), float(expected[row])))
     return found
 
 
