@@ -25,6 +25,7 @@ MOST_ROWS = 3000  # of a class
 MOST_VALUES = 4_000_000  # of a class: its rows × its features
 MOST_ROWS_DESCRIBED = 20_000  # of a class, for a classifier that brings its own features
 SETTLED_ROWS = 300  # into a stretch, from where all rows are as likely to be chosen
+LONG_STRETCH = 10_000  # rows; a longer one gives no more examples
 WANDERING_VARIANCE = 2.0
 LEAST_JUMP, JUMP_MARGIN = 6.0, 1.5
 
@@ -54,6 +55,8 @@ def choose(lessons: Lessons, most: int, seed: int) -> list[Ints]:
         starts = (np.diff(rows, prepend=-np.inf) > MEMORY) | np.isin(rows, ends)
         ages = rows - np.maximum.accumulate(rows * starts)
         urns = random.exponential(size=len(rows)) * (np.minimum(ages, SETTLED_ROWS) + MEMORY)
+        stretch = np.cumsum(starts)
+        urns *= np.maximum(np.bincount(stretch)[stretch] / LONG_STRETCH, 1)
         codes[rows[urns.argsort()[most:]]] = UNTAUGHT
     return np.split(codes, ends)
 

@@ -14,6 +14,8 @@ from plantwatch.core.samples import Floats
 SWEEP = (3, 5, 10, 20)
 LEAST_SHARE = 20  # points of a class
 STRANGENESS = 1.5
+STRAY = 2.5  # as an outlier factor
+MOST_RARE_MODES = 4
 
 
 @dataclass
@@ -49,13 +51,22 @@ def fit_reference(
     for code in np.unique(held_codes):
         limits[code] = np.quantile(factors[held_codes == code], 0.99)
     points, codes = _thinned(placed.x, placed.y, most, random)
+    lof, normal = Lof.fit(points[:, -dimensions:], best.neighbours, floor), placed.x[placed.y == 0]
+    for _ in range(MOST_RARE_MODES):
+        # A mode that is a small share of the history gets fewer points than LOF has neighbours.
+        strays = normal[lof.factor(normal[:, -dimensions:].astype(float)) > STRAY]
+        if len(strays) < LEAST_SHARE:
+            break
+        added = random.permutation(strays)[: 2 * max(SWEEP)]
+        points, codes = np.vstack([added, points]), np.concatenate([np.zeros(len(added), int), codes])
+        lof = Lof.fit(points[:, -dimensions:], best.neighbours, floor)
     sweep = {
         "title": "AUROC against made-up strangers",
         "tried": tried,
         "scores": scores,
         "chosen": best.neighbours,
     }
-    return Reference(Lof.fit(points[:, -dimensions:], best.neighbours, floor), points, codes, limits), sweep
+    return Reference(lof, points, codes, limits), sweep
 
 
 def _parting(candidates: list[Lof], known: Floats, random: np.random.Generator) -> list[float]:
