@@ -6,6 +6,8 @@ pytest_plugins = ["support.browser", "support.plants"]
 
 for variable in ("PLANTWATCH_DATABASE_URL", "PLANTWATCH_WORKSPACE", "PLANTWATCH_CLUSTER"):
     os.environ.pop(variable, None)  # the tests must never reach a real site
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # several processes share the cores
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)

@@ -69,5 +69,5 @@ def measure(setup: Setup) -> Iterator[Figure]:
             product[side, row] = reactor.state[1]
         milliseconds.append(1000 * (time.process_time() - began) / rows)
     size, gap = f"{rows:,} steps", np.sqrt(np.mean((product[0] - product[1]) ** 2))
-    yield Figure("A step of the closed loop", size, milliseconds[0], "CPU ms", milliseconds[1], times=2)
+    yield Figure("A step of the closed loop", size, milliseconds[0], "CPU ms", milliseconds[1], times=25)
     yield Figure("The gap between the two in CB", size, float(gap), "mol/L, RMS")
