@@ -128,7 +128,9 @@ def _without_glitches(column: Floats) -> Floats:
         return column
     low, high = np.quantile(good, (0.03, 0.97))
     if high > low:
-        for start, end in stretches_of(np.abs(column - (low + high) / 2) > 2 * (high - low)):
+        # A stay is timed from half as far out, or a mode near the line would fall into many glitches.
+        distances = np.abs(column - (low + high) / 2) / (high - low)
+        for start, end in stretches_of(distances > 1):
             if end - start <= LONGEST_GLITCH:
-                column[start:end] = np.nan
+                column[start:end][distances[start:end] > 2] = np.nan
     return column

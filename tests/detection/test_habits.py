@@ -244,9 +244,9 @@ def test_a_plateau_after_an_overshoot_is_taught_as_the_fault(monitor):
     assert set(lesson.iloc[420:]) == {"recovering"}
 
 
-@pytest.mark.parametrize("history", [2000, 150_000])
-def test_a_short_example_of_a_normal_mode_is_enough(history):
-    runs = [signals(history), signals(200, 1, level=-4), signals(100, 2, speed=8)]
+@pytest.mark.parametrize(("history", "step"), [(2000, 8), (150_000, 8), (150_000, 3.5)])
+def test_a_short_example_of_a_normal_mode_is_enough(history, step):
+    runs = [signals(history), signals(200, 1, level=-4), signals(100, 2, speed=step)]
     monitor = Monitor().fit(runs, ["normal", "leak", "normal"])
-    assert monitor.events(signals(300, 3, speed=8)) == []
+    assert monitor.events(signals(300, 3, speed=step)) == []
     assert names(monitor.events(signals(300, 4, level=-4))) == ["leak"]
