@@ -52,7 +52,7 @@ def layout(
 ) -> html.Section:
     actions = [_manage(plant, loops) if loops else None, _add_form(plant)] if may_edit else None
     if not loops:
-        text = "Say which tags are a loop's measurement and output. No labels or model are needed."
+        text = "An expert says which tags are a loop's measurement and output. No labels or model are needed."
         return panel("PID loops", empty_state("No loops yet", text, symbol="sliders"), actions=actions)
     if not recordings:
         return panel("PID loops", empty_state("No samples yet", symbol="hourglass-split"), actions=actions)
@@ -71,7 +71,9 @@ def layout(
 
 def ranking(plant: Plant, job: Job | None) -> Any:
     if job is None:
-        return empty_state("Not assessed yet", "Choose a recording, and press Assess.", symbol="search")
+        return empty_state(
+            "Not assessed yet", "An expert chooses a recording and presses Assess.", symbol="search"
+        )
     rows = [
         (
             dcc.Link(entry["loop"]["name"], f"/plants/{plant.id}/loops?loop={place}"),

@@ -126,7 +126,9 @@ def _trainer(scores_of: Callable[..., Any], layout: Layout) -> tuple[Callable[..
         import jax
         import optax
     except ImportError as error:
-        raise InputError("Training this network needs JAX. Install plantwatch[networks].") from error
+        raise InputError(
+            "Training this network needs JAX. Install the extra: pip install '.[networks]'"
+        ) from error
 
     def loss_of(weights: Arrays, x: Any, y: Any, kept: list[Any]) -> Any:
         scores = scores_of(jax.numpy, layout, weights, x, kept)

@@ -55,7 +55,7 @@ def _connect(address: str) -> Any:
     try:
         from distributed import Client
     except ImportError as error:
-        raise InputError(f"{SETTING} is set, but Dask is missing. Install plantwatch[cluster].") from error
+        raise InputError(f"{SETTING} is set, but Dask is missing. Install the extra: '.[cluster]'") from error
     try:
         return Client(address, timeout=CONNECT_S, set_as_default=False)
     except (OSError, ValueError) as error:

@@ -56,7 +56,7 @@ def test_a_network_learns_an_order_and_scores_without_jax(network, tmp_path):
     output = subprocess.check_output([sys.executable, "-c", SCORE_WITHOUT_JAX, tmp_path / "model"], text=True)
     accuracy, refusal = output.splitlines()
     assert float(accuracy) > 0.9
-    assert "plantwatch[networks]" in refusal
+    assert "[networks]" in refusal
 
 
 def test_a_gru_refuses_features_that_are_no_sequence():
