@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import f1_score, roc_auc_score
 
+from plantwatch.core.samples import stretches_of
 from plantwatch.core.tables.public import TEP_ONSET
 
 ALL_FAULTS = range(1, 22)
@@ -30,7 +31,7 @@ class Tally:
         self.false_events += sum(
             end >= first and not truth[start : end + 1].any() for start, end, _ in events
         )
-        for onset, end in spans(truth):
+        for onset, end in stretches_of(truth):
             self.anomalies += 1
             if raised := [raised for start, last, raised in events if start < end and last >= onset]:
                 self.delays.append(max(raised[0] - onset, 0))
@@ -46,10 +47,6 @@ class Tally:
             "false events": self.false_events,
             "median delay, rows": int(np.median(self.delays)) if self.delays else None,
         }
-
-
-def spans(marked):
-    return np.flatnonzero(np.diff(marked, prepend=False, append=False)).reshape(-1, 2)
 
 
 def tep_detection(new, tep):
@@ -125,7 +122,7 @@ def skab(new, rig):
 
 def batadal(new, town):
     monitor, run, tally = new().fit(town.runs["dataset03"].frame), town.runs["dataset04"], Tally()
-    flags, attacks = tally.add(monitor, run), spans((run.truth != "normal").to_numpy())
+    flags, attacks = tally.add(monitor, run), stretches_of((run.truth != "normal").to_numpy())
     lateness = np.mean([flags[a:b].argmax() / (b - a) if flags[a:b].any() else 1 for a, b in attacks])
     figures = tally.figures()
     true_negatives = 1 - figures["false alarms"]

@@ -12,6 +12,11 @@ from numpy.typing import NDArray
 Floats = NDArray[np.floating[Any]]
 
 
+def stretches_of(marked: NDArray[np.bool_]) -> NDArray[np.intp]:
+    """(stretches, 2) the start of each run of marked rows, and the row after its end."""
+    return np.flatnonzero(np.diff(marked, prepend=False, append=False)).reshape(-1, 2)
+
+
 @dataclass(frozen=True)
 class TagInfo:
     name: str

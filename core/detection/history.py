@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from plantwatch.core.detection.inputs import LARGEST, Lessons
 from plantwatch.core.learning.classifier import Ints
-from plantwatch.core.samples import Floats
+from plantwatch.core.samples import Floats, stretches_of
 
 LONGEST_GLITCH = 12  # rows far out of range; a longer stay is a way in which the plant runs
 PLAUSIBLE = 0.1  # of a tag's range, beyond each end
@@ -109,11 +108,6 @@ class History:
 
     def _good_columns(self) -> Iterator[Floats]:
         return (column[~np.isnan(column)] for column in self.z.T)
-
-
-def stretches_of(marked: NDArray[np.bool_]) -> Ints:
-    """(stretches, 2) the start of each run of marked rows, and the row after its end."""
-    return np.flatnonzero(np.diff(marked, prepend=False, append=False)).reshape(-1, 2)
 
 
 def finest_step(values: Floats) -> float:

@@ -14,7 +14,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from plantwatch.core.errors import InputError
-from plantwatch.core.samples import Floats
+from plantwatch.core.samples import Floats, stretches_of
 
 LOOK_BACK = 2000  # rows before an event in which a finding may begin
 NORMAL_ROWS = 50_000  # the latest are the yardstick
@@ -191,7 +191,7 @@ def _standstills(column: Floats | Hashes) -> tuple[NDArray[np.intp], NDArray[np.
 
 def _stretches(mask: Mask, least: int) -> NDArray[np.intp]:
     """(stretches, 2): the begin and the end (excluded) of each run of at least so many trues."""
-    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
+    edges = stretches_of(mask)
     return edges[edges[:, 1] - edges[:, 0] >= least]
 
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from plantwatch.core.loops.record import Record, runs, trailing_mean
-from plantwatch.core.samples import Floats
+from plantwatch.core.loops.record import Record, trailing_mean
+from plantwatch.core.samples import Floats, stretches_of
 
 _LIMIT_MARGIN = 0.005  # of the output's range
 
@@ -51,7 +51,7 @@ def find_standing(record: Record) -> Standing:
 
 def _long_repeats(values: Floats) -> NDArray[np.intp]:
     """(runs, 2) the first row and the end of each long run of one value."""
-    repeats = runs(np.diff(values) == 0)
+    repeats = stretches_of(np.diff(values) == 0)
     return repeats[repeats[:, 1] - repeats[:, 0] >= np.clip(len(values) / 20, 30, 1_000)] + np.array([0, 1])
 
 

@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from plantwatch.core.errors import InputError
-from plantwatch.core.samples import Floats
+from plantwatch.core.samples import Floats, stretches_of
 
 FEWEST_ROWS = 60
 _LONGEST_BRIDGE = 10  # usual steps; a longer gap ends a stretch
@@ -77,7 +77,7 @@ class Record:
 
         Coarser zooms show what is too slow for a window. Their number grows with the log of the length.
         """
-        stretches = [(first, end) for first, end in runs(usable) if end - first >= FEWEST_ROWS]
+        stretches = [(first, end) for first, end in stretches_of(usable) if end - first >= FEWEST_ROWS]
         zooms, block = [], 1
         while stretches:
             longest = min(max(end - first for first, end in stretches), _WINDOW_ROWS * block)
@@ -91,11 +91,6 @@ class Record:
             stretches = [(first, end) for first, end in stretches if end - first > _WINDOW_ROWS * block]
             block *= _ZOOM
         return zooms
-
-
-def runs(mask: NDArray[np.bool_]) -> NDArray[np.intp]:
-    """(runs, 2) the first row and the end of each run of true rows."""
-    return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
 
 
 def trailing_mean(values: Floats, rows: int) -> Floats:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import select, update
 from sqlalchemy.orm import Session, defer
 
 from plantwatch.core.errors import InputError
@@ -52,6 +52,13 @@ def submit(
 
 def retrain(db: Session, workspace: Workspace, actor: str, plant_id: int, reason: str) -> Job:
     return enqueue(db, workspace, actor, "train", reason, plant_id)
+
+
+def mark_running(workspace: Workspace, job_id: int) -> bool:
+    """False if the job has ended meanwhile, as by a cancel."""
+    unfinished = update(Job).where(Job.id == job_id, Job.state.in_(UNFINISHED))
+    with workspace.store.write() as db:
+        return db.scalar(unfinished.values(state="running").returning(Job.id)) is not None
 
 
 def cancel(workspace: Workspace, actor: str, job_id: int) -> None:

@@ -7,9 +7,9 @@ import sys
 from contextlib import suppress
 
 import psutil
-from sqlalchemy import select, update
+from sqlalchemy import select
 
-from plantwatch.core.service.background.jobs import UNFINISHED
+from plantwatch.core.service.background.jobs import UNFINISHED, mark_running
 from plantwatch.core.service.workspace import DATABASE_URL_VARIABLE, Workspace
 from plantwatch.core.store.schema import Job
 
@@ -102,10 +102,8 @@ class Workers:
         worker = next((worker for worker in self._workers if worker.job_id is None), None)
         if worker is None and len(self._workers) >= MOST_WORKERS:
             return False
-        with self._workspace.store.write() as db:
-            starting = update(Job).where(Job.id == job_id, Job.state.in_(UNFINISHED)).values(state="running")
-            if db.scalar(starting.returning(Job.id)) is None:
-                return False
+        if not mark_running(self._workspace, job_id):
+            return False
         if worker is None:
             self._workers.append(worker := Worker(self._workspace))
         worker.take(job_id)

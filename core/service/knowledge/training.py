@@ -14,7 +14,7 @@ from plantwatch.core.detection.monitor import Monitor
 from plantwatch.core.errors import InputError
 from plantwatch.core.learning.cascade import Cascade
 from plantwatch.core.progress import Progress, silent
-from plantwatch.core.samples import Block
+from plantwatch.core.samples import Block, stretches_of
 from plantwatch.core.service.knowledge import demos
 from plantwatch.core.service.knowledge.classes import Catalogue
 from plantwatch.core.service.knowledge.labels import Span, paint, ranges
@@ -137,7 +137,7 @@ def _checked(run: Run, lead_rows: int) -> list[slice]:
     kept = np.zeros(len(run.labels), dtype=bool)
     for label in set(run.labels) - {None, RECOVERING}:
         kept[np.flatnonzero(run.labels == label)[-CHECKED_ROWS:]] = True
-    parts = [Span(run.recording_id, first, after, 1) for first, after in _edges(kept)]
+    parts = [Span(run.recording_id, first, after, 1) for first, after in stretches_of(kept)]
     return [slice(max(int(first), 0), int(after)) for first, after in ranges(parts, lead_rows)]
 
 
@@ -151,10 +151,5 @@ def _frame(plant: Plant, block: Block, tag_ids: list[int], names: list[str]) -> 
 
 
 def _taught_ranges(run: Run) -> list[tuple[int, float, float]]:
-    edges = _edges(pd.notna(run.labels))
+    edges = stretches_of(pd.notna(run.labels))
     return [(run.recording_id, float(run.block.times[a]), float(run.block.times[b - 1])) for a, b in edges]
-
-
-def _edges(mask: np.ndarray) -> np.ndarray:
-    """(stretches, 2) where each stretch of True begins, and the row after its end."""
-    return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)

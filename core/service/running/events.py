@@ -16,14 +16,20 @@ EXPLAINED_ROWS = 2000
 COMPARED_EVENTS = 500
 
 
+def overlapping(db: Session, recording_id: int, sighting: Sighting) -> Event | None:
+    """The stored event that a sighting is part of."""
+    earlier = select(Event).where(Event.recording_id == recording_id, Event.start <= sighting.end)
+    event = db.scalar(earlier.order_by(Event.start.desc()).limit(1))
+    return event if event and event.end >= sighting.start else None
+
+
 def record(db: Session, plant: Plant, recording_id: int, origin: str, sighting: Sighting) -> Event:
     """Store a sighting, whose samples must be stored already.
 
     One that overlaps a stored event is that event: it has gone on, or is being replayed again.
     """
-    earlier = select(Event).where(Event.recording_id == recording_id, Event.start <= sighting.end)
-    event = db.scalar(earlier.order_by(Event.start.desc()).limit(1))
-    if event is None or event.end < sighting.start:
+    event = overlapping(db, recording_id, sighting)
+    if event is None:
         event = Event(plant_id=plant.id, recording_id=recording_id, origin=origin, raised=sighting.raised)
         event.start, event.end = sighting.start, sighting.end
     elif sighting.open and sighting.end < event.end:

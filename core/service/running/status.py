@@ -9,6 +9,7 @@ from sqlalchemy.orm import defer
 
 from plantwatch.core.service.background import jobs
 from plantwatch.core.service.knowledge.classes import NOT_MONITORED, STALE, STOPPED, Catalogue
+from plantwatch.core.service.running.events import overlapping
 from plantwatch.core.service.running.feed import Feed
 from plantwatch.core.service.running.monitoring import Monitoring
 from plantwatch.core.service.workspace import Workspace
@@ -80,10 +81,8 @@ def stored_open_event(workspace: Workspace, feed: Feed) -> Event | None:
     """The record of the feed's open event. It is stored a moment after it opens."""
     if (sighting := feed.open) is None:
         return None
-    earlier = select(Event).where(Event.recording_id == feed.recording.id, Event.start <= sighting.end)
     with workspace.store.read() as db:
-        event = db.scalar(earlier.order_by(Event.start.desc()).limit(1))
-    return event if event and event.end >= sighting.start else None
+        return overlapping(db, feed.recording.id, sighting)
 
 
 def running_jobs(workspace: Workspace) -> dict[int | None, jobs.JobStatus]:

@@ -6,8 +6,6 @@ from contextlib import ExitStack, contextmanager, suppress
 from threading import Event, Thread
 from typing import Any
 
-from sqlalchemy import update
-
 from plantwatch.core.errors import InputError
 from plantwatch.core.progress import Progress, silent
 from plantwatch.core.service.background import jobs
@@ -49,10 +47,7 @@ def _run_if_alone(workspace: Workspace, job_id: int) -> None:
         except InputError:
             time.sleep(PAUSE_S)
             return
-        with workspace.store.write() as db:
-            waiting = update(Job).where(Job.id == job_id, Job.state.in_(jobs.UNFINISHED))
-            started = db.scalar(waiting.values(state="running").returning(Job.id))
-        if started:
+        if jobs.mark_running(workspace, job_id):
             run_job(workspace, job_id)
             imports.discard_abandoned(workspace)
 
