@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import gc
 import logging
 import pkgutil
 import signal
 import socket
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 
@@ -27,6 +30,19 @@ from plantwatch.core.tables.limits import MAX_BYTES
 THREADS = 8
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Werkzeug parses Python for every route. In Python 3.11, `ast.parse` can fail with a SystemError when a
+    garbage collection inside it lets another thread parse too, as formatting a traceback does.
+    """
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
+
+
+@_collector_paused()
 def create_app(service: Service, address: Address | None = None) -> Dash:
     """The dashboard: whatever the modules in `callbacks` register. Its `server` is the WSGI application."""
     app = Dash(
