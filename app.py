@@ -17,13 +17,13 @@ import waitress
 from dash import Dash
 
 from plantwatch import callbacks
-from plantwatch.callbacks.guard import Address, is_loopback, protect
-from plantwatch.callbacks.site import Site
-from plantwatch.components.frame import INDEX
+from plantwatch.callbacks.shared.guard import Address, is_loopback, protect
+from plantwatch.callbacks.shared.site import Site
+from plantwatch.components.shared.frame import INDEX
 from plantwatch.core.errors import InputError
-from plantwatch.core.service.administration.accounts import any_user
-from plantwatch.core.service.alerting import notifications
+from plantwatch.core.service.alarms import notifications
 from plantwatch.core.service.service import Service
+from plantwatch.core.service.site.accounts import any_user
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.tables.limits import MAX_BYTES
 
@@ -58,8 +58,8 @@ def create_app(service: Service, address: Address | None = None) -> Dash:
         enable_mcp=False,
     )
     site = app.server.extensions["site"] = Site(app, service)
-    for found in pkgutil.iter_modules(callbacks.__path__):
-        module = import_module(f"{callbacks.__name__}.{found.name}")
+    for found in pkgutil.walk_packages(callbacks.__path__, f"{callbacks.__name__}."):
+        module = import_module(found.name)
         if hasattr(module, "register"):
             module.register(site)
     protect(site, address or Address())

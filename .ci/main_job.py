@@ -5,8 +5,8 @@ from importlib.metadata import files
 from tempfile import TemporaryDirectory
 
 from plantwatch.app import create_app
-from plantwatch.core.service.knowledge.classes import Description
-from plantwatch.core.service.reviewing import review
+from plantwatch.core.service.plants.classes import Description
+from plantwatch.core.service.review import review
 from plantwatch.core.service.service import Service
 from plantwatch.core.service.workspace import Workspace
 
@@ -19,13 +19,13 @@ def wait_for(condition):
     return found
 
 
-def run_through(feed, scenario):
+def run_through(stream, scenario):
     """Gives the labels of the scenario and the ten minutes after it."""
-    rows = feed.rows + 600
-    feed.inject(scenario)
-    feed.pace.skip(600)
-    wait_for(lambda: feed.rows >= rows)
-    return list(feed.tape.label[-600:])
+    rows = stream.rows + 600
+    stream.inject(scenario)
+    stream.pace.skip(600)
+    wait_for(lambda: stream.rows >= rows)
+    return list(stream.buffer.label[-600:])
 
 
 folders = {file.parts[0].split("-")[0] for file in files("plantwatch")}
@@ -35,11 +35,11 @@ with TemporaryDirectory() as folder, Workspace(folder) as workspace, Service(wor
     web = create_app(service).server.test_client()
     for path in ("/", "/healthz", "/_dash-layout", "/assets/bootstrap/bootstrap.min.css"):
         assert web.get(path).status_code == 200, path
-    feed = wait_for(lambda: service.monitoring.feeds.get(1))
-    run_through(feed, "normal")
-    run_through(feed, "F-2")
+    stream = wait_for(lambda: service.monitoring.streams.get(1))
+    run_through(stream, "normal")
+    run_through(stream, "F-2")
     ((_, events),) = wait_for(lambda: review.open_cards(workspace, 1))
     review.give_verdict(workspace, "test", 1, [review.Pick(events[0].id)], Description("Leak", "fault"))
-    wait_for(lambda: feed.assessor.model.version == 2)
-    assert run_through(feed, "F-2").count("Leak") >= 30
+    wait_for(lambda: stream.assessor.model.version == 2)
+    assert run_through(stream, "F-2").count("Leak") >= 30
 print("The installed package runs the main job.")

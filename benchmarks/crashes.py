@@ -21,10 +21,11 @@ import click
 import psutil
 from sqlalchemy import func, select, text
 
-from plantwatch.core.service.background.jobs import UNFINISHED
-from plantwatch.core.service.knowledge import demos, models
-from plantwatch.core.service.knowledge.classes import Description, catalogue
-from plantwatch.core.service.reviewing import review
+from plantwatch.core.service.jobs.jobs import UNFINISHED
+from plantwatch.core.service.models import models
+from plantwatch.core.service.plants import demos
+from plantwatch.core.service.plants.classes import Description, catalogue
+from plantwatch.core.service.review import review
 from plantwatch.core.service.service import Service
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.store import samples
@@ -37,17 +38,17 @@ PATIENCE_S = 120
 def victim(path):
     """Prints what it has received and confirmed, a line of JSON at a time, until it is killed."""
     with Service(Workspace(path), with_demos=False) as service:
-        feed = wait_for(lambda: service.monitoring.feeds.get(PLANT_ID), "the plant's start")
-        feed.pace.set_speed(200)
-        Thread(target=expert, args=[service.workspace, feed], daemon=True).start()
+        stream = wait_for(lambda: service.monitoring.streams.get(PLANT_ID), "the plant's start")
+        stream.pace.set_speed(200)
+        Thread(target=expert, args=[service.workspace, stream], daemon=True).start()
         while True:
-            report(at=time.time(), recording=feed.recording.id, rows=feed.rows)
+            report(at=time.time(), recording=stream.recording.id, rows=stream.rows)
             time.sleep(0.02)
 
 
-def expert(workspace, feed):
+def expert(workspace, stream):
     while True:
-        feed.inject("F-2")
+        stream.inject("F-2")
         time.sleep(0.6)
         with workspace.store.read() as db:
             latest = db.scalar(select(Event).order_by(Event.id.desc()).limit(1))

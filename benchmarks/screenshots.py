@@ -7,8 +7,8 @@ from tempfile import TemporaryDirectory
 from PIL import Image
 from playwright.sync_api import Page, expect
 
-from plantwatch.core.service.presenting.steps import script
-from plantwatch.core.service.running.feed import Feed
+from plantwatch.core.service.demos.steps import script
+from plantwatch.core.service.live.stream import Stream
 from tests.support.broker import wait_for
 from tests.support.browser import chromium, running_service, serving, visiting
 
@@ -16,13 +16,13 @@ IMAGES = Path(__file__).parents[1] / "docs" / "images"
 DRAWN_WITHIN_MS = 2000
 
 
-def run_on(feed: Feed, rows: int, scenario: str | None = None) -> None:
-    with feed.lock:
+def run_on(stream: Stream, rows: int, scenario: str | None = None) -> None:
+    with stream.lock:
         if scenario:
-            feed.inject(scenario)
-        until = feed.rows + rows
-        feed.pace.skip(rows)
-    wait_for(lambda: feed.rows >= until, 120)
+            stream.inject(scenario)
+        until = stream.rows + rows
+        stream.pace.skip(rows)
+    wait_for(lambda: stream.rows >= until, 120)
 
 
 def save(page: Page, name: str) -> None:
@@ -35,7 +35,7 @@ def save(page: Page, name: str) -> None:
     print(f"{path.name}: {path.stat().st_size / 1000:.0f} kB")
 
 
-def photograph(page: Page, tanks: Feed, reactor: Feed) -> None:
+def photograph(page: Page, tanks: Stream, reactor: Stream) -> None:
     page.goto(f"/plants/{tanks.plant.id}")
     run_on(tanks, 1500, "F-1")
     page.get_by_role("button", name="Acknowledge").click()
@@ -71,9 +71,9 @@ def photograph(page: Page, tanks: Feed, reactor: Feed) -> None:
 def main() -> None:
     IMAGES.mkdir(exist_ok=True)
     with TemporaryDirectory() as folder, running_service(folder) as service:
-        wait_for(lambda: len(service.monitoring.feeds) == 2, 600)
+        wait_for(lambda: len(service.monitoring.streams) == 2, 600)
         with serving(service) as address, chromium() as browser, visiting(browser, address) as page:
-            photograph(page, *(feed for _, feed in sorted(service.monitoring.feeds.items())))
+            photograph(page, *(stream for _, stream in sorted(service.monitoring.streams.items())))
 
 
 if __name__ == "__main__":

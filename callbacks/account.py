@@ -6,13 +6,13 @@ from dash import Input, State
 from flask import request
 from flask_login import current_user, logout_user
 
-from plantwatch.callbacks.access import actor, current_role
-from plantwatch.callbacks.feedback import reload_page
-from plantwatch.callbacks.site import Site
+from plantwatch.callbacks.shared.access import actor, current_role
+from plantwatch.callbacks.shared.feedback import reload_page
+from plantwatch.callbacks.shared.site import Site
 from plantwatch.components import account
 from plantwatch.core.errors import InputError
-from plantwatch.core.service.administration import accounts
-from plantwatch.core.service.administration.throttle import Throttle
+from plantwatch.core.service.site import accounts
+from plantwatch.core.service.site.throttle import Throttle
 
 
 def register(site: Site) -> None:

@@ -7,12 +7,12 @@ import pandas as pd
 from dash import ALL, MATCH, Input, State
 from flask import Response
 
-from plantwatch.callbacks.access import actor
-from plantwatch.callbacks.feedback import clicked, reload_page, toast
-from plantwatch.callbacks.site import Site
+from plantwatch.callbacks.shared.access import actor
+from plantwatch.callbacks.shared.feedback import clicked, reload_page, toast
+from plantwatch.callbacks.shared.site import Site
 from plantwatch.components import admin
-from plantwatch.components.formats import moment
-from plantwatch.core.service.administration import accounts, audit
+from plantwatch.components.shared.formats import moment
+from plantwatch.core.service.site import accounts, audit
 from plantwatch.core.spreadsheets import write_csv
 
 

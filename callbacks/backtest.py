@@ -5,20 +5,21 @@ from typing import Any
 
 from dash import Input, State
 
-from plantwatch.callbacks.access import actor, allowed
-from plantwatch.callbacks.data_browser import asked_recording
-from plantwatch.callbacks.routing import PLANT_ID
-from plantwatch.callbacks.site import Site
-from plantwatch.components import backtest
-from plantwatch.components.blind_spots import blind_spot_map
-from plantwatch.components.jobs import job_failure, job_progress
-from plantwatch.components.widgets import panel, stack
-from plantwatch.core.service.analysis import backtests, recordings
-from plantwatch.core.service.analysis.backtests import BACKTEST, BLIND_SPOTS
-from plantwatch.core.service.background import jobs
-from plantwatch.core.service.knowledge import plants
-from plantwatch.core.service.knowledge.classes import catalogue
-from plantwatch.core.service.reviewing import review
+from plantwatch.callbacks.data.browser import asked_recording
+from plantwatch.callbacks.shared.access import actor, allowed
+from plantwatch.callbacks.shared.routing import PLANT_ID
+from plantwatch.callbacks.shared.site import Site
+from plantwatch.components.backtest import backtest
+from plantwatch.components.backtest.blind_spots import blind_spot_map
+from plantwatch.components.shared.jobs import job_failure, job_progress
+from plantwatch.components.shared.widgets import panel, stack
+from plantwatch.core.service.backtests import backtests
+from plantwatch.core.service.backtests.backtests import BACKTEST, BLIND_SPOTS
+from plantwatch.core.service.jobs import jobs
+from plantwatch.core.service.plants import plants
+from plantwatch.core.service.plants.classes import catalogue
+from plantwatch.core.service.recordings import recordings
+from plantwatch.core.service.review import review
 from plantwatch.core.store.schema import Plant
 
 _WHERE = PLANT_ID, State(backtest.RECORDING, "data")

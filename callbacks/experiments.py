@@ -4,15 +4,15 @@ from typing import Any
 
 from dash import ALL, Input
 
-from plantwatch.callbacks.access import actor, allowed
-from plantwatch.callbacks.feedback import clicked
-from plantwatch.callbacks.routing import query
-from plantwatch.callbacks.site import Site
+from plantwatch.callbacks.shared.access import actor, allowed
+from plantwatch.callbacks.shared.feedback import clicked
+from plantwatch.callbacks.shared.routing import query
+from plantwatch.callbacks.shared.site import Site
 from plantwatch.components import experiments as view
-from plantwatch.components.jobs import job_failure, job_progress
-from plantwatch.components.widgets import stack
-from plantwatch.core.service.analysis import experiments
-from plantwatch.core.service.background import jobs
+from plantwatch.components.shared.jobs import job_failure, job_progress
+from plantwatch.components.shared.widgets import stack
+from plantwatch.core.service.experiments import experiments
+from plantwatch.core.service.jobs import jobs
 from plantwatch.core.store.schema import Job
 
 

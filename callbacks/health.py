@@ -6,7 +6,7 @@ from flask import Response
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, ProcessCollector, generate_latest
 from sqlalchemy.exc import OperationalError
 
-from plantwatch.callbacks.site import Site
+from plantwatch.callbacks.shared.site import Site
 from plantwatch.core.service.metrics import ServiceCollector
 
 

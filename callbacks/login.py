@@ -7,12 +7,12 @@ from flask import redirect, request, session
 from flask_login import login_user
 from werkzeug.wrappers import Response
 
-from plantwatch.callbacks.access import Visitor, allowed
-from plantwatch.callbacks.site import Site
+from plantwatch.callbacks.shared.access import Visitor, allowed
+from plantwatch.callbacks.shared.site import Site
 from plantwatch.components.account import login_page
 from plantwatch.core.errors import InputError
-from plantwatch.core.service.administration import accounts
-from plantwatch.core.service.administration.throttle import Throttle, TooManyTries
+from plantwatch.core.service.site import accounts
+from plantwatch.core.service.site.throttle import Throttle, TooManyTries
 
 log = logging.getLogger(__name__)
 

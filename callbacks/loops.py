@@ -5,25 +5,25 @@ from typing import Any
 
 from dash import ALL, Input, State
 
-from plantwatch.callbacks.access import actor, allowed
-from plantwatch.callbacks.feedback import clicked, go_to, reload_page, toast
-from plantwatch.callbacks.routing import PLANT_ID, query
-from plantwatch.callbacks.site import Site
-from plantwatch.components import controller
-from plantwatch.components import loops as view
-from plantwatch.components.badges import mode_badge
-from plantwatch.components.formats import moment
-from plantwatch.components.jobs import job_failure, job_progress
-from plantwatch.components.monitor_controls import FORWARD_ROWS
-from plantwatch.components.widgets import empty_state, hint, notice, panel, row
+from plantwatch.callbacks.shared.access import actor, allowed
+from plantwatch.callbacks.shared.feedback import clicked, go_to, reload_page, toast
+from plantwatch.callbacks.shared.routing import PLANT_ID, query
+from plantwatch.callbacks.shared.site import Site
+from plantwatch.components.loops import controller
+from plantwatch.components.loops import loops as view
+from plantwatch.components.monitor.controls import FORWARD_ROWS
+from plantwatch.components.shared.badges import mode_badge
+from plantwatch.components.shared.formats import moment
+from plantwatch.components.shared.jobs import job_failure, job_progress
+from plantwatch.components.shared.widgets import empty_state, hint, notice, panel, row
 from plantwatch.core.errors import InputError
-from plantwatch.core.service.analysis import loops
-from plantwatch.core.service.analysis.controller_health import health
-from plantwatch.core.service.background import jobs
-from plantwatch.core.service.knowledge import plants
-from plantwatch.core.service.knowledge.classes import STALE, STOPPED
-from plantwatch.core.service.running.feed import Feed
-from plantwatch.core.service.running.status import kind_of
+from plantwatch.core.service.jobs import jobs
+from plantwatch.core.service.live.status import kind_of
+from plantwatch.core.service.live.stream import Stream
+from plantwatch.core.service.loops import loops
+from plantwatch.core.service.loops.controller_health import health
+from plantwatch.core.service.plants import plants
+from plantwatch.core.service.plants.classes import STALE, STOPPED
 from plantwatch.core.sources.simulation import Simulation
 from plantwatch.core.store.schema import Plant, Tag
 
@@ -31,25 +31,25 @@ from plantwatch.core.store.schema import Plant, Tag
 def register(site: Site) -> None:
     workspace, monitoring = site.service.workspace, site.service.monitoring
 
-    def feed_of(plant_id: int) -> Feed | None:
-        return monitoring.feeds.get(plant_id) or monitoring.replays.get(plant_id)
+    def stream_of(plant_id: int) -> Stream | None:
+        return monitoring.streams.get(plant_id) or monitoring.replays.get(plant_id)
 
-    def running(plant_id: int) -> Feed:
-        if not (feed := feed_of(plant_id)):
+    def running(plant_id: int) -> Stream:
+        if not (stream := stream_of(plant_id)):
             raise InputError("This plant is not running.")
-        return feed
+        return stream
 
     @site.plant_tab("/loops", "Loops", role="viewer", order=50)
     def page(plant: Plant) -> Any:
-        feed, recordings = feed_of(plant.id), plants.recordings(workspace, plant.id)
+        stream, recordings = stream_of(plant.id), plants.recordings(workspace, plant.id)
         own = view.layout(
             plant, loops.described(plant), recordings, ranking.view(plant.id), may_edit=allowed("expert")
         )
         if chosen := query().get("loop"):
             return [_evidence(site, plant, chosen), own]
         if plant.classifier != "cascade":
-            return [own, live.view(plant.id) if feed else None]
-        simulated = feed.source.simulator if feed and isinstance(feed.source, Simulation) else None
+            return [own, live.view(plant.id) if stream else None]
+        simulated = stream.source.simulator if stream and isinstance(stream.source, Simulation) else None
         offers = simulated and controller.injections(
             simulated.scenarios, FORWARD_ROWS * plant.period_s, may_inject=allowed("operator")
         )
@@ -57,14 +57,14 @@ def register(site: Site) -> None:
 
     @site.poll("loops-live", role="viewer")
     def live(plant_id: int) -> Any:
-        feed, now = feed_of(plant_id), workspace.clock()
-        if feed is None or (found := health(workspace, feed)) is None:
+        stream, now = stream_of(plant_id), workspace.clock()
+        if stream is None or (found := health(workspace, stream)) is None:
             text = "The cascade and the indices need a model, and live data or a replay."
             return panel(None, empty_state("Nothing is being judged yet", text, symbol="hourglass-split"))
-        if (state := feed.state(now)) in (STALE, STOPPED):
+        if (state := stream.state(now)) in (STALE, STOPPED):
             return notice(f"The plant is {state}, so its controller cannot be judged.", "problem")
-        source = row(mode_badge(feed.mode), hint(moment(found.times[-1], feed.plant.zone)))
-        return controller.layout(feed.plant, found, partial(_naming, feed), source)
+        source = row(mode_badge(stream.mode), hint(moment(found.times[-1], stream.plant.zone)))
+        return controller.layout(stream.plant, found, partial(_naming, stream), source)
 
     @site.poll("loops-ranking", role="viewer", every_s=1)
     def ranking(plant_id: int) -> Any:
@@ -85,10 +85,10 @@ def register(site: Site) -> None:
 
     @site.callback(Input(controller.FORWARD, "n_clicks"), PLANT_ID, role="operator")
     def forward(_clicks: int, plant_id: int) -> None:
-        feed = running(plant_id)
-        with feed.lock:
-            if feed.pace:
-                feed.pace.skip(FORWARD_ROWS)
+        stream = running(plant_id)
+        with stream.lock:
+            if stream.pace:
+                stream.pace.skip(FORWARD_ROWS)
 
     @site.callback(
         Input(view.ADD, "n_clicks"),
@@ -130,7 +130,7 @@ def _evidence(site: Site, plant: Plant, place: str) -> Any:
     return view.evidence(plant, loop, tags, *loops.assess(workspace, loop, **job.params))
 
 
-def _naming(feed: Feed, label: str) -> tuple[str, str]:
-    known, model = feed.assessor.catalogue, feed.assessor.model
+def _naming(stream: Stream, label: str) -> tuple[str, str]:
+    known, model = stream.assessor.catalogue, stream.assessor.model
     name = known.name(model.class_ids[label]) if model and label in model.class_ids else label
     return kind_of(known, name), name

@@ -4,17 +4,17 @@ from typing import Any
 
 from dash import ALL, Input, Output, State
 
-from plantwatch.callbacks import retraining
-from plantwatch.callbacks.access import actor, allowed
-from plantwatch.callbacks.feedback import clicked, toast
-from plantwatch.callbacks.routing import PLANT_ID, query
-from plantwatch.callbacks.site import Site
-from plantwatch.components import models as page
-from plantwatch.components.model_report import report
-from plantwatch.components.widgets import empty_state, panel
-from plantwatch.core.service.knowledge import models
-from plantwatch.core.service.knowledge.classes import catalogue
-from plantwatch.core.service.knowledge.plants import recordings
+from plantwatch.callbacks.shared import retraining
+from plantwatch.callbacks.shared.access import actor, allowed
+from plantwatch.callbacks.shared.feedback import clicked, toast
+from plantwatch.callbacks.shared.routing import PLANT_ID, query
+from plantwatch.callbacks.shared.site import Site
+from plantwatch.components.models import models as page
+from plantwatch.components.models.model_report import report
+from plantwatch.components.shared.widgets import empty_state, panel
+from plantwatch.core.service.models import models
+from plantwatch.core.service.plants.classes import catalogue
+from plantwatch.core.service.plants.plants import recordings
 from plantwatch.core.store.schema import ModelVersion, Plant
 
 

@@ -3,17 +3,17 @@
 from dataclasses import asdict
 from typing import Any
 
-from plantwatch.callbacks.access import allowed
-from plantwatch.callbacks.monitor_feed import SHOWN_ROWS
-from plantwatch.callbacks.site import Site
+from plantwatch.callbacks.monitor.feed import SHOWN_ROWS
+from plantwatch.callbacks.shared.access import allowed
+from plantwatch.callbacks.shared.site import Site
 from plantwatch.components import overview
-from plantwatch.components.formats import count, percent
-from plantwatch.core.service.background.jobs import JobStatus
-from plantwatch.core.service.knowledge.classes import Catalogue, catalogue
-from plantwatch.core.service.reviewing import review
-from plantwatch.core.service.running import status
-from plantwatch.core.service.running.feed import Feed
-from plantwatch.core.service.running.monitoring import Monitoring
+from plantwatch.components.shared.formats import count, percent
+from plantwatch.core.service.jobs.jobs import JobStatus
+from plantwatch.core.service.live import status
+from plantwatch.core.service.live.monitoring import Monitoring
+from plantwatch.core.service.live.stream import Stream
+from plantwatch.core.service.plants.classes import Catalogue, catalogue
+from plantwatch.core.service.review import review
 from plantwatch.core.store.schema import Plant
 
 LISTED_EVENTS = 8
@@ -54,12 +54,12 @@ def register(site: Site) -> None:
 
 
 def _card(monitoring: Monitoring, plant: Plant, job: JobStatus | None, now: float) -> dict[str, Any]:
-    feed = monitoring.feeds.get(plant.id) or monitoring.replays.get(plant.id)
-    troubles = status.troubles(monitoring, plant.id, feed)
+    stream = monitoring.streams.get(plant.id) or monitoring.replays.get(plant.id)
+    troubles = status.troubles(monitoring, plant.id, stream)
     note = f"{job.title} · {percent(job.done)}" if job else count(len(plant.tags), "tag")
     card = {"id": plant.id, "name": plant.name, "note": note, "trouble": " ".join(troubles)}
-    if feed:
-        return card | _running(feed, now)
+    if stream:
+        return card | _running(stream, now)
     if not (plant.demo or plant.source):
         return card | {"state": ["stopped", "no live source"]}
     return card | {
@@ -75,13 +75,13 @@ def _badge(known: Catalogue, label: str, lead: str = "") -> list[str]:
     return [kind, f"{lead}consistent with {label}" if kind == "attack" else lead + label]
 
 
-def _running(feed: Feed, now: float) -> dict[str, Any]:
-    known, sighting = feed.assessor.catalogue, feed.open
-    state, event = status.steady_state(feed, now), known.name(sighting.class_id) if sighting else None
+def _running(stream: Stream, now: float) -> dict[str, Any]:
+    known, detection = stream.assessor.catalogue, stream.open
+    state, event = status.steady_state(stream, now), known.name(detection.class_id) if detection else None
     return {
-        "mode": feed.mode,
+        "mode": stream.mode,
         "state": _badge(known, state),
         "event": event and _badge(known, event, "Open event: "),
-        "freshness": asdict(status.freshness(feed, now)),
-        "band": status.recent_kinds(feed, SHOWN_ROWS),
+        "freshness": asdict(status.freshness(stream, now)),
+        "band": status.recent_kinds(stream, SHOWN_ROWS),
     }

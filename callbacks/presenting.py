@@ -4,9 +4,9 @@ from typing import Any
 
 from dash import Input, Output
 
-from plantwatch.callbacks.access import Role, actor
-from plantwatch.callbacks.feedback import clicked, reload_page, toast
-from plantwatch.callbacks.site import Site
+from plantwatch.callbacks.shared.access import Role, actor
+from plantwatch.callbacks.shared.feedback import clicked, reload_page, toast
+from plantwatch.callbacks.shared.site import Site
 from plantwatch.components import presenting
 
 ROLE: Role = "admin"

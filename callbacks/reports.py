@@ -10,18 +10,18 @@ from dash import ALL, Input, Output, State
 from flask import Response, request
 from werkzeug.utils import secure_filename
 
-from plantwatch.callbacks.feedback import clicked
-from plantwatch.callbacks.site import Site
-from plantwatch.components import report_form as page
-from plantwatch.components import reports
-from plantwatch.components.formats import local_time
-from plantwatch.components.reports import Link
-from plantwatch.components.widgets import link_button, notice
+from plantwatch.callbacks.shared.feedback import clicked
+from plantwatch.callbacks.shared.site import Site
+from plantwatch.components.reports import report_form as page
+from plantwatch.components.reports import reports
+from plantwatch.components.reports.reports import ReportLink
+from plantwatch.components.shared.formats import local_time
+from plantwatch.components.shared.widgets import link_button, notice
 from plantwatch.core.errors import InputError
-from plantwatch.core.service.alerting.alarm_load import main_zone
-from plantwatch.core.service.analysis import periods
-from plantwatch.core.service.knowledge.plants import all_plants
-from plantwatch.core.service.reviewing.event_detail import event_detail
+from plantwatch.core.service.alarms.alarm_load import main_zone
+from plantwatch.core.service.plants.plants import all_plants
+from plantwatch.core.service.reports import periods
+from plantwatch.core.service.review.event_detail import event_detail
 
 SHIFT_HOURS = 8
 
@@ -78,12 +78,15 @@ def register(site: Site) -> None:
             else None
         )
         period, zone = periods.period(workspace, *_range(asked), plant_id), asked.get("zone") or "UTC"
-        text = reports.period_report(period, zone, _links(Link("Back to Reports", "/reports")))
+        text = reports.period_report(period, zone, _links(ReportLink("Back to Reports", "/reports")))
         return _answer(text, f"report {local_time(period.start, zone):%Y-%m-%d %H%M}")
 
     @site.route("/events/<int:event_id>/report", role="viewer")
     def event_report(event_id: int) -> Response:
-        detail, back = event_detail(workspace, event_id), Link("Back to the event", f"/events/{event_id}")
+        detail, back = (
+            event_detail(workspace, event_id),
+            ReportLink("Back to the event", f"/events/{event_id}"),
+        )
         text = reports.event_report(detail, workspace.clock(), _links(back))
         return _answer(text, f"{detail.plant.name} event {event_id}")
 
@@ -107,9 +110,9 @@ def _range(asked: Mapping[str, str]) -> tuple[float, float]:
     return instant("from"), instant("to") if asked.get("to") else float("inf")
 
 
-def _links(back: Link) -> list[Link]:
+def _links(back: ReportLink) -> list[ReportLink]:
     saving = f"{request.path}?{urlencode({**request.args, 'download': ''})}"
-    return [] if "download" in request.args else [back, Link("Download as one file", saving)]
+    return [] if "download" in request.args else [back, ReportLink("Download as one file", saving)]
 
 
 def _answer(text: str, name: str) -> Response:

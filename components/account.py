@@ -4,8 +4,8 @@ import dash_bootstrap_components as dbc
 from dash import dcc, html
 from flask import render_template_string
 
-from plantwatch.components.widgets import Id, button, field, icon, page_header, panel, row, stack
-from plantwatch.core.service.administration.accounts import SHORTEST_PASSWORD
+from plantwatch.components.shared.widgets import Id, button, field, icon, page_header, panel, row, stack
+from plantwatch.core.service.site.accounts import SHORTEST_PASSWORD
 
 OLD_PASSWORD, NEW_PASSWORD, CHANGE, SIGN_OUT = (f"account-{x}" for x in ("old", "new", "change", "sign-out"))
 

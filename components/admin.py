@@ -7,8 +7,8 @@ import dash_bootstrap_components as dbc
 from dash import html
 
 from plantwatch.components.account import ROLE_RIGHTS, password_field
-from plantwatch.components.formats import moment
-from plantwatch.components.widgets import (
+from plantwatch.components.shared.formats import moment
+from plantwatch.components.shared.widgets import (
     button,
     dialog,
     empty_state,
@@ -20,7 +20,7 @@ from plantwatch.components.widgets import (
     row,
     table,
 )
-from plantwatch.core.service.administration.accounts import Person
+from plantwatch.core.service.site.accounts import Person
 from plantwatch.core.store.schema import AuditEntry
 
 NAME, ROLE, PASSWORD, ADD, SEARCH = (f"admin-{x}" for x in ("name", "role", "password", "add", "search"))

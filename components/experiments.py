@@ -4,9 +4,9 @@ from typing import Any
 
 from dash import html
 
-from plantwatch.components.figures import chart, confusion_matrix, graph
-from plantwatch.components.formats import moment
-from plantwatch.components.widgets import (
+from plantwatch.components.shared.figures import chart, confusion_matrix, graph
+from plantwatch.components.shared.formats import moment
+from plantwatch.components.shared.widgets import (
     button,
     confirm,
     empty_state,
@@ -20,7 +20,7 @@ from plantwatch.components.widgets import (
     table,
 )
 from plantwatch.core.experiments.results import Json
-from plantwatch.core.service.analysis.experiments import PAPERS
+from plantwatch.core.service.experiments.experiments import PAPERS
 from plantwatch.core.store.schema import Job
 
 START = "experiments-start"

@@ -7,11 +7,11 @@ import dash_bootstrap_components as dbc
 from dash import dcc, html
 
 from plantwatch.components import presenting
-from plantwatch.components.badges import LOOKS, MODES, mode_badge, state_badge
-from plantwatch.components.event import event_badge, length
-from plantwatch.components.formats import moment
-from plantwatch.components.trends import band_colour
-from plantwatch.components.widgets import (
+from plantwatch.components.shared.badges import LOOKS, MODES, mode_badge, state_badge
+from plantwatch.components.shared.event import event_badge, length
+from plantwatch.components.shared.formats import moment
+from plantwatch.components.shared.trends import band_colour
+from plantwatch.components.shared.widgets import (
     attributes,
     empty_state,
     field,
@@ -23,7 +23,7 @@ from plantwatch.components.widgets import (
     stat,
     table,
 )
-from plantwatch.core.service.knowledge.classes import Catalogue
+from plantwatch.core.service.plants.classes import Catalogue
 from plantwatch.core.store.schema import Event, Plant
 
 SETUP = "overview-setup"

@@ -2,8 +2,8 @@
 
 from dash import dcc, html
 
-from plantwatch.components import verdict
-from plantwatch.components.widgets import Look, attributes, button, confirm, dialog, icon, row, slot
+from plantwatch.components.review import verdict
+from plantwatch.components.shared.widgets import Look, attributes, button, confirm, dialog, icon, row, slot
 
 KEY = "tour-key"
 SETUP = "tour-setup"

@@ -1,4 +1,4 @@
-// Runs the Monitor page from the route in callbacks/monitor_feed.py.
+// Runs the Monitor page from the route in callbacks/monitor/feed.py.
 (() => {
   const EVERY_MS = 500;
   const STORED_WITHIN_MS = 1500;

@@ -10,10 +10,10 @@ import numpy as np
 from benchmarks.speed.measuring import Figure, Setup, cpu_s, in_turns
 from plantwatch.app import create_app
 from plantwatch.core.samples import Block, TagInfo
-from plantwatch.core.service.alerting.alarm_conditions import DELAY_S
-from plantwatch.core.service.knowledge.classes import catalogue
-from plantwatch.core.service.knowledge.plants import add_plant, add_recording
-from plantwatch.core.service.running.feed import Feed
+from plantwatch.core.service.alarms.conditions import DELAY_S
+from plantwatch.core.service.live.stream import Stream
+from plantwatch.core.service.plants.classes import catalogue
+from plantwatch.core.service.plants.plants import add_plant, add_recording
 from plantwatch.core.service.service import Service
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.sources.base import Link
@@ -43,8 +43,8 @@ def measure(setup: Setup) -> Iterator[Figure]:
             added = [add_plant(db, f"Plant {number}", tags, 1.0, "UTC") for number in range(plants)]
             recordings = [add_recording(db, plant.id, "Live data", "live") for plant in added]
         service.monitoring.refresh()
-        service.monitoring.feeds = {
-            plant.id: Feed(plant, catalogue(workspace, plant.id), None, source, recording)
+        service.monitoring.streams = {
+            plant.id: Stream(plant, catalogue(workspace, plant.id), None, source, recording)
             for plant, recording in zip(added, recordings, strict=True)
         }
         client = create_app(service).server.test_client()

@@ -19,12 +19,12 @@ from benchmarks.speed.plants import finish_jobs
 from plantwatch import simulate
 from plantwatch.core.learning import evolution
 from plantwatch.core.learning.evolved import EvolvedNetwork, accuracy_error
-from plantwatch.core.service.knowledge import models, training
-from plantwatch.core.service.knowledge.classes import Catalogue, Description, catalogue
-from plantwatch.core.service.knowledge.labels import add_spans, spans_of, standing_spans
-from plantwatch.core.service.knowledge.plants import add_recording
-from plantwatch.core.service.reviewing import review
-from plantwatch.core.service.running.feed import Feed
+from plantwatch.core.service.live.stream import Stream
+from plantwatch.core.service.models import models, training
+from plantwatch.core.service.plants.classes import Catalogue, Description, catalogue
+from plantwatch.core.service.plants.labels import add_spans, spans_of, standing_spans
+from plantwatch.core.service.plants.plants import add_recording
+from plantwatch.core.service.review import review
 from plantwatch.core.service.service import Service
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.simulators.runs import training_runs
@@ -63,14 +63,14 @@ def retraining(setup: Setup) -> Iterator[Figure]:
         models.retrain(workspace, ACTOR, plant.id)
         finish_jobs(workspace)
         with Service(workspace, with_demos=False) as service:
-            feed = wait_for(lambda: service.monitoring.feeds.get(plant.id))
-            event, old = _unknown_event(workspace, feed), feed.assessor.model.id
+            stream = wait_for(lambda: service.monitoring.streams.get(plant.id))
+            event, old = _unknown_event(workspace, stream), stream.assessor.model.id
             time.sleep(WORKER_WARM_S)
             began = time.perf_counter()
             review.give_verdict(
                 workspace, ACTOR, plant.id, [review.Pick(event.id)], Description("F-5", "fault")
             )
-            wait_for(lambda: feed.assessor.model.id != old, 120)
+            wait_for(lambda: stream.assessor.model.id != old, 120)
             waited = time.perf_counter() - began
         x, y = _historical_database(workspace, plant)
     peer = cpu_s(lambda: _plain_refit(x, y)) if setup.scale == 1 else None
@@ -142,13 +142,13 @@ def _add_history(workspace: Workspace, plant: Plant, seed: int) -> None:
             add_spans(db, spans_of(recording.id, block.times, [*map(class_ids.get, frame["label"])]))
 
 
-def _unknown_event(workspace: Workspace, feed: Feed):
-    wait_for(lambda: feed.rows)
-    feed.inject("F-5")
-    with feed.lock:
-        feed.pace.skip(1500)
-    wait_for(lambda: feed.rows > 1500)
-    return wait_for(lambda: [e for e in events_of(workspace, feed.plant.id) if e.card_id and not e.open])[0]
+def _unknown_event(workspace: Workspace, stream: Stream):
+    wait_for(lambda: stream.rows)
+    stream.inject("F-5")
+    with stream.lock:
+        stream.pace.skip(1500)
+    wait_for(lambda: stream.rows > 1500)
+    return wait_for(lambda: [e for e in events_of(workspace, stream.plant.id) if e.card_id and not e.open])[0]
 
 
 def _historical_database(workspace: Workspace, plant: Plant):

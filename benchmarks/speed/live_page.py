@@ -17,7 +17,7 @@ import psutil
 
 from benchmarks.speed import servers
 from benchmarks.speed.measuring import Figure, Setup
-from plantwatch.callbacks.monitor import UNPROMPTED_S
+from plantwatch.callbacks.monitor.monitor import UNPROMPTED_S
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.store.database import put_setting
 from tests.support.browser import chromium

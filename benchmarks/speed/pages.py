@@ -11,9 +11,9 @@ from sqlalchemy import insert
 from benchmarks.speed import servers
 from benchmarks.speed.measuring import Figure, Setup
 from benchmarks.speed.plants import add_recorded, call_normal, finish_jobs, related_tags
-from plantwatch.components.frame import PAGE
+from plantwatch.components.shared.frame import PAGE
 from plantwatch.core.samples import Block
-from plantwatch.core.service.knowledge.classes import Description, add_class
+from plantwatch.core.service.plants.classes import Description, add_class
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.store import samples
 from plantwatch.core.store.database import put_setting

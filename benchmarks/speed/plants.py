@@ -5,9 +5,9 @@ from scipy.signal import lfilter
 
 from benchmarks.speed.measuring import ACTOR
 from plantwatch.core.samples import Block, Floats, TagInfo
-from plantwatch.core.service.knowledge.classes import catalogue
-from plantwatch.core.service.knowledge.plants import add_plant, add_recording
-from plantwatch.core.service.reviewing import review
+from plantwatch.core.service.plants.classes import catalogue
+from plantwatch.core.service.plants.plants import add_plant, add_recording
+from plantwatch.core.service.review import review
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.store import samples
 from plantwatch.core.store.schema import Plant, Recording

@@ -14,7 +14,7 @@ from sqlalchemy import select
 from benchmarks.speed.measuring import ACTOR, Figure, Setup, alone, fresh_process
 from benchmarks.speed.plants import add_recorded, call_normal, finish_jobs, related_tags
 from plantwatch.core.samples import Block
-from plantwatch.core.service.knowledge import models
+from plantwatch.core.service.models import models
 from plantwatch.core.service.service import Service
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.sources.live import check_settings
@@ -101,9 +101,9 @@ def _add_plants(workspace: Workspace, count: int, url: str, by_tag: bool) -> lis
 
 
 def _await_subscriptions(service: Service, count: int) -> None:
-    wait_for(lambda: len(service.monitoring.feeds) == count, 120)
-    for feed in service.monitoring.feeds.values():
-        wait_for(lambda feed=feed: feed.source.link.message.startswith("Connected"))
+    wait_for(lambda: len(service.monitoring.streams) == count, 120)
+    for stream in service.monitoring.streams.values():
+        wait_for(lambda stream=stream: stream.source.link.message.startswith("Connected"))
 
 
 def _publish(port: int, plants: int, by_tag: bool, start: int, seconds: int) -> tuple[np.ndarray, float]:

@@ -44,8 +44,8 @@ def measure(setup: Setup) -> Iterator[Figure]:
             page.add_init_script(HURRY)
             page.goto(f"{address}/plants/{plant_id}")
             page.wait_for_function(servers.DRAWN)
-            feed = wait_for(lambda: service.monitoring.feeds.get(plant_id))
-            readings = np.array(list(_run(service, feed, page, rows)))
+            stream = wait_for(lambda: service.monitoring.streams.get(plant_id))
+            readings = np.array(list(_run(service, stream, page, rows)))
             size = f"{rows / 86_400:.1f} days, {page.evaluate('requests'):,} requests"
     second, last = np.median(np.split(readings, 4)[1::2], axis=1)
     for name, before, after in zip(("The server's memory", "The tab's heap"), second, last, strict=True):
@@ -53,17 +53,17 @@ def measure(setup: Setup) -> Iterator[Figure]:
         yield Figure(f"{name}, last quarter less second", size, after - before, "MB", most=LEVEL_MB)
 
 
-def _run(service: Service, feed, page, rows: int) -> Iterator[tuple[float, float]]:
+def _run(service: Service, stream, page, rows: int) -> Iterator[tuple[float, float]]:
     """Megabytes of the server and the tab, at even steps of plant time."""
     tab, scenarios, next_fault = page.context.new_cdp_session(page), cycle(SCENARIOS), FAULT_ROWS
-    with feed.lock:
-        feed.pace.set_speed(FASTEST)
+    with stream.lock:
+        stream.pace.set_speed(FASTEST)
     for reading in range(1, READINGS + 1):
-        while feed.rows < rows * reading / READINGS:
-            if feed.problem:
-                raise RuntimeError(feed.problem)
-            if feed.rows >= next_fault:
-                feed.inject(next(scenarios))
+        while stream.rows < rows * reading / READINGS:
+            if stream.problem:
+                raise RuntimeError(stream.problem)
+            if stream.rows >= next_fault:
+                stream.inject(next(scenarios))
                 next_fault += FAULT_ROWS
             service.monitoring.tick()  # more often than the service's own thread does
             time.sleep(0.02)

@@ -7,8 +7,9 @@ from pathlib import Path
 from benchmarks.speed.files import TAGS, read_plainly, write_export
 from benchmarks.speed.measuring import ACTOR, Cost, Figure, Setup, alone, cost, cpu_s
 from benchmarks.speed.plants import call_normal, finish_jobs
-from plantwatch.core.service.analysis import backtests, recordings
-from plantwatch.core.service.knowledge import plants
+from plantwatch.core.service.backtests import backtests
+from plantwatch.core.service.plants import plants
+from plantwatch.core.service.recordings import recordings
 from plantwatch.core.service.transfer import file_imports, uploads
 from plantwatch.core.service.workspace import Workspace
 

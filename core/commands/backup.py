@@ -6,7 +6,7 @@ import click
 
 from plantwatch.core.errors import InputError
 from plantwatch.core.options import workspace_option
-from plantwatch.core.service.administration.backup import backup
+from plantwatch.core.service.site.backup import backup
 from plantwatch.core.service.workspace import Workspace
 
 

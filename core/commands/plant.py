@@ -13,12 +13,12 @@ from plantwatch.core.errors import InputError
 from plantwatch.core.options import workspace_option
 from plantwatch.core.progress import part
 from plantwatch.core.samples import TagInfo
-from plantwatch.core.service.administration.accounts import COMMAND_LINE
 from plantwatch.core.service.configuring import connections, first_model, plant_settings, tags
 from plantwatch.core.service.configuring.connections import Access
 from plantwatch.core.service.configuring.removal import remove_plant
 from plantwatch.core.service.configuring.wiring import Wire, pick, suggest, wires_of
-from plantwatch.core.service.knowledge.plants import all_plants, recordings
+from plantwatch.core.service.plants.plants import all_plants, recordings
+from plantwatch.core.service.site.accounts import COMMAND_LINE
 from plantwatch.core.service.transfer import file_imports, plant_imports, uploads
 from plantwatch.core.service.transfer.archive_export import export_plant
 from plantwatch.core.service.transfer.foreground import finish, finish_training

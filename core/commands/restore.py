@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from plantwatch.core.options import workspace_option
-from plantwatch.core.service.administration.backup import restore
+from plantwatch.core.service.site.backup import restore
 from plantwatch.core.service.workspace import Workspace
 
 

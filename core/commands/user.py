@@ -6,8 +6,8 @@ from pathlib import Path
 import click
 
 from plantwatch.core.options import workspace_option
-from plantwatch.core.service.administration import accounts
-from plantwatch.core.service.administration.accounts import COMMAND_LINE
+from plantwatch.core.service.site import accounts
+from plantwatch.core.service.site.accounts import COMMAND_LINE
 from plantwatch.core.service.workspace import Workspace
 
 ROLE = click.Choice(accounts.ROLES)

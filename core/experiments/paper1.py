@@ -13,7 +13,7 @@ from plantwatch.core.experiments.paper1_trials import (
     SCATTER,
     STATES,
     Trial,
-    Window,
+    WindowOutcome,
     judge,
     trained,
     trial,
@@ -191,12 +191,12 @@ def _online(trials: Sequence[Trial]) -> Json:
     )
 
 
-def _gate_scores(window: Window, withheld: str) -> tuple[float, float]:
+def _gate_scores(window: WindowOutcome, withheld: str) -> tuple[float, float]:
     wanted = np.where(np.isin(window.truth, [OUTLIER, withheld]), UNKNOWN, window.truth)
     return np.sum(window.found == UNKNOWN), 100 * np.mean(window.found == wanted)
 
 
-def _cluster_scores(window: Window, withheld: str) -> tuple[float, float]:
+def _cluster_scores(window: WindowOutcome, withheld: str) -> tuple[float, float]:
     right = window.in_cluster == (window.truth == withheld)
     return window.in_cluster.sum(), 100 * right[window.found == UNKNOWN].mean()
 

@@ -31,7 +31,7 @@ SET_UPS = {
 
 
 @dataclass(frozen=True)
-class Scenario:
+class WindowMix:
     """A window of K rows: so many of one state, and outliers for the rest."""
 
     state: str
@@ -42,13 +42,13 @@ class Scenario:
 
 # Each training database by the state that it lacks, with its three scenarios.
 DATABASES = {
-    "TDB1": (Scenario(NORMAL, 40, BELOW_LI), Scenario("F-1", 10, SCATTER), Scenario("F-2", 40, NEW_CLASS)),
-    "TDB2": (Scenario("A-1", 40, BELOW_LI), Scenario("F-2", 10, SCATTER), Scenario("A-2", 40, NEW_CLASS)),
+    "TDB1": (WindowMix(NORMAL, 40, BELOW_LI), WindowMix("F-1", 10, SCATTER), WindowMix("F-2", 40, NEW_CLASS)),
+    "TDB2": (WindowMix("A-1", 40, BELOW_LI), WindowMix("F-2", 10, SCATTER), WindowMix("A-2", 40, NEW_CLASS)),
 }
 
 
 @dataclass(frozen=True)
-class Window:
+class WindowOutcome:
     """What a monitor made of k rows."""
 
     rows: pd.DataFrame
@@ -67,13 +67,13 @@ class Window:
         return 100 * float(np.mean(self.found == UNKNOWN))
 
 
-def judge(monitor: Monitor, rows: pd.DataFrame) -> Window:
+def judge(monitor: Monitor, rows: pd.DataFrame) -> WindowOutcome:
     """One turn of the paper's online stage: gate, classifier, AOP against Li, cluster test."""
     found = monitor.predict(rows[monitor.tags])["label"].to_numpy(object)
     anomalous, in_cluster = found == UNKNOWN, np.zeros(len(rows), bool)
     if reached := 100 * anomalous.sum() >= monitor.li * monitor.k:
         in_cluster[anomalous] = monitor.cluster(rows.loc[anomalous, monitor.tags])
-    return Window(
+    return WindowOutcome(
         rows, found, in_cluster, NEW_CLASS if in_cluster.any() else SCATTER if reached else BELOW_LI
     )
 
@@ -126,7 +126,7 @@ class Trial:
 
     monitors: dict[str, Monitor]
     """Before learning, by database."""
-    windows: dict[str, list[Window]]
+    windows: dict[str, list[WindowOutcome]]
     learned: Monitor
     """Trained on 200 observations of all five states."""
     from_one: dict[str, float]

@@ -8,9 +8,9 @@ import pandas as pd
 from plantwatch.core.errors import InputError
 from plantwatch.core.experiments.paper2_trials import ARRANGEMENTS, SPLITS, Counts, Study, study
 from plantwatch.core.experiments.results import Json, chart, matrix, result, section, table
+from plantwatch.core.experiments.tuning import BUDGETS, LEARNERS
 from plantwatch.core.learning.classifier import Ints
 from plantwatch.core.learning.metrics import macro_f1
-from plantwatch.core.learning.tuning import BUDGETS, LEARNERS
 from plantwatch.core.loops.indices import moving_std
 from plantwatch.core.loops.reactor_training import CLASSES, confusion_on, paper_runs, reactor_cascade, taught
 from plantwatch.core.progress import Progress, part, silent

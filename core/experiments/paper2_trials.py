@@ -8,12 +8,12 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from plantwatch.core.experiments.tuning import LEARNERS, Tuned, tune
 from plantwatch.core.learning.cascade import Cascade
 from plantwatch.core.learning.classifier import Examples, Ints
 from plantwatch.core.learning.metrics import confusion
 from plantwatch.core.learning.parallel import spread
 from plantwatch.core.learning.single import SingleModel, scaled, scaling_of
-from plantwatch.core.learning.tuning import LEARNERS, Tuned, tune
 from plantwatch.core.loops.reactor_features import paper_terms, sequence_terms
 from plantwatch.core.loops.reactor_training import CLASSES, examples_of, prepared, reactor_cascade
 from plantwatch.core.progress import Progress, part

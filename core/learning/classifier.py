@@ -20,8 +20,8 @@ Examples = tuple[Floats, Ints]
 KINDS = {
     "mlp": "plantwatch.core.learning.evolved:EvolvedNetwork",
     "forest": "plantwatch.core.learning.forest:Forest",
-    "gru": "plantwatch.core.learning.gru:Gru",
-    "dense": "plantwatch.core.learning.dense:DenseNetwork",
+    "gru": "plantwatch.core.experiments.gru:Gru",
+    "dense": "plantwatch.core.experiments.dense:DenseNetwork",
     "single": "plantwatch.core.learning.single:SingleModel",
     "cascade": "plantwatch.core.learning.cascade:Cascade",
 }

@@ -19,6 +19,8 @@ Term = str | float | tuple[Any, ...]
 _BLOCK_ROWS = 4096
 """Long runs are taken in blocks, which bounds the memory for intermediate terms."""
 _LARGEST = 1e30  # fits single precision
+STEPS = 20
+"""The rows of each signal that a recurrent network reads."""
 
 
 def _lag(x: Floats, rows: int) -> Floats:
@@ -118,3 +120,8 @@ def _value(term: Term, known: dict[Term, Floats], rows: int) -> Floats:
         value = _OF_TERMS[term[0]](*(_value(part, known, rows) for part in term[1:]))
     known[term] = value
     return value
+
+
+def sequence_of(signals: Sequence[Term]) -> list[Term]:
+    """The features that a GRU takes: the signals at each of the last STEPS rows, oldest row first."""
+    return [("lag", signal, lag) for lag in reversed(range(STEPS)) for signal in signals]

@@ -1,7 +1,6 @@
 """What the diagnosis of the reactor's controller looks at: the paper's features, and windowed ones."""
 
-from plantwatch.core.learning.gru import sequence_of
-from plantwatch.core.learning.terms import Term, correlation, slope
+from plantwatch.core.learning.terms import Term, correlation, sequence_of, slope
 from plantwatch.core.simulators.nmpc import SET_POINTS
 
 WINDOWS = (20, 80, 250)

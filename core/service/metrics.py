@@ -7,8 +7,8 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 from sqlalchemy import func, select
 
-from plantwatch.core.service.knowledge.classes import STALE
-from plantwatch.core.service.reviewing.review import count_open_cards
+from plantwatch.core.service.plants.classes import STALE
+from plantwatch.core.service.review.review import count_open_cards
 from plantwatch.core.service.service import Service
 from plantwatch.core.store.schema import Job
 
@@ -19,20 +19,25 @@ class ServiceCollector(Collector):
 
     def collect(self) -> Iterator[Metric]:
         service, workspace = self._service, self._service.workspace
-        now, feeds = workspace.clock(), {feed.plant.name: feed for feed in service.monitoring.feeds.values()}
+        now, streams = (
+            workspace.clock(),
+            {stream.plant.name: stream for stream in service.monitoring.streams.values()},
+        )
         storing, free = not service.monitoring.storage_problem, shutil.disk_usage(workspace.path).free
         yield GaugeMetricFamily("plantwatch_monitoring", "1 while samples are being scored", service.running)
         yield GaugeMetricFamily("plantwatch_storing", "1 while samples are being stored", storing)
         yield GaugeMetricFamily("plantwatch_disk_free_bytes", "Room on the workspace's disk", free)
 
-        stale = {name: feed.state(now) == STALE for name, feed in feeds.items()}
-        ages = {name: now - feed.arrived_at for name, feed in feeds.items() if feed.arrived_at is not None}
+        stale = {name: stream.state(now) == STALE for name, stream in streams.items()}
+        ages = {
+            name: now - stream.arrived_at for name, stream in streams.items() if stream.arrived_at is not None
+        }
         cards = count_open_cards(workspace)
         reviews = {plant.name: cards.get(plant.id, 0) for plant in service.monitoring.plants.values()}
         yield _gauge("stale", "1 while the plant's data is missing or out of date", stale)
         yield _gauge("sample_age_seconds", "Since the latest sample arrived", ages)
         yield _gauge(
-            "event_open", "1 during an event", {n: feed.open is not None for n, feed in feeds.items()}
+            "event_open", "1 during an event", {n: stream.open is not None for n, stream in streams.items()}
         )
         yield _gauge("open_reviews", "Cards that wait for an expert", reviews)
 
@@ -40,9 +45,9 @@ class ServiceCollector(Collector):
         messages = CounterMetricFamily(
             "plantwatch_messages", "Live messages by fate", labels=["plant", "fate"]
         )
-        for name, feed in feeds.items():
-            rows.add_metric([name], feed.rows)
-            for fate, count in feed.source.link.counts.items():
+        for name, stream in streams.items():
+            rows.add_metric([name], stream.rows)
+            for fate, count in stream.source.link.counts.items():
                 messages.add_metric([name, fate], count)
         yield from (rows, messages)
 

@@ -7,14 +7,14 @@ from contextlib import ExitStack
 from threading import Event, Thread
 from typing import Self
 
-from plantwatch.core.service.administration.upkeep import Upkeep
-from plantwatch.core.service.alerting.alarms import Alarms
-from plantwatch.core.service.alerting.outbox import Outbox
-from plantwatch.core.service.background.workers import Workers
-from plantwatch.core.service.knowledge import demos
-from plantwatch.core.service.presenting.tour import Guide
-from plantwatch.core.service.reviewing import sequels
-from plantwatch.core.service.running.monitoring import Monitoring
+from plantwatch.core.service.alarms.alarms import Alarms
+from plantwatch.core.service.alarms.outbox import Outbox
+from plantwatch.core.service.demos.tour import Guide
+from plantwatch.core.service.jobs.workers import Workers
+from plantwatch.core.service.live.monitoring import Monitoring
+from plantwatch.core.service.plants import demos
+from plantwatch.core.service.review import sequels
+from plantwatch.core.service.site.upkeep import Upkeep
 from plantwatch.core.service.transfer import imports
 from plantwatch.core.service.workspace import Workspace
 

@@ -18,7 +18,7 @@ MOST_ROWS = 10_000_000
 
 
 @dataclass(frozen=True)
-class Plant:
+class SimulatedPlant:
     """Where a simulator lives, and how its runs are laid out unless the caller says otherwise."""
 
     home: str
@@ -30,8 +30,10 @@ class Plant:
 
 
 PLANTS = {
-    "two-tank": Plant("plantwatch.core.simulators.two_tank:TwoTank", rows=600, onsets=(150, 250), tail=1100),
-    "reactor": Plant("plantwatch.core.simulators.reactor:Reactor", rows=1000, onsets=(0, 0)),
+    "two-tank": SimulatedPlant(
+        "plantwatch.core.simulators.two_tank:TwoTank", rows=600, onsets=(150, 250), tail=1100
+    ),
+    "reactor": SimulatedPlant("plantwatch.core.simulators.reactor:Reactor", rows=1000, onsets=(0, 0)),
 }
 
 
@@ -110,7 +112,7 @@ def training_runs(
     return frames
 
 
-def _plant(name: str) -> Plant:
+def _plant(name: str) -> SimulatedPlant:
     if name not in PLANTS:
         raise InputError(f"There is no simulated plant {name!r}. Choose from {', '.join(PLANTS)}.")
     return PLANTS[name]

@@ -22,6 +22,7 @@ from plantwatch.core.store.schema import AuditEntry, Base, Plant, Setting
 Clock = Callable[[], float]
 Record = TypeVar("Record", bound=Base)
 
+PAUSE_S = 0.02
 SYSTEM = "Plantwatch"
 """The actor of changes that no person made."""
 

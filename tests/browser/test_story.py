@@ -4,7 +4,7 @@ from contextlib import contextmanager
 
 from playwright.sync_api import expect
 
-from plantwatch.core.service.knowledge import demos
+from plantwatch.core.service.plants import demos
 from plantwatch.core.service.service import Service
 from plantwatch.core.service.workspace import Workspace
 from support.broker import wait_for
@@ -27,10 +27,10 @@ class Expert:
         self.page.get_by_role("button", name=name).first.click()
 
     def run(self, button, rows):
-        feed = self.service.monitoring.feeds[1]
-        until = feed.tape.times[-1] + rows
+        stream = self.service.monitoring.streams[1]
+        until = stream.buffer.times[-1] + rows
         self.press(button)
-        wait_for(lambda: feed.tape.times[-1] >= until and feed.unsaved() is None, 60)
+        wait_for(lambda: stream.buffer.times[-1] >= until and stream.unsaved() is None, 60)
 
     def inject(self, scenario):
         self.open("Monitor")
@@ -61,7 +61,7 @@ class Expert:
 
     def see_live(self, version):
         expect(self.page.get_by_text(f"Model {version} is live.")).to_be_visible(timeout=90_000)
-        wait_for(lambda: self.service.monitoring.feeds[1].assessor.model.version == version, 60)
+        wait_for(lambda: self.service.monitoring.streams[1].assessor.model.version == version, 60)
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from plantwatch import InputError, Monitor
 from plantwatch.cli import plantwatch
 from plantwatch.core.detection.backtest import Alert, Ledger, backtest
 from plantwatch.core.detection.blind_spots import blind_spots
-from plantwatch.core.service.knowledge.stretches import as_frame
+from plantwatch.core.service.plants.stretches import as_frame
 from support.plants import pump_rows
 
 

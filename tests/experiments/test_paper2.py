@@ -4,15 +4,14 @@ import numpy as np
 import pytest
 
 from plantwatch import InputError
-from plantwatch.core.experiments import paper2
+from plantwatch.core.experiments import paper2, tuning
 from plantwatch.core.experiments.results import as_text
-from plantwatch.core.learning import tuning
 from plantwatch.core.loops.reactor_training import PAPER_SIZES, paper_runs
 
 
 def test_a_small_rerun_has_every_part(monkeypatch):
     pytest.importorskip("jax")
-    monkeypatch.setitem(tuning.BUDGETS, "quick", tuning.Budget(trials=1, epochs=4, rows=300))
+    monkeypatch.setitem(tuning.BUDGETS, "quick", tuning.SearchBudget(trials=1, epochs=4, rows=300))
     sizes = {name: values[-1:] for name, values in PAPER_SIZES.items()}
     runs, fresh = (paper_runs(seed, sizes, rows=200) for seed in (0, 1))
     done = []

@@ -10,10 +10,10 @@ from sqlalchemy.exc import OperationalError
 
 from plantwatch import InputError
 from plantwatch.app import create_app, run
-from plantwatch.callbacks.access import ROLES
-from plantwatch.callbacks.guard import Address
-from plantwatch.core.service.administration import accounts, audit
-from plantwatch.core.service.administration.throttle import Throttle, TooManyTries
+from plantwatch.callbacks.shared.access import ROLES
+from plantwatch.callbacks.shared.guard import Address
+from plantwatch.core.service.site import accounts, audit
+from plantwatch.core.service.site.throttle import Throttle, TooManyTries
 from support.browser import assert_accessible, running_service, serving, visiting
 from support.plants import Clock, by_hand
 

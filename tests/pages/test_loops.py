@@ -5,8 +5,8 @@ import pytest
 from playwright.sync_api import expect
 
 from plantwatch.core.samples import Block, TagInfo
-from plantwatch.core.service.knowledge import demos
-from plantwatch.core.service.knowledge.plants import add_plant, add_recording
+from plantwatch.core.service.plants import demos
+from plantwatch.core.service.plants.plants import add_plant, add_recording
 from plantwatch.core.simulators import nmpc
 from plantwatch.core.simulators.pid_loop import PidLoop, run_loops
 from plantwatch.core.store import samples
@@ -54,7 +54,7 @@ def test_own_loops_are_described_ranked_and_explained(page):
 
 
 def test_the_decision_path_follows_an_injected_fault(page, service):
-    wait_for(lambda: service.monitoring.feeds.get(2), 240)
+    wait_for(lambda: service.monitoring.streams.get(2), 240)
     page.goto("/plants/2/loops")
     expect(page.get_by_text("The controller is healthy")).to_be_visible()
     expect(page.locator(".pw-taken").last).to_contain_text("normal")

@@ -9,9 +9,9 @@ import pytest
 from playwright.sync_api import expect
 
 from plantwatch.core.samples import Block
-from plantwatch.core.service.knowledge import models
-from plantwatch.core.service.knowledge.classes import catalogue
-from plantwatch.core.service.running.feed import Feed
+from plantwatch.core.service.live.stream import Stream
+from plantwatch.core.service.models import models
+from plantwatch.core.service.plants.classes import catalogue
 from plantwatch.core.service.service import Service
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.sources.base import Link
@@ -58,9 +58,9 @@ def pause(page):
     expect(page.locator(".monitor-age")).to_contain_text("Paused")
 
 
-def run_rows(feed, rows):
-    with feed.lock:
-        feed.pace.skip(rows)
+def run_rows(stream, rows):
+    with stream.lock:
+        stream.pace.skip(rows)
 
 
 def state(page):
@@ -80,7 +80,7 @@ def plotted(page, name, expression):
 
 
 def test_a_known_fault_is_named_and_a_new_one_goes_to_review(page, service):
-    feed = service.monitoring.feeds[TANKS]
+    stream = service.monitoring.streams[TANKS]
     page.goto(f"/plants/{TANKS}")
     expect(state(page)).to_have_text("normal")
     expect(page.locator(".monitor-toolbar .pw-mode")).to_have_text("SIMULATION")
@@ -88,7 +88,7 @@ def test_a_known_fault_is_named_and_a_new_one_goes_to_review(page, service):
     pause(page)
 
     inject(page, "F-1")
-    run_rows(feed, 30)
+    run_rows(stream, 30)
     expect(state(page)).to_have_text("F-1")
     expect(page.locator(".monitor-fresh")).to_contain_text("Inspect its shell")
     expect(page.locator(".monitor-event").get_by_role("link", name="Details")).to_be_visible()
@@ -99,11 +99,11 @@ def test_a_known_fault_is_named_and_a_new_one_goes_to_review(page, service):
 
     press(page, "Fast-forward")
     expect(page.get_by_text("No open event")).to_be_visible()
-    run_rows(feed, 1500)
+    run_rows(stream, 1500)
     plotted(page, "trends", "!plot.data.at(-1).text.includes('recovering')")
     expect(state(page)).to_have_text("normal")
     inject(page, "F-5")
-    run_rows(feed, 60)
+    run_rows(stream, 60)
     expect(state(page)).to_have_text("unknown")
     expect(page.locator(".monitor-gauge")).to_contain_text("reached")
     expect(page.locator(".monitor-event").get_by_role("link", name="Review")).to_be_visible()
@@ -119,16 +119,16 @@ def test_a_known_fault_is_named_and_a_new_one_goes_to_review(page, service):
 
 
 def test_pace_window_and_trends_can_be_set(page, service):
-    feed = service.monitoring.feeds[TANKS]
+    stream = service.monitoring.streams[TANKS]
     page.goto(f"/plants/{TANKS}")
     press(page, "10×")
     expect(page.get_by_role("button", name="10×")).to_have_attribute("aria-pressed", "true")
     pause(page)
-    before = feed.tape.times[-1]
+    before = stream.buffer.times[-1]
     clock = page.locator("[data-show=clock]").inner_text()
     press(page, "Step one sample")
     expect(page.locator("[data-show=clock]")).not_to_have_text(clock)
-    assert feed.tape.times[-1] == before + 1
+    assert stream.buffer.times[-1] == before + 1
 
     press(page, "Choose tags")
     page.get_by_label("P2").check()
@@ -175,8 +175,10 @@ def test_bad_and_stale_data_never_look_normal(page, service):
     workspace, wire = service.workspace, Wire()
     plant = workspace.store.get(Plant, LIVE_PUMP)
     recording = workspace.store.get(Recording, models.live_model(workspace, plant).trained_on[0][0])
-    feed = Feed(plant, catalogue(workspace, plant.id), models.live_model(workspace, plant), wire, recording)
-    service.monitoring.feeds = service.monitoring.feeds | {plant.id: feed}
+    stream = Stream(
+        plant, catalogue(workspace, plant.id), models.live_model(workspace, plant), wire, recording
+    )
+    service.monitoring.streams = service.monitoring.streams | {plant.id: stream}
 
     page.goto(f"/plants/{LIVE_PUMP}")
     expect(page.locator(".monitor-age")).to_have_text("No data yet")

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from plantwatch.app import create_app
-from plantwatch.callbacks.monitor_feed import SHOWN_ROWS
+from plantwatch.callbacks.monitor.feed import SHOWN_ROWS
 from plantwatch.core.service.workspace import Workspace
 from support.plants import Clock, add_two_tanks, advance, by_hand
 
@@ -15,7 +15,7 @@ def service(tmp_path_factory):
     with Workspace(tmp_path_factory.mktemp("workspace"), Clock()) as workspace:
         add_two_tanks(workspace)
         with by_hand(workspace) as service:
-            advance(service, service.monitoring.feeds[1], 1)
+            advance(service, service.monitoring.streams[1], 1)
             yield service
 
 
@@ -36,7 +36,7 @@ def test_only_new_rows_follow_the_scene(service, ask):
     cursor = {"epoch": first["scene"]["epoch"], "after": first["rows"][-1][0]}
     assert {"scene", "rows"}.isdisjoint(ask(**cursor)[0])
 
-    advance(service, service.monitoring.feeds[1], 2)
+    advance(service, service.monitoring.streams[1], 2)
     news, size = ask(**cursor)
     assert [row[0] - cursor["after"] for row in news["rows"]] == [1, 2]
     assert "scene" not in news
@@ -45,7 +45,7 @@ def test_only_new_rows_follow_the_scene(service, ask):
 
 def test_a_browser_that_has_fallen_behind_gets_one_window(service, ask):
     first, _ = ask()
-    advance(service, service.monitoring.feeds[1], 3 * SHOWN_ROWS)
+    advance(service, service.monitoring.streams[1], 3 * SHOWN_ROWS)
     assert len(ask(epoch=first["scene"]["epoch"], after=first["rows"][-1][0])[0]["rows"]) == SHOWN_ROWS
 
 

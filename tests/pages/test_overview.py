@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from plantwatch.core.samples import TagInfo
-from plantwatch.core.service.knowledge.plants import add_plant
+from plantwatch.core.service.plants.plants import add_plant
 from plantwatch.core.service.service import Service
 from plantwatch.core.service.workspace import Workspace
 from support.browser import assert_accessible
@@ -34,11 +34,11 @@ def test_every_plant_has_a_card_that_follows_it(page, service):
     expect(tanks.locator(".overview-state")).to_contain_text("normalData")
     expect(cards.filter(has_text=MARKUP)).to_contain_text("no live source")
 
-    feed = service.monitoring.feeds[1]
-    with feed.lock:
-        feed.pace.playing = False
-        feed.inject("F-5")
-        feed.pace.skip(60)
+    stream = service.monitoring.streams[1]
+    with stream.lock:
+        stream.pace.playing = False
+        stream.inject("F-5")
+        stream.pace.skip(60)
     expect(tanks).to_contain_text("Open event: unknown")
     expect(tanks).to_contain_text("Paused")
     expect(tanks.get_by_role("link", name="1 to review")).to_be_visible()

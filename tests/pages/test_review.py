@@ -8,11 +8,11 @@ import pytest
 from playwright.sync_api import expect
 from sqlalchemy import delete
 
-from plantwatch.callbacks import access
-from plantwatch.core.service.background import jobs
-from plantwatch.core.service.knowledge.classes import Description
-from plantwatch.core.service.knowledge.labels import standing_spans
-from plantwatch.core.service.reviewing import review
+from plantwatch.callbacks.shared import access
+from plantwatch.core.service.jobs import jobs
+from plantwatch.core.service.plants.classes import Description
+from plantwatch.core.service.plants.labels import standing_spans
+from plantwatch.core.service.review import review
 from plantwatch.core.service.service import Service
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.store.schema import Chunk, ModelVersion

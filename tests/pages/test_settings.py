@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from plantwatch.core.samples import TagInfo
-from plantwatch.core.service.knowledge.plants import add_plant, all_plants
+from plantwatch.core.service.plants.plants import add_plant, all_plants
 from plantwatch.core.store.schema import Plant
 from support.broker import wait_for
 from support.browser import assert_accessible, running_service

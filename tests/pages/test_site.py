@@ -7,11 +7,11 @@ import pytest
 from dash import Dash, Input, Output, html, no_update
 
 from plantwatch.app import listen
-from plantwatch.callbacks import access
-from plantwatch.callbacks.polling import Poll
-from plantwatch.callbacks.site import Site
-from plantwatch.components import formats
-from plantwatch.components.trends import Span, Trend, plot_seconds, plot_times, trends
+from plantwatch.callbacks.shared import access
+from plantwatch.callbacks.shared.polling import Poll
+from plantwatch.callbacks.shared.site import Site
+from plantwatch.components.shared import formats
+from plantwatch.components.shared.trends import StateSpan, Trend, plot_seconds, plot_times, trends
 from plantwatch.core.errors import InputError
 
 
@@ -70,7 +70,7 @@ def test_a_busy_port_is_one_clear_line():
 
 def test_names_stay_text_in_figures():
     name, times = "<a href=x>%{y}", np.arange(2.0)
-    spans = [Span(0, 1, "fault", name)]
+    spans = [StateSpan(0, 1, "fault", name)]
     drawn = str(
         trends(
             times, [Trend(name, name, times, others=[(name, times, times)])], None, states=spans, shaded=spans

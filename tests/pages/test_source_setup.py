@@ -8,8 +8,8 @@ from playwright.sync_api import expect
 
 from plantwatch.core.service.configuring.first_model import FEWEST_ROWS, recorded
 from plantwatch.core.service.configuring.plant_settings import find_plant
-from plantwatch.core.service.knowledge.classes import NOT_MONITORED, STALE, catalogue
-from plantwatch.core.service.reviewing.review import label_range
+from plantwatch.core.service.plants.classes import NOT_MONITORED, STALE, catalogue
+from plantwatch.core.service.review.review import label_range
 from plantwatch.core.service.transfer.foreground import finish_training
 from plantwatch.core.sources.certificates import read_certificates
 from support.broker import Broker, wait_for
@@ -94,20 +94,20 @@ def test_an_opcua_plant_from_nothing_to_monitored_and_through_a_restart(page, se
         assert_accessible(page)
         press(page, "That was normal")
         expect(page.get_by_text("Its first model is ready.")).to_be_visible()
-        feed = service.monitoring.feeds[plant.id]
-        wait_for(lambda: feed.state(workspace.clock()) not in (NOT_MONITORED, STALE))
+        stream = service.monitoring.streams[plant.id]
+        wait_for(lambda: stream.state(workspace.clock()) not in (NOT_MONITORED, STALE))
 
         # The same server, so the same certificate, stops and starts again.
         server.run(server.server.stop())
         expect(page.get_by_text("Link down")).to_be_visible()
-        assert feed.state(workspace.clock()) == STALE
+        assert stream.state(workspace.clock()) == STALE
         page.get_by_role("link", name="Monitor", exact=True).click()
         page.wait_for_function(f"{TREND}?.y.length > 50")
         down_at = page.evaluate(f"{TREND}.x.at(-1)")
         server.run(server.server.start())
         is_gap = f"(y, row) => !isFinite(y ?? NaN) && {TREND}.x[row] >= downAt"
         page.wait_for_function(f"(downAt) => {TREND}.y.some({is_gap})", arg=down_at)
-        wait_for(lambda: feed.state(workspace.clock()) != STALE)
+        wait_for(lambda: stream.state(workspace.clock()) != STALE)
 
         page.route(lambda url: "_dash-update-component" in url, keep_answer)
         page.get_by_role("link", name="Settings").click()
@@ -122,7 +122,7 @@ def test_an_opcua_plant_from_nothing_to_monitored_and_through_a_restart(page, se
         press(page, "Disconnect")
         press(page.locator("dialog[open]"), "Disconnect")
         expect(page.get_by_role("link", name="Test and connect")).to_be_visible()
-        wait_for(lambda: plant.id not in service.monitoring.feeds)
+        wait_for(lambda: plant.id not in service.monitoring.streams)
     told = "".join(answers) + caplog.text
     assert LOGIN[0] in told
     assert "s3cret" not in told
@@ -161,6 +161,6 @@ def test_a_plant_from_a_file_is_matched_to_a_broker_over_tls(page, service, tmp_
 
         expect(page.get_by_text("Receiving")).to_be_visible()
         finish_training(workspace, plant_id)
-        wait_for(lambda: service.monitoring.feeds[plant_id].state(workspace.clock()) == "normal")
+        wait_for(lambda: service.monitoring.streams[plant_id].state(workspace.clock()) == "normal")
         broker.publish({"site/amps": "not a number"})
         expect(page.get_by_text("Bad", exact=True).locator("+ div")).to_have_text("1")

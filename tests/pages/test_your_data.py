@@ -5,8 +5,8 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from plantwatch.core.service.knowledge import plants
-from plantwatch.core.service.knowledge.stretches import as_frame
+from plantwatch.core.service.plants import plants
+from plantwatch.core.service.plants.stretches import as_frame
 from plantwatch.core.service.transfer import uploads
 from support.browser import assert_accessible, running_service
 from support.exports import rig_export
@@ -57,10 +57,10 @@ def replay(page, service, recording):
     """Starts it from the Data tab, and hurries into the time when the valve is shut."""
     page.get_by_role("row", name=recording).get_by_role("link", name="Replay").click()
     expect(page.get_by_role("button", name="Fast-forward")).to_be_visible()
-    (feed,) = service.monitoring.replays.values()
-    with feed.lock:
-        feed.pace.skip(700)
-    return feed
+    (stream,) = service.monitoring.replays.values()
+    with stream.lock:
+        stream.pace.skip(700)
+    return stream
 
 
 def test_an_event_named_in_one_measured_run_is_recognised_in_the_next(page, service):
@@ -71,9 +71,9 @@ def test_an_event_named_in_one_measured_run_is_recognised_in_the_next(page, serv
     press(page, "Import")
     label(page, "1", "400")
     expect(page.get_by_text("Model 1 is live.")).to_be_visible()
-    feed = replay(page, service, "1.csv")
-    with feed.lock:
-        feed.pace.skip(400)
+    stream = replay(page, service, "1.csv")
+    with stream.lock:
+        stream.pace.skip(400)
 
     open_tab(page, "Review")
     expect(page.locator(".review-card")).to_have_count(1)

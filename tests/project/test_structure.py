@@ -12,7 +12,7 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 CORE = sorted((ROOT / "core").rglob("*.py"))
-SOURCE = [*CORE, *ROOT.glob("*.py"), *ROOT.glob("callbacks/*.py"), *ROOT.glob("components/*.py")]
+SOURCE = [*CORE, *ROOT.glob("*.py"), *ROOT.glob("callbacks/**/*.py"), *ROOT.glob("components/**/*.py")]
 
 
 def imports(file):
@@ -30,7 +30,7 @@ def test_core_imports_nothing_of_the_dashboard():
 
 
 @pytest.mark.parametrize(
-    ("parent", "low", "high"), [("core", "learning", "service"), ("core/service", "background", "running")]
+    ("parent", "low", "high"), [("core", "learning", "service"), ("core/service", "jobs", "live")]
 )
 def test_packages_form_no_cycle(parent, low, high):
     needs, prefix = defaultdict(set), f"plantwatch.{parent.replace('/', '.')}."
@@ -50,7 +50,7 @@ def test_nothing_pickles():
     "code",
     [
         "from plantwatch import Monitor, assess_loop, read_table, simulate",
-        "import plantwatch.core.service.background.worker, plantwatch.core.service.tasks.train",
+        "import plantwatch.core.service.jobs.worker, plantwatch.core.service.models.train_job",
         "from plantwatch.cli import plantwatch as p; [p.get_command(None, n) for n in p.list_commands(None)]",
     ],
     ids=["library", "worker", "commands"],

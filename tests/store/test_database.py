@@ -6,8 +6,8 @@ from alembic.runtime.migration import MigrationContext
 from sqlalchemy import text
 
 from plantwatch import InputError
-from plantwatch.core.service.administration import audit
-from plantwatch.core.service.knowledge import plants
+from plantwatch.core.service.plants import plants
+from plantwatch.core.service.site import audit
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.store.database import all_tables, fetch
 from plantwatch.core.store.schema import Plant

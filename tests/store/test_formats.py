@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from plantwatch.core.service.administration import accounts, audit
-from plantwatch.core.service.knowledge import models
-from plantwatch.core.service.knowledge.classes import catalogue
-from plantwatch.core.service.reviewing import review
+from plantwatch.core.service.models import models
+from plantwatch.core.service.plants.classes import catalogue
+from plantwatch.core.service.review import review
+from plantwatch.core.service.site import accounts, audit
 from plantwatch.core.service.transfer import plant_imports
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.store import samples
@@ -35,9 +35,9 @@ def assert_whole(workspace):
     assert len(review.open_cards(workspace, 1)) == 1
     for version in (2, 3):  # the stored model, then one that is trained on the stored labels
         with by_hand(workspace) as service:
-            feed = service.monitoring.start_replay(1, 1)
-            advance(service, feed, 790)
-            assert (feed.assessor.model.version, *feed.tape.label[[600, -1]]) == (
+            stream = service.monitoring.start_replay(1, 1)
+            advance(service, stream, 790)
+            assert (stream.assessor.model.version, *stream.buffer.label[[600, -1]]) == (
                 version,
                 "normal",
                 "Low flow",

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from sqlalchemy import func, select
 
 from plantwatch.core.samples import Block
-from plantwatch.core.service.knowledge.plants import add_recording
+from plantwatch.core.service.plants.plants import add_recording
 from plantwatch.core.store import samples
 from plantwatch.core.store.schema import Chunk, Plant, Recording
 from support.plants import START, add_pump, pump_rows

@@ -6,9 +6,9 @@ from unittest.mock import patch
 import numpy as np
 
 from plantwatch.core.samples import Block
-from plantwatch.core.service.knowledge.classes import Description, add_class
-from plantwatch.core.service.running.assessor import Sighting
-from plantwatch.core.service.running.events import record
+from plantwatch.core.service.live.assessor import Detection
+from plantwatch.core.service.live.events import record
+from plantwatch.core.service.plants.classes import Description, add_class
 from plantwatch.core.sources.base import Link
 from plantwatch.core.store.schema import Plant
 from support.plants import add_pump, by_hand, pump_rows
@@ -54,7 +54,7 @@ def add_trouble(workspace, plant_id, name, kind="fault", **more):
 
 def wired():
     """While it lasts, live plants get a Wire."""
-    return patch("plantwatch.core.service.running.monitoring.open_source", lambda *_: Wire())
+    return patch("plantwatch.core.service.live.monitoring.open_source", lambda *_: Wire())
 
 
 @contextmanager
@@ -75,8 +75,8 @@ def run(service, seconds, step=1):
 
 def sight(service, plant_id, class_id, start, end=None, signature=(1.0, 0.0, 0.0)):
     """Stores an event as if the plant's model had seen it. Without an `end` it is going on."""
-    feed = service.monitoring.feeds[plant_id]
-    model = feed.assessor.model
-    seen = Sighting(start, end or start, start, end is None, class_id, class_id, 0.9, list(signature), model)
+    stream = service.monitoring.streams[plant_id]
+    model = stream.assessor.model
+    seen = Detection(start, end or start, start, end is None, class_id, class_id, 0.9, list(signature), model)
     with service.store.write() as db:
-        return record(db, feed.plant, feed.recording.id, feed.mode, seen).id
+        return record(db, stream.plant, stream.recording.id, stream.mode, seen).id

@@ -13,11 +13,11 @@ import pytest
 from sqlalchemy import create_engine, select
 
 from plantwatch.core.samples import Block, TagInfo
-from plantwatch.core.service.background.worker import run_job
-from plantwatch.core.service.knowledge import demos
-from plantwatch.core.service.knowledge.classes import catalogue
-from plantwatch.core.service.knowledge.plants import add_plant, add_recording
-from plantwatch.core.service.reviewing import review
+from plantwatch.core.service.jobs.worker import run_job
+from plantwatch.core.service.plants import demos
+from plantwatch.core.service.plants.classes import catalogue
+from plantwatch.core.service.plants.plants import add_plant, add_recording
+from plantwatch.core.service.review import review
 from plantwatch.core.service.service import Service
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.store import samples
@@ -52,11 +52,11 @@ def run_jobs(workspace):
         ended.append(run_job(workspace, job_id))
 
 
-def advance(service, feed, rows):
+def advance(service, stream, rows):
     """Scores and stores the next rows of a simulation or a replay."""
     service.monitoring.refresh()
     for first in range(0, rows, 500):
-        feed.pace.skip(min(500, rows - first))
+        stream.pace.skip(min(500, rows - first))
         service.monitoring.tick()
         service.monitoring.save()
 

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 
-from plantwatch.core.service.knowledge import models
-from plantwatch.core.service.knowledge.classes import Description, catalogue
-from plantwatch.core.service.knowledge.plants import add_recording
-from plantwatch.core.service.reviewing import review
-from plantwatch.core.service.reviewing.event_detail import event_detail
-from plantwatch.core.service.running.assessor import Assessor
-from plantwatch.core.service.running.events import record
+from plantwatch.core.service.live.assessor import Assessor
+from plantwatch.core.service.live.events import record
+from plantwatch.core.service.models import models
+from plantwatch.core.service.plants.classes import Description, catalogue
+from plantwatch.core.service.plants.plants import add_recording
+from plantwatch.core.service.review import review
+from plantwatch.core.service.review.event_detail import event_detail
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.store import samples
 from plantwatch.core.store.schema import Plant
@@ -61,7 +61,7 @@ class Rig:
         with self.workspace.store.write() as db:
             recording = add_recording(db, self.id, f"Day {before + 1}", "file")
             samples.append(db, recording.id, assessor.plant.tag_ids, block)
-            longest = max(assessor.take_sightings(), key=lambda seen: seen.end - seen.start)
+            longest = max(assessor.take_detections(), key=lambda seen: seen.end - seen.start)
             return record(db, assessor.plant, recording.id, "replay", longest)
 
     def name(self, event, name, kind="fault", actor="ann", **trim):

@@ -16,8 +16,8 @@ from plantwatch.core.samples import TagInfo
 from plantwatch.core.service.configuring import tags
 from plantwatch.core.service.configuring.plant_settings import check_zone
 from plantwatch.core.service.configuring.wiring import Wire
-from plantwatch.core.service.knowledge.plants import add_plant, free_name
-from plantwatch.core.service.reviewing.review import retrain_if_possible
+from plantwatch.core.service.plants.plants import add_plant, free_name
+from plantwatch.core.service.review.review import retrain_if_possible
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.sources import live
 from plantwatch.core.sources.certificates import CLIENT_URI, new_identity

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from sqlalchemy import select
 
 from plantwatch.core.errors import InputError
-from plantwatch.core.service.knowledge.classes import catalogue
-from plantwatch.core.service.reviewing.review import label_range
+from plantwatch.core.service.plants.classes import catalogue
+from plantwatch.core.service.review.review import label_range
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.states import NORMAL
 from plantwatch.core.store.schema import Plant, Recording

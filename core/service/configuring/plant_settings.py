@@ -4,7 +4,7 @@ from functools import cache
 from zoneinfo import available_timezones
 
 from plantwatch.core.errors import InputError
-from plantwatch.core.service.knowledge.plants import all_plants, free_name
+from plantwatch.core.service.plants.plants import all_plants, free_name
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.store.database import fetch
 from plantwatch.core.store.schema import Plant

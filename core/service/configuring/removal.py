@@ -3,8 +3,8 @@
 from sqlalchemy import update
 
 from plantwatch.core.errors import InputError
-from plantwatch.core.service.background import jobs
-from plantwatch.core.service.knowledge.plants import unused_name
+from plantwatch.core.service.jobs import jobs
+from plantwatch.core.service.plants.plants import unused_name
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.store.database import fetch
 from plantwatch.core.store.schema import Job, Plant, Recording

@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 
 from plantwatch.core.errors import InputError
 from plantwatch.core.samples import TagInfo
-from plantwatch.core.service.reviewing.review import retrain_if_possible
+from plantwatch.core.service.review.review import retrain_if_possible
 from plantwatch.core.service.text import clean_name, clean_note
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.store.database import fetch

@@ -14,7 +14,7 @@ from sqlalchemy.orm import Session
 from plantwatch.core.errors import InputError
 from plantwatch.core.learning.files import replacing
 from plantwatch.core.service.configuring.connections import saved_settings
-from plantwatch.core.service.knowledge import models
+from plantwatch.core.service.models import models
 from plantwatch.core.service.transfer.archive_format import (
     FORMAT,
     MANIFEST,

@@ -23,8 +23,8 @@ from pydantic import (
 
 from plantwatch.core.service.configuring.plant_settings import check_zone
 from plantwatch.core.service.configuring.tags import check_names
-from plantwatch.core.service.knowledge.classes import BUILT_IN
-from plantwatch.core.service.knowledge.plants import LONGEST_WINDOW
+from plantwatch.core.service.plants.classes import BUILT_IN
+from plantwatch.core.service.plants.plants import LONGEST_WINDOW
 
 FORMAT = 1
 MANIFEST = "plantwatch-plant.json"
@@ -41,15 +41,15 @@ Text = Annotated[str, StringConstraints(max_length=1_000_000, pattern=r"^[^\x00]
 Truth = TypeAdapter(list[tuple[str | None, Count]])
 
 
-class Record(BaseModel):
+class Archived(BaseModel):
     model_config = ConfigDict(from_attributes=True, allow_inf_nan=False, protected_namespaces=())
 
 
-class Numbered(Record):
+class Numbered(Archived):
     id: int
 
 
-class SourceRecord(Record):
+class SourceRecord(Archived):
     """Without `allow_unencrypted`, which the importing site's admin must decide afresh."""
 
     kind: Literal["opcua", "mqtt"]
@@ -60,14 +60,14 @@ class SourceRecord(Record):
     time_field: Text = ""
 
 
-class LoopRecord(Record):
+class LoopRecord(Archived):
     name: Text
     pv: int
     op: int
     sp: int | None = None
 
 
-class PlantRecord(Record):
+class PlantRecord(Archived):
     name: Text
     period_s: Annotated[float, Field(gt=0)]
     zone: Annotated[str, AfterValidator(check_zone)] | None
@@ -126,7 +126,7 @@ class ModelRecord(Numbered):
     trained_on: list[tuple[int, Time, Time]]
 
 
-class EvidenceRecord(Record):
+class EvidenceRecord(Archived):
     tag_id: int
     weight: Figure
     seen: float | None
@@ -158,7 +158,7 @@ class LabelRecord(Numbered):
     end: Time
 
 
-class Manifest(Record):
+class Manifest(Archived):
     """Each list is in the order in which its records were made: of two labels, the later one counts."""
 
     format: int

@@ -10,9 +10,9 @@ from plantwatch.core.detection.inputs import MOST_TAGS
 from plantwatch.core.errors import InputError
 from plantwatch.core.progress import Progress
 from plantwatch.core.samples import TagInfo
-from plantwatch.core.service.background import jobs
-from plantwatch.core.service.background.worker import Task
-from plantwatch.core.service.knowledge.plants import free_name
+from plantwatch.core.service.jobs import jobs
+from plantwatch.core.service.jobs.worker import Task
+from plantwatch.core.service.plants.plants import free_name
 from plantwatch.core.service.text import clean_name
 from plantwatch.core.service.transfer import kept_tables, uploads
 from plantwatch.core.service.workspace import Workspace

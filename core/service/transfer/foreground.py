@@ -8,8 +8,8 @@ from typing import Any
 
 from plantwatch.core.errors import InputError
 from plantwatch.core.progress import Progress, silent
-from plantwatch.core.service.background import jobs
-from plantwatch.core.service.background.worker import run_job
+from plantwatch.core.service.jobs import jobs
+from plantwatch.core.service.jobs.worker import run_job
 from plantwatch.core.service.transfer import imports
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.store.schema import Job

@@ -14,18 +14,17 @@ from sqlalchemy.orm import Session
 from plantwatch.core.errors import InputError
 from plantwatch.core.progress import Progress, silent
 from plantwatch.core.samples import Block, TagInfo
-from plantwatch.core.service.background.jobs import UNFINISHED
-from plantwatch.core.service.background.worker import Task
-from plantwatch.core.service.knowledge.plants import add_plant, add_recording
+from plantwatch.core.service.jobs.jobs import UNFINISHED
+from plantwatch.core.service.jobs.worker import Task
+from plantwatch.core.service.plants.plants import add_plant, add_recording
 from plantwatch.core.service.transfer import uploads
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.store import samples
-from plantwatch.core.store.database import fetch
+from plantwatch.core.store.database import PAUSE_S, fetch
 from plantwatch.core.store.schema import AuditEntry, Chunk, Job, Plant, Recording
 
 CELLS_PER_WRITE = 2_000_000
 CHUNKS_PER_DELETE = 16
-PAUSE_S = 0.02
 
 
 class Draft:

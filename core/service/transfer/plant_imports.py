@@ -11,9 +11,9 @@ from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
 from plantwatch.core.errors import InputError
-from plantwatch.core.service.background import jobs
-from plantwatch.core.service.background.worker import Task
-from plantwatch.core.service.knowledge.plants import free_name
+from plantwatch.core.service.jobs import jobs
+from plantwatch.core.service.jobs.worker import Task
+from plantwatch.core.service.plants.plants import free_name
 from plantwatch.core.service.transfer import file_imports, uploads
 from plantwatch.core.service.transfer.archive_format import MANIFEST
 from plantwatch.core.service.transfer.archive_reading import opened_zip, read_manifest

@@ -1,0 +1,145 @@
+"""The banner on every page, and the Alarms page."""
+
+import json
+from functools import lru_cache
+from math import inf
+from typing import Any
+
+from dash import ALL, Input, Output, State
+from plotly.io.json import to_json_plotly
+
+from plantwatch.callbacks.shared.access import actor, allowed
+from plantwatch.callbacks.shared.feedback import clicked, toast
+from plantwatch.callbacks.shared.site import Site
+from plantwatch.components.alarms import alarm_load as figures
+from plantwatch.components.alarms import alarms as page
+from plantwatch.components.shared.badges import MODES
+from plantwatch.components.shared.widgets import link_button, notice, page_header, panel
+from plantwatch.core.service.alarms import alarm_load
+from plantwatch.core.service.alarms.alarms import Board
+from plantwatch.core.service.site.upkeep import DAY_S
+
+
+def register(site: Site) -> None:
+    service, workspace = site.service, site.service.workspace
+
+    def zone() -> str:
+        return alarm_load.main_zone(list(service.monitoring.plants.values()))
+
+    def stale(board: Board) -> frozenset[int]:
+        now = workspace.clock()
+        return frozenset(a.id for a in (*board.live, *board.rehearsed) if alarm_load.is_stale(a, now))
+
+    @site.everywhere("banner", role="viewer")
+    def banner_frame() -> Any:
+        return page.banner_frame(banner.view())
+
+    @site.poll("alarms-banner", role="viewer")
+    def banner() -> Any:
+        return page.banner(service.alarms.board, service.notices, may_act=allowed("operator"))
+
+    @site.page("/alarms", "Alarms", role="viewer", order=10)
+    def alarms_page() -> Any:
+        links = [
+            link_button("Journal", "/alarms/journal", symbol="clock-history"),
+            allowed("admin") and link_button("Notifications", "/alarms/notifications", symbol="send"),
+        ]
+        return [
+            page_header("Alarms", "What needs a response now, the most pressing first.", links),
+            lists.view(),
+            load.view(),
+            page.forms() if allowed("operator") else None,
+        ]
+
+    @site.poll("alarms-lists", role="viewer")
+    def lists() -> Any:
+        board = service.alarms.board
+        notices = [notice(text, "problem") for text in service.notices]
+        return [*notices, *drawn_lists(board, zone(), stale(board), allowed("operator"))]
+
+    @lru_cache(4)
+    def drawn_lists(board: Board, zone: str, stale: frozenset[int], may_act: bool) -> Any:
+        return _for_all_browsers(page.lists(board, zone, stale, may_act=may_act))
+
+    @site.poll("alarms-load", role="viewer", every_s=5)
+    def load() -> Any:
+        return drawn_load(service.alarms.board, workspace.clock() // 30, allowed("operator"))
+
+    @lru_cache(4)
+    def drawn_load(board: Board, _half_minute: float, may_act: bool) -> Any:
+        now, mode = workspace.clock(), alarm_load.main_mode(list(service.monitoring.plants.values()))
+        with workspace.store.read() as db:
+            day, week = (alarm_load.load(db, mode, now - days * DAY_S, now) for days in (1, 7))
+        old = stale(board) & {alarm.id for alarm in board.standing if alarm.mode == mode}
+        return _for_all_browsers(figures.load_panels(day, week, len(old), mode, may_act=may_act))
+
+    @site.page("/alarms/journal", "Alarm journal", role="viewer")
+    def journal_page() -> Any:
+        text = f"The latest {figures.SHOWN_ANNUNCIATIONS} of each list. A report has those of any period."
+        panels = []
+        with workspace.store.read() as db:
+            for title, modes in (
+                ("Live", ["live"]),
+                ("Simulations and replays", list(MODES.keys() - {"live"})),
+            ):
+                entries = alarm_load.journal(db, modes, -inf, inf, figures.SHOWN_ANNUNCIATIONS)
+                panels.append(panel(title, figures.journal(entries, zone()), flush=True, name="alarms-list"))
+        return [page_header("Alarm journal", text, link_button("Back to the alarms", "/alarms")), *panels]
+
+    @site.callback(
+        Input({"type": page.ACKNOWLEDGE, "annunciation": ALL, "place": ALL}, "n_clicks"), role="operator"
+    )
+    def acknowledge(_clicks: list[int]) -> None:
+        button = clicked()
+        service.alarms.acknowledge(actor(), button["annunciation"])
+        show_change()
+
+    @site.callback(
+        Input({"type": page.ACKNOWLEDGE_ALL, "mode": ALL, "newest": ALL}, "n_clicks"), role="operator"
+    )
+    def acknowledge_all(_clicks: list[int]) -> None:
+        button = clicked()
+        service.alarms.acknowledge_all(actor(), button["newest"], live=button["mode"] == "live")
+        show_change()
+
+    @site.callback(
+        Output(page.SHELF_REASON, "value"),
+        Input(page.SHELVE, "n_clicks"),
+        State(page.CHOSEN, "data"),
+        State(page.SHELF_TIME, "value"),
+        State(page.SHELF_REASON, "value"),
+        role="operator",
+    )
+    def shelve(_clicks: int, alarm_id: int, seconds: str, reason: str | None) -> str:
+        service.alarms.shelve(actor(), alarm_id, int(seconds), reason or "")
+        show_change("The alarm is shelved.")
+        return ""
+
+    @site.callback(
+        Output(page.OUT_REASON, "value"),
+        Input(page.TAKE_OUT, "n_clicks"),
+        State(page.CHOSEN, "data"),
+        State(page.OUT_REASON, "value"),
+        role="operator",
+    )
+    def take_out(_clicks: int, alarm_id: int, reason: str | None) -> str:
+        service.alarms.take_out_of_service(actor(), alarm_id, reason or "")
+        show_change("The alarm is out of service.")
+        return ""
+
+    @site.callback(Input({"type": page.RESTORE, "alarm": ALL}, "n_clicks"), role="operator")
+    def restore(_clicks: list[int]) -> None:
+        service.alarms.restore(actor(), clicked()["alarm"])
+        show_change("The alarm is back in service.")
+
+    def show_change(text: str = "") -> None:
+        banner.refresh()
+        lists.refresh()
+        load.refresh()
+        if text:
+            toast(text)
+
+
+def _for_all_browsers(layout: Any) -> Any:
+    """As plain JSON, which costs next to nothing to compare and send again."""
+    return json.loads(to_json_plotly(layout))

@@ -1,0 +1,1 @@
+"""A plant's Data tab."""

@@ -1,0 +1,141 @@
+"""The Data tab: labelling ranges, the stopped rule, and a plant's recordings."""
+
+from typing import Any
+
+from dash import ALL, Input, Output, State
+
+from plantwatch.callbacks.data.browser import asked_range, asked_recording
+from plantwatch.callbacks.shared import retraining
+from plantwatch.callbacks.shared.access import actor, allowed
+from plantwatch.callbacks.shared.feedback import clicked, reload_page, toast
+from plantwatch.callbacks.shared.routing import PLANT_ID
+from plantwatch.callbacks.shared.site import Site
+from plantwatch.components.data import data
+from plantwatch.components.data.sweep import typed
+from plantwatch.components.shared import frame
+from plantwatch.core.errors import InputError
+from plantwatch.core.service.backtests import backtests
+from plantwatch.core.service.plants import plants
+from plantwatch.core.service.plants.classes import TROUBLE, Description, catalogue
+from plantwatch.core.service.recordings import recordings
+from plantwatch.core.service.review import review
+from plantwatch.core.store.schema import Plant
+
+_RECORDING = State(data.RECORDING, "data")
+
+
+def register(site: Site) -> None:
+    workspace = site.service.workspace
+    training = retraining.status(site, "data-training")
+
+    @site.plant_tab("/data", "Data", role="viewer", order=30)
+    def page(plant: Plant) -> Any:
+        listed, may_edit = plants.recordings(workspace, plant.id), allowed("expert")
+        listing = data.listing(plant, listed, may_replay=allowed("operator"), may_edit=may_edit)
+        if not listed:
+            return [first_data.view(plant.id), listing]
+        recording = asked_recording(listed)
+        selected, view = asked_range(plant, recording)
+        ends = [typed(at, plant, recording) for at in selected]
+        side = [
+            data.labeller(plant, recording, catalogue(workspace, plant.id), ends, may_edit=may_edit),
+            training.view(plant.id),
+            labelled.view(plant.id, recording.id),
+            data.stopped_rule(plant, may_edit=may_edit),
+        ]
+        top = guide.view(plant.id, recording.id) if may_edit else None
+        return data.layout(top, data.browser(plant, recording, listed, view), side, listing)
+
+    @site.poll("data-first", role="viewer")
+    def first_data(plant_id: int) -> Any:
+        if listed := plants.recordings(workspace, plant_id):
+            return frame.redirect(f"/plants/{plant_id}/data?recording={listed[0].id}")
+        return data.no_recording(workspace.store.get(Plant, plant_id))
+
+    @site.poll("data-guide", role="expert")
+    def guide(plant_id: int, recording_id: int) -> Any:
+        known, spans = catalogue(workspace, plant_id), recordings.labels(workspace, plant_id, recording_id)
+        has_event = any(known[span.class_id].kind in TROUBLE for span in spans)
+        return data.next_step(
+            plant_id, recording_id, has_normal=backtests.has_normal(workspace, plant_id), has_event=has_event
+        )
+
+    @site.poll("data-labels", role="viewer", every_s=1)
+    def labelled(plant_id: int, recording_id: int) -> Any:
+        recording = recordings.get(workspace, plant_id, recording_id)
+        with workspace.store.read() as db:
+            has_truth = recording.kind == "file" and recordings.has_truth(db, recording_id)
+        return data.labels(
+            workspace.store.get(Plant, plant_id),
+            recording,
+            catalogue(workspace, plant_id),
+            recordings.labels(workspace, plant_id, recording_id),
+            may_edit=allowed("expert"),
+            has_truth=has_truth,
+        )
+
+    @site.callback(
+        Output(data.CLASS, "options"), Output(data.REDRAW, "data"), labelled.changed, PLANT_ID, role="viewer"
+    )
+    def follow_labels(digest: str, plant_id: int) -> tuple[Any, str]:
+        return data.answers(catalogue(workspace, plant_id)), digest
+
+    @site.callback(Output(data.NAMING, "hidden"), Input(data.CLASS, "value"), role="viewer")
+    def ask_for_name(answer: str) -> bool:
+        return answer not in data.NEW_CLASSES
+
+    @site.callback(
+        Output(data.START, "value", allow_duplicate=True),
+        Output(data.END, "value", allow_duplicate=True),
+        Output(data.NAME, "value"),
+        Input(data.LABEL, "n_clicks"),
+        *(State(control, "value") for control in (data.START, data.END, data.CLASS, data.NAME)),
+        PLANT_ID,
+        _RECORDING,
+        role="expert",
+    )
+    def label(
+        _clicks: int, start: str, end: str, choice: str, name: str, plant_id: int, recording_id: int
+    ) -> tuple[str, str, str]:
+        plant = workspace.store.get(Plant, plant_id)
+        first, last = recordings.typed_range(
+            workspace, plant, recordings.get(workspace, plant_id, recording_id), start, end
+        )
+        if not choice:
+            raise InputError("Choose what to label the range as.")
+        answer = Description(name, choice) if choice in data.NEW_CLASSES else int(choice)
+        review.label_range(workspace, actor(), plant_id, recording_id, first, last, answer)
+        toast("The range is labelled.")
+        guide.refresh()
+        labelled.refresh()
+        training.refresh()
+        return "", "", ""
+
+    @site.callback(Input(data.ADOPT, "n_clicks"), PLANT_ID, _RECORDING, role="expert")
+    def adopt(_clicks: int, plant_id: int, recording_id: int) -> None:
+        clicked()
+        toast(f"Taken over: {', '.join(recordings.adopt_truth(workspace, actor(), plant_id, recording_id))}.")
+        labelled.refresh()
+
+    @site.callback(
+        Output(data.REDRAW, "data", allow_duplicate=True),
+        Input(data.STOP_SAVE, "n_clicks"),
+        State(data.STOP_TAG, "value"),
+        State(data.STOP_BELOW, "value"),
+        PLANT_ID,
+        role="expert",
+    )
+    def set_stopped(clicks: int, tag: str, below: float | None, plant_id: int) -> int:
+        recordings.set_stopped(workspace, actor(), plant_id, None if tag == data.NO_RULE else int(tag), below)
+        toast("The rule for downtime is saved.")
+        return clicks
+
+    @site.callback(Input({"type": data.REMOVE, "recording": ALL}, "n_clicks"), PLANT_ID, role="expert")
+    def remove(_clicks: list[int | None], plant_id: int) -> None:
+        recording_id, monitoring = clicked()["recording"], site.service.monitoring
+        if (replay := monitoring.replays.get(plant_id)) and replay.recording.id == recording_id:
+            monitoring.stop_replay(plant_id)
+            monitoring.save()
+        recordings.remove(workspace, actor(), plant_id, recording_id)
+        toast("The recording is removed.")
+        reload_page()

@@ -1,0 +1,182 @@
+"""The Monitor page, and the parts of it that Dash keeps up to date."""
+
+from typing import Any
+
+from dash import Input
+
+from plantwatch.callbacks.monitor.feed import MOST_TRENDS, SHOWN_ROWS, matrix_classes, page_key, shown_stream
+from plantwatch.callbacks.shared.access import allowed, refusal
+from plantwatch.callbacks.shared.routing import query
+from plantwatch.callbacks.shared.site import Site
+from plantwatch.components.monitor import controls, diagnosis, monitor
+from plantwatch.components.shared import frame
+from plantwatch.components.shared.figures import confusion_matrix
+from plantwatch.components.shared.jobs import job_failure, job_progress
+from plantwatch.components.shared.widgets import button, dialog, empty_state, link_button, notice, panel
+from plantwatch.core.errors import InputError
+from plantwatch.core.service.jobs import jobs
+from plantwatch.core.service.live import status
+from plantwatch.core.service.plants import plants
+from plantwatch.core.service.plants.classes import catalogue
+from plantwatch.core.service.review import review
+from plantwatch.core.service.service import Service
+from plantwatch.core.sources.simulation import Simulation
+from plantwatch.core.store.schema import Event, Plant
+
+UNPROMPTED_S = 20
+"""The feed says when a part has changed, so polling is only a safety net."""
+LISTED_EVENTS = 20
+LEAD_IN_ROWS = 20
+
+
+def register(site: Site) -> None:
+    service, workspace, monitoring = site.service, site.service.workspace, site.service.monitoring
+
+    @site.plant_tab("", "Monitor", role="viewer", order=0)
+    def page(plant: Plant) -> Any:
+        if "replay" in query() or "event" in query():
+            _start_replay(service, plant, query())
+            return frame.redirect(f"/plants/{plant.id}?feed=replay")
+        stream = shown_stream(monitoring, plant.id, query().get("feed") == "replay")
+        if stream is None:
+            return idle.view(plant.id)
+        replay, may_drive = stream.mode == "replay", allowed("operator")
+        chooser = dialog(button("Replay…", symbol="clock-history"), "Replay", replays.view(plant.id))
+        other = shown_stream(monitoring, plant.id, not replay)
+        if isinstance(stream.source, Simulation):
+            side = controls.injections(dict(stream.source.simulator.scenarios), not may_drive)
+        else:
+            side = panel("Latest events", events.view(plant.id), flush=True, name="monitor-side")
+        cost = controls.budget_cost(stream, plant.false_events_per_week)
+        parts = {"diagnosis": [diagnosed], "matrix": [matrix], "events": [events, replays]}
+        setup = {
+            "plant": plant.id,
+            "replay": replay,
+            "page": page_key(stream),
+            "parts": {name: {poll.name: poll.asked for poll in polls} for name, polls in parts.items()},
+            "range": [getattr(stream.source, end, None) for end in ("start", "end")],
+            "may_drive": may_drive,
+            "most_trends": MOST_TRENDS,
+            "stores": {"reload": frame.RELOAD, "seek": controls.SEEK},
+        }
+        return monitor.layout(
+            stream.plant,
+            setup,
+            toolbar=controls.toolbar(
+                stream,
+                chooser if may_drive else None,
+                other=other.mode if other and other is not stream else None,
+                may_drive=may_drive,
+            ),
+            diagnosis=diagnosed.view(plant.id, replay),
+            window=controls.window_dialog(stream, cost) if allowed("expert") else None,
+            side=side,
+            matrix=matrix.view(plant.id, replay),
+        )
+
+    @site.poll("monitor-idle", role="viewer")
+    def idle(plant_id: int) -> Any:
+        if shown_stream(monitoring, plant_id, False):
+            return monitor.arrived()
+        return _without_stream(service, workspace.store.get(Plant, plant_id))
+
+    @site.poll("monitor-diagnosed", role="viewer", every_s=UNPROMPTED_S)
+    def diagnosed(plant_id: int, replay: bool) -> Any:
+        if (stream := shown_stream(monitoring, plant_id, replay)) is None:
+            return None
+        parts = diagnosis.diagnosis(
+            stream,
+            status.steady_state(stream, workspace.clock()),
+            status.stored_open_event(workspace, stream),
+            status.troubles(monitoring, plant_id, stream),
+            review.count_open_cards(workspace).get(plant_id, 0),
+        )
+        return [*parts, _unfinished_job(service, plant_id)]
+
+    @site.poll("monitor-matrix", role="viewer", every_s=UNPROMPTED_S)
+    def matrix(plant_id: int, replay: bool) -> Any:
+        stream = shown_stream(monitoring, plant_id, replay)
+        if stream is None or not stream.confusion:
+            return None
+        true, said = matrix_classes(stream)
+        return monitor.matrix_panel(confusion_matrix(true, [[0] * len(said)] * len(true), said))
+
+    @site.poll("monitor-events", role="viewer", every_s=UNPROMPTED_S)
+    def events(plant_id: int) -> Any:
+        listed = status.latest_events(workspace, LISTED_EVENTS, plant_id)
+        latest = [workspace.store.get(Event, event.id) for event in listed]  # with their evidence
+        return diagnosis.event_list(
+            workspace.store.get(Plant, plant_id), catalogue(workspace, plant_id), latest
+        )
+
+    @site.poll("monitor-replays", role="viewer", every_s=3 * UNPROMPTED_S)
+    def replays(plant_id: int) -> Any:
+        return _replay_chooser(service, workspace.store.get(Plant, plant_id))
+
+    site.on_show("monitor.follow", monitor.SETUP, Input(monitor.TRENDS, "value"))
+    site.on_show("monitor.reload", monitor.ARRIVED)
+
+
+def _start_replay(service: Service, plant: Plant, asked: dict[str, str]) -> None:
+    """As a link asks: ?event=<id>, or ?replay=<recording id> with an optional start and end."""
+    if not allowed("operator"):
+        raise InputError(refusal("operator"))
+    try:
+        record_id = int(asked.get("event") or asked["replay"])
+        start, end = (float(asked[edge]) if edge in asked else None for edge in ("start", "end"))
+    except (KeyError, ValueError):
+        raise InputError("This link to a replay is damaged.") from None
+    if "event" not in asked:
+        service.monitoring.start_replay(plant.id, record_id, start, end)
+        return
+    event, margin_s = service.workspace.store.get(Event, record_id), SHOWN_ROWS * plant.period_s
+    stream = service.monitoring.start_replay(
+        plant.id, event.recording_id, event.start - margin_s, event.end + margin_s
+    )
+    stream.seek(event.start - LEAD_IN_ROWS * plant.period_s)
+
+
+def _replay_chooser(service: Service, plant: Plant) -> Any:
+    workspace = service.workspace
+    latest = status.latest_events(workspace, LISTED_EVENTS, plant.id)
+    return controls.replay_chooser(
+        plant, catalogue(workspace, plant.id), plants.recordings(workspace, plant.id), latest
+    )
+
+
+def _unfinished_job(service: Service, plant_id: int) -> Any:
+    unfinished = [
+        job for job in jobs.recent(service.workspace, plant_id, limit=3) if job.state in jobs.UNFINISHED
+    ]
+    if not unfinished:
+        return None
+    job = unfinished[-1]
+    return job_progress(job.id, job.title, job.state, job.done, job.step, may_cancel=allowed("expert"))
+
+
+def _without_stream(service: Service, plant: Plant) -> Any:
+    """A demo that is still training, or a plant that has only stored data."""
+    problems = [notice(text, "problem") for text in status.troubles(service.monitoring, plant.id, None)]
+    problems += [
+        job_failure(j.title, j.error)
+        for j in jobs.recent(service.workspace, plant.id, limit=1)
+        if j.state == "failed"
+    ]
+    job = _unfinished_job(service, plant.id)
+    if plant.demo:
+        words = empty_state(
+            "This plant is not running yet",
+            "It starts by itself when its first model is trained.",
+            symbol="hourglass-split",
+        )
+        return monitor.waiting(words, job, *problems)
+    lack = "Its live source is not running." if plant.source else "This plant has no live source."
+    words = empty_state(
+        "Nothing is playing",
+        f"{lack} Replay a recording to see what the model makes of it.",
+        link_button("Add data", f"/plants/{plant.id}/data", symbol="upload"),
+        symbol="clock-history",
+    )
+    return monitor.waiting(
+        words, job, *problems, _replay_chooser(service, plant) if allowed("operator") else None
+    )

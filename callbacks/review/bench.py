@@ -1,0 +1,85 @@
+"""Keeps the evidence on the expert's bench up to date."""
+
+from collections.abc import Callable
+from typing import Any
+
+from dash import Input, Output, State, no_update, set_props
+
+from plantwatch.callbacks.review import verdict as verdict_callbacks
+from plantwatch.callbacks.shared.access import allowed
+from plantwatch.callbacks.shared.site import Site
+from plantwatch.components.history.classes import class_options
+from plantwatch.components.review import bench, verdict
+from plantwatch.core.service.plants.classes import IGNORED, catalogue
+from plantwatch.core.service.review import history, review
+from plantwatch.core.service.review.event_detail import event_detail, surroundings
+from plantwatch.core.store.schema import Event, Plant, Recording
+
+Bench = Callable[..., Any]
+"""Takes an event and any further panels to go with the form, and gives the layout."""
+
+
+def install(site: Site) -> Bench:
+    workspace = site.service.workspace
+    preview = verdict_callbacks.install(site)
+
+    @site.poll("bench-news", role="viewer")
+    def news(event_id: int, seen_verdict_id: int | None) -> Any:
+        event = workspace.store.get(Event, event_id)
+        members = review.card_of(workspace, event)
+        plant, latest = workspace.store.get(Plant, event.plant_id), workspace.store.get(Event, members[-1].id)
+        recorded = workspace.store.get(Recording, latest.recording_id).end or latest.end
+        drawn_until = min(recorded, surroundings(plant, latest.start, latest.end)[1])
+        state = (plant.revision, len(members), latest.id, latest.end, latest.open, drawn_until)
+        return bench.news(catalogue(workspace, plant.id), event, seen_verdict_id, state)
+
+    @site.callback(
+        Output(bench.MEMBERS, "data"),
+        news.changed,
+        Input(bench.SHOWN, "value"),
+        Input(bench.MORE, "value"),
+        State(bench.ANCHOR, "data"),
+        State(bench.MEMBERS, "data"),
+        role="viewer",
+        prevent_initial_call=False,
+    )
+    def draw(_news: str, shown: str, more: bool, anchor: dict[str, Any], known: list[int] | None) -> Any:
+        members = review.card_of(workspace, workspace.store.get(Event, anchor["event_id"]))
+        ids = [member.id for member in members]
+        detail = event_detail(workspace, int(shown) if int(shown) in ids else anchor["event_id"])
+        if detail.event.id != int(shown):  # it has left the card
+            set_props(bench.SHOWN, {"value": str(detail.event.id)})
+        parts = bench.contents(detail, members, more, may_replay=allowed("operator"))
+        if allowed("expert"):
+            held = history.holdings(workspace, detail.plant)
+            taught = [holding.state for holding in held if holding.state.kind != IGNORED]
+            parts[verdict.EXISTING] = {"options": class_options(taught)}
+            parts[verdict.ONLY] = verdict.scope(len(ids))
+        for part, properties in parts.items():
+            set_props(part, properties)
+        return no_update if ids == known else ids
+
+    site.clientside(
+        "bench.trim",
+        Output(bench.PLOT, "figure"),
+        Output(bench.SLIDER, "max"),
+        Output(bench.SLIDER, "value"),
+        Output(bench.RANGE, "children"),
+        Output(bench.RESET, "hidden"),
+        Output(bench.TRIMS, "data"),
+        Input(bench.VIEW, "data"),
+        Input(bench.SLIDER, "value"),
+        Input(bench.PLOT, "selectedData"),
+        Input(bench.RESET, "n_clicks"),
+        State(bench.TRIMS, "data"),
+        State(bench.SLIDER, "disabled"),
+    )
+
+    def layout(event: Event, *panels: Any) -> Any:
+        may_judge, waiting = allowed("expert"), event.card_id is not None and event.verdict_id is None
+        form = (
+            verdict.form(preview.view(None, False), under_review=waiting) if may_judge else verdict.closed()
+        )
+        return bench.layout(event, news.view(event.id, event.verdict_id), form, panels, may_judge=may_judge)
+
+    return layout

@@ -1,0 +1,67 @@
+"""The Review page, and the page of one event. Both show the expert's bench."""
+
+from typing import Any
+
+from dash import State
+
+from plantwatch.callbacks.review import bench
+from plantwatch.callbacks.shared import retraining
+from plantwatch.callbacks.shared.access import allowed
+from plantwatch.callbacks.shared.feedback import reload_page
+from plantwatch.callbacks.shared.routing import PLANT_ID, in_plant, query
+from plantwatch.callbacks.shared.site import Site
+from plantwatch.components.review import review as page
+from plantwatch.core.service.plants.classes import catalogue
+from plantwatch.core.service.review import review
+from plantwatch.core.store.database import fetch
+from plantwatch.core.store.schema import Event, Plant
+
+CARDS_SHOWN = 50
+VERDICTS_SHOWN = 6
+
+
+def register(site: Site) -> None:
+    workspace = site.service.workspace
+    bench_for = bench.install(site)
+    training = retraining.status(site, "review-training")
+
+    @site.plant_tab("/review", "Review", role="viewer", order=10)
+    def review_page(plant: Plant) -> Any:
+        waiting = [events for _, events in review.open_cards(workspace, plant.id)]
+        asked = (event for events in waiting for event in events if str(event.id) == query().get("event"))
+        event = workspace.store.get(Event, next(asked, waiting[0][-1]).id) if waiting else None
+        return page.layout(
+            plant,
+            cards.view(plant.id, event and event.id),
+            training.view(plant.id),
+            verdicts.view(plant.id),
+            event and bench_for(event),
+        )
+
+    @site.page("/events/<int:event_id>", "Event", role="viewer")
+    def event_page(event_id: int) -> Any:
+        event = workspace.store.get(Event, event_id)
+        plant = workspace.store.get(Plant, event.plant_id)
+        standing = [event.verdict] if event.verdict else []
+        given = page.verdicts(
+            plant, catalogue(workspace, plant.id), standing, may_undo=allowed("expert"), own=True
+        )
+        return in_plant(site, plant, bench_for(event, given, training.view(plant.id)))
+
+    @site.poll("review-cards", role="viewer")
+    def cards(plant_id: int, open_id: int | None) -> Any:
+        waiting = review.open_cards(workspace, plant_id)
+        with workspace.store.read() as db:
+            latest = [fetch(db, Event, members[-1].id) for _, members in waiting[:CARDS_SHOWN]]
+        return page.cards(workspace.store.get(Plant, plant_id), waiting, latest, open_id)
+
+    @site.poll("review-verdicts", role="viewer")
+    def verdicts(plant_id: int) -> Any:
+        given = review.recent_verdicts(workspace, plant_id, VERDICTS_SHOWN)
+        plant = workspace.store.get(Plant, plant_id)
+        return page.verdicts(plant, catalogue(workspace, plant_id), given, may_undo=allowed("expert"))
+
+    @site.callback(cards.changed, State(page.IDLE, "data"), PLANT_ID, role="viewer")
+    def open_first_card(_cards: str, idle: bool, plant_id: int) -> None:
+        if idle and review.count_open_cards(workspace).get(plant_id):
+            reload_page()

@@ -1,0 +1,1 @@
+"""A plant's Settings tab, and setting up its live source."""

@@ -1,0 +1,160 @@
+"""A plant's Settings tab: its name, retention, source, tags, export and removal."""
+
+from collections.abc import Callable
+from typing import Any
+
+from dash import ALL, MATCH, Input, Output, State, ctx, set_props
+from flask import Response
+from werkzeug.utils import secure_filename
+
+from plantwatch.callbacks.shared import retraining
+from plantwatch.callbacks.shared.access import actor, allowed
+from plantwatch.callbacks.shared.feedback import clicked, go_to, reload_page, toast
+from plantwatch.callbacks.shared.routing import PLANT_ID
+from plantwatch.callbacks.shared.site import Site
+from plantwatch.components.settings import settings as page
+from plantwatch.components.settings import source_status, tag_list
+from plantwatch.components.shared.formats import count
+from plantwatch.core.errors import InputError
+from plantwatch.core.samples import TagInfo
+from plantwatch.core.service.configuring import connections, first_model, plant_settings, tags
+from plantwatch.core.service.configuring.removal import remove_plant
+from plantwatch.core.service.jobs import jobs
+from plantwatch.core.service.plants.classes import STALE
+from plantwatch.core.service.transfer.archive_export import archive_pieces
+from plantwatch.core.store.schema import Plant
+
+
+def register(site: Site) -> None:
+    workspace, monitoring = site.service.workspace, site.service.monitoring
+    training = retraining.status(site, "settings-training")
+
+    @site.plant_tab("/settings", "Settings", role="expert", order=60)
+    def settings_page(plant: Plant) -> Any:
+        is_admin = allowed("admin")
+        with workspace.store.read() as db:
+            saved = connections.saved_settings(db, plant)
+        source = source_status.source_panel(plant, saved, health.view(plant.id), is_admin=is_admin)
+        listed = tag_list.layout(plant, tags.find_tags(workspace, plant.id), is_admin=is_admin)
+        steps = None
+        if plant.source and not plant.model_id:
+            steps = source_status.first_steps(recorded.view(plant.id), training.view(plant.id))
+        return page.layout(plant, steps, source, listed, training.view(plant.id), is_admin=is_admin)
+
+    @site.poll("settings-health", role="expert", every_s=1)
+    def health(plant_id: int) -> Any:
+        plant, stream = monitoring.plants.get(plant_id), monitoring.streams.get(plant_id)
+        if not (plant and plant.source):  # the service may not have heard of the source yet
+            plant = workspace.store.get(Plant, plant_id)
+        fresh = stream is not None and stream.state(workspace.clock()) != STALE
+        problem = monitoring.problems.get(plant_id) or (stream.problem if stream else "")
+        return source_status.health(
+            plant, stream.source.link if stream else None, fresh=fresh, problem=problem
+        )
+
+    @site.poll("settings-recorded", role="expert", every_s=1)
+    def recorded(plant_id: int) -> Any:
+        plant = workspace.store.get(Plant, plant_id)
+        queued = any(job.state in jobs.UNFINISHED for job in jobs.recent(workspace, plant_id, ("train",)))
+        return source_status.recorded(plant, first_model.recorded(workspace, plant), training=queued)
+
+    @site.callback(Input(source_status.NORMAL, "n_clicks"), PLANT_ID, role="expert")
+    def call_normal(_clicks: int, plant_id: int) -> None:
+        clicked()
+        toast(
+            f"{count(first_model.call_normal(workspace, actor(), plant_id), 'row')} are labelled as normal."
+        )
+        recorded.refresh()
+        training.refresh()
+
+    @site.callback(Input(source_status.DISCONNECT, "n_clicks"), PLANT_ID, role="admin")
+    def disconnect(_clicks: int, plant_id: int) -> None:
+        connections.disconnect(workspace, actor(), plant_id)
+        toast("The source is disconnected.")
+        reload_page()
+
+    @site.callback(
+        Input(page.SAVE, "n_clicks"),
+        State(page.NAME, "value"),
+        State(page.ZONE, "value"),
+        PLANT_ID,
+        role="expert",
+    )
+    def save(_clicks: int, name: str, zone: str, plant_id: int) -> None:
+        plant_settings.edit_plant(workspace, actor(), plant_id, name, zone)
+        toast("Saved.")
+        reload_page()
+
+    @site.callback(
+        Input(page.KEEP, "n_clicks"),
+        State(page.DAYS, "value"),
+        State(page.FOR_EVER, "value"),
+        PLANT_ID,
+        role="admin",
+    )
+    def keep(_clicks: int, days: float | None, for_ever: bool, plant_id: int) -> None:
+        if days is None and not for_ever:
+            raise InputError('Give a number of days, or tick "For ever".')
+        plant_settings.set_retention(workspace, actor(), plant_id, None if for_ever else days)
+        toast("Samples are kept for ever." if for_ever else f"Unlabelled samples are kept for {days:g} days.")
+
+    @site.route(page.EXPORT_PATH, role="expert")
+    def export(plant_id: int) -> Response:
+        name = secure_filename(workspace.store.get(Plant, plant_id).name) or "plant"
+        response = Response(archive_pieces(workspace, actor(), plant_id), mimetype="application/zip")
+        response.headers.set("Content-Disposition", "attachment", filename=f"{name}.plantwatch.zip")
+        return response
+
+    @site.callback(Input(page.REMOVE, "n_clicks"), State(page.TYPED_NAME, "value"), PLANT_ID, role="admin")
+    def remove(_clicks: int, typed_name: str, plant_id: int) -> None:
+        remove_plant(workspace, actor(), plant_id, typed_name)
+        toast(f"{typed_name} is being removed.")
+        go_to("/")
+
+    _register_tags(site, training.refresh)
+
+
+def _register_tags(site: Site, show_training: Callable[[], None]) -> None:
+    workspace = site.service.workspace
+    view = State(tag_list.SEARCH, "value"), State(tag_list.SHOWN_PAGE, "data"), PLANT_ID
+
+    def listing(search: str | None, number: int, plant_id: int) -> Any:
+        found = tags.find_tags(workspace, plant_id, search or "")
+        return tag_list.listing(workspace.store.get(Plant, plant_id), found, number)
+
+    @site.callback(
+        Output(tag_list.LIST, "children"),
+        Input(tag_list.SEARCH, "value"),
+        Input({"type": tag_list.PAGE, "page": ALL}, "n_clicks"),
+        PLANT_ID,
+        role="expert",
+    )
+    def show(search: str | None, _clicks: list[int], plant_id: int) -> Any:
+        return listing(search, 0 if ctx.triggered_id == tag_list.SEARCH else clicked()["page"], plant_id)
+
+    @site.callback(
+        Input({"type": tag_list.SAVE, "tag": MATCH}, "n_clicks"),
+        *(State({"type": kind, "tag": MATCH}, "value") for kind in tag_list.FIELDS),
+        *view,
+        role="expert",
+    )
+    def save(
+        _clicks: int, name: str, unit: str, description: str, search: str, number: int, plant_id: int
+    ) -> None:
+        info = TagInfo(name, unit, description)
+        if (tag_id := clicked()["tag"]) == tag_list.NEW:
+            tags.add_tag(workspace, actor(), plant_id, info)
+            for kind in tag_list.FIELDS:
+                set_props({"type": kind, "tag": tag_id}, {"value": ""})
+        else:
+            tags.edit_tag(workspace, actor(), plant_id, tag_id, info)
+        toast(f"The tag {name} is saved.")
+        set_props(tag_list.LIST, {"children": listing(search, number, plant_id)})
+
+    @site.callback(Input({"type": tag_list.DROP, "tag": ALL, "drop": ALL}, "n_clicks"), *view, role="expert")
+    def drop(_clicks: list[int], search: str, number: int, plant_id: int) -> None:
+        asked = clicked()
+        tags.set_dropped(workspace, actor(), plant_id, [asked["tag"]], bool(asked["drop"]))
+        toast("The tag is dropped." if asked["drop"] else "The tag is watched again.")
+        set_props(tag_list.LIST, {"children": listing(search, number, plant_id)})
+        show_training()

@@ -1,0 +1,1 @@
+"""What every page stands on: roles, routing, polling and feedback."""

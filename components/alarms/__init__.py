@@ -1,0 +1,1 @@
+"""The alarm banner, and the Alarms and Notifications pages."""

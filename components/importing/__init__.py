@@ -1,0 +1,1 @@
+"""Adding plants and recordings from files, archives and public data sets."""

@@ -1,0 +1,191 @@
+"""One model version: what it was trained on, how the training went, and how well it scores."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from dash import html
+
+from plantwatch.components.models.models import standing
+from plantwatch.components.shared.figures import Figure, chart, confusion_matrix, graph
+from plantwatch.components.shared.formats import MISSING, count, duration, moment, percent, zone_name
+from plantwatch.components.shared.widgets import grid, hint, notice, panel, row, stat, table
+from plantwatch.core.service.plants.classes import Catalogue
+from plantwatch.core.store.schema import ModelVersion, Plant
+
+Report = Mapping[str, Any]
+CHART_HEIGHT = 220
+LEGEND_LETTERS = 18
+
+
+def report(
+    plant: Plant, catalogue: Catalogue, version: ModelVersion, recordings: Mapping[int, str]
+) -> list[Any]:
+    found = version.report
+    # A rename carries over. A merge does not, because this model tells the two apart.
+    names = {name: catalogue.by_id[class_id].name for name, class_id in version.class_ids.items()}
+    matrices = [
+        panel(
+            title, confusion_matrix([names.get(c, c) for c in found[key]["classes"]], found[key]["confusion"])
+        )
+        for key, title in (
+            ("test", "Confusion on held-out samples"),
+            ("train", "Confusion on training samples"),
+        )
+        if key in found
+    ]
+    curves = [_roc(found["test"], names)] if found.get("test", {}).get("roc") else []
+    return [
+        panel(
+            row(f"Model {version.version}", standing(plant, version)),
+            version.held and notice(f"It did not go live by itself. {version.held}", "problem"),
+            _figures(plant, version),
+        ),
+        grid(_by_class(found, names), curves, least_rem=26),
+        grid(matrices, least_rem=26) if matrices else None,
+        grid(_learning(found.get("classifier") or {}), _neighbours(found), least_rem=22),
+        _sources(plant, version, recordings),
+    ]
+
+
+def _figures(plant: Plant, version: ModelVersion) -> html.Div:
+    found = version.report
+    test, classifier = found.get("test", {}), found.get("classifier") or {}
+    if "stages" in classifier:
+        shape = ("Cascade", count(len(classifier["stages"]), "question"))
+    elif "hidden" in classifier:
+        shape = ("Network", f"{' + '.join(map(str, classifier['hidden']))} hidden units")
+    else:
+        shape = (MISSING, "One class needs none") if len(found["rows"]) == 1 else (MISSING, "")
+    return grid(
+        stat("Macro-F1", f"{test['macro_f1']:.3f}" if test else MISSING, "on held-out samples"),
+        stat("Accuracy", percent(test.get("accuracy"), 1), "on held-out samples"),
+        stat(
+            "Trained on",
+            f"{sum(found['rows'].values()):,}",
+            f"samples of {count(len(version.tag_ids), 'tag')}",
+        ),
+        stat("Classifier", *shape),
+        stat("Training took", duration(found["seconds"]), moment(version.trained_at, plant.zone or "UTC")),
+        least_rem=9,
+    )
+
+
+def _by_class(found: Report, names: Mapping[str, str]) -> html.Section:
+    test = found.get("test", {"classes": []})
+
+    def line(name: str, rows: int) -> list[str]:
+        scores = [MISSING] * 3
+        if name in test["classes"] and any(test["confusion"][place := test["classes"].index(name)]):
+            scores = [f"{test[key][place]:.3f}" for key in ("precision", "recall", "f1")]
+        return [names.get(name, name), f"{rows:,}", *scores]
+
+    columns = ["Class", "Labelled", "Precision", "Recall", "F1"]
+    lines = [line(*pair) for pair in found["rows"].items()]
+    return panel("Scores by class, on held-out samples", table(columns, lines, range(1, 5)), flush=True)
+
+
+def _roc(test: Report, names: Mapping[str, str]) -> html.Section:
+    def legend(name: str) -> str:
+        return name if len(name) <= LEGEND_LETTERS else f"{name[: LEGEND_LETTERS - 1]}…"
+
+    curves = [
+        {
+            "name": f"{legend(names.get(name, name))} ({curve['auc']:.3f})",
+            "x": curve["fpr"],
+            "y": curve["tpr"],
+        }
+        for name, curve in test["roc"].items()
+    ]
+    drawn = chart("line", curves, "False positive rate", "True positive rate")
+    drawn["layout"]["xaxis"]["range"] = [-0.02, 1.02]
+    drawn["layout"]["legend"] = {"orientation": "v", "x": 1.02, "y": 1, "yanchor": "top"}
+    height = max(CHART_HEIGHT, 60 + 20 * len(curves))
+    return _chart_panel("ROC curves and their areas, each class against the rest", drawn, height=height)
+
+
+def _learning(classifier: Report) -> list[html.Section]:
+    """A cascade has a learner, and so a curve, for each question."""
+    learners = classifier.get("stages", {"": classifier})
+
+    def curves(key: str, name: str) -> list[dict[str, Any]]:
+        return [_numbered(stage or name, own[key]) for stage, own in learners.items() if own.get(key)]
+
+    panels = []
+    if search := curves("search", "Best so far"):
+        drawn = _marked(chart("line", search, "Generation", "Best objective"))
+        panels.append(
+            _chart_panel(
+                "Search for the network's size", drawn, "By differential evolution. Lower is better."
+            )
+        )
+    if tried := classifier.get("tried"):
+        sizes = {
+            "name": "Tried",
+            "x": [sum(t["hidden"]) for t in tried],
+            "y": [t["objective"] for t in tried],
+        }
+        drawn = _marked(chart("scatter", [sizes], "Hidden units", "Objective"))
+        panels.append(_chart_panel("Sizes tried", drawn, "Each was trained once."))
+    held_out = [] if "stages" in classifier else curves("validation_loss", "Validation")
+    if loss := curves("loss", "Training") + held_out:
+        panels.append(_chart_panel("Loss", chart("line", loss, "Epoch", "Cross-entropy")))
+    return panels
+
+
+def _neighbours(found: Report) -> html.Section | None:
+    if not (sweep := found.get("neighbours")):
+        return None
+    drawn = chart(
+        "line",
+        [{"name": "AUROC", "x": sweep["tried"], "y": sweep["scores"]}],
+        "Neighbours",
+        "AUROC",
+    )
+    return _chart_panel(
+        "Neighbours of the novelty gate",
+        _marked(drawn),
+        f"{sweep['chosen']} were chosen. The score is for telling known samples from shuffled ones.",
+    )
+
+
+def _sources(plant: Plant, version: ModelVersion, recordings: Mapping[int, str]) -> html.Section:
+    ranges: dict[int, list[tuple[float, float]]] = {}
+    for recording_id, start, end in version.trained_on:
+        ranges.setdefault(recording_id, []).append((start, end))
+    lines = [
+        [
+            recordings.get(recording_id, "A recording that has been removed"),
+            moment(own[0][0], plant.zone, named=False),
+            moment(own[-1][1], plant.zone, named=False),
+            duration(sum(end - start + plant.period_s for start, end in own)),
+        ]
+        for recording_id, own in reversed(ranges.items())
+    ]
+    columns = ["Recording", f"From ({zone_name(plant.zone)})", "To", "Labelled time"]
+    unwatched = ", ".join(tag.name for tag in plant.tags if tag.id not in version.tag_ids)
+    return panel(
+        f"Trained on {count(len(lines), 'recording')}",
+        unwatched and html.Div(f"It does not watch {unwatched}.", className="review-note"),
+        html.Div(table(columns, lines, numeric=[3]), className="review-tall"),
+        flush=True,
+    )
+
+
+def _numbered(name: str, values: Sequence[float]) -> dict[str, Any]:
+    return {"name": name, "x": list(range(1, len(values) + 1)), "y": values}
+
+
+def _marked(drawn: Figure) -> Figure:
+    """For scores from 0 up at whole numbers, where a single point or a flat line must show too."""
+    steps = sorted({x for trace in drawn["data"] for x in trace["x"]})
+    highest = max(y for trace in drawn["data"] for y in trace["y"])
+    drawn["layout"]["yaxis"]["range"] = [-0.05 * (highest or 1), 1.15 * (highest or 1)]
+    if len(steps) <= 12:
+        drawn["layout"]["xaxis"]["tickvals"] = steps
+        for trace in drawn["data"]:
+            trace["mode"] = trace["mode"].replace("lines", "lines+markers")
+    return drawn
+
+
+def _chart_panel(title: str, drawn: Figure, note: str = "", height: int = CHART_HEIGHT) -> html.Section:
+    return panel(title, graph(drawn, title, height, tools=False), note and hint(note))

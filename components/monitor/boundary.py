@@ -1,0 +1,104 @@
+"""The novelty gate, seen in two dimensions."""
+
+from typing import Any
+
+import numpy as np
+from dash import html
+
+from plantwatch.components.shared.badges import LOOKS
+from plantwatch.components.shared.figures import SERIES, Figure, figure, plain, tint
+from plantwatch.components.shared.widgets import attributes
+from plantwatch.core.detection.monitor import Monitor
+from plantwatch.core.detection.view import Boundary
+from plantwatch.core.states import NORMAL, RECOVERING
+
+GLYPHS = {"normal": "●", "recovering": "○", "fault": "▲", "attack": "◆", "unknown": "✖"}
+"""The kinds of arriving samples, each with a character like its marker."""
+NAME_ROOM = (0.2, 0.06)
+"""What the name of a class takes of the width and the height."""
+
+
+def boundary_figure(monitor: Monitor) -> Figure:
+    """The known region and its classes. The browser fills each trace whose `meta` names a kind."""
+    view, grey = monitor.boundary(), LOOKS["normal"].colour
+    region = {
+        "type": "contour",
+        "x": _rounded(view.x),
+        "y": _rounded(view.y),
+        "z": _rounded(np.log(np.clip(view.novelty, 0.1, 10))),
+        "contours": {"type": "constraint", "operation": ">", "value": 0},  # Plotly shades where it fails
+        "fillcolor": tint(grey, 0.14),
+        "line": {"color": grey, "width": 1.2, "dash": "dot"},
+        "hoverinfo": "skip",
+    }
+    taught = {
+        "type": "scatter",
+        "mode": "markers",
+        "x": _rounded(view.points[:, 0]),
+        "y": _rounded(view.points[:, 1]),
+        "marker": {"size": 2.5, "color": tint(grey, 0.55)},
+        "hoverinfo": "skip",
+    }
+    return figure(
+        [region, taught, *map(_arriving, GLYPHS)],
+        xaxis=_axis(view.axis_titles[0], view.x),
+        yaxis=_axis(view.axis_titles[1], view.y),
+        annotations=_names(view),
+        showlegend=False,
+    )
+
+
+def boundary_legend() -> html.Div:
+    keys = [
+        html.Span(
+            [html.Span(glyph, style={"color": _colour(kind)}, **attributes(aria_hidden="true")), f" {kind}"]
+        )
+        for kind, glyph in GLYPHS.items()
+    ]
+    return html.Div(keys, className="monitor-legend")
+
+
+def _colour(kind: str) -> str:
+    """Arriving normal samples must stand out from the grey ones that were taught."""
+    return SERIES[0] if kind == NORMAL else LOOKS[kind].colour
+
+
+def _arriving(kind: str) -> dict[str, Any]:
+    shape = LOOKS[kind].marker
+    marker = {"symbol": shape, "color": _colour(kind), "line": {"width": int(shape.endswith("-open"))}}
+    return {
+        "type": "scatter",
+        "mode": "markers",
+        "name": kind,
+        "meta": kind,
+        "marker": marker,
+        "hoverinfo": "text",
+        "cliponaxis": False,
+    }
+
+
+def _names(view: Boundary) -> list[dict[str, Any]]:
+    """Each class at its middle, normal first, unless that would cover another name."""
+    labels, room = np.array(view.point_labels), np.multiply(NAME_ROOM, [np.ptp(view.x), np.ptp(view.y)])
+    placed: dict[str, Any] = {}
+    for name in sorted(set(view.point_labels) - {RECOVERING}, key=lambda name: (name != NORMAL, name)):
+        middle = np.median(view.points[labels == name], axis=0)
+        if not any((abs(middle - other) < room).all() for other in placed.values()):
+            placed[name] = middle
+    style = {"showarrow": False, "yshift": 18, "font": {"size": 10}}
+    return [{"x": float(x), "y": float(y), "text": plain(name), **style} for name, (x, y) in placed.items()]
+
+
+def _axis(title: str, grid: Any) -> dict[str, Any]:
+    return {
+        "title": {"text": plain(title), "font": {"size": 11}},
+        "range": [float(grid[0]), float(grid[-1])],
+        "fixedrange": True,
+        "showticklabels": False,
+        "showgrid": False,
+        "ticks": "",
+    }
+
+
+def _rounded(values: Any) -> list[Any]:
+    return np.round(np.asarray(values, float), 3).tolist()

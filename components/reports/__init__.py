@@ -1,0 +1,1 @@
+"""The Reports page, and the reports themselves."""

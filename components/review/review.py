@@ -1,0 +1,97 @@
+"""The Review page: the cards that wait for an expert, the open one, and the latest verdicts."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from dash import dcc, html
+
+from plantwatch.components.history.classes import undo_button
+from plantwatch.components.shared.badges import pill, state_badge
+from plantwatch.components.shared.event import class_badge, length, telling_tags
+from plantwatch.components.shared.formats import count, moment
+from plantwatch.components.shared.widgets import attributes, empty_state, hint, link_button, panel, row, stack
+from plantwatch.core.service.plants.classes import Catalogue
+from plantwatch.core.service.review.review import Member, OpenCard
+from plantwatch.core.states import UNKNOWN
+from plantwatch.core.store.schema import Event, Plant, Verdict
+
+IDLE = "review-idle"
+"""True while no card is open, so that the first to appear may open by itself."""
+
+
+def layout(plant: Plant, cards: Any, training: Any, verdicts: Any, bench: Any) -> html.Div:
+    nothing = empty_state(
+        "Nothing to review",
+        "When the plant does something that the model has never seen, a card appears here.",
+        link_button("Watch the plant", f"/plants/{plant.id}"),
+        "check-lg",
+    )
+    queue = stack(training, cards, verdicts)
+    return html.Div(
+        [dcc.Store(IDLE, data=bench is None), queue, bench or panel(None, nothing)], className="review"
+    )
+
+
+def cards(
+    plant: Plant,
+    waiting: Sequence[tuple[OpenCard, Sequence[Member]]],
+    shown: Sequence[Event],
+    open_id: int | None,
+) -> html.Section:
+    """`shown` has the latest event of each of the first cards. The event `open_id` is on the open one."""
+
+    def entry(card: OpenCard, events: Sequence[Member], latest: Event) -> html.Li:
+        marks = [
+            pill(count(len(events), "event")) if len(events) > 1 else None,
+            pill("not sure") if card.unsure else None,
+        ]
+        words = [
+            row(state_badge(UNKNOWN), marks),
+            html.Strong(telling_tags(plant, latest)),
+            hint(f"{moment(latest.start, plant.zone)} · {length(plant, latest)}"),
+        ]
+        is_open = any(event.id == open_id for event in events)
+        return html.Li(
+            dcc.Link(words, f"/plants/{plant.id}/review?event={latest.id}"),
+            className="review-card",
+            **attributes(aria_current="true" if is_open else None),
+        )
+
+    rest = len(waiting) - len(shown)
+    return panel(
+        "To review",
+        html.Ul(
+            [entry(*card, latest) for card, latest in zip(waiting, shown, strict=False)],
+            className="review-list review-cards",
+        ),
+        None if waiting else html.Div("No cards.", className="review-note"),
+        html.Div(f"And {rest:,} more.", className="review-note") if rest > 0 else None,
+        actions=pill(f"{len(waiting):,}", strong=bool(waiting)),
+        flush=True,
+    )
+
+
+def verdicts(
+    plant: Plant, catalogue: Catalogue, given: Sequence[Verdict], *, may_undo: bool, own: bool = False
+) -> Any:
+    """`own`: the one verdict of the event whose page this is."""
+
+    def entry(verdict: Verdict) -> html.Li:
+        state = catalogue[verdict.class_id]
+        words: list[Any] = [
+            class_badge(state),
+            f" {verdict.actor}",
+            hint(moment(verdict.given_at, plant.zone or "UTC")),
+        ]
+        undo = undo_button(verdict.id, state.name, reload=own) if may_undo else None
+        return html.Li(
+            [html.Div(words), pill("undone") if verdict.undone else undo], className="review-verdict"
+        )
+
+    if not given:
+        return None
+    return panel(
+        "Its verdict" if own else "Latest verdicts",
+        html.Ul([entry(verdict) for verdict in given], className="review-list"),
+        flush=True,
+    )

@@ -1,0 +1,178 @@
+"""Setting up a live source: the connection, what the source offers, and the tags that it feeds."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import dash_bootstrap_components as dbc
+from dash import dcc, html
+
+from plantwatch.components.settings.settings import PAGE_CLASS, zone_select
+from plantwatch.components.shared.widgets import (
+    button,
+    facts,
+    field,
+    grid,
+    hint,
+    link_button,
+    notice,
+    panel,
+    row,
+    stack,
+)
+from plantwatch.core.sources.certificates import Certificate, read_certificates
+from plantwatch.core.sources.live import KINDS, Probe
+from plantwatch.core.store.schema import Plant
+
+KIND, URL, USER, PASSWORD, CA, UNENCRYPTED, HOLD, TIME_FIELD, FILTER = (
+    f"source-{x}"
+    for x in ("kind", "url", "user", "password", "ca", "unencrypted", "hold", "time-field", "filter")
+)
+FORM, TARGET, PINNED, OFFERED, PIN_VIEW, PIN, TEST, RESULT = (
+    f"source-{x}" for x in ("form", "target", "pinned", "offered", "pin-view", "pin", "test", "result")
+)
+NAME, PERIOD, ZONE, DROP_OTHERS, CONNECT = (
+    f"source-{x}" for x in ("name", "period", "zone", "drop-others", "connect")
+)
+TESTING, CONNECTING = "source-testing", "source-connecting"
+CERTIFICATE_PATH = "/opcua/client-certificate.<any(der, pem):encoding>"
+_CA_HINT = "Paste it if this machine does not trust the broker's certificate already."
+_HOLD_HINT = "Usually left empty. Set it for MQTT topics that are sent only on change."
+
+
+def layout(plant: Plant | None, saved: Mapping[str, Any], signals: Any, wires: Any) -> html.Div:
+    """For a new plant, or for that one. `saved` has its source's settings, which hold no secret."""
+    kind = saved.get("kind", "opcua")
+    return html.Div(
+        [
+            dcc.Store(TARGET, data=plant.id if plant else None),
+            html.Div([_connection(plant, saved, kind), signals], className="source-columns"),
+            wires,
+            _conclusion(plant),
+        ],
+        id=FORM,
+        className=form_class(kind),
+    )
+
+
+def form_class(kind: str) -> str:
+    """assets/css/settings.css hides what belongs to the other kind."""
+    return f"{PAGE_CLASS} source-is-{'mqtt' if kind == 'mqtt' else 'opcua'}"
+
+
+def pin_view(pem: str) -> Any:
+    if not pem:
+        return hint("No certificate is pinned yet. A test fetches the server's.")
+    unpin = button("Unpin", {"type": PIN, "pin": False}, "quiet")
+    return html.Details(
+        [html.Summary("The server's certificate is pinned"), _facts(read_certificates(pem)[0]), unpin]
+    )
+
+
+def result(probe: Probe) -> Any:
+    if probe.connected or probe.certificate is None:
+        return notice(probe.message, "done")
+    advice = hint("No user name or password has been sent.")
+    pin = button("Pin this certificate", {"type": PIN, "pin": True}, "primary", "lock")
+    return stack(notice(probe.message), _facts(probe.certificate), advice, pin)
+
+
+def _facts(certificate: Certificate) -> html.Dl:
+    return facts(
+        [
+            ("Subject", certificate.subject),
+            ("SHA-256", html.Code(certificate.fingerprint)),
+            ("SHA-1", html.Code(certificate.thumbprint)),
+            ("Expires", certificate.expires),
+        ]
+    )
+
+
+def _connection(plant: Plant | None, saved: Mapping[str, Any], kind: str) -> html.Section:
+    def entry(id: str, setting: str, **options: Any) -> dbc.Input:
+        return dbc.Input(id=id, value=saved.get(setting) or "", autoComplete="off", **options)
+
+    kinds = dbc.RadioItems(
+        [{"label": label, "value": key} for key, label in KINDS.items()], kind, id=KIND, inline=True
+    )
+    stored = bool(plant and plant.secrets and plant.secrets.get("password"))
+    password = dbc.Input(
+        id=PASSWORD, type="password", autoComplete="new-password", placeholder="Unchanged" if stored else None
+    )
+    pinned, authority = (saved.get("certificate", "") if kind == own else "" for own in ("opcua", "mqtt"))
+    ours = [html.A(form.upper(), href=f"/opcua/client-certificate.{form}") for form in ("der", "pem")]
+    further = stack(
+        _only(
+            "mqtt",
+            field("Certificate authority (PEM)", dbc.Textarea(id=CA, value=authority, rows=3), _CA_HINT),
+        ),
+        _only(
+            "mqtt", field("Timestamp field", entry(TIME_FIELD, "time_field"), "If it has an unusual name.")
+        ),
+        field("Hold a value for at most (s)", entry(HOLD, "hold_s", type="number", step="any"), _HOLD_HINT),
+    )
+    examples = [
+        _only("opcua", "Such as opc.tcp://host:4840"),
+        _only("mqtt", "Such as mqtts://host:8883, or mqtt://host:1883"),
+    ]
+    return panel(
+        "1. Connection",
+        html.Div(kinds, role="radiogroup", title="Protocol"),
+        field("URL", entry(URL, "url"), examples),
+        grid(
+            field("User", entry(USER, "username", placeholder="Anonymous")),
+            field("Password", password),
+            least_rem=9,
+        ),
+        _only(
+            "opcua",
+            html.Div(pin_view(pinned), id=PIN_VIEW),
+            hint(
+                [
+                    "Most servers must be told to trust Plantwatch's certificate: ",
+                    ours[0],
+                    " or ",
+                    ours[1],
+                    ".",
+                ]
+            ),
+        ),
+        _only("mqtt", field("Topics to listen to", dbc.Input(id=FILTER, value="#", autoComplete="off"))),
+        dbc.Checkbox(
+            UNENCRYPTED, label="Allow an unencrypted connection", value=bool(saved.get("allow_unencrypted"))
+        ),
+        html.Details([html.Summary("More settings"), further]),
+        row(button("Test the connection", TEST, "primary", "broadcast"), _busy(TESTING)),
+        html.Div(id=RESULT, role="status"),
+        dcc.Store(PINNED, data=pinned),
+        dcc.Store(OFFERED),
+    )
+
+
+def _conclusion(plant: Plant | None) -> html.Section:
+    """Both forms have all of the fields, so that one callback serves them."""
+    period = dbc.Input(id=PERIOD, type="number", value=1, step="any")
+    new = row(
+        field("Plant name", dbc.Input(id=NAME, autoComplete="off")),
+        field("Period (s)", period),
+        field("Time zone", zone_select(ZONE, "UTC")),
+    )
+    dropping = dbc.Checkbox(DROP_OTHERS, label="Drop the tags that have no signal, and retrain", value=False)
+    text = "One row is stored and judged each period. It cannot be changed later."
+    if plant:
+        text = f"One row is stored and judged every {plant.period_s:g} s, as in the plant's history."
+    back = link_button("Cancel", f"/plants/{plant.id}/settings" if plant else "/plants/new", "quiet")
+    return panel(
+        "4. Connect",
+        html.Div(new, hidden=bool(plant)),
+        html.Div(dropping, hidden=not plant),
+        hint(f"{text} Plantwatch only reads: it never writes to the plant."),
+        row(button("Connect" if plant else "Start recording", CONNECT, "primary"), back, _busy(CONNECTING)),
+    )
+
+
+def _busy(id: str) -> html.Span:
+    return html.Span("Connecting…", id=id, className="pw-hint", role="status", hidden=True)
+
+
+def _only(kind: str, *content: Any) -> html.Div:
+    return html.Div(list(content), className=f"source-{kind}")

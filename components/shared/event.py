@@ -1,0 +1,193 @@
+"""One event in words and figures: what it was, why it was raised, and any sign of tampering."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from dash import dcc, html
+
+from plantwatch.components.shared.badges import LOOKS, mode_badge, state_badge
+from plantwatch.components.shared.figures import Figure, graph
+from plantwatch.components.shared.formats import duration, moment, number, percent
+from plantwatch.components.shared.trends import StateSpan, Trend, trends, trends_height
+from plantwatch.components.shared.widgets import facts, grid, hint, icon, notice, progress_bar, stack, table
+from plantwatch.core.samples import Block
+from plantwatch.core.service.plants.classes import TROUBLE, Catalogue
+from plantwatch.core.service.review.event_detail import EventDetail, Reason, Tampering
+from plantwatch.core.states import UNKNOWN
+from plantwatch.core.store.schema import Event, Plant, PlantClass
+
+TAMPERED_TAGS_SHOWN = 3
+
+
+def class_badge(state: PlantClass | None) -> html.Span:
+    return state_badge(state.kind, state.name) if state else state_badge(UNKNOWN)
+
+
+def event_badge(catalogue: Catalogue, event: Event) -> html.Span:
+    """Process data cannot prove intent, so an attack is not stated as one until an expert has said so."""
+    state = catalogue[event.named_id] if event.named_id else None
+    if state and state.kind == "attack" and not event.verdict:
+        return state_badge(state.kind, f"consistent with {state.name}")
+    return class_badge(state)
+
+
+def event_link(event_id: int, *, new_tab: bool = False) -> dcc.Link:
+    return dcc.Link(f"Event {event_id}", f"/events/{event_id}", target="_blank" if new_tab else None)
+
+
+def length(plant: Plant, event: Event) -> str:
+    return duration(event.end - event.start + plant.period_s) + (", going on" if event.open else "")
+
+
+def telling_tags(plant: Plant, event: Event) -> str:
+    names = {tag.id: tag.name for tag in plant.tags}
+    return ", ".join([names[item["tag_id"]] for item in event.evidence or () if item["tag_id"] in names][:3])
+
+
+def event_facts(detail: EventDetail) -> html.Dl:
+    plant, event, catalogue = detail.plant, detail.event, detail.catalogue
+    state, verdict = catalogue[event.named_id] if event.named_id else None, event.verdict
+    diagnosis = catalogue.name(event.class_id)
+    pairs = [
+        ("Began", moment(event.start, plant.zone)),
+        ("Lasted", length(plant, event)),
+        ("Raised after", duration(event.raised - event.start)),
+        ("Data", [mode_badge(event.origin), hint(detail.recording.name)]),
+        (
+            "The model said",
+            f"{diagnosis} ({percent(event.confidence)} sure)" if event.class_id else diagnosis,
+        ),
+        ("Named by", verdict and f"{verdict.actor}, {moment(verdict.given_at, plant.zone or 'UTC')}"),
+        ("Priority", state and state.kind in TROUBLE and state.priority),
+        ("Technique", state and state.technique),
+        ("What to do", state and state.advice),
+    ]
+    return facts((name, value) for name, value in pairs if value)
+
+
+def event_trends(detail: EventDetail, tags: int = 4) -> Figure:
+    """The most telling tags against normal and against the closest class. Its first shape is the event."""
+    event, rows, example = detail.event, detail.rows, detail.example
+    shown = [(tag, detail.plant.tag_ids.index(tag.id)) for tag in detail.ranked_tags[:tags]]
+    lines = [
+        Trend(
+            tag.name,
+            tag.unit,
+            rows.values[:, column],
+            detail.normal.get(tag.id),
+            [(f"A case of {detail.closest.name}", example.times, example.values[:, column])]
+            if example and detail.closest
+            else (),
+        )
+        for tag, column in shown
+    ]
+    kind = detail.catalogue[event.named_id].kind if event.named_id else UNKNOWN
+    drawn = trends(rows.times, lines, detail.plant.zone, shaded=[StateSpan(event.start, event.end, kind)])
+    if any(detail.left_out):
+        own = [trace for trace in drawn["data"] if "legendgroup" not in trace]
+        drawn["data"] += [_outliers(trace, detail.left_out, trace is own[0]) for trace in own]
+        drawn["layout"]["showlegend"] = True
+    drawn["layout"]["legend"] = {"x": 1, "xanchor": "right"}
+    return drawn
+
+
+def why(detail: EventDetail, tags: int = 5) -> Any:
+    """The tags behind the event, ranked."""
+
+    def line(reason: Reason) -> list[Any]:
+        tag = reason.tag
+        low, high = detail.normal.get(tag.id, (None, None))
+        return [
+            [html.Strong(tag.name), hint(tag.description)],
+            html.Div(
+                [progress_bar(reason.weight, tag.name), percent(reason.weight)], className="review-weight"
+            ),
+            number(reason.seen, tag.unit),
+            [
+                number(reason.expected, tag.unit),
+                None if low is None else hint(f"{number(low)} to {number(high)}"),
+            ],
+        ]
+
+    if not detail.reasons:
+        return html.Div("No evidence was stored for this event.", className="review-note")
+    columns = ["Tag", "Weight", "Seen", "Expected, and normal range"]
+    return table(columns, map(line, detail.reasons[:tags]), numeric=(2, 3))
+
+
+def tampering_sentence(detail: EventDetail, finding: Tampering) -> str:
+    zone, verdict = detail.plant.zone, detail.event.verdict
+    tags = ", ".join(tag.name for tag in finding.tags[:8]) + (" and more" if len(finding.tags) > 8 else "")
+    lasting = duration(finding.end - finding.start + detail.plant.period_s)
+    when = f"For {lasting} from {moment(finding.start, zone)}"
+    if finding.original_start is None:
+        seen = f"{when}, {tags} stood still, far longer than in normal operation."
+        suspicion = "a blocked signal or a failed instrument"
+    else:
+        earlier = duration(finding.start - finding.original_start)
+        seen = f"{when}, {tags} repeated the readings of {earlier} earlier, noise included."
+        suspicion = "a replay attack"
+    if verdict and detail.catalogue[verdict.class_id].kind == "attack":
+        return f"{seen} {verdict.actor} confirmed this event as an attack."
+    return f"{seen} This is consistent with {suspicion}."
+
+
+def tampering(detail: EventDetail) -> Any:
+    if not detail.tampering:
+        if not len(detail.rows):
+            return hint("Its samples are no longer stored, so they cannot be checked.")
+        return hint([icon("check-lg"), " No tag stood still, and no stretch repeats an earlier one."])
+    return stack([part for finding in detail.tampering for part in _finding(detail, finding)])
+
+
+def _finding(detail: EventDetail, finding: Tampering) -> list[Any]:
+    def plot(title: str, rows: Block, start: float, others: Sequence[tuple[str, Block]] = ()) -> html.Div:
+        lines = [
+            Trend(
+                tag.name, tag.unit, rows.values[:, i], None, [(n, b.times, b.values[:, i]) for n, b in others]
+            )
+            for i, tag in enumerate(finding.tags[:TAMPERED_TAGS_SHOWN])
+        ]
+        marked = [
+            StateSpan(
+                start, start + finding.end - finding.start, "attack" if start == finding.start else "normal"
+            )
+        ]
+        drawn = trends(rows.times, lines, detail.plant.zone, shaded=marked)
+        drawn["layout"] |= {"legend": {"x": 1, "xanchor": "right"}, "margin": {"t": 40}}
+        if finding.original is not None:  # both to one scale, on which the noise shows
+            for i, values in enumerate(
+                finding.rows.between(finding.start, finding.end).values.T[: len(lines)]
+            ):
+                low, high = float(np.nanmin(values)), float(np.nanmax(values))
+                drawn["layout"][f"yaxis{i + 1 if i else ''}"]["range"] = [
+                    1.3 * low - 0.3 * high,
+                    1.3 * high - 0.3 * low,
+                ]
+        return html.Div([html.H3(title), graph(drawn, title, trends_height(len(lines)))])
+
+    if finding.original is None or finding.original_start is None:
+        plots = [plot("The standstill", finding.rows, finding.start)]
+    else:
+        times = finding.original.times - (finding.start - finding.original_start)
+        plots = [
+            plot("The original", Block(times, finding.original.values), finding.original_start),
+            plot("The repeat", finding.rows, finding.start, [("The original", finding.original)]),
+        ]
+    return [notice(tampering_sentence(detail, finding), "problem"), grid(plots, least_rem=18)]
+
+
+def _outliers(line: dict[str, Any], left_out: list[bool], in_legend: bool) -> dict[str, Any]:
+    return {
+        "type": "scatter",
+        "mode": "markers",
+        "name": f"Left out as outliers ({sum(left_out)})",
+        "x": np.array(line["x"])[left_out].tolist(),
+        "y": np.array(line["y"])[left_out].tolist(),
+        "yaxis": line["yaxis"],
+        "marker": {"symbol": "x", "size": 7, "color": LOOKS["bad data"].colour},
+        "hoverinfo": "name",
+        "legendgroup": "left out",
+        "showlegend": in_legend,
+    }

@@ -1,1 +1,0 @@
-"""Questions about stored or running data: backtests, control loops, shifts and experiments."""

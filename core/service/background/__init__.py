@@ -1,1 +1,0 @@
-"""The queue of jobs, and the worker processes that run them."""

@@ -1,0 +1,197 @@
+"""What a backtest of a stored recording may know: its answers, and a model that has not seen them."""
+
+import hashlib
+from dataclasses import astuple, dataclass, replace
+from typing import Any
+
+import numpy as np
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from plantwatch.core.detection.backtest import EXCUSED, Mask
+from plantwatch.core.detection.periods import Period
+from plantwatch.core.errors import InputError
+from plantwatch.core.progress import Progress
+from plantwatch.core.samples import Block
+from plantwatch.core.service.jobs import jobs
+from plantwatch.core.service.models import models, training
+from plantwatch.core.service.models.models import PlantModel
+from plantwatch.core.service.plants.classes import IGNORED, TROUBLE, Catalogue
+from plantwatch.core.service.plants.labels import LabelSpan, paint, standing_spans
+from plantwatch.core.service.plants.stretches import stretches
+from plantwatch.core.service.recordings import recordings
+from plantwatch.core.service.workspace import Workspace
+from plantwatch.core.states import NORMAL, RECOVERING
+from plantwatch.core.store import samples
+from plantwatch.core.store.schema import Job, Plant, Recording
+
+BACKTEST, BLIND_SPOTS = "backtest", "blind_spots"
+COMPARED_ROWS = 50
+LEAST_UNLABELLED = 0.05
+"""With less unlabelled time than this share of the normal time, half of the latter is held back."""
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """The model to test, and how it differs from the live one."""
+
+    model: PlantModel
+    withheld_events: bool = False
+    withheld_normal: bool = False
+
+
+class Exam:
+    """One recording's answers: its labels over the file's own, and what the plant's other labels teach."""
+
+    def __init__(self, workspace: Workspace, plant_id: int, recording_id: int) -> None:
+        self._workspace = workspace
+        self.plant, self.recording = (
+            workspace.store.get(Plant, plant_id),
+            recordings.get(workspace, plant_id, recording_id),
+        )
+        self.start, self.end = recordings.extent(self.recording)
+        with workspace.store.read() as db:
+            self.catalogue, self._spans = Catalogue(db, plant_id), standing_spans(db, plant_id)
+            self._same = _same_time(db, self.plant, self.recording)
+            from_file = recordings.truth_periods(db, self.plant, recording_id)
+        self._own = [span for span in self._spans if self._is_here(span.recording_id, span.start, span.end)]
+        labelled = [Period(span.start, span.end, self._truth(span)) for span in _whole_events(self._own)]
+        self.explained = [p for p in labelled if p.name not in (NORMAL, RECOVERING)]
+        """What the user has labelled as an event, or as to be ignored."""
+        periods = [*map(self._renamed, from_file), *labelled]
+        self._names = np.array([None, *(period.name for period in periods)], object)
+        self._answers = [
+            LabelSpan(recording_id, p.start, p.end, number) for number, p in enumerate(periods, 1)
+        ]
+        self._bounds = np.array([[p.start, p.end] for p in periods]).reshape(-1, 2)
+
+    def answers(self, block: Block, model: PlantModel) -> tuple[np.ndarray, Mask, Mask]:
+        """For each row: what was true, whether the model was trained on it, and whether the plant stood."""
+        near = (self._bounds[:, 0] <= block.times[-1]) & (self._bounds[:, 1] >= block.times[0])
+        truth = self._names[paint(block.times, [self._answers[i] for i in np.flatnonzero(near)])]
+        stopped = np.zeros(len(block), bool)
+        for rows, running in stretches(self.plant, block):
+            stopped[rows] = not running
+        return truth, paint(block.times, self._seen_by(model)) > 0, stopped
+
+    def candidate(self, progress: Progress) -> Candidate:
+        """The live model if it is up to date and has seen none of the answers, or else a new one."""
+        events = [span for span in self._own if self.catalogue[span.class_id].kind in (*TROUBLE, RECOVERING)]
+        later_normal = self._later_normal()
+        live = models.live_model(self._workspace, self.plant)
+        retraining = jobs.recent(self._workspace, self.plant.id, ("train",), limit=1)
+        if live and not any(job.state in jobs.UNFINISHED for job in retraining):
+            seen = self._seen_by(live)
+            if not (later_normal or any(overlap(event, taught) for event in events for taught in seen)):
+                return Candidate(live)
+        ignored = self.catalogue.built_in(IGNORED).id
+        hidden = [
+            LabelSpan(recording_id, span.start, span.end, ignored)
+            for span in (*recordings.flattened(self._own), *later_normal)
+            if span in later_normal or self.catalogue[span.class_id].kind != NORMAL
+            for recording_id in self._same
+        ]
+        with self._workspace.store.read() as db:
+            runs = list(training.labelled_runs(db, self.plant, self.catalogue, [*self._spans, *hidden]))
+        model = training.train(self.plant, self.catalogue, runs, None, progress)
+        return Candidate(model, bool(events), bool(later_normal))
+
+    def _later_normal(self) -> list[LabelSpan]:
+        """Where everything is labelled, the time that is held back to count false events on."""
+        flat = recordings.flattened(self._own)
+        normal = [span for span in flat if self.catalogue[span.class_id].kind == NORMAL]
+        elapsed = np.cumsum([span.end - span.start for span in normal])
+        unlabelled_s = self.end - self.start - sum(s.end - s.start + self.plant.period_s for s in flat)
+        if not normal or unlabelled_s >= LEAST_UNLABELLED * elapsed[-1]:
+            return []
+        middle = int(elapsed.searchsorted(elapsed[-1] / 2))
+        cut = normal[middle].end - float(elapsed[middle] - elapsed[-1] / 2)
+        return [replace(normal[middle], start=cut), *normal[middle + 1 :]]
+
+    def _seen_by(self, model: PlantModel) -> list[LabelSpan]:
+        return [LabelSpan(*taught, class_id=1) for taught in model.trained_on if self._is_here(*taught)]
+
+    def _is_here(self, recording_id: int, start: float, end: float) -> bool:
+        return recording_id in self._same and start <= self.end and end >= self.start
+
+    def _truth(self, span: LabelSpan) -> str:
+        return self.catalogue.taught_as(span.class_id) or EXCUSED
+
+    def _renamed(self, period: Period) -> Period:
+        """An event of the file's that the user has labelled too is one event, under the user's name."""
+        same = [p.name for p in self.explained if p.name != EXCUSED and overlap(p, period)]
+        return replace(period, name=same[-1]) if same and period.name not in (NORMAL, RECOVERING) else period
+
+
+def start(
+    workspace: Workspace, actor: str, plant_id: int, recording_id: int, kind: str, **params: float | None
+) -> int:
+    """Queue a backtest or a blind-spot map, and give the job's id."""
+    recording = recordings.get(workspace, plant_id, recording_id)
+    if not has_normal(workspace, plant_id):
+        raise InputError("Label a stretch of good operation as normal first, on the Data tab.")
+    title = f"{'Backtest' if kind == BACKTEST else 'Blind-spot map'} of {recording.name}"
+    return jobs.submit(workspace, actor, kind, title, plant_id, recording_id=recording_id, **params)
+
+
+def has_normal(workspace: Workspace, plant_id: int) -> bool:
+    with workspace.store.read() as db:
+        known = Catalogue(db, plant_id)
+        return any(known[span.class_id].kind == NORMAL for span in standing_spans(db, plant_id))
+
+
+def latest(workspace: Workspace, plant_id: int, recording_id: int, kind: str) -> Job | None:
+    """The newest job of that kind on a recording that was not cancelled."""
+    tried = select(Job.id, Job.params).where(Job.plant_id == plant_id, Job.kind == kind)
+    with workspace.store.read() as db:
+        newest_first = db.execute(tried.where(Job.state != "cancelled").order_by(Job.id.desc())).all()
+        found = next((job for job in newest_first if job.params["recording_id"] == recording_id), None)
+        return db.get(Job, found.id) if found else None
+
+
+def fingerprint(workspace: Workspace, plant: Plant) -> str:
+    """Changes with every label and setting that a result depends on."""
+    with workspace.store.read() as db:
+        known = Catalogue(db, plant.id)
+        spans = [(*astuple(span), known.taught_as(span.class_id)) for span in standing_spans(db, plant.id)]
+    settings = plant.k, plant.li, plant.false_events_per_week, plant.stopped_tag_id, plant.stopped_below
+    return hashlib.blake2b(repr((spans, settings, plant.tag_ids)).encode(), digest_size=8).hexdigest()
+
+
+def is_outdated(workspace: Workspace, plant: Plant, result: dict[str, Any]) -> bool:
+    return result["basis"] != fingerprint(workspace, plant) or result["model_id"] not in (
+        None,
+        plant.model_id,
+    )
+
+
+def _same_time(db: Session, plant: Plant, recording: Recording) -> set[int]:
+    """The recording and those that hold some of the same history, as two overlapping exports do."""
+    overlapping = Recording.start <= recording.end, Recording.end >= recording.start, Recording.ready
+    same = {recording.id}
+    for other in db.scalars(select(Recording).where(Recording.plant_id == plant.id, *overlapping)).all():
+        start = max(recording.start or 0, other.start or 0)
+        ours, theirs = (
+            samples.read(db, each.id, plant.tag_ids, start, limit=COMPARED_ROWS).values
+            for each in (recording, other)
+        )
+        rows = min(len(ours), len(theirs))
+        difference = ours[:rows] - theirs[:rows]
+        compared = difference[np.isfinite(difference)]
+        if "live" in (recording.kind, other.kind) or (len(compared) and not compared.any()):
+            same.add(other.id)
+    return same
+
+
+def _whole_events(spans: list[LabelSpan]) -> list[LabelSpan]:
+    """The label of an event leaves its outliers out. To a backtest it is one range."""
+    whole: dict[object, LabelSpan] = {}
+    for number, span in enumerate(spans):
+        key = number if span.event_id is None else (span.event_id, span.class_id)
+        other = whole.get(key, span)
+        whole[key] = replace(span, start=min(span.start, other.start), end=max(span.end, other.end))
+    return list(whole.values())
+
+
+def overlap(one: LabelSpan | Period, other: LabelSpan | Period) -> bool:
+    return bool(one.start <= other.end and one.end >= other.start)

@@ -1,0 +1,1 @@
+"""The guided tour, and the demo plants' first history and reset."""

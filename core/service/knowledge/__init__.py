@@ -1,1 +1,0 @@
-"""What is known of a plant: its tags, classes and labels, and the models trained on them."""

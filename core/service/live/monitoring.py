@@ -1,0 +1,229 @@
+"""Keeps a stream running for every plant that has a source, and every replay, and stores what they see."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from threading import RLock
+from typing import Any
+
+from sqlalchemy import select, update
+from sqlalchemy.exc import OperationalError
+
+from plantwatch.core.errors import InputError, StorageError
+from plantwatch.core.samples import Block
+from plantwatch.core.service.live.stream import Stream, Unsaved
+from plantwatch.core.service.models import models
+from plantwatch.core.service.plants import demos
+from plantwatch.core.service.plants.classes import Catalogue, catalogue
+from plantwatch.core.service.plants.plants import add_recording
+from plantwatch.core.service.workspace import Workspace
+from plantwatch.core.sources.live import open_source
+from plantwatch.core.sources.pace import Pace
+from plantwatch.core.sources.replay import Replay
+from plantwatch.core.store import samples
+from plantwatch.core.store.database import fetch
+from plantwatch.core.store.schema import Event, Plant, Recording
+
+log = logging.getLogger(__name__)
+
+REPLAY_ROWS_PER_S = 10
+
+
+class Monitoring:
+    """Its dictionaries are by plant id. They are replaced, never changed, so any thread may read them."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self.plants: dict[int, Plant] = {}
+        self.streams: dict[int, Stream] = {}
+        """Live and simulated."""
+        self.replays: dict[int, Stream] = {}
+        """A replay runs beside the plant's own stream, which goes on being monitored."""
+        self.problems: dict[int, str] = {}
+        """Why a plant's source or model could not be opened."""
+        self.storage_problem = ""
+        self._workspace = workspace
+        self._retired: list[Stream] = []  # until their last rows are stored
+        self._lock = RLock()
+        with workspace.store.write() as db:
+            db.execute(update(Event).where(Event.open).values(open=False))
+
+    def tick(self) -> None:
+        """Score what has arrived."""
+        for stream in (*self.streams.values(), *self.replays.values()):
+            try:
+                stream.tick(self._workspace.clock())
+            except Exception as error:
+                stream.fail("Scoring", error)
+
+    def save(self) -> None:
+        """Store what the streams have seen, in one transaction. What fails waits for the next call."""
+        with self._lock:
+            streams = [*self._retired, *self.streams.values(), *self.replays.values()]
+            waiting = {stream: unsaved for stream in streams if (unsaved := stream.unsaved())}
+            try:
+                while waiting and not self._store(waiting):
+                    pass
+            except StorageError as error:
+                if not self.storage_problem:
+                    log.error("%s", error)
+                self.storage_problem = f"{error} Monitoring goes on, and new samples wait in memory."
+                return
+            for stream, unsaved in waiting.items():
+                stream.saved(unsaved)
+            self._retired = []
+            if waiting:
+                self.storage_problem = ""
+
+    def refresh(self) -> None:
+        """Take up changes to the plants, whichever process made them."""
+        with self._lock:
+            with self._workspace.store.read() as db:
+                revisions = dict(db.execute(select(Plant.id, Plant.revision)).all())
+                known = {plant.id: plant.revision for plant in self.plants.values()}
+                changed = [
+                    fetch(db, Plant, key) for key in sorted(revisions) if revisions[key] != known.get(key)
+                ]
+            for plant_id in known.keys() - revisions.keys():
+                self._drop(plant_id)
+                self._retired = [stream for stream in self._retired if stream.plant.id != plant_id]
+                self.plants = _without(self.plants, plant_id)
+            for plant in changed:
+                self.problems = _without(self.problems, plant.id)
+                with self._isolated(plant):
+                    self._follow(plant)
+                self.plants = self.plants | {plant.id: plant}
+
+    def start_replay(
+        self, plant_id: int, recording_id: int, start: float | None = None, end: float | None = None
+    ) -> Stream:
+        """Replay a recording, or a range of it, in place of the plant's current replay."""
+        with self._lock:
+            self.refresh()
+            with self._workspace.store.read() as db:
+                plant, recording = fetch(db, Plant, plant_id), fetch(db, Recording, recording_id, plant_id)
+            if recording.start is None or recording.end is None:
+                raise InputError("That recording has no samples yet.")
+            start = recording.start if start is None else max(start, recording.start)
+            end = recording.end if end is None else min(end, recording.end)
+            pace = Pace(plant.period_s, REPLAY_ROWS_PER_S * plant.period_s)
+            source = Replay(partial(self._fetch, recording_id, plant.tag_ids), start, end, pace)
+            if source.ended:
+                raise InputError("There are no samples in that range.")
+            self.stop_replay(plant_id)
+            stream = Stream(plant, *self._knowledge(plant), source, recording)
+            self.replays = self.replays | {plant_id: stream}
+            return stream
+
+    def stop_replay(self, plant_id: int) -> None:
+        with self._lock:
+            stream, self.replays = self.replays.get(plant_id), _without(self.replays, plant_id)
+            self._retire(stream)
+
+    @contextmanager
+    def halted(self, plant_id: int) -> Iterator[None]:
+        """Without the plant's streams, which start afresh afterwards."""
+        with self._lock:
+            self._drop(plant_id)
+            self.save()
+            try:
+                yield
+            finally:
+                self.plants = _without(self.plants, plant_id)
+                self.refresh()
+
+    def close(self) -> None:
+        with self._lock:
+            for plant_id in self.plants:
+                self._drop(plant_id)
+            self.save()
+
+    def _store(self, waiting: dict[Stream, Unsaved]) -> bool:
+        """All or nothing. What a stream fails on leaves `waiting`: its events first, then its rows."""
+        try:
+            with self._workspace.store.write() as db:
+                for stream, unsaved in waiting.items():
+                    stream.save(db, unsaved)
+        except StorageError:
+            raise
+        except Exception as error:
+            stream.fail("Storing", error)
+            if waiting.pop(stream).detections:
+                waiting[stream] = Unsaved(unsaved.blocks, [])
+            return False
+        return True
+
+    def _follow(self, plant: Plant) -> None:
+        old = self.plants.get(plant.id)
+        if old and _wiring(old) != _wiring(plant):
+            self._drop(plant.id)
+            self.save()
+        streams = [stream for stream in (self.streams.get(plant.id), self.replays.get(plant.id)) if stream]
+        knowledge = self._knowledge(plant)
+        for stream in streams:
+            stream.follow(plant, *knowledge)
+        if plant.id in self.streams:
+            return
+        # A demo waits for its first model, so that it never shows rows that nothing has judged.
+        if plant.demo and plant.model_id:
+            self.streams = self.streams | {
+                plant.id: Stream(plant, *knowledge, *demos.launch(self._workspace, plant))
+            }
+        elif plant.source:
+            settings = plant.source | {"addresses": [tag.address for tag in plant.tags]}
+            recording = self._live_recording(plant)
+            source = open_source(settings, plant.secrets or {}, [t.name for t in plant.tags], plant.period_s)
+            self.streams = self.streams | {plant.id: Stream(plant, *knowledge, source, recording)}
+
+    def _knowledge(self, plant: Plant) -> tuple[Catalogue, models.PlantModel | None]:
+        model = None
+        with self._isolated(plant):  # without its model a plant is still recorded
+            model = models.load(self._workspace, plant.model_id) if plant.model_id else None
+        return catalogue(self._workspace, plant.id), model
+
+    def _live_recording(self, plant: Plant) -> Recording:
+        with self._workspace.store.write() as db:
+            found = db.scalar(
+                select(Recording).where(Recording.plant_id == plant.id, Recording.kind == "live")
+            )
+            return found or add_recording(db, plant.id, "Live data", "live")
+
+    def _fetch(self, recording_id: int, tag_ids: list[int], start: float, end: float, rows: int) -> Block:
+        with self._workspace.store.read() as db:
+            return samples.read(db, recording_id, tag_ids, float(start), end, rows)
+
+    def _drop(self, plant_id: int) -> None:
+        stream, self.streams = self.streams.get(plant_id), _without(self.streams, plant_id)
+        self._retire(stream)
+        self.stop_replay(plant_id)
+
+    def _retire(self, stream: Stream | None) -> None:
+        if stream:
+            with self._isolated(stream.plant):
+                stream.source.close()
+                stream.finish()
+            self._retired.append(stream)
+
+    @contextmanager
+    def _isolated(self, plant: Plant) -> Iterator[None]:
+        """An error in one plant is shown on that plant, and stops no other."""
+        try:
+            yield
+        except (OperationalError, StorageError):
+            raise  # the database's trouble, not the plant's: it is tried again
+        except InputError as error:
+            log.warning("%s: %s", plant.name, error)
+            self.problems = self.problems | {plant.id: str(error)}
+        except Exception:
+            log.exception("%s could not be started", plant.name)
+            self.problems = self.problems | {plant.id: "It could not be started. The log has the details."}
+
+
+def _wiring(plant: Plant) -> tuple[Any, ...]:
+    """What a source is built from."""
+    tags = [(tag.id, tag.address) for tag in plant.tags]
+    return plant.demo, plant.source, plant.secrets, plant.period_s, tags
+
+
+def _without(items: dict[int, Any], key: int) -> dict[int, Any]:
+    return {other: item for other, item in items.items() if other != key}

@@ -1,0 +1,92 @@
+"""How each plant is doing right now, for the pages that show it."""
+
+from collections import Counter
+from dataclasses import dataclass
+from itertools import groupby
+
+from sqlalchemy import select
+from sqlalchemy.orm import defer
+
+from plantwatch.core.service.jobs import jobs
+from plantwatch.core.service.live.events import overlapping
+from plantwatch.core.service.live.monitoring import Monitoring
+from plantwatch.core.service.live.stream import Stream
+from plantwatch.core.service.plants.classes import NOT_MONITORED, STALE, STOPPED, Catalogue
+from plantwatch.core.service.workspace import Workspace
+from plantwatch.core.states import BAD_DATA, UNKNOWN
+from plantwatch.core.store.schema import Event, Job
+
+STEADYING_ROWS = 3
+_KINDS = {UNKNOWN: UNKNOWN, BAD_DATA: BAD_DATA, STALE: BAD_DATA, STOPPED: STOPPED, NOT_MONITORED: "waiting"}
+
+
+@dataclass(frozen=True)
+class Freshness:
+    """What a browser needs to tell for itself whether the data has gone stale."""
+
+    age_s: float | None
+    limit_s: float | None
+    """None while paused."""
+    up: bool
+
+
+def freshness(stream: Stream, now: float) -> Freshness:
+    age = None if stream.arrived_at is None else round(abs(now - stream.arrived_at), 1)
+    paused = stream.pace is not None and not stream.pace.playing
+    return Freshness(age, None if paused else round(stream.stale_after_s, 1), stream.source.link.up)
+
+
+def steady_state(stream: Stream, now: float) -> str:
+    """The commonest of the last few labels, so that a spike does not flash. Lost data shows at once."""
+    latest = stream.state(now)
+    if latest in (STALE, BAD_DATA, STOPPED, NOT_MONITORED):
+        return latest
+    return Counter([latest, *stream.buffer.label[-STEADYING_ROWS:-1]]).most_common(1)[0][0]
+
+
+def kind_of(known: Catalogue, label: str) -> str:
+    """The kind of state that a label stands for. The former name of a class counts as a fault."""
+    if label in _KINDS:
+        return _KINDS[label]
+    state = known.named(label)
+    return state.kind if state else "fault"
+
+
+def recent_kinds(stream: Stream, rows: int) -> list[tuple[str, int]]:
+    """The kinds of the latest labels in order, each with the number of rows that it lasted."""
+    known = stream.assessor.catalogue
+    return [(kind_of(known, label), len(list(run))) for label, run in groupby(stream.buffer.label[-rows:])]
+
+
+def troubles(monitoring: Monitoring, plant_id: int, stream: Stream | None) -> list[str]:
+    """What keeps a plant from being monitored in full, in an operator's words."""
+    found = [monitoring.problems.get(plant_id), monitoring.storage_problem]
+    if stream:
+        masked = [tag.name for tag in stream.plant.tags if tag.id in stream.assessor.masked_ids]
+        found += [stream.problem, stream.source.link.message]
+        if masked:
+            found.append(f"No good values from {', '.join(masked)}. The diagnosis does without.")
+    return [text for text in found if text]
+
+
+def latest_events(workspace: Workspace, limit: int, plant_id: int | None = None) -> list[Event]:
+    """Newest first: those of a plant, or else those that any plant has raised as they happened."""
+    wanted = Event.origin.in_(("live", "simulation")) if plant_id is None else Event.plant_id == plant_id
+    query = select(Event).options(defer(Event.signature), defer(Event.evidence)).where(wanted)
+    with workspace.store.read() as db:
+        return list(db.scalars(query.order_by(Event.id.desc()).limit(limit)))
+
+
+def stored_open_event(workspace: Workspace, stream: Stream) -> Event | None:
+    """The record of the stream's open event. It is stored a moment after it opens."""
+    if (detection := stream.open) is None:
+        return None
+    with workspace.store.read() as db:
+        return overlapping(db, stream.recording.id, detection)
+
+
+def running_jobs(workspace: Workspace) -> dict[int | None, jobs.JobStatus]:
+    """By plant id."""
+    with workspace.store.read() as db:
+        running = list(db.scalars(select(Job.id).where(Job.state == "running")))
+    return {job.plant_id: job for job in (jobs.status(workspace, job_id) for job_id in running)}

@@ -1,0 +1,1 @@
+"""The health of a plant's control loops."""

@@ -1,0 +1,23 @@
+"""Assesses a plant's control loops, and ranks them worst first."""
+
+from typing import Any
+
+from plantwatch.core.service.jobs.worker import Task
+from plantwatch.core.service.loops import loops
+from plantwatch.core.store.schema import Plant
+
+
+def run(task: Task) -> list[dict[str, Any]]:
+    described, ranking = loops.described(task.workspace.store.get(Plant, task.plant_id)), []
+    for done, loop in enumerate(described):
+        task.progress(done / len(described), loop.name)
+        found, _ = loops.assess(task.workspace, loop, **task.params)
+        ranking.append(
+            {
+                "loop": vars(loop),
+                "verdict": found.verdict,
+                "severity": found.severity,
+                "why": found.evidence[0],
+            }
+        )
+    return sorted(ranking, key=lambda entry: -entry["severity"])

@@ -1,0 +1,1 @@
+"""Training a plant's model, checking it before it goes live, and its versions."""

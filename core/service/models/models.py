@@ -1,0 +1,120 @@
+"""A plant's model versions: loading, activating and rolling back."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sqlalchemy import select
+from sqlalchemy.orm import Session, defer
+
+from plantwatch.core.detection.monitor import Monitor
+from plantwatch.core.errors import InputError
+from plantwatch.core.samples import Block
+from plantwatch.core.service.jobs import jobs
+from plantwatch.core.service.plants.stretches import as_frame
+from plantwatch.core.service.workspace import Workspace
+from plantwatch.core.store import samples
+from plantwatch.core.store.database import fetch
+from plantwatch.core.store.schema import ModelVersion, Plant
+
+CLASSIFIERS = ("network", "cascade")
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    """A range of a recording with its surroundings, in a model's tags."""
+
+    block: Block
+    frame: pd.DataFrame
+    first: int
+    last: int
+    """The positions of the range's first and last rows."""
+
+
+@dataclass(frozen=True)
+class PlantModel:
+    """A `Monitor`, and which of the plant's tags and classes its names stand for."""
+
+    monitor: Monitor
+    tag_ids: list[int]
+    class_ids: dict[str, int]
+    trained_on: list[tuple[int, float, float]]
+    id: int | None = None
+    version: int | None = None
+    """None while it is only a candidate."""
+
+    def excerpt(
+        self,
+        db: Session,
+        plant: Plant,
+        recording_id: int,
+        start: float,
+        end: float,
+        until: float | None = None,
+    ) -> Excerpt:
+        """With enough rows before `start` to warm the features up, and the rows after `end` up to `until`."""
+        lead_s = self.monitor.memory * plant.period_s
+        block = samples.read(db, recording_id, self.tag_ids, start - lead_s, max(end, until or end))
+        first, after = np.searchsorted(block.times, start), np.searchsorted(block.times, end, "right")
+        if after <= first:
+            raise InputError("There are no samples in that range.")
+        return Excerpt(block, as_frame(block, self.monitor.tags), int(first), int(after) - 1)
+
+
+def load(workspace: Workspace, model_id: int) -> PlantModel:
+    with workspace.store.read() as db:
+        stored = fetch(db, ModelVersion, model_id)
+    try:
+        monitor = _read(workspace.folder("models") / stored.file)
+    except (InputError, OSError) as error:
+        raise InputError(
+            f"The file of model {stored.version} is damaged or missing. Activate another version, or retrain."
+        ) from error
+    return PlantModel(monitor, stored.tag_ids, stored.class_ids, stored.trained_on, stored.id, stored.version)
+
+
+def live_model(workspace: Workspace, plant: Plant) -> PlantModel | None:
+    """None where the plant has no model yet, or one that cannot be read."""
+    try:
+        return None if plant.model_id is None else load(workspace, plant.model_id)
+    except InputError:
+        return None
+
+
+def versions(workspace: Workspace, plant_id: int) -> list[ModelVersion]:
+    """Newest first, without their reports and ranges."""
+    query = select(ModelVersion).where(ModelVersion.plant_id == plant_id)
+    query = query.options(defer(ModelVersion.report), defer(ModelVersion.trained_on))
+    with workspace.store.read() as db:
+        return list(db.scalars(query.order_by(ModelVersion.id.desc())))
+
+
+def activate(workspace: Workspace, actor: str, plant_id: int, model_id: int) -> None:
+    """Put a version live: one that was held back, or an older one."""
+    load(workspace, model_id)
+    with workspace.store.change(actor, "activate model", plant_id) as (db, entry):
+        entry.detail = f"model {fetch(db, ModelVersion, model_id, plant_id).version}"
+        fetch(db, Plant, plant_id).model_id = model_id
+
+
+def retrain(workspace: Workspace, actor: str, plant_id: int, classifier: str | None = None) -> int:
+    """Queue a retraining on the historical database as it stands, and give the job's id.
+
+    A `classifier` becomes the plant's, for this model and later ones.
+    """
+    if classifier not in (None, *CLASSIFIERS):
+        raise InputError(f"The classifier is one of: {', '.join(CLASSIFIERS)}.")
+    with workspace.store.change(actor, "retrain", plant_id) as (db, entry):
+        plant = fetch(db, Plant, plant_id)
+        changed = classifier not in (None, plant.classifier)
+        entry.detail = f"Classifier changed to {classifier}" if changed else "Retrained on request"
+        plant.classifier = classifier or plant.classifier
+        return jobs.retrain(db, workspace, actor, plant_id, entry.detail).id
+
+
+@lru_cache(maxsize=8)
+def _read(path: Path) -> Monitor:
+    """A model's file never changes, and each stream has its own `Watch`, so a `Monitor` can be shared."""
+    return Monitor.load(path)

@@ -1,0 +1,168 @@
+"""A plant's named states: looking them up, adding, editing and merging them."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from plantwatch.core.errors import InputError
+from plantwatch.core.service.jobs import jobs
+from plantwatch.core.service.plants.labels import standing_spans
+from plantwatch.core.service.text import clean_name, clean_note
+from plantwatch.core.service.workspace import Workspace
+from plantwatch.core.states import NORMAL, RECOVERING, RESERVED, UNKNOWN
+from plantwatch.core.store.database import fetch
+from plantwatch.core.store.schema import PlantClass
+
+IGNORED = "ignored"
+"""Maintenance or bad data: kept, and never taught."""
+STOPPED = "stopped"
+NOT_MONITORED = "not monitored"
+STALE = "stale"
+
+BUILT_IN = (NORMAL, RECOVERING, IGNORED)
+"""The classes that every plant has. Each is named after its kind."""
+TAKEN_NAMES = (*RESERVED, IGNORED, STOPPED, NOT_MONITORED, STALE)
+TROUBLE = ("fault", "attack")
+SILENT = (NORMAL, RECOVERING)
+"""The kinds that a model learns to raise no event for."""
+PRIORITIES = ("low", "medium", "high")
+
+TECHNIQUES = (  # MITRE ATT&CK for ICS v18.1. Ids have been renumbered before, so the name is stored too.
+    "T0856 Spoof Reporting Message",
+    "T0832 Manipulation of View",
+    "T0830 Adversary-in-the-Middle",
+    "T0836 Modify Parameter",
+    "T0831 Manipulation of Control",
+    "T0815 Denial of View",
+    "T0814 Denial of Service",
+)
+
+
+@dataclass(frozen=True)
+class Description:
+    """What an expert says of a class."""
+
+    name: str
+    kind: str
+    """"fault", "attack", or "normal" for a further normal mode."""
+    advice: str = ""
+    technique: str = ""
+    priority: str = "medium"
+
+
+class Catalogue:
+    """The classes of one plant, with merges followed."""
+
+    def __init__(self, db: Session, plant_id: int) -> None:
+        query = select(PlantClass).where(PlantClass.plant_id == plant_id).order_by(PlantClass.id)
+        self.plant_id = plant_id
+        self.by_id = {state.id: state for state in db.scalars(query)}
+
+    def __getitem__(self, class_id: int) -> PlantClass:
+        if class_id not in self.by_id:
+            raise InputError("Choose one of this plant's classes.")
+        state = self.by_id[class_id]
+        return state if state.merged_into is None else self[state.merged_into]
+
+    @property
+    def classes(self) -> list[PlantClass]:
+        """Those that were not merged away, built-in ones included."""
+        return [state for state in self.by_id.values() if state.merged_into is None]
+
+    def named(self, name: str) -> PlantClass | None:
+        return next((state for state in self.classes if state.name.casefold() == name.casefold()), None)
+
+    def built_in(self, name: str) -> PlantClass:
+        return next(state for state in self.classes if state.name == name)
+
+    def name(self, class_id: int | None) -> str:
+        return UNKNOWN if class_id is None else self[class_id].name
+
+    def ids_of(self, class_id: int) -> set[int]:
+        """Its own id, and those of the classes that were merged into it."""
+        state = self[class_id]
+        return {other for other in self.by_id if self[other] is state}
+
+    def taught_as(self, class_id: int) -> str | None:
+        """The label that a model learns for it. All normal modes are one to a model."""
+        state = self[class_id]
+        return None if state.kind == IGNORED else state.name if state.kind in TROUBLE else state.kind
+
+
+def catalogue(workspace: Workspace, plant_id: int) -> Catalogue:
+    with workspace.store.read() as db:
+        return Catalogue(db, plant_id)
+
+
+def add_class(db: Session, plant_id: int, description: Description) -> PlantClass:
+    """A new class. One whose verdicts were all undone gives up its name, and is used again."""
+    known = Catalogue(db, plant_id)
+    state = known.named(clean_name(description.name, "class"))
+    if state is None or state.id in {known[span.class_id].id for span in standing_spans(db, plant_id)}:
+        state = PlantClass(plant_id=plant_id)
+    _describe(state, description, known)
+    db.add(state)
+    db.flush()
+    return state
+
+
+def edit_class(workspace: Workspace, actor: str, plant_id: int, class_id: int, new: Description) -> None:
+    """Rename a class, or change its kind, note, technique or priority."""
+    with workspace.store.change(actor, "edit class", plant_id) as (db, entry):
+        state = _editable(db, plant_id, class_id)
+        old_name, was_trouble = state.name, state.kind in TROUBLE
+        _describe(state, new, Catalogue(db, plant_id))
+        entry.detail = f"{old_name} is now {state.name} ({state.kind}, priority {state.priority})"
+        if was_trouble != (state.kind in TROUBLE):
+            jobs.retrain(db, workspace, actor, plant_id, f"{state.name} became {state.kind}")
+
+
+def merge_classes(workspace: Workspace, actor: str, plant_id: int, class_id: int, into_id: int) -> None:
+    with workspace.store.change(actor, "merge classes", plant_id) as (db, entry):
+        state, into = _editable(db, plant_id, class_id), Catalogue(db, plant_id)[into_id]
+        if state.merged_into is not None:
+            raise InputError(f"{state.name} has been merged already.")
+        if into is state:
+            raise InputError("Choose two different classes to merge.")
+        state.merged_into = into.id
+        entry.detail = f"{state.name} merged into {into.name}"
+        jobs.retrain(db, workspace, actor, plant_id, entry.detail)
+
+
+def split_merged(workspace: Workspace, actor: str, plant_id: int, class_id: int) -> None:
+    """Take a merge back."""
+    with workspace.store.change(actor, "undo merge", plant_id) as (db, entry):
+        state = _editable(db, plant_id, class_id)
+        if state.merged_into is None:
+            raise InputError(f"{state.name} is a class of its own already.")
+        _check_name(state, state.name, Catalogue(db, plant_id))
+        state.merged_into = None
+        entry.detail = f"{state.name} is a class of its own again"
+        jobs.retrain(db, workspace, actor, plant_id, entry.detail)
+
+
+def _editable(db: Session, plant_id: int, class_id: int) -> PlantClass:
+    state = fetch(db, PlantClass, class_id, plant_id)
+    if state.name in BUILT_IN:
+        raise InputError(f'"{state.name}" is built in and cannot be changed.')
+    return state
+
+
+def _describe(state: PlantClass, description: Description, known: Catalogue) -> None:
+    name = clean_name(description.name, "class")
+    _check_name(state, name, known)
+    if description.kind not in (*TROUBLE, NORMAL):
+        raise InputError("A class is a fault, an attack or a normal mode.")
+    if description.priority not in PRIORITIES:
+        raise InputError(f"The priority is one of {', '.join(PRIORITIES)}.")
+    state.name, state.kind, state.priority = name, description.kind, description.priority
+    state.advice = clean_note(description.advice)
+    state.technique = clean_note(description.technique, 200) if description.kind == "attack" else ""
+
+
+def _check_name(state: PlantClass, name: str, known: Catalogue) -> None:
+    if name.casefold() in TAKEN_NAMES:
+        raise InputError(f'"{name}" is a built-in state. Choose another name.')
+    if (other := known.named(name)) not in (None, state):
+        raise InputError(f'There is already a class "{other.name}". Add this to it, or choose another name.')

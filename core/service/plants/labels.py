@@ -1,0 +1,75 @@
+"""The historical database: which ranges of which recordings belong to which class."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+from operator import attrgetter
+
+import numpy as np
+from sqlalchemy import or_, select
+from sqlalchemy.orm import Session
+
+from plantwatch.core.samples import Floats
+from plantwatch.core.store.schema import Event, Label, Recording, Verdict
+
+
+@dataclass(frozen=True)
+class LabelSpan:
+    """A label, stored or only proposed."""
+
+    recording_id: int
+    start: float
+    end: float
+    class_id: int
+    event_id: int | None = None
+    verdict_id: int | None = None
+
+
+def standing_spans(db: Session, plant_id: int) -> list[LabelSpan]:
+    """The labels that were neither undone nor corrected, oldest first."""
+    query = (
+        select(Label.recording_id, Label.start, Label.end, Label.class_id, Label.event_id, Label.verdict_id)
+        .join(Recording, Recording.id == Label.recording_id)
+        .outerjoin(Verdict, Verdict.id == Label.verdict_id)
+        .outerjoin(Event, Event.id == Label.event_id)
+        .where(Recording.plant_id == plant_id, Recording.ready)
+        .where(or_(Label.verdict_id.is_(None), ~Verdict.undone))
+        .where(or_(Label.event_id.is_(None), Event.verdict_id == Label.verdict_id))
+    )
+    return [LabelSpan(*row) for row in db.execute(query.order_by(Label.id))]
+
+
+def add_spans(db: Session, spans: Iterable[LabelSpan], verdict_id: int | None = None) -> None:
+    db.add_all(Label(**vars(replace(span, verdict_id=verdict_id))) for span in spans)
+
+
+def spans_of(recording_id: int, times: Floats, class_ids: Sequence[int | None]) -> list[LabelSpan]:
+    """A class for each row, as ranges. Rows with None get no label."""
+    spans, first = [], 0
+    for class_id, rows in groupby(class_ids):
+        after = first + len(list(rows))
+        if class_id is not None:
+            spans.append(LabelSpan(recording_id, float(times[first]), float(times[after - 1]), class_id))
+        first = after
+    return spans
+
+
+def ranges(spans: Sequence[LabelSpan], lead_s: float) -> list[list[float]]:
+    """The spans with a lead before each, joined where they touch."""
+    joined: list[list[float]] = []
+    for span in sorted(spans, key=attrgetter("start")):
+        if joined and span.start - lead_s <= joined[-1][1]:
+            joined[-1][1] = max(joined[-1][1], span.end)
+        else:
+            joined.append([span.start - lead_s, span.end])
+    return joined
+
+
+def paint(times: Floats, spans: Iterable[LabelSpan]) -> np.ndarray:
+    """The class id of each row of one recording, 0 where it has none. Later spans cover earlier ones."""
+    class_ids = np.zeros(len(times), dtype=np.int64)
+    for span in spans:
+        class_ids[np.searchsorted(times, span.start) : np.searchsorted(times, span.end, "right")] = (
+            span.class_id
+        )
+    return class_ids

@@ -1,0 +1,90 @@
+"""Adding plants and recordings, and the settings that govern a plant's events."""
+
+from collections.abc import Sequence
+from math import isfinite
+from numbers import Real
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from plantwatch.core.errors import InputError
+from plantwatch.core.samples import TagInfo
+from plantwatch.core.service.plants.classes import BUILT_IN
+from plantwatch.core.service.text import clean_name
+from plantwatch.core.service.workspace import Workspace
+from plantwatch.core.store.database import fetch
+from plantwatch.core.store.schema import Plant, PlantClass, Recording, Tag
+
+LONGEST_WINDOW = 10_000
+
+
+def add_plant(db: Session, name: str, tags: Sequence[TagInfo], period_s: float, zone: str | None) -> Plant:
+    """A plant with its tags and built-in classes, within a change."""
+    if not (isinstance(period_s, Real) and isfinite(period_s) and period_s > 0):
+        raise InputError("The period must be a number of seconds above 0.")
+    if not tags:
+        raise InputError("A plant needs at least one tag.")
+    plant = Plant(name=free_name(db, name), period_s=period_s, zone=zone)
+    db.add(plant)
+    db.flush()
+    db.add_all(Tag(plant_id=plant.id, name=t.name, unit=t.unit, description=t.description) for t in tags)
+    db.add_all(PlantClass(plant_id=plant.id, name=name, kind=name) for name in BUILT_IN)
+    db.flush()
+    db.refresh(plant)
+    return plant
+
+
+def free_name(db: Session, name: str, plant_id: int | None = None) -> str:
+    """The name, cleaned, if no other plant has it."""
+    name = clean_name(name, "plant")
+    if name.casefold() in map(str.casefold, db.scalars(select(Plant.name).where(Plant.id != plant_id))):
+        raise InputError(f'There is already a plant "{name}". Choose another name.')
+    return name
+
+
+def unused_name(db: Session, name: str) -> str:
+    """The name, with a number after it if a plant has it already."""
+    name, taken = clean_name(name, "plant"), set(map(str.casefold, db.scalars(select(Plant.name))))
+    numbered = (f"{name[:70]} ({number})" for number in range(2, len(taken) + 2))
+    return next(choice for choice in (name, *numbered) if choice.casefold() not in taken)
+
+
+def add_recording(db: Session, plant_id: int, name: str, kind: str, *, ready: bool = True) -> Recording:
+    recording = Recording(plant_id=plant_id, name=name, kind=kind, ready=ready)
+    db.add(recording)
+    db.flush()
+    return recording
+
+
+def all_plants(workspace: Workspace) -> list[Plant]:
+    with workspace.store.read() as db:
+        return list(db.scalars(select(Plant).order_by(Plant.id)))
+
+
+def recordings(workspace: Workspace, plant_id: int) -> list[Recording]:
+    """Those that hold samples, newest first."""
+    query = select(Recording).where(Recording.plant_id == plant_id, Recording.ready, Recording.rows > 0)
+    with workspace.store.read() as db:
+        return list(db.scalars(query.order_by(Recording.id.desc())))
+
+
+def set_window(workspace: Workspace, actor: str, plant_id: int, k: int, li: float) -> None:
+    """Set k and Li by hand."""
+    if not (isinstance(k, int | float) and 2 <= k <= LONGEST_WINDOW and k == int(k)):
+        raise InputError(f"k must be a whole number of samples from 2 to {LONGEST_WINDOW:,}.")
+    if not (isinstance(li, int | float) and 0 < li <= 100):
+        raise InputError("Li must be a percentage above 0 and at most 100.")
+    with workspace.store.change(actor, "set window", plant_id) as (db, entry):
+        plant = fetch(db, Plant, plant_id)
+        plant.k, plant.li = int(k), li
+        entry.detail = f"k = {k:g}, Li = {li:g}%"
+
+
+def set_budget(workspace: Workspace, actor: str, plant_id: int, false_events_per_week: float) -> None:
+    """Let k and Li follow from the false events that the user accepts."""
+    if not (isinstance(false_events_per_week, int | float) and 0 < false_events_per_week <= 1000):
+        raise InputError("The alert budget must be above 0 and at most 1,000 false events a week.")
+    with workspace.store.change(actor, "set alert budget", plant_id) as (db, entry):
+        plant = fetch(db, Plant, plant_id)
+        plant.k, plant.li, plant.false_events_per_week = None, None, false_events_per_week
+        entry.detail = f"{false_events_per_week:g} false events a week"

@@ -1,1 +1,0 @@
-"""The guided tour, and the reset of the demo plants."""

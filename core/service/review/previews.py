@@ -1,0 +1,86 @@
+"""What a verdict would do, worked out in the background by preview_job.py before it is given."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from sqlalchemy import delete, select, update
+
+from plantwatch.core.errors import InputError
+from plantwatch.core.service.jobs import jobs
+from plantwatch.core.service.plants.classes import SILENT, Description, catalogue
+from plantwatch.core.service.review.review import Answer, Pick
+from plantwatch.core.service.workspace import Workspace
+from plantwatch.core.store.database import fetch
+from plantwatch.core.store.schema import Job, Plant
+
+KIND = "preview"
+PROPOSED = "this new class"
+"""Stands for a class that has no name yet, so that typing one does not start the preview again."""
+KEPT_S = 86400
+
+
+class NotSeenError(InputError):
+    """The verdict must wait until its preview has been seen."""
+
+
+@dataclass(frozen=True)
+class Preview:
+    rescored: int = 0
+    """How many past events were scored again."""
+    changes: list[dict[str, Any]] = field(default_factory=list)
+    """Those that the candidate names differently: event_id, start, before and after."""
+    confused_with: list[tuple[str, float]] = field(default_factory=list)
+    """Classes, and the share of samples that the candidate takes for the other. Worst first."""
+    hides: list[str] = field(default_factory=list)
+    """A sentence for each sign that a known fault or attack would go unnoticed."""
+    losses: list[str] = field(default_factory=list)
+    """Why the new model would be held back."""
+
+
+def start(workspace: Workspace, actor: str, plant_id: int, picks: Sequence[Pick], answer: Answer) -> int:
+    """Queue a preview in place of this expert's waiting ones, and give its job's id. It decides nothing."""
+    own = (Job.kind == KIND, Job.plant_id == plant_id)
+    with workspace.store.write() as db:
+        params = _question(picks, answer) | {"revision": fetch(db, Plant, plant_id).revision}
+        db.execute(delete(Job).where(*own, Job.submitted_at < workspace.clock() - KEPT_S))
+        for job in db.scalars(select(Job).where(*own, Job.state.in_((*jobs.UNFINISHED, "done")))):
+            if job.params == params:
+                return job.id
+        waiting = update(Job).where(*own, Job.actor == actor, Job.state == "queued")
+        db.execute(waiting.values(state="cancelled", finished_at=workspace.clock()))
+        return jobs.enqueue(db, workspace, actor, KIND, "Preview of a verdict", plant_id, **params).id
+
+
+def result(workspace: Workspace, job_id: int) -> Preview | None:
+    """None unless the job is done."""
+    job = workspace.store.get(Job, job_id)
+    return Preview(**job.result) if job.kind == KIND and job.result else None
+
+
+def silences(workspace: Workspace, plant_id: int, answer: Answer) -> bool:
+    """Whether the verdict teaches the model to raise no event."""
+    state = answer if isinstance(answer, Description) else catalogue(workspace, plant_id)[answer]
+    return state.kind in SILENT
+
+
+def check_seen(
+    workspace: Workspace, job_id: int | None, picks: Sequence[Pick], answer: Answer, *, accepted: bool
+) -> None:
+    """For a verdict that `silences`: its preview must have ended, and any warning must be `accepted`."""
+    job = None if job_id is None else workspace.store.get(Job, job_id)
+    if (
+        job is None
+        or job.state in jobs.UNFINISHED
+        or not _question(picks, answer).items() <= job.params.items()
+    ):
+        raise NotSeenError("Wait for the preview: it checks that this would hide no known fault or attack.")
+    if not accepted and (not job.result or job.result["hides"]):
+        raise NotSeenError("Read the preview's warning, and tick the box if you still want this verdict.")
+
+
+def _question(picks: Sequence[Pick], answer: Answer) -> dict[str, Any]:
+    return {
+        "picks": [[pick.event_id, pick.start, pick.end] for pick in picks],
+        "answer": answer.kind if isinstance(answer, Description) else answer,
+    }

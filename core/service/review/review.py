@@ -1,0 +1,246 @@
+"""The one door through which experts' verdicts enter the historical database."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from itertools import groupby
+from typing import NamedTuple
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from plantwatch.core.errors import InputError
+from plantwatch.core.service.jobs import jobs
+from plantwatch.core.service.live.events import UNDER_REVIEW, file_on_card
+from plantwatch.core.service.models import models
+from plantwatch.core.service.plants.classes import TROUBLE, Catalogue, Description, add_class
+from plantwatch.core.service.plants.labels import LabelSpan, add_spans, spans_of, standing_spans
+from plantwatch.core.service.workspace import Workspace
+from plantwatch.core.states import NORMAL, RECOVERING
+from plantwatch.core.store import samples
+from plantwatch.core.store.database import fetch, put_setting
+from plantwatch.core.store.schema import Card, Event, Label, Plant, PlantClass, Recording, Verdict
+
+Answer = Description | int
+"""A new class, or the id of an existing one. The built-in "ignored" stands for maintenance or bad data."""
+
+PATTERN = -1
+"""In a lesson, stands for the class that the expert will choose."""
+TAIL_ROWS = 2000
+UNFINISHED = "unfinished lesson"
+"""Begins the key of a setting for each event that was named as trouble while it went on."""
+TAUGHT_EVENTS = 25
+"""Of a card with more, all get the name, and so many are learned from."""
+
+
+@dataclass(frozen=True)
+class Pick:
+    """An event as the expert saw it."""
+
+    event_id: int
+    verdict_id: int | None = None
+    """The verdict that it had then. If it has another now, somebody else was quicker."""
+    start: float | None = None
+    end: float | None = None
+    """The trimmed range. None: the event's own."""
+
+
+class OpenCard(NamedTuple):
+    id: int
+    unsure: bool
+
+
+class Member(NamedTuple):
+    """An event on a card, without what is slow to load: a card may have thousands."""
+
+    id: int
+    start: float
+
+
+def open_cards(workspace: Workspace, plant_id: int) -> list[tuple[OpenCard, list[Member]]]:
+    """The cards under review with their events. The newest come first, and those set aside last."""
+    query = select(Card.id, Card.unsure, Event.id, Event.start).join(Event, Event.card_id == Card.id)
+    query = query.where(UNDER_REVIEW, Card.plant_id == plant_id).order_by(
+        Card.unsure, Card.id.desc(), Event.id
+    )
+    with workspace.store.read() as db:
+        groups = groupby(db.execute(query).all(), key=lambda row: row[:2])
+        return [(OpenCard(*card), [Member(*row[2:]) for row in rows]) for card, rows in groups]
+
+
+def card_of(workspace: Workspace, event: Event) -> list[Member]:
+    """An event with the others on its card, oldest first. One that is not under review stands alone."""
+    query = select(Event.id, Event.start).where(UNDER_REVIEW, Event.card_id == event.card_id)
+    with workspace.store.read() as db:
+        members = [Member(*row) for row in db.execute(query.order_by(Event.id))]
+    return members if any(member.id == event.id for member in members) else [Member(event.id, event.start)]
+
+
+def count_open_cards(workspace: Workspace) -> dict[int, int]:
+    """By plant id."""
+    query = select(Event.plant_id, func.count(Event.card_id.distinct())).where(UNDER_REVIEW)
+    with workspace.store.read() as db:
+        return dict(db.execute(query.group_by(Event.plant_id)).all())
+
+
+def lesson(workspace: Workspace, plant_id: int, pick: Pick, tail_rows: int = TAIL_ROWS) -> list[LabelSpan]:
+    """What naming an event would teach: PATTERN on its rows, outliers aside, and a recovery on its tail."""
+    with workspace.store.read() as db:
+        plant, event = fetch(db, Plant, plant_id), fetch(db, Event, pick.event_id, plant_id)
+        start = event.start if pick.start is None else pick.start
+        end = event.end if pick.end is None else pick.end
+        if not len(samples.read(db, event.recording_id, plant.tag_ids, event.start, event.end, limit=1)):
+            return []  # its samples have expired, but it can still be named
+        _check_range(db, plant, event.recording_id, start, end)
+        if end < event.start or start > event.end:
+            raise InputError("The trimmed range lies outside the event.")
+        spans = []
+        if model := models.live_model(workspace, plant):
+            later = select(func.min(Event.start)).where(Event.recording_id == event.recording_id)
+            following = db.scalar(later.where(Event.start > event.end))
+            until = min(end + tail_rows * plant.period_s, (following or float("inf")) - plant.period_s)
+            excerpt = model.excerpt(db, plant, event.recording_id, start, end, until)
+            taught = model.monitor.lesson(excerpt.frame, excerpt.first, excerpt.last, "pattern")
+            class_ids = {"pattern": PATTERN, RECOVERING: Catalogue(db, plant_id).built_in(RECOVERING).id}
+            rows = zip(excerpt.block.times, taught, strict=True)
+            # What the expert trimmed off may be the fault going on, so it is no recovery either.
+            labels = [None if end < time <= event.end else class_ids.get(name) for time, name in rows]
+            spans = spans_of(event.recording_id, excerpt.block.times, labels)
+    if not any(span.class_id == PATTERN for span in spans):
+        spans = [LabelSpan(event.recording_id, start, end, PATTERN)]
+    return [replace(span, event_id=event.id) for span in spans]
+
+
+def lessons(workspace: Workspace, plant_id: int, picks: Sequence[Pick]) -> list[LabelSpan]:
+    """Those of the latest picks, and of any that the expert took the trouble to trim."""
+    ranked = sorted(picks, key=lambda pick: ((pick.start, pick.end) != (None, None), pick.event_id))
+    return [span for pick in ranked[-TAUGHT_EVENTS:] for span in lesson(workspace, plant_id, pick)]
+
+
+def as_class(spans: Sequence[LabelSpan], state: PlantClass) -> list[LabelSpan]:
+    """A lesson for the chosen class. Only faults and attacks have a recovery."""
+    kept = [span for span in spans if span.class_id == PATTERN or state.kind in TROUBLE]
+    return [replace(span, class_id=state.id) if span.class_id == PATTERN else span for span in kept]
+
+
+def give_verdict(
+    workspace: Workspace, actor: str, plant_id: int, picks: Sequence[Pick], answer: Answer
+) -> int:
+    """Name the events of a card, or correct an event, and queue a retraining. Gives the verdict's id."""
+    if not picks:
+        raise InputError("Choose at least one event.")
+    spans = lessons(workspace, plant_id, picks)
+    with workspace.store.change(actor, "give verdict", plant_id) as (db, entry):
+        event_ids = [pick.event_id for pick in picks]
+        nearby = select(Event).where(
+            Event.plant_id == plant_id, Event.id.between(min(event_ids), max(event_ids))
+        )
+        loaded = {event.id: event for event in db.scalars(nearby)}
+        events = [
+            _unchanged(db, loaded.get(p.event_id) or fetch(db, Event, p.event_id, plant_id), p) for p in picks
+        ]
+        verdict, state = add_verdict(db, workspace, actor, plant_id, answer)
+        add_spans(db, as_class(spans, state), verdict.id)
+        for event, pick in zip(events, picks, strict=True):
+            event.verdict_id = verdict.id
+            if event.open and pick.end is None and state.kind in TROUBLE:
+                put_setting(db, f"{UNFINISHED} {event.id}", asdict(replace(pick, verdict_id=verdict.id)))
+        listed = ", ".join(map(str, event_ids[:20])) + (
+            f" and {len(picks) - 20:,} more" if picks[20:] else ""
+        )
+        entry.detail = f"{state.name} ({state.kind}) for event {listed}"
+        retrain_if_possible(db, workspace, actor, plant_id, f'Verdict "{state.name}"')
+        return verdict.id
+
+
+def label_range(
+    workspace: Workspace,
+    actor: str,
+    plant_id: int,
+    recording_id: int,
+    start: float,
+    end: float,
+    answer: Answer,
+) -> int:
+    """Label every row of a range, and queue a retraining. Gives the verdict's id."""
+    with workspace.store.change(actor, "label range", plant_id) as (db, entry):
+        plant, recording = fetch(db, Plant, plant_id), fetch(db, Recording, recording_id, plant_id)
+        _check_range(db, plant, recording_id, start, end)
+        end = min(end, recording.end or end)  # a label never reaches into rows that are yet to come
+        start = max(start, recording.start or start)
+        verdict, state = add_verdict(db, workspace, actor, plant_id, answer)
+        add_spans(db, [LabelSpan(recording_id, start, end, state.id)], verdict.id)
+        entry.detail = (
+            f"{state.name} ({state.kind}) for {end - start + plant.period_s:,.0f} s of {recording.name}"
+        )
+        retrain_if_possible(db, workspace, actor, plant_id, f'Range labelled "{state.name}"')
+        return verdict.id
+
+
+def set_aside(workspace: Workspace, actor: str, plant_id: int, card_id: int) -> None:
+    """Not sure yet: the card stays under review, and goes on gathering recurrences."""
+    with workspace.store.change(actor, "set card aside", plant_id) as (db, entry):
+        fetch(db, Card, card_id, plant_id).unsure = True
+        entry.detail = f"card {card_id}"
+
+
+def undo(workspace: Workspace, actor: str, plant_id: int, verdict_id: int) -> None:
+    """Take a verdict back. Its events return to their earlier verdict, or to their card."""
+    with workspace.store.change(actor, "undo verdict", plant_id) as (db, entry):
+        verdict = fetch(db, Verdict, verdict_id, plant_id)
+        if verdict.undone:
+            raise InputError("That verdict has been undone already.")
+        verdict.undone = True
+        standing = select(Label.event_id, func.max(Verdict.id)).join(Verdict, Label.verdict_id == Verdict.id)
+        standing = standing.where(Verdict.plant_id == plant_id, ~Verdict.undone).group_by(Label.event_id)
+        earlier = dict(db.execute(standing).all())
+        for event in db.scalars(select(Event).where(Event.verdict_id == verdict_id)).all():
+            event.verdict_id = earlier.get(event.id)
+            if event.verdict_id is None and event.card_id is None:
+                file_on_card(db, event)
+        name = Catalogue(db, plant_id).name(verdict.class_id)
+        entry.detail = f"{name}, given by {verdict.actor}"
+        retrain_if_possible(db, workspace, actor, plant_id, f'Verdict "{name}" undone')
+
+
+def recent_verdicts(workspace: Workspace, plant_id: int, limit: int = 20) -> list[Verdict]:
+    query = select(Verdict).where(Verdict.plant_id == plant_id).order_by(Verdict.id.desc())
+    with workspace.store.read() as db:
+        return list(db.scalars(query.limit(limit)))
+
+
+def _unchanged(db: Session, event: Event, pick: Pick) -> Event:
+    if event.verdict and event.verdict_id != pick.verdict_id:
+        name = Catalogue(db, event.plant_id).name(event.verdict.class_id)
+        raise InputError(
+            f'{event.verdict.actor} has just named this "{name}". That verdict stands; '
+            "to change it, undo it or correct the event."
+        )
+    return event
+
+
+def add_verdict(
+    db: Session, workspace: Workspace, actor: str, plant_id: int, answer: Answer
+) -> tuple[Verdict, PlantClass]:
+    state = (
+        add_class(db, plant_id, answer)
+        if isinstance(answer, Description)
+        else Catalogue(db, plant_id)[answer]
+    )
+    verdict = Verdict(plant_id=plant_id, class_id=state.id, actor=actor, given_at=workspace.clock())
+    db.add(verdict)
+    db.flush()
+    return verdict, state
+
+
+def _check_range(db: Session, plant: Plant, recording_id: int, start: float, end: float) -> None:
+    if not start <= end:
+        raise InputError("The range must start before it ends.")
+    if not len(samples.read(db, recording_id, plant.tag_ids, start, end, limit=1)):
+        raise InputError("There are no samples in that range.")
+
+
+def retrain_if_possible(db: Session, workspace: Workspace, actor: str, plant_id: int, reason: str) -> None:
+    """Once there is something normal to learn from."""
+    known = Catalogue(db, plant_id)
+    if any(known[span.class_id].kind == NORMAL for span in standing_spans(db, plant_id)):
+        jobs.retrain(db, workspace, actor, plant_id, reason)

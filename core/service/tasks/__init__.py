@@ -1,1 +1,0 @@
-"""Background jobs: a module for each kind, named after it, with a `run(task)`."""

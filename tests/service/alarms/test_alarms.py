@@ -1,0 +1,413 @@
+from unittest.mock import patch
+
+import numpy as np
+import pytest
+from sqlalchemy import delete, event, func, select
+
+from plantwatch import InputError
+from plantwatch.core.errors import StorageError
+from plantwatch.core.service.alarms import alarm_load
+from plantwatch.core.service.alarms.alarms import QUIET_S
+from plantwatch.core.service.models import models
+from plantwatch.core.service.plants.classes import Description, edit_class
+from plantwatch.core.service.site import audit
+from plantwatch.core.store.alarms import Annunciation
+from plantwatch.core.store.schema import Event, ModelVersion, Plant
+from support.live import add_live_pump, add_trouble, live_service, run, sight
+from support.plants import START, add_pump, add_two_tanks, advance, by_hand, pump_rows
+
+
+def shown(service):
+    return [(alarm.name, alarm.state) for alarm in service.alarms.board.standing]
+
+
+def announced(workspace):
+    with workspace.store.read() as db:
+        return db.scalar(select(func.count(Annunciation.id)))
+
+
+def first(service):
+    return service.alarms.board.standing[0]
+
+
+def wire(service, plant_id=1):
+    return service.monitoring.streams[plant_id].source
+
+
+@pytest.fixture
+def pump(workspace):
+    """A service whose one live plant has a model."""
+    add_live_pump(workspace, trained=True)
+    with live_service(workspace) as service:
+        run(service, 3)
+        yield service
+
+
+@pytest.fixture
+def leak(pump):
+    return add_trouble(pump.workspace, 1, "Leak", advice="Close valve 3.", priority="high")
+
+
+def test_an_alarm_goes_through_all_six_states_and_each_act_is_audited(any_workspace):
+    add_live_pump(any_workspace)
+    with live_service(any_workspace) as service:
+        alarms = service.alarms
+
+        def state_after(seconds=0):
+            run(service, seconds, step=2)
+            return [state for _, state in shown(service)]
+
+        assert state_after(20) == []
+        wire(service).cut()
+        assert state_after(12) == ["unacknowledged"]
+        alarm = first(service)
+        assert (alarm.kind, alarm.mode, alarm.detail) == ("lost data", "live", "The broker does not answer.")
+        alarms.acknowledge("olga", alarm.latest.id)
+        assert state_after() == ["acknowledged"]
+        alarms.shelve("olga", alarm.id, 20)
+        assert state_after(18) == ["shelved"]
+        assert state_after(2) == ["unacknowledged"]
+        alarms.take_out_of_service("olga", alarm.id, "Switch being replaced")
+        any_workspace.clock.now += 30 * 86_400
+        assert state_after(2) == ["out of service"]
+        alarms.restore("olga", alarm.id)
+        wire(service).mend()
+        assert state_after(12) == ["returned"]
+        alarms.acknowledge("olga", first(service).latest.id)
+        assert state_after() == []
+    logged = [(entry.actor, entry.action, plant) for entry, plant in audit.entries(any_workspace, "No data")]
+    acts = [
+        "acknowledge alarm",
+        "restore alarm",
+        "take alarm out of service",
+        "shelf expired",
+        "shelve alarm",
+    ]
+    assert logged == [("Plantwatch" if a == "shelf expired" else "olga", a, "Pump") for a in [*acts, acts[0]]]
+    with any_workspace.store.read() as db:
+        load = alarm_load.load(db, "live", START, any_workspace.clock())
+    assert [(tally.plant, tally.announced) for tally in load.frequent] == [("Pump", 3)]
+
+
+def test_an_alarm_has_the_priority_and_response_of_its_class_and_follows_an_edit(pump, leak):
+    event_id = sight(pump, 1, leak, START + 1)
+    run(pump, 1)
+    alarm = first(pump)
+    assert (alarm.name, alarm.priority, alarm.response, alarm.event_id) == (
+        "Leak",
+        "high",
+        "Close valve 3.",
+        event_id,
+    )
+    edit_class(pump.workspace, "eve", 1, leak, Description("Theft", "attack", priority="low"))
+    run(pump, 1)
+    assert (first(pump).name, first(pump).priority, announced(pump.workspace)) == (
+        "Consistent with Theft",
+        "low",
+        1,
+    )
+
+
+def test_an_alarm_is_logged_once(pump, leak, caplog):
+    caplog.set_level("INFO", "plantwatch.core.service.alarms")
+    sight(pump, 1, leak, START + 1)
+    run(pump, 2)
+    sight(pump, 1, leak, START + 1, START + 2)
+    run(pump, 2)
+    assert caplog.messages == ["Alarm (high): Pump: Leak"]
+
+
+def test_something_never_seen_is_an_advisory(pump):
+    run(pump, 30)
+    wire(pump).flow_drop = 8
+    run(pump, 90, step=3)
+    assert (first(pump).name, first(pump).priority) == ("Unknown event", "advisory")
+    assert "flow" in first(pump).detail
+
+
+def test_an_advisory_gives_way_when_its_event_gets_a_name(pump, leak):
+    sight(pump, 1, None, START + 1)
+    run(pump, 1)
+    sight(pump, 1, leak, START + 1, START + 2)
+    run(pump, 1)
+    assert shown(pump) == [("Leak", "returned")]
+    sight(pump, 1, None, START + 4)
+    run(pump, 1)
+    assert ("Unknown event", "unacknowledged") in shown(pump)
+
+
+def test_a_recurring_event_is_announced_again_only_after_a_quiet_time(pump, leak):
+    sight(pump, 1, leak, START + 1, START + 2)
+    run(pump, 1)
+    pump.alarms.acknowledge("olga", first(pump).latest.id)
+    sight(pump, 1, leak, START + 4, START + 5)
+    sight(pump, 1, leak, START + 7)
+    run(pump, 5)
+    assert (shown(pump), first(pump).latest.repeats) == ([("Leak", "acknowledged")], 2)
+    sight(pump, 1, leak, START + 7, START + 9)
+    run(pump, 1)
+    run(pump, QUIET_S + 1, step=QUIET_S + 1)
+    sight(pump, 1, leak, START + QUIET_S)
+    run(pump, 1)
+    assert (shown(pump), announced(pump.workspace)) == ([("Leak", "unacknowledged")], 2)
+
+
+def test_an_outage_soon_after_an_acknowledged_blip_is_announced_once_it_has_lasted(workspace):
+    add_live_pump(workspace)
+    with live_service(workspace) as service:
+        run(service, 2)
+        for act in (wire(service).cut, wire(service).mend, wire(service).cut):
+            act()
+            run(service, 14, step=2)
+            if act == wire(service).mend:
+                service.alarms.acknowledge("olga", first(service).latest.id)
+        run(service, 500, step=100)
+        assert shown(service) == [("No data", "acknowledged")]
+        run(service, 2000, step=200)
+        assert (shown(service), announced(workspace)) == ([("No data", "unacknowledged")], 2)
+
+
+def test_a_different_unknown_event_is_no_repeat_but_two_that_take_turns_do_not_chatter(any_workspace):
+    add_live_pump(any_workspace, trained=True)
+    with live_service(any_workspace) as service:
+        run(service, 1)
+        sight(service, 1, None, START, START + 1)
+        run(service, 1)
+        service.alarms.acknowledge("olga", first(service).latest.id)
+        other = sight(service, 1, None, START + 2, START + 3, signature=(0, 1, 0))
+        run(service, 1)
+        assert (shown(service), first(service).latest.event_id) == ([("Unknown event", "returned")], other)
+        for turn, signature in enumerate(2 * [(1, 0, 0), (0, 1, 0)]):
+            sight(service, 1, None, START + 4 + turn, START + 4 + turn, signature)
+            run(service, 1)
+        assert (announced(any_workspace), first(service).latest.repeats) == (2, 4)
+
+
+def test_an_unknown_event_that_only_began_like_a_repeat_is_announced(pump):
+    sight(pump, 1, None, START, START + 1)
+    run(pump, 1)
+    pump.alarms.acknowledge("olga", first(pump).latest.id)
+    for signature, state in [((1, 0, 0), "acknowledged"), ((0, 1, 0), "unacknowledged")]:
+        sight(pump, 1, None, START + 2, signature=signature)
+        run(pump, 2)
+        assert shown(pump) == [("Unknown event", state)]
+    assert announced(pump.workspace) == 2
+
+
+@pytest.mark.parametrize(("down_s", "up_s", "expected"), [(4, 20, 0), (8, 2, 1), (20, 20, 1)])
+def test_a_flapping_link_is_at_most_one_alarm(workspace, down_s, up_s, expected):
+    add_live_pump(workspace)
+    with live_service(workspace) as service:
+        for _ in range(4):
+            wire(service).cut()
+            run(service, down_s, step=2)
+            wire(service).mend()
+            run(service, up_s, step=2)
+    assert announced(workspace) == expected
+
+
+def test_a_slow_plant_is_given_time_for_its_first_row(workspace):
+    add_live_pump(workspace)
+    with workspace.store.write() as db:
+        db.get(Plant, 1).period_s = 20
+    with live_service(workspace) as service:
+        for seconds, expected in ((60, []), (20, [("No data", "unacknowledged")])):
+            for _ in range(seconds):
+                workspace.clock.now += 1
+                service.alarms.check()
+            assert shown(service) == expected
+
+
+def test_a_dead_sensor_out_of_service_does_not_hide_the_next(pump):
+    wire(pump).dead = [0]
+    run(pump, 12)
+    pump.alarms.take_out_of_service("olga", first(pump).id, "Removed for calibration")
+    wire(pump).dead = [0, 2]
+    run(pump, 12)
+    assert shown(pump) == [("Dead sensor current", "unacknowledged"), ("Dead sensor flow", "out of service")]
+
+
+def test_many_dead_sensors_are_one_alarm(pump):
+    wire(pump).dead = [0, 2]
+    with patch("plantwatch.core.service.alarms.conditions.MOST_SENSOR_ALARMS", 1):
+        run(pump, 12)
+    assert shown(pump) == [("Many dead sensors", "unacknowledged")]
+
+
+def test_a_source_that_cannot_be_opened_is_an_alarm(workspace):
+    add_live_pump(workspace)  # whose settings name no broker
+    with by_hand(workspace) as service:
+        run(service, 12)
+        assert shown(service) == [("No data", "unacknowledged")]
+        assert first(service).detail == service.monitoring.problems[1]
+
+
+def test_a_damaged_model_is_an_alarm(workspace):
+    add_live_pump(workspace, trained=True)
+    (workspace.folder("models") / workspace.store.get(ModelVersion, 1).file).write_bytes(b"torn")
+    models._read.cache_clear()
+    with live_service(workspace) as service:
+        run(service, 12)
+        assert shown(service) == [("Not being judged", "unacknowledged")]
+        assert "damaged" in first(service).detail
+
+
+def test_a_restart_keeps_the_state_and_announces_nothing_again(workspace):
+    for name in ("Acknowledged", "Shelved", "Waiting"):
+        add_live_pump(workspace, name)
+    states = []
+    for restarted in (False, True):
+        with live_service(workspace) as service:
+            for plant_id in (1, 2, 3):
+                wire(service, plant_id).cut()
+            run(service, 2 if restarted else 12)
+            if not restarted:
+                by_plant = {alarm.plant_id: alarm for alarm in service.alarms.board.live}
+                service.alarms.acknowledge("olga", by_plant[1].latest.id)
+                service.alarms.shelve("olga", by_plant[2].id, 3600)
+            states.append([(alarm.plant.name, alarm.state) for alarm in service.alarms.board.standing])
+    assert states == 2 * [
+        [("Waiting", "unacknowledged"), ("Acknowledged", "acknowledged"), ("Shelved", "shelved")]
+    ]
+    assert announced(workspace) == 3
+
+
+def test_an_event_stored_just_before_a_crash_is_raised_afterwards_and_only_once(workspace):
+    add_live_pump(workspace, trained=True)
+    with live_service(workspace) as service:
+        sight(service, 1, add_trouble(workspace, 1, "Leak"), START)
+    for _ in range(2):
+        with live_service(workspace) as service:
+            run(service, 1)
+            assert (shown(service), first(service).latest.repeats) == ([("Leak", "returned")], 0)
+
+
+def test_a_full_disk_delays_an_alarm_and_says_so(pump, leak):
+    sight(pump, 1, leak, START + 1, START + 2)
+    with patch.object(pump.store, "write", side_effect=StorageError("full")), pytest.raises(StorageError):
+        pump.alarms.check()
+    assert any("Alarms cannot be updated" in text for text in pump.notices)
+    run(pump, 1)
+    assert (shown(pump), pump.alarms.notice) == ([("Leak", "returned")], "")
+
+
+def test_a_fast_forwarded_simulation_raises_its_alarm_apart_from_the_live_ones(workspace):
+    plant_id = add_two_tanks(workspace)
+    with by_hand(workspace) as service:
+        stream = service.monitoring.streams[plant_id]
+        advance(service, stream, 10)
+        stream.inject("F-1")
+        advance(service, stream, 300)
+        assert stream.open is None
+        service.alarms.check()
+        assert service.alarms.board.live == []
+        assert ("F-1", "returned") in shown(service)
+
+
+def test_a_replay_raises_alarms_each_time_and_takes_them_away_when_it_stops(workspace):
+    plant_id, recording_id = add_pump(workspace, pump_rows(1500, [(800, 900)]), normal_rows=500)
+    with by_hand(workspace) as service:
+        for _ in range(2):
+            advance(service, service.monitoring.start_replay(plant_id, recording_id), 1500)
+            service.alarms.check()
+            assert [(a.mode, a.state) for a in service.alarms.board.rehearsed] == [("replay", "returned")]
+            service.monitoring.stop_replay(plant_id)
+            service.alarms.check()
+            assert shown(service) == []
+
+
+def test_a_backtest_raises_none(pump, leak):
+    event_id = sight(pump, 1, leak, START + 1)
+    with pump.store.write() as db:
+        db.get(Event, event_id).origin = "backtest"
+    run(pump, 1)
+    assert shown(pump) == []
+
+
+def test_old_events_that_a_plant_brings_along_raise_none_also_once_it_is_connected(workspace):
+    plant_id, recording_id = add_pump(workspace, pump_rows(10), kind="live")
+    with live_service(workspace) as service:
+        with workspace.store.write() as db:
+            times = {"start": START, "end": START, "raised": START}
+            db.add(
+                Event(
+                    plant_id=plant_id,
+                    recording_id=recording_id,
+                    origin="live",
+                    open=False,
+                    confidence=1,
+                    **times,
+                )
+            )
+        run(service, 1)
+        with workspace.store.change("test", "connect", plant_id) as (db, _):
+            db.get(Plant, plant_id).source = {"kind": "mqtt"}
+        run(service, 1)
+        assert (list(service.monitoring.streams), shown(service)) == ([plant_id], [])
+
+
+def test_acknowledge_all_leaves_what_the_operator_has_not_seen(pump, leak):
+    sight(pump, 1, leak, START + 1, START + 2)
+    run(pump, 1)
+    seen = first(pump).latest.id
+    sight(pump, 1, None, START + 4)
+    run(pump, 1)
+    pump.alarms.acknowledge_all("olga", seen, live=True)
+    assert shown(pump) == [("Unknown event", "unacknowledged")]
+
+
+def test_a_shelved_alarm_stays_silent_and_one_that_has_cleared_comes_back_as_normal(pump, leak):
+    sight(pump, 1, leak, START + 1, START + 2)
+    run(pump, 1)
+    pump.alarms.shelve("olga", first(pump).id, 3600)
+    run(pump, 1800, step=1800)
+    sight(pump, 1, leak, START + 1700, START + 1750)
+    run(pump, 1800, step=900)
+    assert (shown(pump), announced(pump.workspace)) == ([], 1)
+
+
+def test_bad_requests_are_refused_and_change_nothing(pump, leak):
+    sight(pump, 1, leak, START + 1)
+    run(pump, 1)
+    alarms, alarm_id = pump.alarms, first(pump).id
+    for act, arguments, cause in [
+        (alarms.shelve, (alarm_id, 90_000), "24 hours"),
+        (alarms.shelve, (alarm_id, float("nan")), "24 hours"),
+        (alarms.shelve, (None, 60), "no such alarm"),
+        (alarms.take_out_of_service, (alarm_id, " "), "reason"),
+        (alarms.restore, (alarm_id,), "in service already"),
+        (alarms.acknowledge, (999,), "already"),
+    ]:
+        with pytest.raises(InputError, match=cause):
+            act("olga", *arguments)
+    assert (shown(pump), audit.entries(pump.workspace, "olga")) == ([("Leak", "unacknowledged")], [])
+
+
+def test_a_removed_plant_takes_its_alarms_along(pump):
+    wire(pump).cut()
+    run(pump, 12)
+    with pump.store.write() as db:
+        db.execute(delete(Plant))
+    pump.alarms.check()  # before the monitoring has heard of it
+    run(pump, 12)
+    assert shown(pump) == []
+
+
+def test_a_round_in_which_nothing_changes_is_one_query(pump, leak):
+    sight(pump, 1, leak, START + 1)
+    run(pump, 2)
+    statements = []
+    event.listen(
+        pump.store.engine, "before_cursor_execute", lambda *call: statements.append(call[2].split()[0])
+    )
+    pump.alarms.check()
+    assert statements == ["BEGIN", "SELECT"]
+
+
+@pytest.mark.parametrize(
+    ("times", "floods"),
+    [([], 0), (range(10), 0), (range(11), 1), (range(0, 3000, 30), 1), ([*range(11), *range(900, 911)], 2)],
+)
+def test_more_than_ten_alarms_in_ten_minutes_are_a_flood(times, floods):
+    load = alarm_load.Load(0, 6000, np.array(times, dtype=float), [])
+    assert (load.floods, load.rate) == (floods, len(times) / 10)

@@ -1,0 +1,131 @@
+import pytest
+
+from plantwatch import InputError
+from plantwatch.core.samples import Block
+from plantwatch.core.service.backtests import backtests
+from plantwatch.core.service.backtests.backtests import BACKTEST, BLIND_SPOTS
+from plantwatch.core.service.models import models
+from plantwatch.core.service.plants.classes import Description, catalogue
+from plantwatch.core.service.plants.plants import add_recording
+from plantwatch.core.service.recordings import recordings
+from plantwatch.core.service.review import review
+from plantwatch.core.store import samples
+from plantwatch.core.store.schema import Plant
+from support.plants import START, add_pump, events_of, pump_rows, run_jobs
+
+FAULTS = [(2000, 2200), (3000, 3150)]
+
+
+class Pump:
+    def __init__(self, workspace, block=None, normal_rows=1500):
+        self.workspace, self.block = workspace, block or pump_rows(4000, FAULTS)
+        self.id, self.recording_id = add_pump(workspace, self.block, normal_rows=normal_rows)
+
+    @property
+    def plant(self):
+        return self.workspace.store.get(Plant, self.id)
+
+    def label(self, first, last, name):
+        known = catalogue(self.workspace, self.id).named(name)
+        answer = known.id if known else Description(name, "fault")
+        review.label_range(
+            self.workspace, "a", self.id, self.recording_id, START + first, START + last, answer
+        )
+        run_jobs(self.workspace)
+
+    def add(self, block):
+        with self.workspace.store.write() as db:
+            recording = add_recording(db, self.id, "More", "file")
+            samples.append(db, recording.id, self.plant.tag_ids, block)
+        return recording.id
+
+    def run(self, kind=BACKTEST, recording_id=None):
+        recording_id = recording_id or self.recording_id
+        backtests.start(self.workspace, "a", self.id, recording_id, kind)
+        assert {job.error for job in run_jobs(self.workspace)} == {None}
+        return backtests.latest(self.workspace, self.id, recording_id, kind).result
+
+
+def test_unknown_events_share_a_card_and_a_rerun_replaces_them(any_workspace):
+    pump = Pump(any_workspace)
+    result = pump.run()
+    assert (result["version"], result["false_events"], result["quiet_s"]) == (1, 2, 2500)
+    assert result["false_events_per_week"] == pytest.approx(2 * 604800 / 2500)
+    ((_, on_card),) = review.open_cards(any_workspace, pump.id)
+    assert [event.origin for event in events_of(any_workspace, pump.id)] == ["backtest"] * 2
+    assert [alert["event_id"] for alert in pump.run()["alerts"]] == [event.id for event in on_card]
+    assert not backtests.is_outdated(any_workspace, pump.plant, result)
+
+    recordings.set_stopped(any_workspace, "a", pump.id, pump.plant.tag_ids[0], 25.5)
+    run_jobs(any_workspace)
+    assert backtests.is_outdated(any_workspace, pump.plant, result)
+    assert pump.run()["false_events"] == 0
+    assert events_of(any_workspace, pump.id) == []
+
+
+def test_the_trip_that_was_labelled_is_judged_by_a_model_that_never_saw_it(workspace):
+    pump = Pump(workspace)
+    pump.label(2100, 2199, "Trip")
+    pump.label(2500, 2600, "Rumour")
+    pump.label(2990, 3200, "ignored")
+    assert "Trip" in models.live_model(workspace, pump.plant).monitor.classes
+    live_id, result = pump.plant.model_id, pump.run()
+    trip, rumour = result["incidents"]
+    assert (result["version"], result["withheld_events"]) == (None, True)
+    assert (trip["called"], rumour["called"]) == ("unknown", None)
+    assert -100 < trip["delay_s"] < 0
+    assert [alert["outcome"] for alert in result["alerts"]] == ["caught", "ignored"]
+    assert review.open_cards(workspace, pump.id) == []
+    assert pump.plant.model_id == live_id
+
+
+def test_a_named_event_survives_a_rerun_and_is_known_in_another_recording(workspace):
+    pump = Pump(workspace)
+    picks = [review.Pick(alert["event_id"]) for alert in pump.run()["alerts"]]
+    review.give_verdict(workspace, "a", pump.id, picks, Description("Trip", "fault"))
+    run_jobs(workspace)
+    again = pump.run()
+    assert (again["caught"], len(again["incidents"]), again["false_events"]) == (2, 2, 0)
+    assert [event.id for event in events_of(workspace, pump.id)] == [pick.event_id for pick in picks]
+    other = pump.run(recording_id=pump.add(pump_rows(1000, [(500, 700)], seed=5)))
+    assert [(alert["label"], alert["outcome"]) for alert in other["alerts"]] == [("Trip", "false")]
+    assert other["quiet_s"] == 1000
+
+
+def test_a_second_export_of_the_same_time_is_not_unseen(workspace):
+    pump = Pump(workspace)
+    pump.label(2000, 2199, "Trip")
+    result = pump.run(recording_id=pump.add(pump.block[1000:]))
+    assert result["periods"][0] == {"start": START + 1000, "end": START + 1499, "name": "training"}
+    assert [incident["called"] for incident in result["incidents"]] == ["unknown"]
+
+
+def test_with_everything_labelled_half_of_the_normal_time_is_held_back(workspace):
+    pump = Pump(workspace, pump_rows(4000, FAULTS[:1]), normal_rows=4000)
+    pump.label(2000, 2199, "Trip")
+    result = pump.run()
+    assert (result["withheld_normal"], result["caught"], result["false_events"]) == (True, 1, 0)
+    assert result["quiet_s"] == pytest.approx(1900, abs=2)
+
+
+def test_a_files_own_labels_are_the_answers_under_the_users_names(workspace):
+    block = pump_rows(4000, FAULTS)
+    truth = block.values[:, 0].astype(object)
+    truth[:], truth[2000:2200], truth[3000:3150] = "normal", "anomaly", "anomaly"
+    pump = Pump(workspace, Block(block.times, block.values, truth))
+    pump.label(2050, 2100, "Trip")
+    found = [(each["name"], each["start"] - START, each["called"]) for each in pump.run()["incidents"]]
+    assert found == [("Trip", 2000, "unknown"), ("anomaly", 3000, "unknown")]
+
+
+@pytest.mark.parametrize(("normal_rows", "is_seen"), [(1500, False), (4000, True)])
+def test_the_blind_spot_map_prefers_unseen_time(workspace, normal_rows, is_seen):
+    pump = Pump(workspace, pump_rows(4000), normal_rows)
+    result = pump.run(BLIND_SPOTS)
+    assert (result["on_training_time"], result["tag_ids"]) == (is_seen, pump.plant.tag_ids)
+    assert all(spot["bias"] for spot in result["spots"])
+
+
+def test_nothing_starts_without_a_normal_stretch(workspace):
+    with pytest.raises(InputError, match="as normal first"):
+        Pump(workspace, normal_rows=0).run()

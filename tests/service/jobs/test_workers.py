@@ -1,0 +1,48 @@
+import psutil
+import pytest
+
+from plantwatch import InputError
+from plantwatch.core.service.jobs import jobs
+from plantwatch.core.service.jobs.workers import Workers
+from plantwatch.core.service.models import models
+from plantwatch.core.store.schema import Plant
+from support.broker import wait_for
+from support.plants import add_pump, pump_rows, run_jobs
+
+
+@pytest.fixture
+def workers(workspace):
+    pool = Workers(workspace)
+    yield pool
+    pool.close()
+    assert not worker_processes(workspace)
+
+
+def worker_processes(workspace):
+    living = [child for child in psutil.Process().children() if child.status() != psutil.STATUS_ZOMBIE]
+    return [child for child in living if str(workspace.path) in child.cmdline()]
+
+
+def test_a_job_outlives_its_worker_and_a_cancelled_one_changes_nothing(workspace, workers):
+    plant_id, _ = add_pump(workspace, pump_rows(600), normal_rows=600)
+    cancelled = models.retrain(workspace, "test", plant_id)
+    workers.dispatch()
+    jobs.cancel(workspace, "test", cancelled)
+    killed = models.retrain(workspace, "test", plant_id)
+    workers.dispatch()
+    wait_for(lambda: worker_processes(workspace))
+    for process in worker_processes(workspace):
+        process.kill()
+    wait_for(lambda: workers.dispatch() or jobs.status(workspace, killed).state == "done", 60)
+    assert jobs.status(workspace, cancelled).state == "cancelled"
+    assert [stored.version for stored in models.versions(workspace, plant_id)] == [2, 1]
+    assert workspace.store.get(Plant, plant_id).model_id == 2
+    with pytest.raises(InputError, match="already ended"):
+        jobs.cancel(workspace, "test", killed)
+
+
+def test_waiting_twins_are_one_job_and_a_failure_says_why(any_workspace):
+    plant_id, _ = add_pump(any_workspace, pump_rows(600))
+    assert models.retrain(any_workspace, "a", plant_id) == models.retrain(any_workspace, "b", plant_id)
+    (job,) = run_jobs(any_workspace)
+    assert job.state == "failed" and "labelled as normal" in job.error

@@ -1,0 +1,145 @@
+import re
+
+import numpy as np
+import pytest
+
+from plantwatch import InputError
+from plantwatch.app import create_app
+from plantwatch.components.reports.drawings import draw_trends
+from plantwatch.components.shared.trends import StateSpan, Trend
+from plantwatch.core.service.plants.classes import Description
+from plantwatch.core.service.reports import periods
+from plantwatch.core.service.review import review
+from plantwatch.core.store import samples
+from plantwatch.core.store.schema import Plant
+from support.live import add_live_pump, add_trouble, live_service, run, sight
+from support.plants import START, add_two_tanks, advance, by_hand, events_of
+
+MARKUP = "<script>alert(1)</script>"
+
+
+def seconds(report):
+    return {state.name: round(length) for state, length in report.plants[0].seconds.items()}
+
+
+def assert_self_contained(text):
+    assert not re.search(r"<script|<img|src=|url\(|@import|https?:|href=\"(?!data:,)", text)
+
+
+def shift(service):
+    """100 s of data, a gap of 60 s, and 100 s more with a leak of 20 s."""
+    source = service.monitoring.streams[1].source
+    run(service, 1)
+    run(service, 99, step=99)
+    source.cut()
+    run(service, 60, step=2)
+    source.mend()
+    run(service, 100, step=5)
+    event_id = sight(
+        service, 1, add_trouble(service.workspace, 1, "Leak", advice=MARKUP), START + 201, START + 220
+    )
+    service.alarms.check()
+    return event_id
+
+
+def test_the_states_fill_the_period_however_the_samples_are_chunked(any_workspace):
+    add_live_pump(any_workspace, trained=True)
+    with live_service(any_workspace) as service:
+        shift(service)
+        for _ in range(2):
+            report = periods.period(any_workspace, START - 9, START + 251)
+            assert seconds(report) == {
+                "no event": 170,
+                "no data": 60,
+                "Leak": 20,
+                "before the record begins": 10,
+            }
+            assert [gap[:2] for gap in report.plants[0].gaps] == [(START + 101, START + 161)]
+            with any_workspace.store.write() as db:
+                samples.compact(db, service.monitoring.streams[1].recording.id, START)
+    assert [alarm.name for _, alarm, _ in report.alarms] == ["No data"]
+    assert seconds(periods.period(any_workspace, START + 211, START + 231)) == {"Leak": 10, "no event": 10}
+
+
+def test_time_that_nothing_judged_is_not_reported_as_free_of_events(workspace):
+    add_live_pump(workspace)
+    with workspace.store.write() as db:
+        plant = db.get(Plant, 1)
+        plant.stopped_tag_id, plant.stopped_below = plant.tag_ids[0], 10
+    with live_service(workspace) as service:
+        run(service, 20)
+        service.monitoring.streams[1].source.flow_drop = 30
+        run(service, 10)
+    workspace.clock.now += 100
+    assert seconds(periods.period(workspace, START + 1, np.inf)) == {
+        "no data": 99,
+        "not judged": 20,
+        "stopped": 10,
+    }
+
+
+@pytest.mark.parametrize(
+    ("start", "end", "cause"), [(-5, -9, "end after"), (5, 9, "not begun"), (-4e7, 0, "366 days")]
+)
+def test_an_impossible_period_is_refused(workspace, start, end, cause):
+    with pytest.raises(InputError, match=cause):
+        periods.period(workspace, START + start, START + end)
+
+
+def test_reports_are_single_files_in_which_names_stay_text(workspace):
+    add_live_pump(workspace, MARKUP, trained=True, zone="Europe/Berlin")
+    with live_service(workspace) as service:
+        event_id = shift(service)
+        review.give_verdict(
+            workspace, "eve", 1, [review.Pick(event_id)], Description(f"{MARKUP} 2", "attack", MARKUP)
+        )
+        client = create_app(service).server.test_client()
+        of_event = client.get(f"/events/{event_id}/report?download")
+        of_shift = client.get("/reports/period?from=2027-01-15T08:00&zone=Europe/Berlin&download")
+        for answer in (of_event, of_shift):
+            assert answer.headers["Content-Disposition"].startswith("attachment")
+            assert "default-src 'none'" in answer.headers["Content-Security-Policy"]
+            assert_self_contained(answer.text)
+            assert "&lt;script&gt;alert(1)&lt;/script&gt; 2" in answer.text
+            assert "2027-01-15 09:03:21" in answer.text
+        assert "eve named this event" in of_event.text and "flow (L/min)" in of_event.text
+        assert all(heading in of_shift.text for heading in ("<h3>Data gaps", "<h3>Verdicts", "No data"))
+        bad = [
+            "from=soon",
+            "from=2027-01-15&zone=../x",
+            "from=2027-01-15&plant=x",
+            "from=0001-01-01&to=0001-01-02",
+        ]
+        answers = [client.get(f"/reports/period?{query}") for query in bad] + [
+            client.get("/events/99/report")
+        ]
+        assert [answer.status_code for answer in answers] == 5 * [400]
+
+
+def test_a_replay_attack_in_a_simulation_that_ran_ahead_is_in_both_reports(workspace):
+    plant_id = add_two_tanks(workspace)
+    with by_hand(workspace) as service:
+        stream = service.monitoring.streams[plant_id]
+        advance(service, stream, 300)
+        stream.inject("A-2")
+        advance(service, stream, 400)
+        client = create_app(service).server.test_client()
+        of_event = client.get(f"/events/{events_of(workspace, plant_id)[0].id}/report").text
+        of_shift = client.get("/reports/period?from=2027-01-15T07:00").text
+    assert "consistent with a replay attack" in of_event and "Dotted: the earlier readings" in of_event
+    assert "<h3>Events" in of_shift and "ahead" in of_shift and 'class="mode simulation"' in of_shift
+
+
+@pytest.mark.parametrize(
+    ("times", "values", "strokes"),
+    [
+        ([0], [1], 1),
+        ([0, 1], [np.nan, np.nan], 0),
+        ([0, 1, 2, 3], [1, np.nan, 1, 1], 2),
+        ([*range(9), 99], range(10), 2),
+    ],
+)
+def test_a_trend_is_not_drawn_across_what_is_missing(times, values, strokes):
+    row = Trend("flow", "", np.array(values, dtype=float))
+    line = draw_trends(np.array(times, dtype=float), [row], None, StateSpan(0, 1, "fault")).plots[0].line
+    assert (line.count("M"), "nan" in line) == (strokes, False)

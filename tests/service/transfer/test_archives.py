@@ -1,0 +1,217 @@
+import json
+import random
+from zipfile import ZIP_DEFLATED, ZipFile
+
+import numpy as np
+import pytest
+from sqlalchemy import select
+
+from plantwatch import InputError
+from plantwatch.core.samples import Block
+from plantwatch.core.service.configuring import connections, tags
+from plantwatch.core.service.models import models
+from plantwatch.core.service.plants import classes
+from plantwatch.core.service.plants.classes import Catalogue, Description
+from plantwatch.core.service.plants.labels import standing_spans
+from plantwatch.core.service.plants.plants import all_plants, recordings
+from plantwatch.core.service.recordings.recordings import set_stopped
+from plantwatch.core.service.review import review
+from plantwatch.core.service.site.backup import backup
+from plantwatch.core.service.transfer import archive_reading, plant_imports
+from plantwatch.core.service.transfer.archive_export import export_plant
+from plantwatch.core.service.transfer.archive_format import MANIFEST
+from plantwatch.core.service.transfer.foreground import finish, finish_training
+from plantwatch.core.service.workspace import Workspace
+from plantwatch.core.store import samples
+from plantwatch.core.store.schema import Chunk, Plant, Recording
+from support.plants import START, Clock, add_pump, advance, by_hand, events_of, pump_rows, run_jobs
+
+PASSWORD = "hunter2-of-the-plant"
+
+
+def story(workspace, plant_id):
+    """All that a user can see of a plant, with names in place of ids."""
+    plant = workspace.store.get(Plant, plant_id)
+    with workspace.store.read() as db:
+        known, own = Catalogue(db, plant_id), tags.all_tags(db, plant_id)
+        tag_names = {tag.id: tag.name for tag in own}
+        files = {recording.id: recording.name for recording in recordings(workspace, plant_id)}
+        blocks = [samples.read(db, recording_id, list(tag_names)) for recording_id in files]
+        labels = standing_spans(db, plant_id)
+    model = models.live_model(workspace, plant)
+    return {
+        "plant": (plant.period_s, plant.zone, tag_names[plant.stopped_tag_id], plant.stopped_below),
+        "loops": [(tag_names[loop["pv"]], tag_names[loop["op"]], loop["sp"]) for loop in plant.loops],
+        "tags": [(tag.name, tag.unit, tag.address, tag.dropped) for tag in own],
+        "samples": [(b.times.tolist(), b.values.tobytes(), list(b.truth)) for b in blocks],
+        "classes": [(state.name, state.kind, known.name(state.id)) for state in known.by_id.values()],
+        "labels": [(files[s.recording_id], s.start, s.end, known.name(s.class_id)) for s in labels],
+        "verdicts": [
+            (v.actor, v.undone, known.name(v.class_id)) for v in review.recent_verdicts(workspace, plant_id)
+        ],
+        "events": [
+            (e.start, e.end, known.name(e.named_id), [tag_names[item["tag_id"]] for item in e.evidence])
+            for e in events_of(workspace, plant_id)
+        ],
+        "cards": [len(events) for _, events in review.open_cards(workspace, plant_id)],
+        "versions": [version.version for version in models.versions(workspace, plant_id)],
+        "model": (
+            model.version,
+            [tag_names[tag_id] for tag_id in model.tag_ids],
+            {name: known.name(class_id) for name, class_id in model.class_ids.items()},
+            [(files[recording_id], *span) for recording_id, *span in model.trained_on],
+        ),
+    }
+
+
+@pytest.fixture(scope="module")
+def exported(tmp_path_factory):
+    """The archive of a plant that has some of everything, and that plant's story."""
+    folder = tmp_path_factory.mktemp("exported")
+    with Workspace(folder / "workspace", Clock()) as workspace:
+        block = pump_rows(2400, [(800, 900), (1500, 1600)])
+        block.values[2000, 1] = np.nan
+        truth = np.array(["normal"] * 800 + ["low"] * 100 + [None] * 1500, object)
+        plant_id, recording_id = add_pump(workspace, Block(block.times, block.values, truth), normal_rows=600)
+        with by_hand(workspace) as service:
+            advance(service, service.monitoring.start_replay(plant_id, recording_id), 2400)
+        first = review.Pick(events_of(workspace, plant_id)[0].id)
+        review.give_verdict(workspace, "ann", plant_id, [first], Description("low flow", "fault"))
+        span = recording_id, START + 2100, START + 2200
+        slip = review.label_range(workspace, "bob", plant_id, *span, Description("slip", "attack"))
+        review.undo(workspace, "bob", plant_id, slip)
+        known = classes.catalogue(workspace, plant_id)
+        classes.merge_classes(workspace, "ann", plant_id, known.named("slip").id, known.named("low flow").id)
+        flow, pressure, current = workspace.store.get(Plant, plant_id).tag_ids
+        tags.set_dropped(workspace, "ann", plant_id, [pressure], True)
+        set_stopped(workspace, "ann", plant_id, current, 0.5)
+        run_jobs(workspace)
+        with workspace.store.write() as db:
+            plant = db.get(Plant, plant_id)
+            plant.loops = [{"name": "Flow", "pv": flow, "op": current, "sp": None}]
+            plant.source = {
+                "kind": "mqtt",
+                "url": "mqtt://127.0.0.1:1",
+                "username": "ann",
+                "allow_unencrypted": True,
+            }
+            plant.secrets = {"password": PASSWORD}
+            for tag in plant.tags:
+                tag.address = f"pump/{tag.name}"
+        export_plant(workspace, "ann", plant_id, folder / "pump.zip")
+        return folder / "pump.zip", story(workspace, plant_id)
+
+
+def imported(workspace, path):
+    return finish(workspace, plant_imports.start_archive(workspace, "cy", path))["plant_id"]
+
+
+def members(path):
+    with ZipFile(path) as archive:
+        return {name: archive.read(name) for name in archive.namelist()}
+
+
+def packed(path, contents):
+    with ZipFile(path, "w", ZIP_DEFLATED) as archive:
+        for name, content in contents.items():
+            archive.writestr(name, content)
+    return path
+
+
+def assert_refused(workspace, path, cause):
+    with pytest.raises(InputError, match=cause):
+        imported(workspace, path)
+    with workspace.store.read() as db:
+        assert [db.scalar(select(table.id)) for table in (Plant, Recording, Chunk)] == [None] * 3
+    assert list(workspace.folder("models").iterdir()) == []
+
+
+def test_a_plant_arrives_whole_under_new_ids(exported, any_workspace, tmp_path):
+    path, original = exported
+    assert original["cards"] == [1]
+    add_pump(any_workspace, pump_rows(300), normal_rows=300)  # takes the name, and the first ids
+    plant_id = imported(any_workspace, path)
+    assert any_workspace.store.get(Plant, plant_id).name == "Pump (2)"
+    assert story(any_workspace, plant_id) == original
+    export_plant(any_workspace, "cy", plant_id, tmp_path / "again.zip")
+    assert story(any_workspace, imported(any_workspace, tmp_path / "again.zip")) == original
+
+
+def test_no_password_leaves_and_an_imported_source_stays_off(exported, workspace):
+    assert not any(PASSWORD.encode() in content for content in members(exported[0]).values())
+    plant = workspace.store.get(Plant, imported(workspace, exported[0]))
+    with by_hand(workspace) as service, workspace.store.read() as db:
+        assert (plant.source, plant.secrets, service.monitoring.streams) == (None, None, {})
+        saved = connections.saved_settings(db, plant)
+    assert saved["url"] == "mqtt://127.0.0.1:1"
+    assert "allow_unencrypted" not in saved
+
+
+def test_a_plant_whose_model_file_was_lost_is_trained_again(workspace, tmp_path):
+    plant_id, _ = add_pump(workspace, pump_rows(300), normal_rows=300)
+    next(workspace.folder("models").iterdir()).unlink()
+    export_plant(workspace, "ann", plant_id, tmp_path / "pump.zip")
+    finish_training(workspace, copy_id := imported(workspace, tmp_path / "pump.zip"))
+    assert models.live_model(workspace, workspace.store.get(Plant, copy_id)).version == 1
+
+
+@pytest.mark.parametrize(
+    ("place", "value", "cause"),
+    [
+        (["format"], 2, "newer Plantwatch"),
+        (["plant", "period_s"], 0, "damaged: plant.period_s"),
+        (["plant", "zone"], "Mars/Base", "not a time zone"),
+        (["plant", "demo"], "../two-tank", "demo plant"),
+        (["source", "certificate"], "junk", "source's settings are wrong"),
+        (["labels", 0, "class_id"], 999, "record that it does not hold"),
+        (["events", 0, "start"], 1e300, "damaged: events.0.start"),
+        (["classes", 3, "merged_into"], 5, "circle"),
+        (["classes", 0, "name"], "fine", "built-in classes"),
+        (["tags", 1, "name"], "flow", "already a tag"),
+        (["tags", 1, "id"], 1, "one id"),
+        (["models", 0, "tag_ids"], [1], "does not fit"),
+    ],
+)
+def test_a_wrong_manifest_is_refused(exported, workspace, tmp_path, place, value, cause):
+    contents = members(exported[0])
+    manifest = part = json.loads(contents[MANIFEST])
+    for step in place[:-1]:
+        part = part[step]
+    part[place[-1]] = value
+    assert_refused(workspace, packed(tmp_path / "x.zip", contents | {MANIFEST: json.dumps(manifest)}), cause)
+
+
+def test_damaged_and_foreign_files_are_refused(exported, workspace, tmp_path, monkeypatch):
+    contents, path = members(exported[0]), tmp_path / "x.zip"
+    rows = contents["samples/1"]
+    for change, cause in (
+        ({MANIFEST: b"\xff{"}, "not JSON"),
+        ({"samples/1": rows[:-8]}, "wrong length"),
+        ({"samples/1": rows[32:] + rows[:32]}, "do not rise"),
+        ({"models/1.npz": b"junk"}, "model 1 is not a Plantwatch model"),
+    ):
+        assert_refused(workspace, packed(path, contents | change), cause)
+    assert_refused(workspace, packed(path, {MANIFEST: contents[MANIFEST]}), "is missing")
+    assert_refused(workspace, packed(path, {"notes.txt": "hello"}), "not a plant archive")
+    backup(workspace, path)
+    assert_refused(workspace, path, "plantwatch restore")
+    path.write_bytes(exported[0].read_bytes()[:-100])
+    assert_refused(workspace, path, "damaged or incomplete")
+    monkeypatch.setattr(archive_reading, "MOST_JSON_BYTES", 1000)
+    assert_refused(workspace, exported[0], "too large")
+    with pytest.raises(InputError, match="too large"), exported[0].open("rb") as file:
+        archive_reading.opened_zip(file, "pump.zip", tmp_path, most_bytes=1000).__enter__()
+
+
+def test_a_flipped_byte_never_gives_another_plant(exported, workspace, tmp_path):
+    whole, chance, refused = exported[0].read_bytes(), random.Random(0), 0
+    for at in [*chance.sample(range(len(whole)), 4), *chance.sample(range(len(whole) - 400, len(whole)), 10)]:
+        (tmp_path / "x.zip").write_bytes(whole[:at] + bytes([whole[at] ^ 0x55]) + whole[at + 1 :])
+        before = len(all_plants(workspace))
+        try:
+            assert story(workspace, imported(workspace, tmp_path / "x.zip")) == exported[1]
+        except InputError as error:
+            refused += 1
+            assert "x.zip" in str(error)
+            assert len(all_plants(workspace)) == before
+    assert refused >= 4
