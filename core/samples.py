@@ -11,6 +11,9 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.floating[Any]]
 
+MOST_TAGS = 1000
+"""Of a model, and so of a plant, a table and a source."""
+
 
 def stretches_of(marked: NDArray[np.bool_]) -> NDArray[np.intp]:
     """(stretches, 2) the start of each run of marked rows, and the row after its end."""

@@ -15,6 +15,10 @@ class Link:
     """Why the link is down, in an operator's words. Never holds a password."""
     counts: dict[str, int] = field(default_factory=dict)
     """Messages so far by fate: "good", "bad", "late", "duplicate"."""
+    interval_s: float = 0.0
+    """How long the source itself takes from one delivery of rows to the next, if it has said so."""
+    awaited: frozenset[int] = frozenset()
+    """The positions of tags whose next reading is not due yet on a new connection. They are not dead."""
 
 
 class Source(Protocol):

@@ -12,6 +12,7 @@ from plantwatch.core.sources.base import Link
 from plantwatch.core.sources.certificates import Certificate
 from plantwatch.core.sources.grid import Grid
 from plantwatch.core.sources.settings import Connection
+from plantwatch.core.tables import words
 
 TIMEOUT_S = 4.0
 FIRST_RETRY_S = 0.25
@@ -19,7 +20,6 @@ LONGEST_RETRY_S = 5.0
 LOGIN_RETRY_S = 60.0
 """Long, because servers lock an account that keeps trying a wrong password."""
 MAX_SIGNALS = 2000
-STATE_WORDS = {"true": 1.0, "on": 1.0, "open": 1.0, "false": 0.0, "off": 0.0, "closed": 0.0}
 
 Session = Callable[[Connection, Grid, threading.Event], None]
 """Connects and feeds the grid. Returns once the event is set, and raises when the connection fails."""
@@ -52,6 +52,8 @@ class Probe:
     """An OPC UA server's certificate."""
     connected: bool = True
     """False while that certificate is waiting to be pinned."""
+    silent: list[str] = field(default_factory=list)
+    """Those of the connection's addresses that gave no value."""
 
 
 class Feed:
@@ -111,11 +113,11 @@ def explain(error: Exception, connection: Connection) -> str:
 
 
 def as_number(value: object) -> float:
-    """A number, a truth value or either as text. NaN for anything else, and for infinity."""
+    """A number, a truth value, or a state word as a file has it. NaN for anything else, and for infinity."""
     if isinstance(value, float):
         return value if math.isfinite(value) else math.nan
-    if isinstance(value, str):
-        value = STATE_WORDS.get(value.strip().lower(), value)
+    if isinstance(value, str) and len(value) < 40:
+        value = words.STATES.get(words.plain(value), value)
     try:
         number = float(value) if isinstance(value, int | float | str) else math.nan
     except (ValueError, OverflowError):

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from plantwatch.core.samples import Block, Floats
 from plantwatch.core.sources.base import Link
-from plantwatch.core.sources.sender import Sender
+from plantwatch.core.sources.sender import SLOWEST_GUESS_S, Sender
 
 MISSED_REPORTS = 3
 """How many reports may fail to come before their sender counts as dead."""
@@ -67,7 +67,9 @@ class Grid:
         self._counts = dict.fromkeys(("good", "bad", "late", "duplicate"), 0)
         self._problems: dict[int, str] = {}
         self._failure = "Connecting."
+        self._connected_at = math.inf
         self._pace_s = period_s
+        self._proving = np.zeros(len(tags), bool)  # whose latest reading was fresh
         self._spans: deque[Span] = deque(maxlen=MAX_UNREAD_ROWS)
         self._next_row = self._lost_row = self._row_of(wall())
         # (value, time) per tag: the latest, those in force at the last row, and changes for rows to come.
@@ -89,8 +91,13 @@ class Grid:
                 return
             self._keep(tag, value, at)
             self._problems[tag] = problem
-            if fate == "good" and not self._heartbeat:
-                sender.hear(now)
+            if self._heartbeat:
+                return
+            sender.hear(now)
+            self._proving[tag] = fate == "good"
+            if fate == "good":
+                if not self._spans or now > self._spans[-1].expires:  # it is the only one that is alive
+                    self._pace_s = sender.pace_s
                 self._prove(at, now, until=at + self._pace_s)
 
     def put_stored(self, tag: int, value: float, stamp: float | None) -> None:
@@ -119,9 +126,11 @@ class Grid:
             now, self._pace_s = self._now(), max(pace_s, self.period_s)
             self._prove(now, now, until=now)
 
-    def connected(self) -> None:
+    def connected(self, pace_s: float = 0.0) -> None:
+        """`pace_s` is the heartbeat that the sender has promised."""
         with self._lock:
-            self._failure = ""
+            self._failure, self._connected_at = "", self._steady()
+            self._pace_s = max(pace_s, self.period_s)
 
     def lose(self, reason: str) -> None:
         """The connection is gone. Changes may go unseen from here on, so no value outlives it."""
@@ -160,8 +169,8 @@ class Grid:
                 if len(self._spans) == 1 or span.end > due:
                     break
                 self._spans.popleft()
-            alive = _usable(self._latest, own_now, limits)
-            if not self._heartbeat and alive.any():
+            alive = _usable(self._latest, own_now, limits) & self._proving
+            if alive.any():
                 self._pace_s = self._paces()[alive].min()
         return Block(np.array(times), np.array(rows).reshape(len(rows), len(self._tags)))
 
@@ -171,17 +180,34 @@ class Grid:
             now = self._now()
             usable = _usable(self._latest, now, self._limits())
             set_back_s = (self._next_row - 1) * self.period_s - now
+            up = False
             if self._failure:
-                trouble = self._failure
+                message = self._failure
             elif set_back_s > CLOCK_JUMP_S:
-                trouble = f"This computer's clock was set back. Monitoring resumes in {set_back_s:.0f} s."
+                message = f"This computer's clock was set back. Monitoring resumes in {set_back_s:.0f} s."
             elif self._spans and now > self._spans[-1].expires > -math.inf:
-                trouble = "Connected, but fresh data has stopped arriving."
+                message = "Connected, but fresh data has stopped arriving."
             elif not self._spans or now > self._spans[-1].expires:
-                trouble = f"Connected, and waiting for data. {self._missing(usable)}".strip()
+                message = f"Connected, and waiting for data. {self._missing(usable)}".strip()
             else:
-                return Link(bool(usable.any()), self._missing(usable) or self._skew(), dict(self._counts))
-            return Link(False, trouble, dict(self._counts))
+                up, message = bool(usable.any()), self._missing(usable) or self._skew()
+            interval_s = self._pace_s if self._heartbeat else 0.0
+            return Link(up, message, dict(self._counts), interval_s, self._awaited())
+
+    def _awaited(self) -> frozenset[int]:
+        """The tags that have had no time yet, on this connection, to report or to show their pace."""
+        if self._failure:
+            return frozenset()
+        waited_s = self._steady() - self._connected_at
+
+        def early(tag: int, sender: Sender) -> bool:
+            if not (self._heartbeat or sender.paced):
+                return waited_s < SLOWEST_GUESS_S + patience(self.period_s)
+            pace_s = self._pace_s if self._heartbeat else sender.pace_s
+            return waited_s < patience(pace_s) and math.isnan(self._latest.item(tag, 1))
+
+        tags = enumerate(self._senders)
+        return frozenset(tag for tag, sender in tags if early(tag, sender) and not self._problems.get(tag))
 
     def _missing(self, usable: NDArray[np.bool_]) -> str:
         tags = np.flatnonzero(~usable).tolist()

@@ -1,7 +1,7 @@
 """The one door to live data. Everything behind it only reads from a plant."""
 
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
 from types import ModuleType
@@ -13,7 +13,7 @@ from plantwatch.core.sources.feed import TIMEOUT_S, Feed, Probe, Signal, explain
 from plantwatch.core.sources.grid import Grid
 from plantwatch.core.sources.settings import KINDS, Connection, connection
 
-__all__ = ["KINDS", "Probe", "Signal", "check_settings", "open_source", "probe"]
+__all__ = ["KINDS", "Probe", "Signal", "check_settings", "check_source", "open_source", "probe"]
 
 MIN_PERIOD_S = 0.01
 MAX_PERIOD_S = 86_400
@@ -46,11 +46,21 @@ def probe(settings: Mapping[str, Any], secrets: Mapping[str, Any], under: str = 
     `under` is the address of an OPC UA folder, or an MQTT topic filter.
     """
     checked = connection(settings, secrets)
-    look = _protocol(checked).probe
+    return _asked(checked, lambda: _protocol(checked).probe(checked, under))
+
+
+def check_source(settings: Mapping[str, Any], secrets: Mapping[str, Any], tags: Sequence[str]) -> Probe:
+    """Test a connection with its addresses, within a few seconds."""
+    checked = connection(settings, secrets, tags)
+    return _asked(checked, lambda: _protocol(checked).check(checked))
+
+
+def _asked(checked: Connection, question: Callable[[], Probe]) -> Probe:
+    _protocol(checked)  # its import is not the other side's time
     # In a thread, since a name look-up has no timeout, and the caller may be inside an event loop.
     pool = ThreadPoolExecutor(1)
     try:
-        return pool.submit(look, checked, under).result(timeout=2.5 * TIMEOUT_S)
+        return pool.submit(question).result(timeout=2.5 * TIMEOUT_S)
     except Exception as error:
         raise InputError(explain(error, checked)) from None
     finally:

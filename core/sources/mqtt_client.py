@@ -59,11 +59,23 @@ class Client(paho.Client):
         return failure
 
     def _sock_recv(self, bufsize: int) -> bytes:
-        """paho reads a message in three pieces, and each system call lets all other threads go first."""
+        """paho reads a message in three pieces, and each system call lets all other threads go first.
+
+        Beside one busy thread, that makes it five times slower. paho has no public way to buffer its socket.
+        """
         if not self._unread:
             self._received, self._taken = super()._sock_recv(READ_BYTES), 0
         self._taken += bufsize
         return self._received[self._taken - bufsize : self._taken]
+
+
+def _tls(authority: str) -> ssl.SSLContext:
+    context = ssl.create_default_context(cadata=authority or None)
+    if authority:
+        # Python 3.13 began to demand extensions that a plant's own authority often lacks. The chain, the
+        # dates and the host name are checked all the same.
+        context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    return context
 
 
 @contextmanager
@@ -73,7 +85,7 @@ def connect(connection: Connection) -> Iterator[Client]:
     client = Client(CallbackAPIVersion.VERSION2, f"plantwatch{token_hex(6)}")
     client.connect_timeout = TIMEOUT_S
     if connection.tls:
-        client.tls_set_context(ssl.create_default_context(cadata=connection.certificate or None))
+        client.tls_set_context(_tls(connection.certificate))
     if connection.username:
         client.username_pw_set(connection.username, connection.password or None)
     answers: list[ReasonCode] = []

@@ -4,7 +4,9 @@ import asyncio
 import math
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Coroutine, Sequence
+from contextlib import suppress
+from typing import Any
 
 from asyncua import Client, ua
 
@@ -13,18 +15,14 @@ from plantwatch.core.sources.certificates import read_certificates
 from plantwatch.core.sources.feed import TIMEOUT_S, Probe, explain
 from plantwatch.core.sources.grid import MAX_WAIT_S, Grid, patience
 from plantwatch.core.sources.opcua_browse import browse
-from plantwatch.core.sources.opcua_client import (
-    NODES_PER_REQUEST,
-    UnpinnedError,
-    connect,
-    node_at,
-    reading,
-)
+from plantwatch.core.sources.opcua_client import UnpinnedError, connect, in_batches, node_at, reading
 from plantwatch.core.sources.settings import Connection
 
 RETRY_NODES_S = 5.0
 """A server that has just started may not have loaded all its nodes."""
 SERVER_STATE = f"i={ua.ObjectIds.Server_ServerStatus_State}"
+WORKING_STATES = (ua.ServerState.Running, ua.ServerState.CommunicationFault)
+"""In a communication fault, the values that it affects say so by their own status (Part 5, 12.6)."""
 
 
 def session(connection: Connection, grid: Grid, closed: threading.Event) -> None:
@@ -50,8 +48,28 @@ def probe(connection: Connection, under: str) -> Probe:
             message += f" These are the first {len(signals):,} of {total:,} nodes."
         return Probe(message, signals, pinned)
 
+    return _once(run())
+
+
+def check(connection: Connection) -> Probe:
+    async def run() -> Probe:
+        async with connect(connection) as client:
+            namespaces, nodes = await client.get_namespace_array(), {}
+            for address in connection.addresses:
+                with suppress(InputError):
+                    nodes[address] = client.get_node(node_at(address, namespaces))
+            values = await in_batches(client, client.read_attributes, list(nodes.values()))
+        good = {address for address, data in zip(nodes, values, strict=True) if not reading(data)[1]}
+        return Probe(
+            "Connected.", silent=[address for address in connection.addresses if address not in good]
+        )
+
+    return _once(run())
+
+
+def _once(work: Coroutine[Any, Any, Probe]) -> Probe:
     try:
-        return asyncio.run(run())
+        return asyncio.run(work)
     except UnpinnedError as error:
         return Probe(str(error), certificate=error.certificate, connected=False)
 
@@ -90,7 +108,7 @@ class Subscription:
                 retry_at = time.monotonic() + RETRY_NODES_S
             if not self._started:
                 self._started = True
-                self._grid.connected()
+                self._grid.connected(self._pace_s)
             await asyncio.sleep(0.1)
             await self._client.check_connection()
             if self._failure:
@@ -100,8 +118,10 @@ class Subscription:
 
     async def _monitor(self, subscription: ua.CreateSubscriptionResult) -> None:
         namespaces = await self._client.get_namespace_array()
+        # Twice a row is enough, and a gateway polls its controllers as often as it is asked to sample.
+        sampling_ms = 1000 * self._grid.period_s / 2
         # Room for every sample between two answers, also where the server answers less often than asked.
-        queue = math.ceil(subscription.RevisedPublishingInterval / 1000 / self._interval_s) + 4
+        queue = math.ceil(subscription.RevisedPublishingInterval / sampling_ms) + 4
         items = []
         for handle, address in self._unmonitored.items():
             try:
@@ -109,22 +129,22 @@ class Subscription:
             except InputError as error:
                 self._grid.note(handle, str(error))
                 continue
-            sampling = ua.MonitoringParameters(
-                handle, 1000 * self._interval_s, QueueSize=queue, DiscardOldest=True
-            )
+            sampling = ua.MonitoringParameters(handle, sampling_ms, QueueSize=queue, DiscardOldest=True)
             items.append(ua.MonitoredItemCreateRequest(node, ua.MonitoringMode.Reporting, sampling))
-        for first in range(0, len(items), NODES_PER_REQUEST):
-            batch = items[first : first + NODES_PER_REQUEST]
-            results = await self._client.uaclient.create_monitored_items(
+
+        async def create(batch: list[ua.MonitoredItemCreateRequest]) -> list[ua.MonitoredItemCreateResult]:
+            return await self._client.uaclient.create_monitored_items(
                 ua.CreateMonitoredItemsParameters(
                     subscription.SubscriptionId, ua.TimestampsToReturn.Both, batch
                 )
             )
-            for item, result in zip(batch, results, strict=True):  # a refusal is only a status in this list
-                if result.StatusCode.is_good():
-                    del self._unmonitored[item.RequestedParameters.ClientHandle]
-                else:
-                    self._grid.note(item.RequestedParameters.ClientHandle, result.StatusCode.name)
+
+        for item, result in zip(items, await in_batches(self._client, create, items), strict=True):
+            handle = item.RequestedParameters.ClientHandle
+            if result.StatusCode.is_good():  # a refusal is only a status in this list
+                del self._unmonitored[handle]
+            elif handle != self._state_handle:
+                self._grid.note(handle, result.StatusCode.name)
 
     def _receive(self, result: ua.PublishResult) -> None:
         self._heard = time.monotonic()
@@ -146,5 +166,5 @@ class Subscription:
         if handle != self._state_handle:
             moment = data.SourceTimestamp or data.ServerTimestamp
             self._grid.put(handle, value, moment.timestamp() if moment else None, problem=problem)
-        elif not problem and value != ua.ServerState.Running:
+        elif not problem and value not in WORKING_STATES:
             self._failure = f"The server is not running: its state is {ua.ServerState(int(value)).name}."

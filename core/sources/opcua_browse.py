@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from asyncua import Client, ua
 
 from plantwatch.core.errors import InputError
 from plantwatch.core.sources.feed import MAX_SIGNALS, Signal
-from plantwatch.core.sources.opcua_client import NODES_PER_REQUEST, address_of, node_at, reading
+from plantwatch.core.sources.opcua_client import address_of, in_batches, node_at, reading
 
 SERVER_FOLDERS = (ua.ObjectIds.Server, ua.ObjectIds.Aliases, ua.ObjectIds.Locations)
 HAS_COMPONENT = ua.NodeId(ua.Int32(ua.ObjectIds.HasComponent))
@@ -29,14 +30,12 @@ async def browse(client: Client, under: str) -> tuple[list[Signal], int]:
         if child.NodeClass in (ua.NodeClass.Object, ua.NodeClass.Variable)
         and not (child.NodeId.NamespaceIndex == 0 and child.NodeId.Identifier in SERVER_FOLDERS)
     ]
-    signals = []
-    for first in range(0, min(len(children), MAX_SIGNALS), NODES_PER_REQUEST):
-        signals += await _describe(client, children[first : first + NODES_PER_REQUEST], namespaces)
+    signals = await in_batches(client, partial(_describe, client, namespaces), children[:MAX_SIGNALS])
     return signals, len(children)
 
 
 async def _describe(
-    client: Client, children: Sequence[ua.ReferenceDescription], namespaces: Sequence[str]
+    client: Client, namespaces: Sequence[str], children: Sequence[ua.ReferenceDescription]
 ) -> list[Signal]:
     addresses = [address_of(child.NodeId, namespaces) for child in children]
     nodes = [client.get_node(node_at(address, namespaces)) for address in addresses]

@@ -2,8 +2,9 @@
 
 import logging
 import math
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
+from typing import TypeVar
 from urllib.parse import unquote
 
 from asyncua import Client, ua
@@ -22,8 +23,16 @@ POLICIES = (
 )
 """Best first. The deprecated ones are never used."""
 NODES_PER_REQUEST = 250
+_OPERATION_LIMITS = (
+    ua.ObjectIds.Server_ServerCapabilities_OperationLimits_MaxNodesPerRead,
+    ua.ObjectIds.Server_ServerCapabilities_OperationLimits_MaxNodesPerBrowse,
+    ua.ObjectIds.Server_ServerCapabilities_OperationLimits_MaxMonitoredItemsPerCall,
+)
 LOGIN_REFUSALS = ("BadUserAccessDenied", "BadIdentityTokenRejected", "BadIdentityTokenInvalid")
 TRUST_REFUSALS = ("BadSecurityChecksFailed", "BadCertificateUntrusted")
+
+Item = TypeVar("Item")
+Answer = TypeVar("Answer")
 
 
 class UnpinnedError(InputError):
@@ -95,6 +104,24 @@ async def _encrypt(client: Client, connection: Connection) -> None:
     )
 
 
+async def in_batches(
+    client: Client, request: Callable[[list[Item]], Awaitable[Sequence[Answer]]], items: list[Item]
+) -> list[Answer]:
+    """An answer for each item, from requests within the server's limits. It need not state them."""
+    size = NODES_PER_REQUEST
+    for limit in _OPERATION_LIMITS if len(items) > 1 else ():
+        stated, _ = reading(await client.get_node(limit).read_data_value(raise_on_bad_status=False))
+        size = int(stated) if 1 <= stated < size else size
+    answers: list[Answer] = []
+    while batch := items[len(answers) : len(answers) + size]:
+        try:
+            answers += [answer for _, answer in zip(batch, await request(batch), strict=True)]
+        except ua.uaerrors.BadTooManyOperations:
+            if not (size := len(batch) // 2):
+                raise
+    return answers
+
+
 def address_of(node: ua.NodeId, namespaces: Sequence[str]) -> str:
     """The node's id with its namespace's URI, since the index can change."""
     identifier = ua.NodeId(node.Identifier, ua.Int16(0), node.NodeIdType).to_string()
@@ -120,5 +147,6 @@ def reading(data: ua.DataValue) -> tuple[float, str]:
     """The number, or NaN and the reason. An Uncertain value looks like any other, and is not trusted."""
     if data.StatusCode is not None and not data.StatusCode.is_good():
         return math.nan, data.StatusCode.name
-    number = as_number(data.Value.Value if data.Value else None)
+    value = data.Value.Value if data.Value else None
+    number = as_number(value.Text if isinstance(value, ua.LocalizedText) else value)
     return number, "not a number" if math.isnan(number) else ""

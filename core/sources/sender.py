@@ -2,6 +2,10 @@
 
 import math
 from collections import deque
+from statistics import median_low
+
+SLOWEST_GUESS_S = 120.0
+"""A sender may be this slow without having shown that it is regular."""
 
 
 class Sender:
@@ -9,7 +13,7 @@ class Sender:
 
     def __init__(self, period_s: float) -> None:
         self.pace_s = period_s
-        """The time from one reading to the next, where that is regular. At least the period."""
+        """The usual time from one reading to the next. At least the period."""
         self.behind_s = 0.0
         """How far its clock has been found to be behind ours."""
         self._period_s = period_s
@@ -29,7 +33,7 @@ class Sender:
         self._previous = (stamp, value)
         if stamp == previous_stamp:
             if value == previous_value or (math.isnan(value) and math.isnan(previous_value)):
-                return "duplicate", None
+                return "duplicate", now if stamp >= self._stamp else None  # it still stands
             if stamp >= self._stamp:
                 return "good", now  # a coarse or stopped clock
         age_s = now - stamp - self.behind_s
@@ -54,14 +58,20 @@ class Sender:
         self._stray = (stamp, now)
         return False
 
+    @property
+    def paced(self) -> bool:
+        """Whether `pace_s` has been seen, and is not merely the period."""
+        return bool(self._intervals)
+
     def hear(self, now: float) -> None:
-        """Learn the pace. Two of the last three intervals must agree, so an outage teaches nothing."""
+        """Learn the pace from the last three intervals, so that one outage teaches nothing."""
         interval_s = now - self._heard
         if 0 <= interval_s < self._period_s / 2:
             return
         self._heard = now
         if 0 < interval_s < math.inf:
             self._intervals.append(interval_s)
-        if len(self._intervals) > 1:
-            shortest, second = sorted(self._intervals)[:2]
-            self.pace_s = max(self._period_s, second if second <= 1.25 * shortest else 0.0)
+            shortest, *longer = sorted(self._intervals)
+            regular = longer and longer[0] <= 1.25 * shortest
+            usual_s = longer[0] if regular else min(median_low(self._intervals), SLOWEST_GUESS_S)
+            self.pace_s = max(self._period_s, usual_s)

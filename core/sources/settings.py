@@ -12,7 +12,6 @@ from plantwatch.core.sources.certificates import CLIENT_URI, new_identity, read_
 KINDS = {"opcua": "OPC UA", "mqtt": "MQTT"}
 PORTS = {"opcua": {"opc.tcp": 4840}, "mqtt": {"mqtt": 1883, "mqtts": 8883}}
 SECRETS = ("password", "client_key")
-MAX_ADDRESSES = 10_000
 MAX_ADDRESS_LENGTH = 4096
 MAX_TEXT_LENGTH = 1_000_000
 
@@ -35,6 +34,7 @@ class Connection:
     addresses: list[str] = field(default_factory=list)
     hold_s: float | None = None
     time_field: str = ""
+    good_quality: str = ""
     password: str = field(default="", repr=False)
     client_key: str = field(default="", repr=False)
 
@@ -92,8 +92,7 @@ def _given(settings: Mapping[str, Any], secrets: Mapping[str, Any]) -> dict[str,
         elif name == "hold_s":
             fits, expected = type(value) in (int, float) and 0 < value < 1e9, "a number of seconds above 0"
         elif name == "addresses":
-            fits = isinstance(value, list | tuple) and len(value) <= MAX_ADDRESSES
-            expected = f"a list of at most {MAX_ADDRESSES:,} addresses"
+            fits, expected = isinstance(value, list | tuple), "a list"
         else:
             fits = isinstance(value, str) and len(value) <= MAX_TEXT_LENGTH
             expected = f"text of at most {MAX_TEXT_LENGTH:,} characters"

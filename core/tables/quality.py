@@ -16,15 +16,6 @@ _ONE_IS_GOOD = words.Names(r"\w*valid(ity)? \w*good")
 _STILL_GOOD = words.Names(
     r"\w*alarm warning (hi|high|lo|low){1,2} manual substituted interpolated calculated raw"
 )
-_TRUTH = {"true": 1, "false": 0, "yes": 1, "no": 0}
-
-
-def _code(text: str) -> int | None:
-    if re.fullmatch(r"-?\d{1,12}([.,]0*)?", text):
-        return int(re.split(r"[.,]", text)[0])
-    if re.fullmatch(r"(0x|16#)[0-9a-f]{1,8}", text.lower()):
-        return int(text.lower().removeprefix("16#"), 16)
-    return _TRUTH.get(text.lower())
 
 
 def name_qualities(columns: list[Column], options: ReadOptions, findings: list[Finding]) -> None:
@@ -34,7 +25,10 @@ def name_qualities(columns: list[Column], options: ReadOptions, findings: list[F
         if column.written or column.name in options.keep or options.quality_column is not None:
             continue
         good = sum(words.plain(cell).startswith("good") or cell in ("OK", "192") for cell in cells)
-        known = all(cell in words.GOOD or cell in words.BAD or _code(cell) in range(256) for cell in cells)
+        known = all(
+            cell in words.GOOD or cell in words.BAD or words.quality_code(cell) in range(256)
+            for cell in cells
+        )
         if known and 2 * good > len(cells):
             column.written = "Quality"
             message = f"{quoted(column.name)} has no name, and holds qualities."
@@ -89,7 +83,7 @@ def _holds_quality(column: Column) -> bool:
         return verdicts or (
             "OK" in cells and all(t in words.GOOD or t in words.BAD for t in column.categories[1] if t)
         )
-    codes = {_code(cell) for cell in cells}
+    codes = {words.quality_code(cell) for cell in cells}
     outright = re.search(r"quality|valid|statuscode|confidence", words.plain(column.written))
     return (
         None not in codes
@@ -125,15 +119,14 @@ def _convention(name: str, codes: set[int]) -> Callable[[int], bool] | None:
     if "confidence" in name.lower() and 100 in codes:
         return lambda code: code == 100
     if any(code == 128 or 192 <= code < 256 for code in codes):
-        # Classic OPC has 192 and up, with the maker's own bits above; WinCC also has 128.
-        return lambda code: 128 <= code < 256 or (code > 0 and code & 0xFF == 192)
-    if any(abs(code) >= 2**30 for code in codes):
-        return lambda code: 0 <= code < 2**30  # OPC UA: the two top bits give the severity
+        return words.is_classic_good
+    if any(abs(code) >= words.UA_UNCERTAIN for code in codes):
+        return lambda code: 0 <= code < words.UA_UNCERTAIN
     return None
 
 
 def _good(column: Column, seen: dict[str, int], blanks: int, findings: list[Finding]) -> set[str]:
-    codes = {text: code for text in seen if (code := _code(text)) is not None}
+    codes = {text: code for text in seen if (code := words.quality_code(text)) is not None}
     good = {text for text in seen if text not in codes and (text in words.GOOD or text in _STILL_GOOD)}
     if not codes and (good or blanks or all(text in words.BAD for text in seen)):
         return good

@@ -53,6 +53,14 @@ TAG = Names(
     "(name|id|path|no|number|index|key)? name path address addr id key field topic pipoint datapoint "
     "measurement historytag messstelle kanal bezeichnung nom nombre 位号 变量名"
 )
+OWNER = Names(
+    "(machine|device|entity|asset|equipment|turbine|inverter|meter|station|site|plant|host|slave|logger|"
+    "datasetwriter|maschine|anlage|gerat)(id|name|no|nr|number|key)? serial(no|nr|number) deveui "
+    "(unit|pump|motor|line|tank|well|room|location)(id|name|no|nr|number)"
+)
+"""Whose value a row or a message holds."""
+NUMBERED = Names(r"\w*(id|key|no|nr|number|address|addr|index) register channel machine device slave station")
+"""Under these, a whole number is a name and no measurement."""
 VALUE = Names(
     "(var|tag|v|int|float|real|double|num|numeric|string|bool|iptrend|raw|sample|point)?val(ue)?y? "
     "v reading (mess|ist)?wert valeur valore? waarde значение 值 数值 値"
@@ -102,6 +110,25 @@ _STATES = {
 }
 STATES = {word: number for number, words in _STATES.items() for word in words.split()}
 """The same word is the same number in every file, so that a model fits the next export too."""
+
+
+UA_UNCERTAIN = 2**30
+"""An OPC UA status code's two top bits give its severity, and are 0 where it is good."""
+_TRUTH = {"true": 1, "false": 0, "yes": 1, "no": 0}
+
+
+def quality_code(text: str) -> int | None:
+    """The number in "192", "0xC0" or "true"."""
+    if re.fullmatch(r"-?\d{1,12}([.,]0*)?", text):
+        return int(re.split(r"[.,]", text)[0])
+    if re.fullmatch(r"(0x|16#)[0-9a-f]{1,8}", text.lower()):
+        return int(text.lower().removeprefix("16#"), 16)
+    return _TRUTH.get(text.lower())
+
+
+def is_classic_good(code: int) -> bool:
+    """Classic OPC has 192 and up, with the maker's own bits above; WinCC also has 128."""
+    return 128 <= code < 256 or (code > 0 and code & 0xFF == 192)
 
 
 def split_role(name: str) -> tuple[str, str]:

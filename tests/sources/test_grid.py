@@ -105,8 +105,43 @@ def test_a_slow_regular_sender_is_held_between_its_reports():
         bench.to(second + 0.2)
         if second % 10 == 0 and second <= 100:
             bench.grid.put(0, second, START + second)
-        assert bench.grid.link.up == (second < 130) or second < 30
-    assert [second for second in bench.column() if second >= 30] == [*range(30, 111)]
+        assert bench.grid.link.up == (second < 130) or second < 10
+    assert [second for second in bench.column() if second >= 10] == [*range(10, 111)]
+
+
+@pytest.mark.parametrize("intervals", [[10], [60], [7, 13, 9, 18]])
+def test_a_slow_topic_is_awaited_and_then_held_until_it_really_stops(intervals):
+    bench, reports = Bench(tags=3), 4 + np.cumsum(intervals * 8)
+    for second in range(reports[-1] + 200):
+        bench.count([second])
+        if second in reports:
+            bench.grid.put(1, 7.0)
+        if second < reports[1] and second < 120:
+            assert bench.grid.link.awaited >= {1, 2}
+    assert not bench.grid.link.awaited
+    held = [second for second, value in bench.column(1).items() if value == 7]
+    assert set(range(reports[1] + 1, reports[-1])) <= set(held)
+    assert held[-1] <= reports[-1] + 3 * max(intervals) + 1
+
+
+@pytest.mark.parametrize("every_s", [1, 10])
+def test_a_set_point_that_is_resent_with_its_old_timestamp_is_alive(every_s):
+    bench = Bench(tags=2)
+    for second in range(100):
+        bench.count([second])
+        if second % every_s == 0 and second <= 50:
+            bench.grid.put(1, 7.0, START - 86_400)
+    held = [second for second, value in bench.column(1).items() if value == 7]
+    assert held == [*range(every_s + 1, 51 + 3 * every_s)]
+
+
+def test_a_slow_heartbeat_is_awaited_and_states_its_interval():
+    bench = Bench(heartbeat=True)
+    bench.grid.connected(10)
+    bench.to(29)
+    assert (bench.grid.link.awaited, bench.grid.link.interval_s) == ({0}, 10)
+    bench.to(31)
+    assert not bench.grid.link.awaited
 
 
 def test_a_heartbeat_holds_values_exactly_as_long_as_it_beats():

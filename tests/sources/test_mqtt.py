@@ -2,6 +2,8 @@
 
 import json
 import logging
+import socket
+import ssl
 import time
 from contextlib import ExitStack
 from pathlib import Path
@@ -11,8 +13,9 @@ import psutil
 import pytest
 
 from plantwatch.core.errors import InputError
-from plantwatch.core.sources import mqtt
-from plantwatch.core.sources.live import probe
+from plantwatch.core.sources import mqtt, mqtt_client
+from plantwatch.core.sources.live import check_source, probe
+from plantwatch.core.sources.settings import connection
 from support.broker import Broker, free_port
 
 NAN = float("nan")
@@ -147,6 +150,62 @@ def test_tls_and_passwords(tmp_path, reading, caplog):
                 probe(right | change, {})
             assert PASSWORD not in str(caught.value)
     assert PASSWORD not in caplog.text
+
+
+def test_a_private_authority_needs_no_key_usage_whatever_pythons_default(tmp_path, reading, monkeypatch):
+    def strict(usual=ssl.create_default_context, **more):
+        context = usual(**more)
+        context.verify_flags |= ssl.VERIFY_X509_STRICT  # as from Python 3.13
+        return context
+
+    monkeypatch.setattr(ssl, "create_default_context", strict)
+    with Broker(tmp_path, login=("ann", PASSWORD)) as broker:
+        with socket.create_connection(("127.0.0.1", broker.tls_port)) as plain:
+            context = strict(cadata=broker.certificate)
+            with pytest.raises(ssl.SSLCertVerificationError):
+                context.wrap_socket(plain, server_hostname="localhost")
+        secure = {
+            "url": f"mqtts://ann:{PASSWORD}@localhost:{broker.tls_port}",
+            "certificate": broker.certificate,
+        }
+        reader = reading(settings(broker, "level") | secure)
+        reader.until_row([1], lambda: broker.publish({"level": "1"}))
+        broker.stop()
+        reader.until(lambda link: not link.up)
+        broker.start()
+        large = {"padding": "x" * 200_000}  # many TLS records
+        reader.until(subscribed)
+        before = reader.source.link.counts["bad"]
+        broker.publish({"level": large})
+        reader.until(lambda link: link.counts["bad"] == before + 1)
+        reader.until_row([2], lambda: broker.publish({"level": "2"}))
+
+
+def test_paho_still_reads_through_the_buffer(broker):
+    with mqtt_client.connect(connection(settings(broker), {})) as client:
+        assert client._received
+
+
+def test_changed_nodes_reach_their_own_tags_and_an_address_that_fits_two_gets_neither(broker, reading):
+    def changed(**nodes):
+        entries = [{"NodeId": f"ns=2;s={name}", "Value": {"Value": value}} for name, value in nodes.items()]
+        broker.publish({"opc": json.dumps(entries)})
+
+    paths = ("ns=2;s=Level", "ns=2;s=Pressure", "0")
+    reader = reading(settings(broker, *(f"opc#{path}/Value/Value" for path in paths)))
+    reader.until(subscribed)
+    reader.until_row([0.5, 901, NAN], lambda: (changed(Level=0.5), changed(Pressure=901)))
+    assert 901 not in reader.rows.values[:, [0, 2]]
+    reader.until(
+        lambda link: (changed(Level=0.5, Pressure=901), "tag2 (its address fits both" in link.message)[1]
+    )
+
+
+def test_a_check_names_the_addresses_that_give_nothing(broker, monkeypatch):
+    monkeypatch.setattr(mqtt, "LISTEN_S", 2)
+    broker.publish({"pump": {"flow": 2}}, retain=True)
+    addresses = ["pump#flow", "pump#flwo", "pmup#flow"]
+    assert check_source(settings(broker, *addresses), {}, "abc").silent == addresses[1:]
 
 
 def test_a_probe_lists_topics_and_fields(broker):

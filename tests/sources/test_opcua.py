@@ -8,15 +8,29 @@ import numpy as np
 import pytest
 from asyncua import ua
 from asyncua.common.utils import ServiceError
+from asyncua.server.internal_session import InternalSession
 from asyncua.server.subscription_service import SubscriptionService
 from asyncua.server.uaprocessor import UaProcessor
 
 from plantwatch.core.errors import InputError
-from plantwatch.core.sources import opcua
-from plantwatch.core.sources.live import check_settings, probe
+from plantwatch.core.sources import grid, live, opcua, opcua_client
+from plantwatch.core.sources.live import check_settings, check_source, probe
 from support.opcua_server import LOGIN, OpcUaServer, address
 
 NAN = float("nan")
+
+
+@pytest.fixture(autouse=True)
+def patient(monkeypatch):
+    """No stall of a busy machine passes for a failure. A test of silence asks for `impatient`."""
+    for module in (live, opcua, opcua_client):
+        monkeypatch.setattr(module, "TIMEOUT_S", 120)
+    monkeypatch.setattr(grid, "MIN_PATIENCE_S", 120)
+
+
+@pytest.fixture
+def impatient(patient, monkeypatch):
+    monkeypatch.setattr(grid, "MIN_PATIENCE_S", 1)
 
 
 @pytest.fixture(scope="module")
@@ -148,13 +162,13 @@ def test_a_server_that_revises_the_interval_loses_no_change(server, setup, readi
     reader.until(lambda link: link.up)
     for value in range(1, 8):
         server.write("Level", float(value), stamp=datetime.now(UTC))
-        time.sleep(0.15)
     reader.until_row([7])
-    assert set(range(1, 8)) <= set(reader.rows.values[:, 0])
+    assert reader.source.link.interval_s == pytest.approx(1.2)
+    assert sum(reader.source.link.counts.values()) == 8
     assert np.allclose(np.diff(reader.rows.times), 0.1, atol=1e-4)
 
 
-def test_a_subscription_that_the_server_drops_is_made_again(server, setup, reading, monkeypatch):
+def test_a_subscription_that_the_server_drops_is_made_again(server, setup, reading, monkeypatch, impatient):
     monkeypatch.setattr(opcua, "TIMEOUT_S", 0.5)
     reader = reading(*setup(server, "Level"))
     reader.until_row([0.5])
@@ -165,27 +179,98 @@ def test_a_subscription_that_the_server_drops_is_made_again(server, setup, readi
     reader.until_row([0.9])
 
 
-def test_a_hung_server_leaves_a_gap(server, setup, reading):
+def test_a_hung_server_leaves_a_gap(server, setup, reading, impatient):
     reader = reading(*setup(server, "Level"))
     reader.until_row([0.5])
     with server.hung():
+        reader.until(lambda link: not link.up)
         failed = time.time()
+        time.sleep(0.5)
         reader.until(lambda link: not link.up)
         mended = time.time()
     server.write("Level", 0.7)
     reader.until_row([0.7])
-    assert not len(reader.rows.between(failed + 0.5, mended))
+    assert not len(reader.rows.between(failed, mended))
 
 
 def test_a_server_that_answers_but_is_not_running_is_down(server, setup, reading):
     reader = reading(*setup(server, "Level"))
     reader.until_row([0.5])
-    server.set_state(ua.ServerState.CommunicationFault)
+    server.set_state(ua.ServerState.Suspended)
     try:
-        assert not reader.until(lambda link: "CommunicationFault" in link.message).up
+        assert not reader.until(lambda link: "Suspended" in link.message).up
     finally:
         server.set_state(ua.ServerState.Running)
     reader.until(lambda link: link.up)
+
+
+def test_a_communication_fault_costs_only_the_tags_that_it_affects(server, setup, reading):
+    server.set_state(ua.ServerState.CommunicationFault)
+    try:
+        server.write("Level", 0.5, "BadNoCommunication")
+        reading(*setup(server, "Level", "Flow")).until_row([NAN, 2])
+    finally:
+        server.set_state(ua.ServerState.Running)
+
+
+def test_a_check_names_the_addresses_that_give_nothing(server, setup):
+    addresses = [address("Level"), address("Levle"), address("Recipe"), "nsu=urn:other;i=1"]
+    assert check_source(*setup(server, addresses=addresses), "abcd").silent == addresses[1:]
+
+
+def test_a_slow_plant_is_sampled_slowly(server, setup, reading, monkeypatch):
+    asked, create = [], InternalSession.create_monitored_items
+
+    def record(self, parameters):
+        asked.extend(item.RequestedParameters.SamplingInterval for item in parameters.ItemsToCreate)
+        return create(self, parameters)
+
+    monkeypatch.setattr(InternalSession, "create_monitored_items", record)
+    reading(*setup(server, "Level"), period_s=60).until(lambda link: link.up)
+    assert asked[0] == 30_000
+
+
+@pytest.mark.parametrize("stated", [True, False])
+def test_a_server_with_operation_limits(setup, reading, monkeypatch, stated):
+    refused = []
+
+    def limit(service, field):
+        usual = getattr(InternalSession, service)
+
+        def limited(self, parameters):
+            if len(getattr(parameters, field)) > 100:
+                refused.append(service)
+                raise ServiceError(ua.StatusCodes.BadTooManyOperations)
+            return usual(self, parameters)
+
+        monkeypatch.setattr(InternalSession, service, limited)
+
+    names = [f"T{number}" for number in range(230)]
+    with OpcUaServer() as server:
+        for number, name in enumerate(names):
+            server.add(name, float(number))
+        for node in opcua_client._OPERATION_LIMITS:
+            value = ua.DataValue(ua.Variant(100 * stated, ua.VariantType.UInt32))
+            server.run(server.server.write_attribute_value(ua.NodeId(node), value))
+        limit("read", "NodesToRead")
+        limit("browse", "NodesToBrowse")
+        limit("create_monitored_items", "ItemsToCreate")
+        access = setup(server, *names, password=LOGIN[1])
+        assert [signal.value for signal in probe(*access, address("Plant")).signals[5:]] == [*range(230)]
+        assert not check_source(*access, names).silent
+        reading(*access).until_row(range(230))
+    assert bool(refused) != stated
+
+
+def test_a_server_that_returns_with_another_certificate_gets_no_login_until_that_is_pinned(setup, reading):
+    with OpcUaServer() as first:
+        reader = reading(*setup(first, "Level", password=LOGIN[1]))
+        reader.until_row([0.5])
+    with OpcUaServer(first.port) as second:
+        assert not reader.until(lambda link: "not the pinned one" in link.message).up
+        assert second.logins == []
+        reading(*setup(second, "Level", password=LOGIN[1])).until_row([0.5])
+        assert second.logins == [LOGIN]
 
 
 def test_a_restart_with_other_namespace_indexes_leaves_a_gap_and_the_right_values(setup, reading):
@@ -195,12 +280,12 @@ def test_a_restart_with_other_namespace_indexes_leaves_a_gap_and_the_right_value
         assert first.logins == []
         reader = reading(*setup(first, "Level", allow_unencrypted=True))
         reader.until_row([0.5])
-    failed = time.time()
     reader.until(lambda link: not link.up)
+    failed = time.time()
     second = OpcUaServer(first.port, encrypted=False, other_namespaces=["urn:new"])
     second.write("Level", 0.8)
     mended = time.time()
     with second:
         reader.until_row([0.8])
     assert second.index != first.index
-    assert not len(reader.rows.between(failed + 0.2, mended))
+    assert not len(reader.rows.between(failed, mended))

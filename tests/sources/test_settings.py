@@ -57,7 +57,7 @@ def test_an_error_never_repeats_a_password(url):
         ({"addresses": [None]}, "level has no address"),
         ({"addresses": ["plant/#"]}, "wildcards"),
         ({"addresses": ["plant/+/level"]}, "wildcards"),
-        ({"addresses": ["a"] * 10_001}, "10,000"),
+        ({"addresses": "a"}, "a list"),
     ],
 )
 def test_bad_settings_name_their_cause(change, cause):

@@ -7,11 +7,14 @@ import shutil
 import socket
 import subprocess
 import time
+from datetime import UTC, datetime, timedelta
 
 import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 from paho.mqtt import publish
-
-from plantwatch.core.sources.certificates import new_identity
 
 
 def free_port():
@@ -34,6 +37,30 @@ def program(name):
     return found or pytest.skip(f"{name} is not installed")
 
 
+def _issue(folder):
+    """Writes a key and a certificate for localhost. Gives their authority, which has no key usage."""
+    now, keys = datetime.now(UTC), [ec.generate_private_key(ec.SECP256R1()) for _ in range(2)]
+    names = [x509.Name.from_rfc4514_string(name) for name in ("CN=Plant authority", "CN=localhost")]
+    extensions = [x509.BasicConstraints(True, None), x509.SubjectAlternativeName([x509.DNSName("localhost")])]
+    authority, own = (
+        x509.CertificateBuilder(
+            names[0],
+            name,
+            key.public_key(),
+            x509.random_serial_number(),
+            now - timedelta(1),
+            now + timedelta(1),
+        )
+        .add_extension(extension, critical=True)
+        .sign(keys[0], hashes.SHA256())
+        .public_bytes(Encoding.PEM)
+        for name, key, extension in zip(names, keys, extensions, strict=True)
+    )
+    (folder / "certificate").write_bytes(own)
+    (folder / "key").write_bytes(keys[1].private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()))
+    return authority.decode()
+
+
 class Broker:
     """`port` is open to all. With a `login`, `tls_port` speaks TLS and asks for it."""
 
@@ -44,9 +71,7 @@ class Broker:
         lines += [f"listener {self.port} 127.0.0.1", "allow_anonymous true", *extra]
         if login:
             self.tls_port = free_port()
-            self.certificate, key = new_identity("Test broker", "urn:test:broker", "localhost")
-            (folder / "certificate").write_text(self.certificate)
-            (folder / "key").write_text(key)
+            self.certificate = _issue(folder)
             subprocess.run([program("mosquitto_passwd"), "-c", "-b", folder / "users", *login], check=True)
             lines += [
                 f"listener {self.tls_port} 127.0.0.1",

@@ -85,8 +85,9 @@ class OpcUaServer:
     @contextmanager
     def hung(self):
         """Its sockets stay open and nothing answers, as with a pulled cable."""
-        released = threading.Event()
-        self._loop.call_soon_threadsafe(released.wait)
+        stopped, released = threading.Event(), threading.Event()
+        self._loop.call_soon_threadsafe(lambda: (stopped.set(), released.wait()))
+        stopped.wait()
         try:
             yield
         finally:
