@@ -34,6 +34,7 @@ SETTINGS = {
     "allow_unencrypted": State(form.UNENCRYPTED, "value"),
     "hold_s": State(form.HOLD, "value"),
     "time_field": State(form.TIME_FIELD, "value"),
+    "good_quality": State(form.GOOD_QUALITY, "value"),
 }
 WIRES = {
     "stored": State(picker.WIRES, "data"),
@@ -188,12 +189,17 @@ def register(site: Site) -> None:
         _clicks: int, given: Any, typed: Any, new: Any, drop_others: bool, plant_id: int | None
     ) -> None:
         access, wires = _access(given), [wire for wire in _wires(typed) if wire.name or wire.address]
+        doubts: list[str] = []
         if plant_id is None:
             name, period_s, zone = new
-            plant_id = connections.add_live_plant(workspace, actor(), name, access, wires, period_s, zone)
+            plant_id = connections.add_live_plant(
+                workspace, actor(), name, access, wires, period_s, zone, warn=doubts.append
+            )
         else:
-            connections.connect(workspace, actor(), plant_id, access, wires, drop_others=bool(drop_others))
-        toast("The source is connected.")
+            connections.connect(
+                workspace, actor(), plant_id, access, wires, drop_others=bool(drop_others), warn=doubts.append
+            )
+        toast(" ".join(doubts) or "The source is connected.", "problem" if doubts else "done")
         go_to(f"/plants/{plant_id}/settings")
 
 
@@ -201,7 +207,7 @@ def _access(given: Any) -> Access:
     is_mqtt = given["kind"] == "mqtt"
     settings = {name: given[name] for name in ("kind", "url", "username", "allow_unencrypted", "hold_s")}
     settings["certificate"] = (given["authority" if is_mqtt else "pinned"] or "").strip()
-    settings["time_field"] = given["time_field"] if is_mqtt else ""
+    settings |= {name: given[name] if is_mqtt else "" for name in ("time_field", "good_quality")}
     return Access(settings, given["password"] or "")
 
 

@@ -24,7 +24,7 @@ from plantwatch.components.shared.widgets import (
     stat,
     table,
 )
-from plantwatch.core.detection.inputs import MOST_TAGS
+from plantwatch.core.samples import MOST_TAGS
 from plantwatch.core.store.schema import Job, Plant
 from plantwatch.core.tables.limits import MAX_BYTES
 

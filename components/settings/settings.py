@@ -50,9 +50,10 @@ def search_box(label: str, id: str) -> html.Label:
     return html.Label([html.Span(label, className="visually-hidden"), control])
 
 
-def zone_select(id: str, zone: str | None) -> dbc.Select:
+def zone_select(id: str, zone: str | None, *, optional: bool = False) -> dbc.Select:
     names = zones() if zone in (None, *zones()) else [zone, *zones()]
-    return dbc.Select(names, zone, id=id, placeholder="File time (no zone)")
+    none = [{"label": "File time (no zone)", "value": ""}] if optional else []
+    return dbc.Select(none + [{"label": name, "value": name} for name in names], zone or "", id=id)
 
 
 def pager(id: str, page: int, total: int, size: int, noun: str) -> html.Div:
@@ -80,7 +81,11 @@ def _identity(plant: Plant) -> html.Section:
     return panel(
         "Plant",
         field("Name", dbc.Input(id=NAME, value=plant.name, autoComplete="off")),
-        field("Time zone", zone_select(ZONE, plant.zone), shown if plant.zone else as_utc),
+        field(
+            "Time zone",
+            zone_select(ZONE, plant.zone, optional=not (plant.source or plant.demo)),
+            shown if plant.zone else as_utc,
+        ),
         button("Save", SAVE),
     )
 

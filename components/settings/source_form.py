@@ -23,9 +23,9 @@ from plantwatch.core.sources.certificates import Certificate, read_certificates
 from plantwatch.core.sources.live import KINDS, Probe
 from plantwatch.core.store.schema import Plant
 
-KIND, URL, USER, PASSWORD, CA, UNENCRYPTED, HOLD, TIME_FIELD, FILTER = (
+KIND, URL, USER, PASSWORD, CA, UNENCRYPTED, HOLD, TIME_FIELD, GOOD_QUALITY, FILTER = (
     f"source-{x}"
-    for x in ("kind", "url", "user", "password", "ca", "unencrypted", "hold", "time-field", "filter")
+    for x in ("kind", "url", "user", "password", "ca", "unencrypted", "hold", "time-field", "good", "filter")
 )
 FORM, TARGET, PINNED, OFFERED, PIN_VIEW, PIN, TEST, RESULT = (
     f"source-{x}" for x in ("form", "target", "pinned", "offered", "pin-view", "pin", "test", "result")
@@ -107,6 +107,10 @@ def _connection(plant: Plant | None, saved: Mapping[str, Any], kind: str) -> htm
         ),
         _only(
             "mqtt", field("Timestamp field", entry(TIME_FIELD, "time_field"), "If it has an unusual name.")
+        ),
+        _only(
+            "mqtt",
+            field("Good quality", entry(GOOD_QUALITY, "good_quality"), "If the publisher means 0 as good."),
         ),
         field("Hold a value for at most (s)", entry(HOLD, "hold_s", type="number", step="any"), _HOLD_HINT),
     )

@@ -145,7 +145,7 @@ def edit(
     """Change a plant's name, time zone or retention."""
     if keep_all and retention_days is not None:
         raise InputError("Give either --retention-days or --keep-all.")
-    if name or zone:
+    if name or zone is not None:
         plant_settings.edit_plant(workspace, COMMAND_LINE, plant.id, name or plant.name, zone)
     if keep_all or retention_days is not None:
         plant_settings.set_retention(workspace, COMMAND_LINE, plant.id, retention_days)
@@ -203,6 +203,9 @@ def tag(
 @click.option("--allow-unencrypted", is_flag=True, help="OPC UA with no pin, or a password over mqtt://.")
 @click.option("--hold-s", type=float, help="The age at which a tag's last reading expires.")
 @click.option("--time-field", default="", help="MQTT: the JSON field with the timestamp.")
+@click.option(
+    "--good-quality", default="", help="MQTT: a quality that the publisher means as good, such as 0."
+)
 @click.option("--period-s", default=1.0, show_default=True, help="A new plant's period.")
 @click.option("--drop-others", is_flag=True, help="Drop an existing plant's tags that get no signal.")
 @in_workspace
@@ -242,11 +245,19 @@ def connect(
     wires = [*known, *(Wire(*pair) for pair in addresses.items())]
     if plant:
         connections.connect(
-            workspace, COMMAND_LINE, plant.id, access, suggest(wires, signals), drop_others=drop_others
+            workspace,
+            COMMAND_LINE,
+            plant.id,
+            access,
+            suggest(wires, signals),
+            drop_others=drop_others,
+            warn=say,
         )
         _train(workspace, plant.id)
     else:
-        connections.add_live_plant(workspace, COMMAND_LINE, name, access, pick(wires, signals), period_s)
+        connections.add_live_plant(
+            workspace, COMMAND_LINE, name, access, pick(wires, signals), period_s, warn=say
+        )
     say(
         _summary(workspace, plant_settings.find_plant(workspace, name)),
         "It is recorded while the server runs.",

@@ -10,13 +10,12 @@ import pandas as pd
 
 from plantwatch.core.errors import InputError
 from plantwatch.core.learning.classifier import Ints
-from plantwatch.core.samples import Floats
+from plantwatch.core.samples import MOST_TAGS, Floats
 from plantwatch.core.states import BAD_DATA, NORMAL, RECOVERING, RESERVED, UNKNOWN
 
 LABEL = "label"  # the column in which `simulate` gives the truth; never a tag
 UNTAUGHT = -1
 LARGEST = 1e30  # anything beyond is a logger's mark for a bad value
-MOST_TAGS = 1000
 MOST_CLASSES = 200
 
 

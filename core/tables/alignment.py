@@ -27,7 +27,7 @@ def align(
     if scattered := any(not np.array_equal(record.times, moments) for record in measured):
         moments = _scans(np.unique(np.concatenate([record.times for record in measured])), measured, findings)
     if gridded and options.period_s:
-        times, latest = grid_rows(moments, round(options.period_s * SECOND), tags)
+        times, latest = grid_rows(moments, round(options.period_s * SECOND), tags, options.zone)
     else:
         times, latest = moments, None
         _check_growth(times, measured, tags)

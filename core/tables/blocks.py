@@ -28,7 +28,7 @@ def block_key(timeline: Timeline, columns: list[Column], titles: Rows) -> list[C
     steps = np.diff(timeline.times[timed])
     bare = bool((steps[ends] * np.median(steps) <= 0).all())
     names, starts = [_name(titles, value.written, bare)], [0]
-    for end in ends[: limits.MAX_TAGS + 1]:
+    for end in ends[: limits.MAX_COLUMNS + 1]:
         last, first = timed[end], timed[end + 1]
         if time.cell(first - 1) != time.written:
             return []
@@ -37,7 +37,7 @@ def block_key(timeline: Timeline, columns: list[Column], titles: Rows) -> list[C
         starts.append(first)
     if "" in names or len(set(names)) < 2:
         return []
-    limits.check(len(names), limits.MAX_TAGS, "tags")
+    limits.check(len(names), limits.MAX_COLUMNS, "names")
     which = np.repeat(np.arange(len(names)), np.diff([*starts, len(timeline.times)]))
     value.unit = ""  # the first block's
     text = pa.chunked_array([pa.DictionaryArray.from_arrays(which, names)])

@@ -1,6 +1,7 @@
 """Rows onto a plant's regular grid."""
 
 import math
+from datetime import tzinfo
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,7 @@ import pandas as pd
 from plantwatch.core.errors import InputError
 from plantwatch.core.samples import Block
 from plantwatch.core.tables import limits
-from plantwatch.core.tables.times import SECOND, Ints, typical_step
+from plantwatch.core.tables.times import HOUR, SECOND, Ints, typical_step
 
 HOLD_STEPS = 5
 """A row stands for this many periods, or steps of the file if those are longer. Then a gap begins."""
@@ -27,7 +28,7 @@ def on_grid(frame: pd.DataFrame, period_s: float, labels: pd.Series | None = Non
             raise InputError("A row has no time.")
         times = frame.index.as_unit("us").asi8
         order = np.argsort(times, kind="stable")
-        ticks, rows = grid_rows(times[order], round(period_s * SECOND), frame.shape[1])
+        ticks, rows = grid_rows(times[order], round(period_s * SECOND), frame.shape[1], frame.index.tz)
         seconds, rows = ticks / SECOND, order[rows]
     else:
         rows = np.arange(len(frame))
@@ -36,10 +37,18 @@ def on_grid(frame: pd.DataFrame, period_s: float, labels: pd.Series | None = Non
     return Block(seconds, frame.to_numpy(dtype=float)[rows], truth)
 
 
-def grid_rows(times: Ints, period: int, tags: int) -> tuple[Ints, Ints]:
+def grid_rows(times: Ints, period: int, tags: int, zone: tzinfo | str | None = None) -> tuple[Ints, Ints]:
     """The ticks that sorted `times` cover, and for each the position of the latest time not after it."""
     if not len(times):
         return times, times
+    if zone and period > HOUR:  # days and shifts keep to the plant's clock when that changes
+        stamps = pd.DatetimeIndex(times.view("datetime64[us]"), tz="UTC")
+        clock = stamps.tz_convert(zone).tz_localize(None).asi8
+        if (np.diff(clock) > 0).all() and _in_step(clock, period) > _in_step(times, period):
+            ticks, rows = grid_rows(clock, period, tags)
+            local = pd.DatetimeIndex(ticks.view("datetime64[us]"))
+            later = np.zeros(len(ticks), bool)  # of an hour that comes twice
+            return local.tz_localize(zone, ambiguous=later, nonexistent="shift_forward").asi8, rows
     phase = _phase(times, period)
     first = -((phase - times) // period)
     reach = HOLD_STEPS * max(period, typical_step(times) or 0)
@@ -48,6 +57,11 @@ def grid_rows(times: Ints, period: int, tags: int) -> tuple[Ints, Ints]:
     rows = np.repeat(np.arange(len(times)), counts)
     later = np.arange(len(rows)) - np.repeat(np.cumsum(counts) - counts, counts)
     return (first[rows] + later) * period + phase, rows
+
+
+def _in_step(times: Ints, period: int) -> int:
+    """How many steps are whole periods, give or take a quarter of an hour."""
+    return int(np.count_nonzero((np.diff(times) + HOUR // 4) % period <= HOUR // 2))
 
 
 def _phase(times: Ints, period: int) -> int:

@@ -96,7 +96,7 @@ def rows_by_name(keys: list[Column], rows: Ints) -> dict[str, Ints]:
         codes, texts = key.categories
         which = narrow(pd.factorize(which.astype(np.int64) * len(texts) + codes[rows])[0])
     counts = np.bincount(which)
-    limits.check(int(np.count_nonzero(counts)), limits.MAX_TAGS, "tags")
+    limits.check(int(np.count_nonzero(counts)), limits.MAX_COLUMNS, "names")
     groups = np.split(rows[np.argsort(which, kind="stable")], np.cumsum(counts[counts > 0])[:-1])
     found: dict[str, Ints] = {}
     for group in sorted(groups, key=lambda group: group[0]):

@@ -1,14 +1,15 @@
 """How much is read. Larger input is refused before the work starts, wherever its size can be known."""
 
 from plantwatch.core.errors import InputError
+from plantwatch.core.samples import MOST_TAGS
+from plantwatch.core.tables.options import OptionNeeded
 
 MAX_BYTES = 4 * 2**30
 MAX_WORKBOOK_BYTES = 2**30
 """Unpacked."""
 MAX_ROW_BYTES = 2**20
-MAX_TAGS = 5_000
-MAX_COLUMNS = 3 * MAX_TAGS
-"""A time, a value and a quality for each tag."""
+MAX_COLUMNS = 15_000
+"""Also of a long table's names. It leaves room for times, qualities and tags that are then dropped."""
 MAX_ROWS = 50_000_000
 MAX_CELLS = 250_000_000
 MAX_WORKBOOK_CELLS = 25_000_000
@@ -19,6 +20,11 @@ def check(amount: float, limit: int, what: str) -> None:
         raise InputError(
             f"Too large: {amount:,.0f} {what}; the limit is {limit:,}. Export a shorter time or fewer tags."
         )
+
+
+def check_tags(count: int) -> None:
+    if count > MOST_TAGS:
+        raise OptionNeeded(f"There are {count:,} tags, and a model watches at most {MOST_TAGS:,}.", "drop")
 
 
 def check_shape(rows: float, columns: int) -> None:

@@ -214,5 +214,5 @@ def _chosen_tags(parts: list[Part], options: ReadOptions, findings: list[Finding
             record.values = {tag: values for tag, values in record.values.items() if tag not in dropped}
     if not tags:
         raise OptionNeeded("Every tag is dropped.", "drop")
-    limits.check(len(tags), limits.MAX_TAGS, "tags")
+    limits.check_tags(len(tags))
     return [replace(info, unit=str(options.units.get(name, info.unit))) for name, info in tags.items()]

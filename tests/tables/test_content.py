@@ -245,3 +245,10 @@ def test_a_far_off_number_that_measurements_share_is_a_placeholder():
     assert any("'-200' (4)" in finding.message for finding in table.findings)
     assert read_table(content, keep=["a", "b"]).notna().all(axis=None)
     assert read_table(file_of(a=moving, setpoint=[0, -200] * 4)).notna().all(axis=None)
+
+
+def test_a_table_has_no_more_tags_than_a_model_watches():
+    file = file_of(**{f"T{number}x": [1.5, 2.5] for number in range(1001)})
+    with pytest.raises(OptionNeeded, match=r"1,001 tags.*1,000"):
+        read_table(file)
+    assert read_table(file, drop=["T0x"]).shape == (2, 1000)

@@ -270,3 +270,14 @@ def test_stamps_without_a_year_keep_the_file_order(spelling):
     long = "Time,Tag,Value\n" + "".join(f"{stamp},FT1,1.5\n{stamp},TT2,80.5\n" for stamp in stamps)
     with pytest.raises(OptionNeeded, match="year"):
         read_table(long.encode())
+
+
+@pytest.mark.parametrize("start", ["2026-03-20", "2026-10-20"])
+@pytest.mark.parametrize(("step", "period_s"), [("D", 86_400), ("8h", 28_800)])
+def test_days_and_shifts_keep_their_hour_across_a_clock_change(start, step, period_s):
+    clock = pd.date_range(start, periods=40, freq=step)
+    times = clock.tz_localize("Europe/Berlin")
+    block = on_grid(read_table(stamped(clock), zone="Europe/Berlin"), period_s)
+    assert list(block.times) == [time.timestamp() for time in times]
+    assert list(block.values[:, 0]) == list(np.arange(40) + 0.5)
+    assert list(read_table(stamped(clock), zone="Europe/Berlin", period_s=period_s).index) == list(times)

@@ -142,15 +142,17 @@ class Losses:
             if problem and (plant.source or plant.demo):
                 yield lost(NO_DATA, "No data", "high", restore.format("source"), problem), True
             return
-        stale = stream.state(now) == STALE
+        stale, awaited = stream.state(now) == STALE, stream.source.link.awaited
         if stale:
             detail = stream.problem or stream.source.link.message or "No new samples arrive."
             overdue = self._waited_s.get(stream, np.inf) > stream.stale_after_s or not stream.source.link.up
+            overdue &= len(awaited) < len(plant.tags)
             yield lost(NO_DATA, "No data", "high", restore.format("source"), detail), overdue
         if (plant.model_id and stream.assessor.model is None) or (stream.problem and not stale):
             detail = problem or stream.problem
             yield lost(NOT_JUDGED, "Not being judged", "high", restore.format("model"), detail), True
-        dead = [stream.plant.tags[column] for column in np.nonzero(np.isnan(stream.buffer.values[-1:]))[1]]
+        missing = np.nonzero(np.isnan(stream.buffer.values[-1:]))[1]
+        dead = [stream.plant.tags[column] for column in missing if column not in awaited]
         many = len(dead) > MOST_SENSOR_ALARMS
         if many:
             detail = f"No good values from {len(dead)} tags, among them {dead[0].name} and {dead[1].name}."

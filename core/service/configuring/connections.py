@@ -4,7 +4,8 @@ A source is switched on only after a test has passed. One that is off waits in a
 running service never looks.
 """
 
-from collections.abc import Mapping, Sequence
+import logging
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,6 +29,7 @@ from plantwatch.core.tables.table import listed
 RECIPIENT = ("kind", "url", "username", "certificate", "allow_unencrypted")
 """The settings that decide who gets to see a password."""
 _IDENTITY = "opcua client identity"
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, repr=False)
@@ -67,15 +69,17 @@ def add_live_plant(
     wires: Sequence[Wire],
     period_s: float = 1.0,
     zone: str = "UTC",
+    *,
+    warn: Callable[[str], object] = _log.warning,
 ) -> int:
-    """A plant with no history, which starts to record. Gives its id."""
+    """A plant with no history, which starts to record. Gives its id. `warn` hears of silent tags."""
     _check_period(period_s)
     check_zone(zone)
     with workspace.store.read() as db:
         free_name(db, name)
     infos = [_info(wire) for wire in wires]
     tags.check_names(info.name for info in infos)
-    settings, secrets = _tested(workspace, access, None, wires)
+    settings, secrets = _tested(workspace, access, None, wires, warn)
     with workspace.store.change(actor, "add live plant") as (db, entry):
         plant = add_plant(db, name, infos, period_s, zone)
         for tag, wire in zip(plant.tags, wires, strict=True):
@@ -93,6 +97,7 @@ def connect(
     wires: Sequence[Wire],
     *,
     drop_others: bool = False,
+    warn: Callable[[str], object] = _log.warning,
 ) -> None:
     """Give a plant this source. A wire without a tag id is a new tag, unless a tag has its name.
 
@@ -102,7 +107,7 @@ def connect(
     if plant.demo:
         raise InputError("A demo plant runs on its simulator. Add a new plant for live data.")
     _check_period(plant.period_s)
-    settings, secrets = _tested(workspace, access, plant_id, wires)
+    settings, secrets = _tested(workspace, access, plant_id, wires, warn)
     with workspace.store.change(actor, "connect source", plant_id) as (db, entry):
         plant = fetch(db, Plant, plant_id)
         watched, wired = set(plant.tags), _wire(db, plant_id, wires)
@@ -179,18 +184,22 @@ def _completed(
 
 
 def _tested(
-    workspace: Workspace, access: Access, plant_id: int | None, wires: Sequence[Wire]
+    workspace: Workspace,
+    access: Access,
+    plant_id: int | None,
+    wires: Sequence[Wire],
+    warn: Callable[[str], object],
 ) -> tuple[dict[str, Any], dict[str, str]]:
     """What to store, once a connection with it has worked."""
+    tags.check_count(len(wires))
     settings, secrets = _completed(workspace, access, plant_id)
-    addresses = [wire.address for wire in wires]
-    live.check_settings(settings | {"addresses": addresses}, secrets, [wire.name for wire in wires])
-    # A broker may let this user hear its own topics and no others.
-    probe = live.probe(
-        settings, secrets, addresses[0].partition("#")[0] if settings["kind"] == "mqtt" else ""
-    )
+    addresses = {"addresses": [wire.address for wire in wires]}
+    probe = live.check_source(settings | addresses, secrets, [wire.name for wire in wires])
     if not probe.connected:
         raise InputError(probe.message)
+    if silent := [wire.name for wire in wires if wire.address in probe.silent]:
+        slow = ", unless it is published rarely" if settings["kind"] == "mqtt" else ""
+        warn(f"The source answers, but gave no value for {listed(silent)}. Check the address{slow}.")
     del settings["addresses"]
     return settings, secrets
 

@@ -38,11 +38,14 @@ def find_plant(workspace: Workspace, name_or_id: str) -> Plant:
 
 
 def edit_plant(workspace: Workspace, actor: str, plant_id: int, name: str, zone: str | None) -> None:
-    """The zone says how times are shown, and changes no stored time. None leaves it as it is."""
+    """The zone says how times are shown, and changes no stored time. None leaves it, and "" is file time."""
     with workspace.store.change(actor, "edit plant", plant_id) as (db, entry):
         plant = fetch(db, Plant, plant_id)
         old_name, plant.name = plant.name, free_name(db, name, plant_id)
-        plant.zone = check_zone(zone) if zone else plant.zone
+        if zone == "" and (plant.source or plant.demo):
+            raise InputError("A running plant needs a time zone.")
+        if zone is not None:
+            plant.zone = check_zone(zone) if zone else None
         entry.detail = f"{old_name} is now {plant.name}, shown in {plant.zone or 'file time'}"
 
 

@@ -7,13 +7,12 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from plantwatch.core.errors import InputError
-from plantwatch.core.samples import TagInfo
+from plantwatch.core.samples import MOST_TAGS, TagInfo
 from plantwatch.core.service.review.review import retrain_if_possible
 from plantwatch.core.service.text import clean_name, clean_note
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.store.database import fetch
 from plantwatch.core.store.schema import Plant, Tag
-from plantwatch.core.tables.limits import MAX_TAGS
 from plantwatch.core.tables.table import listed, quoted
 
 LONGEST_NAME, LONGEST_UNIT, LONGEST_DESCRIPTION = 300, 60, 1000
@@ -52,17 +51,23 @@ def check_names(names: Iterable[str]) -> None:
     counts = Counter(names)
     if twice := [name for name, count in counts.items() if count > 1]:
         raise InputError(f"There is already a tag {quoted(twice[0])}. Dropped tags keep their names too.")
-    if len(counts) > MAX_TAGS:
-        raise InputError(f"A plant can have {MAX_TAGS:,} tags, not {len(counts):,}.")
+
+
+def check_count(watched: int) -> None:
+    if watched > MOST_TAGS:
+        raise InputError(
+            f"A plant can watch {MOST_TAGS:,} tags, not {watched:,}. Drop some, or split the plant."
+        )
 
 
 def add_tag(workspace: Workspace, actor: str, plant_id: int, info: TagInfo) -> int:
     """A tag for later files to fill. A training takes it in once half of the normal rows have it."""
     info = cleaned(info)
     with workspace.store.change(actor, "add tag", plant_id) as (db, entry):
-        if _own_plant(db, plant_id).source:
+        if (plant := _own_plant(db, plant_id)).source:
             raise InputError("A live plant's new tag needs a signal. Add it where the source is set up.")
         check_names([*(tag.name for tag in all_tags(db, plant_id)), info.name])
+        check_count(len(plant.tags) + 1)
         db.add(tag := Tag(plant_id=plant_id, **vars(info)))
         db.flush()
         entry.detail = tag.name
@@ -97,6 +102,8 @@ def set_dropped(
                 raise InputError("A plant needs at least one tag.")
         elif plant.source and (unwired := [tag.name for tag in tags if not tag.address]):
             raise InputError(f"Give {listed(unwired)} a signal where the source is set up.")
+        else:
+            check_count(len(plant.tags) + len(tags))
         for tag in tags:
             tag.dropped = dropped
         entry.detail = listed([tag.name for tag in tags], most=50)

@@ -93,7 +93,8 @@ class Stream:
         """The age beyond which the latest row no longer speaks for the plant."""
         if self.pace and not self.pace.playing:
             return inf
-        return 2 + 3 * self.plant.period_s / (self.pace.speed if self.pace else 1)
+        period_s = self.plant.period_s / (self.pace.speed if self.pace else 1)
+        return 2 + 3 * max(period_s, self.source.link.interval_s)
 
     def state(self, now: float) -> str:
         """The latest row's label, or "stale"."""

@@ -58,6 +58,7 @@ class SourceRecord(Archived):
     certificate: Text = ""
     hold_s: float | None = None
     time_field: Text = ""
+    good_quality: Text = ""
 
 
 class LoopRecord(Archived):

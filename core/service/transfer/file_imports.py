@@ -1,12 +1,13 @@
 """From an upload to a recording: a job previews it whenever the options change, and another imports it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+import pandas as pd
 from sqlalchemy import select
 
-from plantwatch.core.detection.inputs import MOST_TAGS
 from plantwatch.core.errors import InputError
 from plantwatch.core.progress import Progress
 from plantwatch.core.samples import TagInfo
@@ -19,7 +20,7 @@ from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.store.schema import Job, Plant
 from plantwatch.core.tables.options import OptionNeeded, ReadOptions
 from plantwatch.core.tables.reading import inspect_table
-from plantwatch.core.tables.table import Finding, Table, listed
+from plantwatch.core.tables.table import Finding, Table, counted, listed
 
 PREVIEW, IMPORT = "inspect_upload", "import_upload"
 
@@ -84,9 +85,25 @@ def read_upload(task: Task, plant: Plant | None, progress: Progress) -> Table:
             table = inspect_table(files, options, progress)
     if task.job.kind == PREVIEW:
         kept_tables.keep(upload.folder, table, options)
-    if plant is None and len(table.tags) > MOST_TAGS:
-        raise OptionNeeded(f"There are {len(table.tags):,} tags; a plant can have {MOST_TAGS:,}.", "drop")
-    return table
+    return _on_own_clock(table, plant, options.zone) if plant and not plant.zone and table.zone else table
+
+
+def _on_own_clock(table: Table, plant: Plant, zone: str | None) -> Table:
+    """A plant without a zone keeps the clock that its files showed. So must a file that knows its zone."""
+    if not zone:
+        raise OptionNeeded(
+            f"This file's times are in UTC or state a zone, but {plant.name} keeps clock times without "
+            "one. In which zone does the plant's clock run?",
+            "zone",
+        )
+    clock = pd.DatetimeIndex(table.frame.index).tz_localize(None)
+    new = np.diff(np.maximum.accumulate(clock.asi8), prepend=clock.asi8[0] - 1) > 0
+    at, findings = slice(None) if new.all() else new, list(table.findings)
+    if repeated := int(np.count_nonzero(~new)):
+        message = f"{counted(repeated, 'row')} of an hour that the clock repeats: the plant has no zone."
+        findings.append(Finding("left out", message, count=repeated))
+    labels = None if table.labels is None else table.labels.set_axis(clock)[at]
+    return replace(table, frame=table.frame.set_axis(clock)[at], labels=labels, zone=None, findings=findings)
 
 
 def match_tags(plant: Plant, tags: Sequence[TagInfo]) -> Match:

@@ -11,6 +11,7 @@ from plantwatch.core.service.alarms.alarms import QUIET_S
 from plantwatch.core.service.models import models
 from plantwatch.core.service.plants.classes import Description, edit_class
 from plantwatch.core.service.site import audit
+from plantwatch.core.sources.base import Link
 from plantwatch.core.store.alarms import Annunciation
 from plantwatch.core.store.schema import Event, ModelVersion, Plant
 from support.live import add_live_pump, add_trouble, live_service, run, sight
@@ -225,6 +226,26 @@ def test_a_dead_sensor_out_of_service_does_not_hide_the_next(pump):
     wire(pump).dead = [0, 2]
     run(pump, 12)
     assert shown(pump) == [("Dead sensor current", "unacknowledged"), ("Dead sensor flow", "out of service")]
+
+
+def test_a_slow_tag_or_source_is_no_alarm_while_it_is_awaited(pump):
+    wire(pump).dead, wire(pump).link = [0], Link(awaited=frozenset({0}))
+    run(pump, 30)
+    wire(pump).link = Link(False, awaited=frozenset({0, 1, 2}))
+    run(pump, 30)
+    assert shown(pump) == []
+    wire(pump).link = Link()
+    run(pump, 12)
+    assert shown(pump) == [("Dead sensor flow", "unacknowledged")]
+
+
+def test_a_server_that_delivers_every_half_minute_is_not_silent_in_between(pump):
+    wire(pump).link = Link(interval_s=30)
+    with patch.object(wire(pump), "read", return_value=pump_rows(1)[:0]):
+        run(pump, 60)
+        assert shown(pump) == []
+        run(pump, 60)
+    assert shown(pump) == [("No data", "unacknowledged")]
 
 
 def test_many_dead_sensors_are_one_alarm(pump):

@@ -98,3 +98,17 @@ def test_a_few_rows_cannot_be_called_normal(workspace):
     plant_id, _ = add_pump(workspace, pump_rows(99), kind="live")
     with pytest.raises(InputError, match="Only 99 live rows"):
         first_model.call_normal(workspace, "ann", plant_id)
+
+
+def test_a_mistyped_address_is_named_on_connecting(workspace, settings):
+    wires, doubts = [*LEVEL, Wire("flow", address("Flwo"))], []
+    connections.add_live_plant(
+        workspace, "ann", "Tank", Access(settings, LOGIN[1]), wires, warn=doubts.append
+    )
+    assert doubts == ["The source answers, but gave no value for 'flow'. Check the address."]
+
+
+def test_a_plant_gets_no_more_tags_than_a_model_watches(workspace, settings):
+    wires = [Wire(f"T{number}", address(number)) for number in range(1001)]
+    with pytest.raises(InputError, match="1,000 tags"):
+        connections.add_live_plant(workspace, "ann", "Tank", Access(settings, LOGIN[1]), wires)

@@ -7,6 +7,7 @@ import pytest
 from sqlalchemy import func, select
 
 from plantwatch import InputError
+from plantwatch.core.service.configuring.plant_settings import edit_plant
 from plantwatch.core.service.jobs import jobs
 from plantwatch.core.service.jobs.worker import run_job
 from plantwatch.core.service.plants import plants
@@ -195,3 +196,20 @@ def test_an_interrupted_import_starts_over(any_workspace, halfway):
     (job,) = run_jobs(any_workspace)
     assert counts(any_workspace) == [1, 1, 3]
     assert len(stored(any_workspace, **job.result)) == 5000
+
+
+def test_a_file_with_a_zone_joins_a_plant_without_one_on_the_plants_own_clock(workspace):
+    plant_id, first = imported(workspace, {"first.csv": SMALL})
+    zoned = {"zoned.csv": b"time,flow,level\n2026-03-14 08:00+01:00,1,10\n2026-03-14 08:01+01:00,2,20\n"}
+    assert previewed(workspace, zoned, plant_id).result["option"] == "zone"
+    _, second = imported(workspace, zoned, plant_id, zone="Europe/Berlin")
+    assert list(stored(workspace, plant_id, second).times) == list(
+        stored(workspace, plant_id, first).times[:2]
+    )
+
+
+def test_file_time_can_be_chosen_again(workspace):
+    plant_id, _ = imported(workspace, {"first.csv": SMALL})
+    for zone, kept in (("Europe/Berlin", "Europe/Berlin"), (None, "Europe/Berlin"), ("", None)):
+        edit_plant(workspace, "ann", plant_id, "Rig", zone)
+        assert workspace.store.get(Plant, plant_id).zone == kept
