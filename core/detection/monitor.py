@@ -243,7 +243,7 @@ class Monitor:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
-        manifest, arrays = read_model(path, KIND)
+        manifest, arrays, _ = read_model(path, KIND)
         try:
             monitor = cls(*manifest["settings"])
             monitor._model, monitor.report = unpack(manifest["model"], arrays, PARTS), manifest["report"]

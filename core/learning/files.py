@@ -1,12 +1,13 @@
 """Model files: a NumPy archive of arrays with a JSON manifest. Loading one never runs code."""
 
+import hashlib
 import json
 import os
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import uuid4
 from zipfile import BadZipFile, ZipFile
 
@@ -16,9 +17,15 @@ from numpy.lib.npyio import NpzFile
 from plantwatch.core.errors import InputError
 from plantwatch.core.learning.classifier import Arrays
 
-FORMAT = 1
+FORMAT = 2  # the first format has no checksum
 HEADER = "plantwatch.json"
 MOST_BYTES = 2 * 2**30  # once unpacked
+
+
+class ModelFile(NamedTuple):
+    manifest: dict[str, Any]
+    arrays: Arrays
+    format: int
 
 
 @contextmanager
@@ -41,14 +48,20 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
 
 
 def write_model(path: str | os.PathLike[str], kind: str, manifest: Mapping[str, Any], arrays: Arrays) -> None:
-    """Write to exactly `path`, completely or not at all."""
-    header = json.dumps({"format": FORMAT, "kind": kind, "manifest": manifest}).encode()
-    with replacing(path) as draft, draft.open("wb") as file:
-        np.savez(file, allow_pickle=False, **arrays, **{HEADER: np.frombuffer(header, np.uint8)})
+    """Write to exactly `path`, completely or not at all. The file is read back before it takes its place."""
+    header = {"format": FORMAT, "kind": kind, "manifest": manifest, "sha256": _checksum(manifest, arrays)}
+    encoded = np.frombuffer(json.dumps(header).encode(), np.uint8)
+    with replacing(path) as draft:
+        with draft.open("wb") as file:
+            np.savez(file, allow_pickle=False, **arrays, **{HEADER: encoded})
+        try:
+            read_model(draft, kind)
+        except InputError as error:
+            raise InputError(f"Cannot write {path}: what was written does not read back. {error}") from error
 
 
-def read_model(path: str | os.PathLike[str], kind: str) -> tuple[dict[str, Any], Arrays]:
-    """The manifest and the arrays that `write_model` was given."""
+def read_model(path: str | os.PathLike[str], kind: str) -> ModelFile:
+    """The manifest and the arrays that `write_model` was given, and the format that the file has."""
     try:
         with (
             Path(path).open("rb") as file,
@@ -62,7 +75,10 @@ def read_model(path: str | os.PathLike[str], kind: str) -> tuple[dict[str, Any],
                 raise InputError(f"{path} was written by a newer version of Plantwatch. Upgrade to open it.")
             if header["kind"] != kind:
                 raise InputError(f"{path} holds a model of the kind {header['kind']!r}, not {kind!r}.")
-            return dict(header["manifest"]), {name: archive[name] for name in archive if name != HEADER}
+            arrays = {name: archive[name] for name in archive if name != HEADER}
+            if header["format"] > 1 and header["sha256"] != _checksum(header["manifest"], arrays):
+                raise InputError(f"{path} is damaged: its content does not match its checksum.")
+            return ModelFile(dict(header["manifest"]), arrays, header["format"])
     except InputError:
         raise
     except OSError as error:
@@ -78,3 +94,13 @@ def read_model(path: str | os.PathLike[str], kind: str) -> tuple[dict[str, Any],
         zlib.error,
     ) as error:
         raise InputError(f"{path} is not a Plantwatch model, or it is damaged.") from error
+
+
+def _checksum(manifest: Mapping[str, Any], arrays: Arrays) -> str:
+    """Covers the content, so it also notices an array that was dropped or replaced in a sound zip file."""
+    digest = hashlib.sha256(json.dumps(manifest).encode())
+    for name in sorted(arrays):
+        array = np.asarray(arrays[name])
+        digest.update(json.dumps([name, array.dtype.str, array.shape]).encode())
+        digest.update(array.tobytes())
+    return digest.hexdigest()

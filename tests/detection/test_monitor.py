@@ -191,7 +191,7 @@ def test_wrong_samples_are_named(monitor):
 
 def test_a_model_whose_parts_do_not_fit_is_refused(monitor, tmp_path):
     monitor.save(tmp_path / "model")
-    manifest, arrays = read_model(tmp_path / "model", "monitor")
+    manifest, arrays, _ = read_model(tmp_path / "model", "monitor")
     write_model(tmp_path / "model", "monitor", manifest, arrays | {"array_0": np.zeros(9)})
     with pytest.raises(InputError, match="damaged"):
         Monitor.load(tmp_path / "model")

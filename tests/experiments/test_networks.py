@@ -21,7 +21,7 @@ sys.modules["jax"] = None
 from plantwatch import InputError
 from plantwatch.core.learning.classifier import revive
 from plantwatch.core.learning.files import read_model
-manifest, arrays = read_model(sys.argv[1], "test")
+manifest, arrays, _ = read_model(sys.argv[1], "test")
 x, y = arrays.pop("x"), arrays.pop("y")
 network = revive(manifest, arrays)
 print((network.probabilities(x).argmax(axis=1) == y).mean())

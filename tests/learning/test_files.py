@@ -1,4 +1,5 @@
 import contextlib
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -17,7 +18,7 @@ def path(tmp_path):
 def test_a_failed_write_leaves_the_old_model_and_nothing_else(path):
     with pytest.raises(ValueError, match="pickle"):
         write_model(path, "monitor", {}, {"objects": np.array([None])})
-    manifest, arrays = read_model(path, "monitor")
+    manifest, arrays, _ = read_model(path, "monitor")
     assert (manifest, list(arrays), list(arrays["a/b"])) == ({"tags": ["Δp"]}, ["a/b"], [0, 1, 2])
     assert list(path.parent.iterdir()) == [path]
 
@@ -31,8 +32,23 @@ def test_damage_anywhere_is_noticed_or_harmless(path):
         ):
             path.write_bytes(damaged)
             with contextlib.suppress(InputError):
-                manifest, arrays = read_model(path, "monitor")
+                manifest, arrays, _ = read_model(path, "monitor")
                 assert (manifest, list(arrays["a/b"])) == ({"tags": ["Δp"]}, [0, 1, 2])
+
+
+@pytest.mark.parametrize("changed", [{"a/b": np.array([0, np.nan, 2])}, {"a/b": np.arange(2.0)}, {}])
+def test_a_changed_array_in_a_sound_zip_file_is_refused(path, changed):
+    with np.load(path) as archive:
+        header = archive[files.HEADER]
+    with path.open("wb") as file:
+        np.savez(file, **changed, **{files.HEADER: header})
+    with pytest.raises(InputError, match="checksum"):
+        read_model(path, "monitor")
+
+
+def test_a_file_says_which_format_it_has(path):
+    first = next((Path(__file__).parents[1] / "store/format-0001/workspace/models").glob("*.npz"))
+    assert (read_model(first, "monitor").format, read_model(path, "monitor").format) == (1, 2)
 
 
 def test_each_refusal_names_its_cause(path, monkeypatch):
