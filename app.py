@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import gc
 import logging
 import pkgutil
 import signal
 import socket
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing
 from importlib import import_module
 from pathlib import Path
 
@@ -30,21 +28,12 @@ from plantwatch.core.tables.limits import MAX_BYTES
 THREADS = 8
 
 
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Werkzeug parses Python for every route. In Python 3.11, `ast.parse` can fail with a SystemError when a
-    garbage collection inside it lets another thread parse too, as formatting a traceback does.
-    """
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.enable()
-
-
-@_collector_paused()
 def create_app(service: Service, address: Address | None = None) -> Dash:
-    """The dashboard: whatever the modules in `callbacks` register. Its `server` is the WSGI application."""
+    """The dashboard: whatever the modules in `callbacks` register. Its `server` is the WSGI application.
+
+    Call it before the service starts its threads. Werkzeug parses Python for every route, and in Python 3.11
+    `ast.parse` can fail while another thread parses too, as formatting a traceback does.
+    """
     app = Dash(
         "plantwatch",
         assets_folder=str(Path(__file__).with_name("assets")),
@@ -79,7 +68,7 @@ def run(host: str, port: int, workspace: Path, public_url: str | None = None) ->
                 f"Others could reach {public_url or host}, and there is no account yet. "
                 "Add one first: plantwatch user add NAME"
             )
-        with listen(host, port) as listener, Service(opened) as service:
+        with listen(host, port) as listener, closing(Service(opened)) as service:
             notifications.link_to(opened, public_url)
             # A proxy on this machine says who its client is, for the limit on failed sign-ins.
             proxy = {"trusted_proxy": "127.0.0.1", "trusted_proxy_headers": {"x-forwarded-for"}}
@@ -92,6 +81,7 @@ def run(host: str, port: int, workspace: Path, public_url: str | None = None) ->
                 max_request_body_size=MAX_BYTES + 2**20,
                 **(proxy if public_url else {}),
             )
+            service.start()
             name = f"[{host}]" if ":" in host else host
             url = public_url or f"http://{name}:{listener.getsockname()[1]}/"
             print(f"Plantwatch is at {url} (Ctrl+C stops it). Its workspace is {opened.path}", flush=True)

@@ -1,6 +1,7 @@
 """The main job on an installed Plantwatch: meet a new event, name it, retrain, recognise it."""
 
 import time
+from contextlib import closing
 from importlib.metadata import files
 from tempfile import TemporaryDirectory
 
@@ -23,7 +24,7 @@ def run_through(stream, scenario):
     """Gives the labels of the scenario and the ten minutes after it."""
     rows = stream.rows + 600
     stream.inject(scenario)
-    stream.pace.skip(600)
+    stream.skip(600)
     wait_for(lambda: stream.rows >= rows)
     return list(stream.buffer.label[-600:])
 
@@ -31,8 +32,9 @@ def run_through(stream, scenario):
 folders = {file.parts[0].split("-")[0] for file in files("plantwatch")}
 assert folders == {"plantwatch", ".."}, f"The wheel puts {folders} into site-packages"  # ".." is its command
 
-with TemporaryDirectory() as folder, Workspace(folder) as workspace, Service(workspace) as service:
+with TemporaryDirectory() as folder, Workspace(folder) as workspace, closing(Service(workspace)) as service:
     web = create_app(service).server.test_client()
+    service.start()
     for path in ("/", "/healthz", "/_dash-layout", "/assets/bootstrap/bootstrap.min.css"):
         assert web.get(path).status_code == 200, path
     stream = wait_for(lambda: service.monitoring.streams.get(1))

@@ -39,7 +39,7 @@ def victim(path):
     """Prints what it has received and confirmed, a line of JSON at a time, until it is killed."""
     with Service(Workspace(path), with_demos=False) as service:
         stream = wait_for(lambda: service.monitoring.streams.get(PLANT_ID), "the plant's start")
-        stream.pace.set_speed(200)
+        stream.set_speed(200)
         Thread(target=expert, args=[service.workspace, stream], daemon=True).start()
         while True:
             report(at=time.time(), recording=stream.recording.id, rows=stream.rows)

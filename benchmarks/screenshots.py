@@ -17,11 +17,10 @@ DRAWN_WITHIN_MS = 2000
 
 
 def run_on(stream: Stream, rows: int, scenario: str | None = None) -> None:
-    with stream.lock:
-        if scenario:
-            stream.inject(scenario)
-        until = stream.rows + rows
-        stream.pace.skip(rows)
+    if scenario:
+        stream.inject(scenario)
+    until = stream.rows + rows
+    stream.skip(rows)
     wait_for(lambda: stream.rows >= until, 120)
 
 

@@ -16,55 +16,45 @@ from plantwatch.components.shared.badges import mode_badge
 from plantwatch.components.shared.formats import moment
 from plantwatch.components.shared.jobs import job_failure, job_progress
 from plantwatch.components.shared.widgets import empty_state, hint, notice, panel, row
-from plantwatch.core.errors import InputError
 from plantwatch.core.service.jobs import jobs
+from plantwatch.core.service.live.snapshot import Snapshot
 from plantwatch.core.service.live.status import kind_of
-from plantwatch.core.service.live.stream import Stream
 from plantwatch.core.service.loops import loops
 from plantwatch.core.service.loops.controller_health import health
 from plantwatch.core.service.plants import plants
 from plantwatch.core.service.plants.classes import STALE, STOPPED
-from plantwatch.core.sources.simulation import Simulation
 from plantwatch.core.store.schema import Plant, Tag
 
 
 def register(site: Site) -> None:
     workspace, monitoring = site.service.workspace, site.service.monitoring
 
-    def stream_of(plant_id: int) -> Stream | None:
-        return monitoring.streams.get(plant_id) or monitoring.replays.get(plant_id)
-
-    def running(plant_id: int) -> Stream:
-        if not (stream := stream_of(plant_id)):
-            raise InputError("This plant is not running.")
-        return stream
-
     @site.plant_tab("/loops", "Loops", role="viewer", order=50)
     def page(plant: Plant) -> Any:
-        stream, recordings = stream_of(plant.id), plants.recordings(workspace, plant.id)
+        snapshot, recordings = monitoring.snapshot(plant.id), plants.recordings(workspace, plant.id)
         own = view.layout(
             plant, loops.described(plant), recordings, ranking.view(plant.id), may_edit=allowed("expert")
         )
         if chosen := query().get("loop"):
             return [_evidence(site, plant, chosen), own]
         if plant.classifier != "cascade":
-            return [own, live.view(plant.id) if stream else None]
-        simulated = stream.source.simulator if stream and isinstance(stream.source, Simulation) else None
-        offers = simulated and controller.injections(
-            simulated.scenarios, FORWARD_ROWS * plant.period_s, may_inject=allowed("operator")
-        )
+            return [own, live.view(plant.id) if snapshot else None]
+        offers = None
+        if snapshot and snapshot.scenarios:
+            forward_s = FORWARD_ROWS * plant.period_s
+            offers = controller.injections(snapshot.scenarios, forward_s, may_inject=allowed("operator"))
         return [offers, live.view(plant.id), own]
 
     @site.poll("loops-live", role="viewer")
     def live(plant_id: int) -> Any:
-        stream, now = stream_of(plant_id), workspace.clock()
-        if stream is None or (found := health(workspace, stream)) is None:
+        snapshot, now = monitoring.snapshot(plant_id), workspace.clock()
+        if snapshot is None or (found := health(workspace, snapshot)) is None:
             text = "The cascade and the indices need a model, and live data or a replay."
             return panel(None, empty_state("Nothing is being judged yet", text, symbol="hourglass-split"))
-        if (state := stream.state(now)) in (STALE, STOPPED):
+        if (state := snapshot.state(now)) in (STALE, STOPPED):
             return notice(f"The plant is {state}, so its controller cannot be judged.", "problem")
-        source = row(mode_badge(stream.mode), hint(moment(found.times[-1], stream.plant.zone)))
-        return controller.layout(stream.plant, found, partial(_naming, stream), source)
+        source = row(mode_badge(snapshot.mode), hint(moment(found.times[-1], snapshot.plant.zone)))
+        return controller.layout(snapshot.plant, found, partial(_naming, snapshot), source)
 
     @site.poll("loops-ranking", role="viewer", every_s=1)
     def ranking(plant_id: int) -> Any:
@@ -80,15 +70,12 @@ def register(site: Site) -> None:
     @site.callback(Input({"type": controller.INJECT, "scenario": ALL}, "n_clicks"), PLANT_ID, role="operator")
     def inject(_clicks: list[int], plant_id: int) -> None:
         scenario = clicked()["scenario"]
-        running(plant_id).inject(scenario)
+        monitoring.stream(plant_id).inject(scenario)
         toast(f"Injected: {scenario}. It takes a few minutes of plant time to show.")
 
     @site.callback(Input(controller.FORWARD, "n_clicks"), PLANT_ID, role="operator")
     def forward(_clicks: int, plant_id: int) -> None:
-        stream = running(plant_id)
-        with stream.lock:
-            if stream.pace:
-                stream.pace.skip(FORWARD_ROWS)
+        monitoring.stream(plant_id).skip(FORWARD_ROWS)
 
     @site.callback(
         Input(view.ADD, "n_clicks"),
@@ -130,7 +117,7 @@ def _evidence(site: Site, plant: Plant, place: str) -> Any:
     return view.evidence(plant, loop, tags, *loops.assess(workspace, loop, **job.params))
 
 
-def _naming(stream: Stream, label: str) -> tuple[str, str]:
-    known, model = stream.assessor.catalogue, stream.assessor.model
+def _naming(snapshot: Snapshot, label: str) -> tuple[str, str]:
+    known, model = snapshot.catalogue, snapshot.model
     name = known.name(model.class_ids[label]) if model and label in model.class_ids else label
     return kind_of(known, name), name

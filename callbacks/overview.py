@@ -11,7 +11,7 @@ from plantwatch.components.shared.formats import count, percent
 from plantwatch.core.service.jobs.jobs import JobStatus
 from plantwatch.core.service.live import status
 from plantwatch.core.service.live.monitoring import Monitoring
-from plantwatch.core.service.live.stream import Stream
+from plantwatch.core.service.live.snapshot import Snapshot
 from plantwatch.core.service.plants.classes import Catalogue, catalogue
 from plantwatch.core.service.review import review
 from plantwatch.core.store.schema import Plant
@@ -54,12 +54,12 @@ def register(site: Site) -> None:
 
 
 def _card(monitoring: Monitoring, plant: Plant, job: JobStatus | None, now: float) -> dict[str, Any]:
-    stream = monitoring.streams.get(plant.id) or monitoring.replays.get(plant.id)
-    troubles = status.troubles(monitoring, plant.id, stream)
+    snapshot = monitoring.snapshot(plant.id)
+    troubles = status.troubles(monitoring, plant.id, snapshot)
     note = f"{job.title} · {percent(job.done)}" if job else count(len(plant.tags), "tag")
     card = {"id": plant.id, "name": plant.name, "note": note, "trouble": " ".join(troubles)}
-    if stream:
-        return card | _running(stream, now)
+    if snapshot:
+        return card | _running(snapshot, now)
     if not (plant.demo or plant.source):
         return card | {"state": ["stopped", "no live source"]}
     return card | {
@@ -75,13 +75,13 @@ def _badge(known: Catalogue, label: str, lead: str = "") -> list[str]:
     return [kind, f"{lead}consistent with {label}" if kind == "attack" else lead + label]
 
 
-def _running(stream: Stream, now: float) -> dict[str, Any]:
-    known, detection = stream.assessor.catalogue, stream.open
-    state, event = status.steady_state(stream, now), known.name(detection.class_id) if detection else None
+def _running(snapshot: Snapshot, now: float) -> dict[str, Any]:
+    known, detection = snapshot.catalogue, snapshot.open
+    state, event = status.steady_state(snapshot, now), known.name(detection.class_id) if detection else None
     return {
-        "mode": stream.mode,
+        "mode": snapshot.mode,
         "state": _badge(known, state),
         "event": event and _badge(known, event, "Open event: "),
-        "freshness": asdict(status.freshness(stream, now)),
-        "band": status.recent_kinds(stream, SHOWN_ROWS),
+        "freshness": asdict(status.freshness(snapshot, now)),
+        "band": status.recent_kinds(snapshot, SHOWN_ROWS),
     }

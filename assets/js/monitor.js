@@ -1,7 +1,7 @@
 // Runs the Monitor page from the route in callbacks/monitor/feed.py.
 (() => {
   const EVERY_MS = 500;
-  const STORED_WITHIN_MS = 1500;
+  const SEEKER_HELD_MS = 1500;
   const PATIENCE_MS = 7000;
   const JOB_EVERY_MS = 1000;
   const poke = (store) => dash_clientside.set_props(store, { data: Date.now() });
@@ -46,12 +46,8 @@
       if (this.askedTags !== this.tags) return;
       if (reply.scene) Object.assign(this, { scene: reply.scene, epoch: reply.scene.epoch, cursor: null, latest: null });
       if (reply.rows) Object.assign(this, { cursor: reply.rows.at(-1)[0], latest: reply.latest, counts: reply.counts });
-      Object.assign(this, { freshness: reply.freshness, speed: reply.speed, ended: reply.ended, heard: performance.now() });
-      for (const [part, key] of Object.entries(reply.parts)) {
-        if (key === this.keys[part]) continue;
-        this.update(part);
-        setTimeout(() => this.update(part), STORED_WITHIN_MS); // by when a new event has its record
-      }
+      Object.assign(this, { headline: reply.headline, freshness: reply.freshness, speed: reply.speed, ended: reply.ended, heard: performance.now() });
+      for (const [part, key] of Object.entries(reply.parts)) if (key !== this.keys[part]) this.update(part);
       this.keys = reply.parts;
       this.show();
       if (!reply.scene && !reply.rows) return;
@@ -82,12 +78,22 @@
         clock,
         age: this.ended && !stale ? "End of the replay" : text,
         truth: truth ? `True state: ${truth}` : "",
-        confidence: confidence === null ? "" : `${Math.floor(confidence * 100)}% confidence`,
+        confidence: confidence === null || !this.headline.is_class ? "" : `${Math.floor(confidence * 100)}% confidence`,
         novelty: novelty === null ? "" : `Novelty ${novelty.toFixed(novelty < 10 ? 2 : 0)}, limit 1`,
       });
+      this.showHeadline();
       this.showGauge(stale ? null : (this.latest?.aop ?? null));
       this.showControls(paused);
       this.showCounts();
+    }
+
+    showHeadline() {
+      const { state, meaning, kind, symbol } = this.headline;
+      const box = this.root.querySelector(".monitor-fresh .monitor-headline");
+      box.className = `monitor-headline pw-kind-${kind}`;
+      box.querySelector(".pw-icon").style.maskImage = `url(/assets/icons/${symbol}.svg)`;
+      box.querySelector("strong").title = state;
+      plantwatch.fill(box, { state, meaning });
     }
 
     showGauge(aop) {
@@ -129,7 +135,7 @@
     // Made here, because React would put a slider of its own back wherever it last saw it.
     addSeeker() {
       const [min, max] = this.setup.range;
-      const hold = () => (this.seekerHeldUntil = performance.now() + STORED_WITHIN_MS);
+      const hold = () => (this.seekerHeldUntil = performance.now() + SEEKER_HELD_MS);
       this.seeker = Object.assign(document.createElement("input"), {
         type: "range",
         min,

@@ -145,8 +145,7 @@ def _add_history(workspace: Workspace, plant: Plant, seed: int) -> None:
 def _unknown_event(workspace: Workspace, stream: Stream):
     wait_for(lambda: stream.rows)
     stream.inject("F-5")
-    with stream.lock:
-        stream.pace.skip(1500)
+    stream.skip(1500)
     wait_for(lambda: stream.rows > 1500)
     return wait_for(lambda: [e for e in events_of(workspace, stream.plant.id) if e.card_id and not e.open])[0]
 

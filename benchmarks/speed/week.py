@@ -56,12 +56,11 @@ def measure(setup: Setup) -> Iterator[Figure]:
 def _run(service: Service, stream, page, rows: int) -> Iterator[tuple[float, float]]:
     """Megabytes of the server and the tab, at even steps of plant time."""
     tab, scenarios, next_fault = page.context.new_cdp_session(page), cycle(SCENARIOS), FAULT_ROWS
-    with stream.lock:
-        stream.pace.set_speed(FASTEST)
+    stream.set_speed(FASTEST)
     for reading in range(1, READINGS + 1):
         while stream.rows < rows * reading / READINGS:
-            if stream.problem:
-                raise RuntimeError(stream.problem)
+            if stream.snapshot.problem:
+                raise RuntimeError(stream.snapshot.problem)
             if stream.rows >= next_fault:
                 stream.inject(next(scenarios))
                 next_fault += FAULT_ROWS

@@ -133,7 +133,8 @@ def register(site: Site) -> None:
     @site.callback(Input({"type": data.REMOVE, "recording": ALL}, "n_clicks"), PLANT_ID, role="expert")
     def remove(_clicks: list[int | None], plant_id: int) -> None:
         recording_id, monitoring = clicked()["recording"], site.service.monitoring
-        if (replay := monitoring.replays.get(plant_id)) and replay.recording.id == recording_id:
+        shown = monitoring.snapshot(plant_id, replay=True)
+        if shown and shown.mode == "replay" and shown.recording.id == recording_id:
             monitoring.stop_replay(plant_id)
             monitoring.save()
         recordings.remove(workspace, actor(), plant_id, recording_id)

@@ -4,16 +4,12 @@ from typing import Any
 
 from dash import ALL, Input, Output, State, ctx
 
-from plantwatch.callbacks.monitor.feed import shown_stream
 from plantwatch.callbacks.shared.access import actor
 from plantwatch.callbacks.shared.feedback import clicked, go_to, reload_page, toast
 from plantwatch.callbacks.shared.site import Site
 from plantwatch.components.monitor import controls, monitor
-from plantwatch.core.errors import InputError
-from plantwatch.core.service.live.stream import Stream
+from plantwatch.core.service.live.snapshot import Snapshot
 from plantwatch.core.service.plants import plants
-from plantwatch.core.sources.pace import Pace
-from plantwatch.core.sources.replay import Replay
 
 SHOWN = State(monitor.SETUP, "data")
 Setup = dict[str, Any]
@@ -22,34 +18,26 @@ Setup = dict[str, Any]
 def register(site: Site) -> None:
     workspace, monitoring = site.service.workspace, site.service.monitoring
 
-    def stream_of(setup: Setup) -> Stream:
-        stream = shown_stream(monitoring, setup["plant"], setup["replay"])
-        if stream is None or (stream.mode == "replay") != setup["replay"]:
-            raise InputError("That is no longer running.")
-        return stream
-
     @site.callback(Input({"type": controls.PACE, "do": ALL}, "n_clicks"), SHOWN, role="operator")
     def drive(_clicks: list[int | None], setup: Setup) -> None:
-        action, stream = clicked()["do"], stream_of(setup)
-        with stream.lock:
-            pace = _pace(stream)
-            if action == "play" and isinstance(stream.source, Replay) and stream.source.ended:
-                stream.seek(stream.source.start)
-            if action != "forward":
-                pace.playing = action == "play"
-            if action != "pause":  # play too begins with a sample, so that the data is fresh at once
-                pace.skip(controls.FORWARD_ROWS if action == "forward" else 1)
+        action, stream = clicked()["do"], monitoring.stream(setup["plant"], setup["replay"])
+        commands = {
+            "play": stream.play,
+            "pause": lambda: stream.set_paused(True),
+            "step": stream.step,
+            "forward": lambda: stream.skip(controls.FORWARD_ROWS),
+        }
+        commands[action]()
 
     @site.callback(Input({"type": controls.SPEED, "thousandths": ALL}, "n_clicks"), SHOWN, role="operator")
     def set_speed(_clicks: list[int | None], setup: Setup) -> None:
-        speed, stream = clicked()["thousandths"] / 1000, stream_of(setup)
-        with stream.lock:
-            _pace(stream).set_speed(speed)
+        speed = clicked()["thousandths"] / 1000
+        monitoring.stream(setup["plant"], setup["replay"]).set_speed(speed)
 
     @site.callback(Input(controls.SEEK, "data"), SHOWN, role="operator")
     def seek(wanted: dict[str, float], setup: Setup) -> None:
         clicked()
-        stream_of(setup).seek(float(wanted["time"]))
+        monitoring.stream(setup["plant"], setup["replay"]).seek(float(wanted["time"]))
 
     @site.callback(Input(controls.END_REPLAY, "n_clicks"), SHOWN, role="operator")
     def end_replay(_clicks: int, setup: Setup) -> None:
@@ -67,25 +55,23 @@ def register(site: Site) -> None:
         name = clicked()["name"]
         sizes = {select["id"]["name"]: select["value"] for select in ctx.states_list[0]}
         size = sizes.get(name, controls.USUAL)
-        stream = stream_of(setup)
+        stream = monitoring.stream(setup["plant"], setup["replay"])
         stream.inject(name, None if size == controls.USUAL else float(size))
-        _say_if_paused(stream)
+        _say_if_paused(stream.snapshot)
 
     @site.callback(Input({"type": controls.SCATTER, "count": ALL}, "n_clicks"), SHOWN, role="operator")
     def scatter(_clicks: list[int | None], setup: Setup) -> None:
-        outliers, stream = clicked()["count"], stream_of(setup)
+        outliers, stream = clicked()["count"], monitoring.stream(setup["plant"], setup["replay"])
         stream.scatter(outliers)
-        _say_if_paused(stream)
+        _say_if_paused(stream.snapshot)
 
     @site.callback(
         Output(controls.BUDGET_COST, "children"), Input(controls.BUDGET, "value"), SHOWN, role="expert"
     )
     def price_budget(budget: float | None, setup: Setup) -> str:
-        return (
-            controls.budget_cost(stream_of(setup), budget)
-            if budget and budget > 0
-            else "Enter a number above 0."
-        )
+        if not (budget and budget > 0):
+            return "Enter a number above 0."
+        return controls.budget_cost(monitoring.stream(setup["plant"], setup["replay"]).snapshot, budget)
 
     @site.callback(
         Input(controls.SET_BUDGET, "n_clicks"), State(controls.BUDGET, "value"), SHOWN, role="expert"
@@ -113,12 +99,6 @@ def register(site: Site) -> None:
         reload_page()
 
 
-def _pace(stream: Stream) -> Pace:
-    if stream.pace is None:
-        raise InputError("Live data cannot be paused or sped up.")
-    return stream.pace
-
-
-def _say_if_paused(stream: Stream) -> None:
-    if not _pace(stream).playing:
+def _say_if_paused(snapshot: Snapshot) -> None:
+    if snapshot.paused:
         toast("The simulation is paused. The injection begins with the next sample.")

@@ -4,7 +4,7 @@ from typing import Any
 
 from dash import Input
 
-from plantwatch.callbacks.monitor.feed import MOST_TRENDS, SHOWN_ROWS, matrix_classes, page_key, shown_stream
+from plantwatch.callbacks.monitor.feed import MOST_TRENDS, SHOWN_ROWS, matrix_classes, page_key
 from plantwatch.callbacks.shared.access import allowed, refusal
 from plantwatch.callbacks.shared.routing import query
 from plantwatch.callbacks.shared.site import Site
@@ -20,7 +20,6 @@ from plantwatch.core.service.plants import plants
 from plantwatch.core.service.plants.classes import catalogue
 from plantwatch.core.service.review import review
 from plantwatch.core.service.service import Service
-from plantwatch.core.sources.simulation import Simulation
 from plantwatch.core.store.schema import Event, Plant
 
 UNPROMPTED_S = 20
@@ -37,68 +36,67 @@ def register(site: Site) -> None:
         if "replay" in query() or "event" in query():
             _start_replay(service, plant, query())
             return frame.redirect(f"/plants/{plant.id}?feed=replay")
-        stream = shown_stream(monitoring, plant.id, query().get("feed") == "replay")
-        if stream is None:
+        snapshot = monitoring.snapshot(plant.id, query().get("feed") == "replay")
+        if snapshot is None:
             return idle.view(plant.id)
-        replay, may_drive = stream.mode == "replay", allowed("operator")
+        replay, may_drive = snapshot.mode == "replay", allowed("operator")
         chooser = dialog(button("Replay…", symbol="clock-history"), "Replay", replays.view(plant.id))
-        other = shown_stream(monitoring, plant.id, not replay)
-        if isinstance(stream.source, Simulation):
-            side = controls.injections(dict(stream.source.simulator.scenarios), not may_drive)
+        other = monitoring.snapshot(plant.id, not replay)
+        if snapshot.mode == "simulation":
+            side = controls.injections(dict(snapshot.scenarios), not may_drive)
         else:
             side = panel("Latest events", events.view(plant.id), flush=True, name="monitor-side")
-        cost = controls.budget_cost(stream, plant.false_events_per_week)
+        cost = controls.budget_cost(snapshot, plant.false_events_per_week)
         parts = {"diagnosis": [diagnosed], "matrix": [matrix], "events": [events, replays]}
         setup = {
             "plant": plant.id,
             "replay": replay,
-            "page": page_key(stream),
+            "page": page_key(snapshot),
             "parts": {name: {poll.name: poll.asked for poll in polls} for name, polls in parts.items()},
-            "range": [getattr(stream.source, end, None) for end in ("start", "end")],
+            "range": snapshot.replayed,
             "may_drive": may_drive,
             "most_trends": MOST_TRENDS,
             "stores": {"reload": frame.RELOAD, "seek": controls.SEEK},
         }
         return monitor.layout(
-            stream.plant,
+            snapshot.plant,
             setup,
             toolbar=controls.toolbar(
-                stream,
+                snapshot,
                 chooser if may_drive else None,
-                other=other.mode if other and other is not stream else None,
+                other=other.mode if other and other.mode != snapshot.mode else None,
                 may_drive=may_drive,
             ),
-            diagnosis=diagnosed.view(plant.id, replay),
-            window=controls.window_dialog(stream, cost) if allowed("expert") else None,
+            diagnosis=[*diagnosis.headlines(), diagnosed.view(plant.id, replay)],
+            window=controls.window_dialog(snapshot, cost) if allowed("expert") else None,
             side=side,
             matrix=matrix.view(plant.id, replay),
         )
 
     @site.poll("monitor-idle", role="viewer")
     def idle(plant_id: int) -> Any:
-        if shown_stream(monitoring, plant_id, False):
+        if monitoring.snapshot(plant_id, False):
             return monitor.arrived()
         return _without_stream(service, workspace.store.get(Plant, plant_id))
 
     @site.poll("monitor-diagnosed", role="viewer", every_s=UNPROMPTED_S)
     def diagnosed(plant_id: int, replay: bool) -> Any:
-        if (stream := shown_stream(monitoring, plant_id, replay)) is None:
+        if (snapshot := monitoring.snapshot(plant_id, replay)) is None:
             return None
-        parts = diagnosis.diagnosis(
-            stream,
-            status.steady_state(stream, workspace.clock()),
-            status.stored_open_event(workspace, stream),
-            status.troubles(monitoring, plant_id, stream),
+        parts = diagnosis.details(
+            snapshot,
+            status.stored_open_event(workspace, snapshot),
+            status.troubles(monitoring, plant_id, snapshot),
             review.count_open_cards(workspace).get(plant_id, 0),
         )
         return [*parts, _unfinished_job(service, plant_id)]
 
     @site.poll("monitor-matrix", role="viewer", every_s=UNPROMPTED_S)
     def matrix(plant_id: int, replay: bool) -> Any:
-        stream = shown_stream(monitoring, plant_id, replay)
-        if stream is None or not stream.confusion:
+        snapshot = monitoring.snapshot(plant_id, replay)
+        if snapshot is None or not snapshot.confusion:
             return None
-        true, said = matrix_classes(stream)
+        true, said = matrix_classes(snapshot)
         return monitor.matrix_panel(confusion_matrix(true, [[0] * len(said)] * len(true), said))
 
     @site.poll("monitor-events", role="viewer", every_s=UNPROMPTED_S)
@@ -130,10 +128,10 @@ def _start_replay(service: Service, plant: Plant, asked: dict[str, str]) -> None
         service.monitoring.start_replay(plant.id, record_id, start, end)
         return
     event, margin_s = service.workspace.store.get(Event, record_id), SHOWN_ROWS * plant.period_s
-    stream = service.monitoring.start_replay(
+    replay = service.monitoring.start_replay(
         plant.id, event.recording_id, event.start - margin_s, event.end + margin_s
     )
-    stream.seek(event.start - LEAD_IN_ROWS * plant.period_s)
+    replay.seek(event.start - LEAD_IN_ROWS * plant.period_s)
 
 
 def _replay_chooser(service: Service, plant: Plant) -> Any:

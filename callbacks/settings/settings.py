@@ -43,14 +43,12 @@ def register(site: Site) -> None:
 
     @site.poll("settings-health", role="expert", every_s=1)
     def health(plant_id: int) -> Any:
-        plant, stream = monitoring.plants.get(plant_id), monitoring.streams.get(plant_id)
+        plant, snapshot = monitoring.plants.get(plant_id), monitoring.snapshots().get(plant_id)
         if not (plant and plant.source):  # the service may not have heard of the source yet
             plant = workspace.store.get(Plant, plant_id)
-        fresh = stream is not None and stream.state(workspace.clock()) != STALE
-        problem = monitoring.problems.get(plant_id) or (stream.problem if stream else "")
-        return source_status.health(
-            plant, stream.source.link if stream else None, fresh=fresh, problem=problem
-        )
+        fresh = snapshot is not None and snapshot.state(workspace.clock()) != STALE
+        problem = monitoring.problems.get(plant_id) or (snapshot.problem if snapshot else "")
+        return source_status.health(plant, snapshot.link if snapshot else None, fresh=fresh, problem=problem)
 
     @site.poll("settings-recorded", role="expert", every_s=1)
     def recorded(plant_id: int) -> Any:

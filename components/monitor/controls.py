@@ -21,7 +21,7 @@ from plantwatch.components.shared.widgets import (
     slot,
     stack,
 )
-from plantwatch.core.service.live.stream import Stream
+from plantwatch.core.service.live.snapshot import Snapshot
 from plantwatch.core.service.plants.classes import Catalogue
 from plantwatch.core.simulators.base import Scenario
 from plantwatch.core.sources.pace import FASTEST
@@ -45,12 +45,12 @@ ROWS_PER_S = (1, 3, 10, 30, 100)
 SCATTERED_OUTLIERS = 40
 
 
-def toolbar(stream: Stream, chooser: Any, *, other: str | None, may_drive: bool) -> html.Div:
+def toolbar(snapshot: Snapshot, chooser: Any, *, other: str | None, may_drive: bool) -> html.Div:
     """`other` is the mode of the plant's stream that is not shown, if it has one."""
-    replaying, address = stream.mode == "replay", f"/plants/{stream.plant.id}"
+    replaying, address = snapshot.mode == "replay", f"/plants/{snapshot.plant.id}"
     source = [
-        mode_badge(stream.mode),
-        html.Span(stream.recording.name, className="monitor-recording") if replaying else None,
+        mode_badge(snapshot.mode),
+        html.Span(snapshot.recording.name, className="monitor-recording") if replaying else None,
     ]
     seek = html.Div([dcc.Store(SEEK), html.Div(**attributes(data_seek=""))], className="monitor-seek")
     clock = html.Div(
@@ -64,7 +64,7 @@ def toolbar(stream: Stream, chooser: Any, *, other: str | None, may_drive: bool)
     return html.Div(
         [
             row(source),
-            *_pace(stream, not may_drive),
+            *_pace(snapshot, not may_drive),
             seek if replaying else None,
             clock,
             row(switch, chooser, ending),
@@ -112,12 +112,11 @@ def injections(scenarios: dict[str, Scenario], disabled: bool) -> html.Section:
     return panel("Inject", listed, outliers, actions=repair, flush=True, name="monitor-side")
 
 
-def window_dialog(stream: Stream, cost: str) -> html.Span:
+def window_dialog(snapshot: Snapshot, cost: str) -> html.Span:
     """k and Li, from the alert budget or by hand."""
-    assessor = stream.assessor
-    budget = dbc.Input(id=BUDGET, type="number", value=stream.plant.false_events_per_week, step="any")
-    k = dbc.Input(id=K, type="number", value=assessor.k, step="any")
-    li = dbc.Input(id=LI, type="number", value=assessor.li and round(assessor.li, 1), step="any")
+    budget = dbc.Input(id=BUDGET, type="number", value=snapshot.plant.false_events_per_week, step="any")
+    k = dbc.Input(id=K, type="number", value=snapshot.k, step="any")
+    li = dbc.Input(id=LI, type="number", value=snapshot.li and round(snapshot.li, 1), step="any")
     return dialog(
         button("Set", look="quiet", symbol="sliders", **attributes(aria_label="Set k and Li")),
         "When an event opens",
@@ -133,10 +132,10 @@ def window_dialog(stream: Stream, cost: str) -> html.Span:
     )
 
 
-def budget_cost(stream: Stream, false_events_per_week: float) -> str:
-    if stream.assessor.model is None:
+def budget_cost(snapshot: Snapshot, false_events_per_week: float) -> str:
+    if snapshot.model is None:
         return "k and Li will follow from it once there is a model."
-    budget = stream.assessor.model.monitor.budget(false_events_per_week, stream.plant.period_s)
+    budget = snapshot.model.monitor.budget(false_events_per_week, snapshot.plant.period_s)
     cost = (
         f"k = {count(budget.k, 'sample')} and Li = {budget.li:.0f}%: "
         f"an event opens about {duration(budget.delay_s)} after it begins."
@@ -146,10 +145,10 @@ def budget_cost(stream: Stream, false_events_per_week: float) -> str:
     return f"{cost} {duration(budget.history_s)} of normal history is too little to promise this rate."
 
 
-def _pace(stream: Stream, disabled: bool) -> list[html.Div]:
-    if stream.pace is None:
+def _pace(snapshot: Snapshot, disabled: bool) -> list[html.Div]:
+    if snapshot.speed is None:
         return []
-    period_s = stream.plant.period_s
+    period_s = snapshot.plant.period_s
 
     def action(name: str, label: str, symbol: str, text: str | None = None) -> html.Button:
         marks = attributes(aria_label=label, data_pace=name)

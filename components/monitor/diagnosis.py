@@ -9,8 +9,8 @@ from plantwatch.components.shared.badges import LOOKS
 from plantwatch.components.shared.event import class_badge, event_badge, telling_tags
 from plantwatch.components.shared.formats import local_time, moment
 from plantwatch.components.shared.widgets import hint, icon, link_button, notice, slot
+from plantwatch.core.service.live.snapshot import Snapshot
 from plantwatch.core.service.live.status import kind_of
-from plantwatch.core.service.live.stream import Stream
 from plantwatch.core.service.plants.classes import NOT_MONITORED, STALE, STOPPED, Catalogue
 from plantwatch.core.states import BAD_DATA, NORMAL, RECOVERING, UNKNOWN
 from plantwatch.core.store.schema import Event, Plant
@@ -26,17 +26,33 @@ MEANINGS = {
 }
 
 
-def diagnosis(
-    stream: Stream, state: str, event: Event | None, troubles: Sequence[str], cards: int
-) -> list[Any]:
-    """`event` is the open event's record. The browser picks one of the two headlines by the data's age."""
-    known = stream.assessor.catalogue
+def headline(known: Catalogue, state: str) -> dict[str, Any]:
+    """What assets/js/monitor.js puts into the first of `headlines`."""
+    kind, described = kind_of(known, state), known.named(state)
+    meaning = (
+        MEANINGS.get(state) or (described and described.advice) or "This class has no note on what to do."
+    )
+    return {
+        "state": state,
+        "meaning": f"Consistent with an attack. {meaning}" if kind == "attack" else meaning,
+        "kind": kind.replace(" ", "-"),
+        "symbol": LOOKS[kind].symbol,
+        "is_class": described is not None,
+    }
+
+
+def headlines() -> list[html.Div]:
+    """The browser picks one of the two by the data's age."""
+    fresh = _headline("waiting", slot("state"), slot("meaning"), hint(slot("confidence")))
     return [
-        html.Div(_headline(known, state), className="monitor-fresh", role="status"),
-        html.Div(_headline(known, STALE), className="monitor-stale", role="alert"),
-        _open_event(stream, event, cards),
-        *(notice(text, "problem") for text in troubles),
+        html.Div(fresh, className="monitor-fresh", role="status"),
+        html.Div(_headline(BAD_DATA, STALE, MEANINGS[STALE]), className="monitor-stale", role="alert"),
     ]
+
+
+def details(snapshot: Snapshot, event: Event | None, troubles: Sequence[str], cards: int) -> list[Any]:
+    """What stands under the headline. `event` is the open event's record."""
+    return [_open_event(snapshot, event, cards), *(notice(text, "problem") for text in troubles)]
 
 
 def event_list(plant: Plant, known: Catalogue, events: Sequence[Event]) -> Any:
@@ -54,25 +70,18 @@ def event_list(plant: Plant, known: Catalogue, events: Sequence[Event]) -> Any:
     return html.Div(links or hint("No events so far."), className="monitor-events")
 
 
-def _headline(known: Catalogue, state: str) -> html.Div:
-    kind, described = kind_of(known, state), known.named(state)
-    meaning = (
-        MEANINGS.get(state) or (described and described.advice) or "This class has no note on what to do."
-    )
-    if kind == "attack":
-        meaning = f"Consistent with an attack. {meaning}"
-    name = html.Div([icon(LOOKS[kind].symbol), html.Strong(state, title=state)], className="monitor-state")
-    confidence = hint(slot("confidence")) if described else None
+def _headline(kind: str, state: Any, meaning: Any, confidence: Any = None) -> html.Div:
+    name = html.Div([icon(LOOKS[kind].symbol), html.Strong(state)], className="monitor-state")
     return html.Div(
         [html.Div([name, confidence]), html.P(meaning)],
         className=f"monitor-headline pw-kind-{kind.replace(' ', '-')}",
     )
 
 
-def _open_event(stream: Stream, event: Event | None, cards: int) -> html.Div:
-    plant, detection = stream.plant, stream.open
+def _open_event(snapshot: Snapshot, event: Event | None, cards: int) -> html.Div:
+    plant, detection = snapshot.plant, snapshot.open
     review = f"/plants/{plant.id}/review"
-    if stream.assessor.model is None:
+    if snapshot.model is None:
         path = f"/plants/{plant.id}/{'settings' if plant.source else 'data'}"
         return html.Div(link_button("Teach it what is normal", path), className="monitor-event")
     if detection is None:
@@ -86,7 +95,7 @@ def _open_event(stream: Stream, event: Event | None, cards: int) -> html.Div:
     since = hint(f"since {local_time(detection.start, plant.zone):%H:%M:%S}")
     return html.Div(
         [
-            class_badge(stream.assessor.catalogue[detection.class_id] if detection.class_id else None),
+            class_badge(snapshot.catalogue[detection.class_id] if detection.class_id else None),
             since,
             link,
         ],

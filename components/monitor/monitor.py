@@ -28,7 +28,7 @@ def layout(
     root = f"monitor-{uuid4().hex}"  # the script must not mistake the page before for this one
     model = html.Span(slot("model"), className="pw-pill")
     columns = (
-        [panel("Diagnosis", diagnosis, actions=model, name="monitor-diagnosis"), _gauge(window), side],
+        [panel("Diagnosis", *diagnosis, actions=model, name="monitor-diagnosis"), _gauge(window), side],
         [_picture(plant), _trends(plant)],
         [_boundary(), matrix],
     )

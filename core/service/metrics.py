@@ -19,25 +19,27 @@ class ServiceCollector(Collector):
 
     def collect(self) -> Iterator[Metric]:
         service, workspace = self._service, self._service.workspace
-        now, streams = (
-            workspace.clock(),
-            {stream.plant.name: stream for stream in service.monitoring.streams.values()},
-        )
+        now = workspace.clock()
+        streams = {snapshot.plant.name: snapshot for snapshot in service.monitoring.snapshots().values()}
         storing, free = not service.monitoring.storage_problem, shutil.disk_usage(workspace.path).free
         yield GaugeMetricFamily("plantwatch_monitoring", "1 while samples are being scored", service.running)
         yield GaugeMetricFamily("plantwatch_storing", "1 while samples are being stored", storing)
         yield GaugeMetricFamily("plantwatch_disk_free_bytes", "Room on the workspace's disk", free)
 
-        stale = {name: stream.state(now) == STALE for name, stream in streams.items()}
+        stale = {name: snapshot.state(now) == STALE for name, snapshot in streams.items()}
         ages = {
-            name: now - stream.arrived_at for name, stream in streams.items() if stream.arrived_at is not None
+            name: now - snapshot.arrived_at
+            for name, snapshot in streams.items()
+            if snapshot.arrived_at is not None
         }
         cards = count_open_cards(workspace)
         reviews = {plant.name: cards.get(plant.id, 0) for plant in service.monitoring.plants.values()}
         yield _gauge("stale", "1 while the plant's data is missing or out of date", stale)
         yield _gauge("sample_age_seconds", "Since the latest sample arrived", ages)
         yield _gauge(
-            "event_open", "1 during an event", {n: stream.open is not None for n, stream in streams.items()}
+            "event_open",
+            "1 during an event",
+            {n: snapshot.open is not None for n, snapshot in streams.items()},
         )
         yield _gauge("open_reviews", "Cards that wait for an expert", reviews)
 
@@ -45,9 +47,9 @@ class ServiceCollector(Collector):
         messages = CounterMetricFamily(
             "plantwatch_messages", "Live messages by fate", labels=["plant", "fate"]
         )
-        for name, stream in streams.items():
-            rows.add_metric([name], stream.rows)
-            for fate, count in stream.source.link.counts.items():
+        for name, snapshot in streams.items():
+            rows.add_metric([name], snapshot.rows)
+            for fate, count in snapshot.link.counts.items():
                 messages.add_metric([name, fate], count)
         yield from (rows, messages)
 

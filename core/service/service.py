@@ -24,7 +24,7 @@ UNHEALTHY_AFTER_S = 30.0
 
 
 class Service:
-    """`with Service(workspace) as service:` runs it in background threads."""
+    """`start`, or `with Service(workspace) as service:`, runs it in background threads."""
 
     def __init__(self, workspace: Workspace, *, with_demos: bool = True) -> None:
         self.workspace, self.store = workspace, workspace.store
@@ -54,7 +54,7 @@ class Service:
         troubles = stopped, self.monitoring.storage_problem, self.alarms.notice, self.outbox.notice
         return [text for text in (*troubles, *self.upkeep.notices) if text]
 
-    def __enter__(self) -> Self:
+    def start(self) -> None:
         self._scored_at = time.monotonic()
         self._repeat(self._score, 0.05)
         self._repeat(self.monitoring.refresh, 0.1)
@@ -68,6 +68,9 @@ class Service:
         self._repeat(self._teach_sequels, 1)
         self._repeat(self.upkeep.tidy, 3600)
         self._repeat(self.outbox.tidy, 3600)
+
+    def __enter__(self) -> Self:
+        self.start()
         return self
 
     def __exit__(self, *_: object) -> None:

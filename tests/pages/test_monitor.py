@@ -59,8 +59,7 @@ def pause(page):
 
 
 def run_rows(stream, rows):
-    with stream.lock:
-        stream.pace.skip(rows)
+    stream.skip(rows)
 
 
 def state(page):

@@ -53,3 +53,16 @@ def test_a_cursor_from_another_run_gets_the_scene_again(ask):
     again, _ = ask(epoch="before the restart", after=1e12)
     assert "scene" in again
     assert len(again["rows"]) == SHOWN_ROWS
+
+
+def test_the_headline_comes_with_the_rows_and_a_part_is_redrawn_once_its_event_is_stored(service, ask):
+    stream = service.monitoring.stream(1)
+    before = stream.snapshot
+    stream.inject("F-1")
+    stream.skip(40)
+    service.monitoring.tick()
+    scored, _ = ask()
+    assert (scored["headline"]["state"], scored["headline"]["kind"]) == ("F-1", "fault")
+    service.monitoring.save()
+    assert ask()[0]["parts"]["events"] != scored["parts"]["events"]
+    assert (before.open, before.buffer.label[-1], before.rows) == (None, "normal", stream.snapshot.rows - 40)

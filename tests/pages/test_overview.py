@@ -35,10 +35,9 @@ def test_every_plant_has_a_card_that_follows_it(page, service):
     expect(cards.filter(has_text=MARKUP)).to_contain_text("no live source")
 
     stream = service.monitoring.streams[1]
-    with stream.lock:
-        stream.pace.playing = False
-        stream.inject("F-5")
-        stream.pace.skip(60)
+    stream.set_paused(True)
+    stream.inject("F-5")
+    stream.skip(60)
     expect(tanks).to_contain_text("Open event: unknown")
     expect(tanks).to_contain_text("Paused")
     expect(tanks.get_by_role("link", name="1 to review")).to_be_visible()

@@ -95,19 +95,19 @@ def test_an_opcua_plant_from_nothing_to_monitored_and_through_a_restart(page, se
         press(page, "That was normal")
         expect(page.get_by_text("Its first model is ready.")).to_be_visible()
         stream = service.monitoring.streams[plant.id]
-        wait_for(lambda: stream.state(workspace.clock()) not in (NOT_MONITORED, STALE))
+        wait_for(lambda: stream.snapshot.state(workspace.clock()) not in (NOT_MONITORED, STALE))
 
         # The same server, so the same certificate, stops and starts again.
         server.run(server.server.stop())
         expect(page.get_by_text("Link down")).to_be_visible()
-        assert stream.state(workspace.clock()) == STALE
+        assert stream.snapshot.state(workspace.clock()) == STALE
         page.get_by_role("link", name="Monitor", exact=True).click()
         page.wait_for_function(f"{TREND}?.y.length > 50")
         down_at = page.evaluate(f"{TREND}.x.at(-1)")
         server.run(server.server.start())
         is_gap = f"(y, row) => !isFinite(y ?? NaN) && {TREND}.x[row] >= downAt"
         page.wait_for_function(f"(downAt) => {TREND}.y.some({is_gap})", arg=down_at)
-        wait_for(lambda: stream.state(workspace.clock()) != STALE)
+        wait_for(lambda: stream.snapshot.state(workspace.clock()) != STALE)
 
         page.route(lambda url: "_dash-update-component" in url, keep_answer)
         page.get_by_role("link", name="Settings").click()
@@ -161,6 +161,6 @@ def test_a_plant_from_a_file_is_matched_to_a_broker_over_tls(page, service, tmp_
 
         expect(page.get_by_text("Receiving")).to_be_visible()
         finish_training(workspace, plant_id)
-        wait_for(lambda: service.monitoring.streams[plant_id].state(workspace.clock()) == "normal")
+        wait_for(lambda: service.monitoring.streams[plant_id].snapshot.state(workspace.clock()) == "normal")
         broker.publish({"site/amps": "not a number"})
         expect(page.get_by_text("Bad", exact=True).locator("+ div")).to_have_text("1")

@@ -58,8 +58,7 @@ def replay(page, service, recording):
     page.get_by_role("row", name=recording).get_by_role("link", name="Replay").click()
     expect(page.get_by_role("button", name="Fast-forward")).to_be_visible()
     (stream,) = service.monitoring.replays.values()
-    with stream.lock:
-        stream.pace.skip(700)
+    stream.skip(700)
     return stream
 
 
@@ -72,8 +71,7 @@ def test_an_event_named_in_one_measured_run_is_recognised_in_the_next(page, serv
     label(page, "1", "400")
     expect(page.get_by_text("Model 1 is live.")).to_be_visible()
     stream = replay(page, service, "1.csv")
-    with stream.lock:
-        stream.pace.skip(400)
+    stream.skip(400)
 
     open_tab(page, "Review")
     expect(page.locator(".review-card")).to_have_count(1)

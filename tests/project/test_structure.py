@@ -42,6 +42,20 @@ def test_packages_form_no_cycle(parent, low, high):
     assert order.index(low) < order.index(high)
 
 
+def attributes(file):
+    return {
+        node.attr for node in ast.walk(ast.parse(file.read_text("utf-8"))) if isinstance(node, ast.Attribute)
+    }
+
+
+def test_pages_and_the_tour_know_a_stream_only_by_its_commands_and_snapshots():
+    inside = {"streams", "replays", "assessor", "pace", "simulator", "lock"}
+    pages = [*ROOT.glob("callbacks/**/*.py"), *ROOT.glob("components/**/*.py")]
+    outsiders = [*pages, *ROOT.glob("core/service/demos/*.py")]
+    assert [(file.name, attributes(file) & inside) for file in outsiders if attributes(file) & inside] == []
+    assert [file.name for file in pages if any(".live.stream" in name for name in imports(file))] == []
+
+
 def test_nothing_pickles():
     assert [file.name for file in SOURCE if {"pickle", "dill", "cloudpickle"} & set(imports(file))] == []
 

@@ -4,6 +4,7 @@ The fixtures `service` and `dashboard` last for a module; override `service` to 
 `page` fails its test on an error in the console and on a request to any other host.
 """
 
+import gc
 import logging
 import shutil
 import threading
@@ -22,7 +23,12 @@ def serving(service, port=0):
 
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
     sockets = {}
-    server = create_server(create_app(service).server, sockets, host="127.0.0.1", port=port)
+    gc.disable()  # tests serve a service whose threads run already: see create_app
+    try:
+        app = create_app(service)
+    finally:
+        gc.enable()
+    server = create_server(app.server, sockets, host="127.0.0.1", port=port)
     thread = threading.Thread(target=server.run, daemon=True)
     thread.start()
     try:

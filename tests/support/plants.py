@@ -56,7 +56,7 @@ def advance(service, stream, rows):
     """Scores and stores the next rows of a simulation or a replay."""
     service.monitoring.refresh()
     for first in range(0, rows, 500):
-        stream.pace.skip(min(500, rows - first))
+        stream.skip(min(500, rows - first))
         service.monitoring.tick()
         service.monitoring.save()
 

@@ -80,9 +80,9 @@ class Events:
             if found := _diagnosed(known, event.origin, event.named_id, event, self._telling(event)):
                 (going_on if event.open else ended).append(found)
         for stream in self._monitoring.replays.values():  # whose events may be stored already, or never
-            detections = [stream.open, *(stream.closed.popleft() for _ in range(len(stream.closed)))]
+            detections = [stream.snapshot.open, *(stream.closed.popleft() for _ in range(len(stream.closed)))]
             for detection in filter(None, detections):
-                if found := _diagnosed(stream.assessor.catalogue, "replay", detection.class_id):
+                if found := _diagnosed(stream.snapshot.catalogue, "replay", detection.class_id):
                     (going_on if detection.open else ended).append(found)
         return going_on, ended, after_id
 
@@ -112,7 +112,9 @@ class Losses:
     def look(self, now: float) -> list[Condition]:
         step_s = 0.0 if self._looked_at is None else min(max(now - self._looked_at, 0), LONGEST_ROUND_S)
         self._looked_at, streams = now, self._monitoring.streams
-        self._waited_s = {f: self._waited_s.get(f, 0) + step_s for f in streams.values() if not f.arrived_at}
+        self._waited_s = {
+            f: self._waited_s.get(f, 0) + step_s for f in streams.values() if not f.snapshot.arrived_at
+        }
         found = {
             condition.key: condition
             for plant in self._monitoring.plants.values()
@@ -142,17 +144,18 @@ class Losses:
             if problem and (plant.source or plant.demo):
                 yield lost(NO_DATA, "No data", "high", restore.format("source"), problem), True
             return
-        stale, awaited = stream.state(now) == STALE, stream.source.link.awaited
+        snapshot = stream.snapshot
+        stale, awaited = snapshot.state(now) == STALE, snapshot.link.awaited
         if stale:
-            detail = stream.problem or stream.source.link.message or "No new samples arrive."
-            overdue = self._waited_s.get(stream, np.inf) > stream.stale_after_s or not stream.source.link.up
+            detail = snapshot.problem or snapshot.link.message or "No new samples arrive."
+            overdue = self._waited_s.get(stream, np.inf) > snapshot.stale_after_s or not snapshot.link.up
             overdue &= len(awaited) < len(plant.tags)
             yield lost(NO_DATA, "No data", "high", restore.format("source"), detail), overdue
-        if (plant.model_id and stream.assessor.model is None) or (stream.problem and not stale):
-            detail = problem or stream.problem
+        if (plant.model_id and snapshot.model is None) or (snapshot.problem and not stale):
+            detail = problem or snapshot.problem
             yield lost(NOT_JUDGED, "Not being judged", "high", restore.format("model"), detail), True
-        missing = np.nonzero(np.isnan(stream.buffer.values[-1:]))[1]
-        dead = [stream.plant.tags[column] for column in missing if column not in awaited]
+        missing = np.nonzero(np.isnan(snapshot.buffer.values[-1:]))[1]
+        dead = [snapshot.plant.tags[column] for column in missing if column not in awaited]
         many = len(dead) > MOST_SENSOR_ALARMS
         if many:
             detail = f"No good values from {len(dead)} tags, among them {dead[0].name} and {dead[1].name}."

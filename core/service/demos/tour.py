@@ -20,8 +20,8 @@ from plantwatch.core.service.demos.stage import TourStage
 from plantwatch.core.service.demos.steps import Facts, Script, TourStep, script
 from plantwatch.core.service.jobs import jobs
 from plantwatch.core.service.live.monitoring import Monitoring
+from plantwatch.core.service.live.snapshot import Snapshot
 from plantwatch.core.service.live.status import steady_state
-from plantwatch.core.service.live.stream import Stream
 from plantwatch.core.service.loops.controller_health import health
 from plantwatch.core.service.review import review
 from plantwatch.core.service.workspace import Workspace
@@ -98,7 +98,7 @@ class Tour:
         self._say("doing", step.doing)
         while not self.stage.arrived(step.plant):
             yield
-        since = float(stream.buffer.times[-1])
+        since = float(stream.snapshot.buffer.times[-1])
         if step.inject:
             stream.inject(step.inject)
         if step.outliers:
@@ -106,7 +106,7 @@ class Tour:
         if step.gives_verdict:
             self._give_verdict(plant_id)
         if step.rows:
-            self.stage.grant(step.plant, step.rows, step.seconds)
+            stream.grant(step.rows, step.seconds)
         else:
             yield from self._wait(step.seconds)
         while not self.stage.arrived(step.plant, self._hurried) or (
@@ -115,7 +115,7 @@ class Tour:
             yield
         if step.acknowledges:
             self.stage.acknowledge(step.plant, self._actor)
-        return self._facts(stream, since)
+        return self._facts(stream.snapshot, since)
 
     def _wait(self, seconds: float | None) -> Iterator[None]:
         """Until Next, or for so many seconds that the tour is not paused."""
@@ -145,25 +145,25 @@ class Tour:
             return True
         return self.stage.is_behind(self._workspace.store.get(Plant, plant_id))
 
-    def _facts(self, stream: Stream, since: float) -> Facts:
-        raised = select(Event).where(Event.recording_id == stream.recording.id, Event.raised > since)
+    def _facts(self, snapshot: Snapshot, since: float) -> Facts:
+        raised = select(Event).where(Event.recording_id == snapshot.recording.id, Event.raised > since)
         with self._workspace.store.read() as db:
             events = db.scalars(raised.order_by(Event.id)).all()
             if events and self.step.inject:
                 self._event_id = events[0].id
             latest = db.get(Event, self._event_id or 0)
-        assessor, aop = stream.assessor, float(stream.buffer.aop[-1])
-        judged = health(self._workspace, stream) if stream.plant.classifier == "cascade" else None
+        aop = float(snapshot.buffer.aop[-1])
+        judged = health(self._workspace, snapshot) if snapshot.plant.classifier == "cascade" else None
         return Facts(
-            state=steady_state(stream, self._workspace.clock()),
+            state=steady_state(snapshot, self._workspace.clock()),
             path=judged.diagnosis.label if judged and judged.diagnosis else None,
-            events=[assessor.catalogue.name(event.class_id) for event in events],
+            events=[snapshot.catalogue.name(event.class_id) for event in events],
             delay_s=events[0].raised - since if events else None,
             aop=aop,
-            li=assessor.li,
-            crossed=assessor.li is not None and aop >= assessor.li,
+            li=snapshot.li,
+            crossed=snapshot.li is not None and aop >= snapshot.li,
             waiting=bool(latest and latest.card_id and not latest.verdict_id),
-            model=assessor.model.version if assessor.model else None,
+            model=snapshot.model.version if snapshot.model else None,
         )
 
 

@@ -12,6 +12,7 @@ from sqlalchemy.exc import OperationalError
 
 from plantwatch.core.errors import InputError, StorageError
 from plantwatch.core.samples import Block
+from plantwatch.core.service.live.snapshot import Snapshot
 from plantwatch.core.service.live.stream import Stream, Unsaved
 from plantwatch.core.service.models import models
 from plantwatch.core.service.plants import demos
@@ -47,6 +48,22 @@ class Monitoring:
         self._lock = RLock()
         with workspace.store.write() as db:
             db.execute(update(Event).where(Event.open).values(open=False))
+
+    def snapshot(self, plant_id: int, replay: bool = False) -> Snapshot | None:
+        """Of the replay or the plant's own stream, as asked. A plant that has only one of them gives that."""
+        own, replayed = self.streams.get(plant_id), self.replays.get(plant_id)
+        stream = (replayed or own) if replay else (own or replayed)
+        return stream.snapshot if stream else None
+
+    def snapshots(self) -> dict[int, Snapshot]:
+        """Of the plants' own streams."""
+        return {plant_id: stream.snapshot for plant_id, stream in self.streams.items()}
+
+    def stream(self, plant_id: int, replay: bool = False) -> Stream:
+        """The replay or the plant's own stream, to give it a command."""
+        if stream := (self.replays if replay else self.streams).get(plant_id):
+            return stream
+        raise InputError("That is no longer running.")
 
     def tick(self) -> None:
         """Score what has arrived."""

@@ -10,7 +10,7 @@ from sqlalchemy.orm import defer
 from plantwatch.core.service.jobs import jobs
 from plantwatch.core.service.live.events import overlapping
 from plantwatch.core.service.live.monitoring import Monitoring
-from plantwatch.core.service.live.stream import Stream
+from plantwatch.core.service.live.snapshot import Snapshot
 from plantwatch.core.service.plants.classes import NOT_MONITORED, STALE, STOPPED, Catalogue
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.states import BAD_DATA, UNKNOWN
@@ -30,18 +30,17 @@ class Freshness:
     up: bool
 
 
-def freshness(stream: Stream, now: float) -> Freshness:
-    age = None if stream.arrived_at is None else round(abs(now - stream.arrived_at), 1)
-    paused = stream.pace is not None and not stream.pace.playing
-    return Freshness(age, None if paused else round(stream.stale_after_s, 1), stream.source.link.up)
+def freshness(snapshot: Snapshot, now: float) -> Freshness:
+    age = None if snapshot.arrived_at is None else round(abs(now - snapshot.arrived_at), 1)
+    return Freshness(age, None if snapshot.paused else round(snapshot.stale_after_s, 1), snapshot.link.up)
 
 
-def steady_state(stream: Stream, now: float) -> str:
+def steady_state(snapshot: Snapshot, now: float) -> str:
     """The commonest of the last few labels, so that a spike does not flash. Lost data shows at once."""
-    latest = stream.state(now)
+    latest = snapshot.state(now)
     if latest in (STALE, BAD_DATA, STOPPED, NOT_MONITORED):
         return latest
-    return Counter([latest, *stream.buffer.label[-STEADYING_ROWS:-1]]).most_common(1)[0][0]
+    return Counter([latest, *snapshot.buffer.label[-STEADYING_ROWS:-1]]).most_common(1)[0][0]
 
 
 def kind_of(known: Catalogue, label: str) -> str:
@@ -52,18 +51,18 @@ def kind_of(known: Catalogue, label: str) -> str:
     return state.kind if state else "fault"
 
 
-def recent_kinds(stream: Stream, rows: int) -> list[tuple[str, int]]:
+def recent_kinds(snapshot: Snapshot, rows: int) -> list[tuple[str, int]]:
     """The kinds of the latest labels in order, each with the number of rows that it lasted."""
-    known = stream.assessor.catalogue
-    return [(kind_of(known, label), len(list(run))) for label, run in groupby(stream.buffer.label[-rows:])]
+    known = snapshot.catalogue
+    return [(kind_of(known, label), len(list(run))) for label, run in groupby(snapshot.buffer.label[-rows:])]
 
 
-def troubles(monitoring: Monitoring, plant_id: int, stream: Stream | None) -> list[str]:
+def troubles(monitoring: Monitoring, plant_id: int, snapshot: Snapshot | None) -> list[str]:
     """What keeps a plant from being monitored in full, in an operator's words."""
     found = [monitoring.problems.get(plant_id), monitoring.storage_problem]
-    if stream:
-        masked = [tag.name for tag in stream.plant.tags if tag.id in stream.assessor.masked_ids]
-        found += [stream.problem, stream.source.link.message]
+    if snapshot:
+        masked = [tag.name for tag in snapshot.plant.tags if tag.id in snapshot.masked_ids]
+        found += [snapshot.problem, snapshot.link.message]
         if masked:
             found.append(f"No good values from {', '.join(masked)}. The diagnosis does without.")
     return [text for text in found if text]
@@ -77,12 +76,12 @@ def latest_events(workspace: Workspace, limit: int, plant_id: int | None = None)
         return list(db.scalars(query.order_by(Event.id.desc()).limit(limit)))
 
 
-def stored_open_event(workspace: Workspace, stream: Stream) -> Event | None:
+def stored_open_event(workspace: Workspace, snapshot: Snapshot) -> Event | None:
     """The record of the stream's open event. It is stored a moment after it opens."""
-    if (detection := stream.open) is None:
+    if (detection := snapshot.open) is None:
         return None
     with workspace.store.read() as db:
-        return overlapping(db, stream.recording.id, detection)
+        return overlapping(db, snapshot.recording.id, detection)
 
 
 def running_jobs(workspace: Workspace) -> dict[int | None, jobs.JobStatus]:

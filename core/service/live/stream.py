@@ -2,6 +2,8 @@
 
 import logging
 from collections import Counter, deque
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from math import inf
 from threading import RLock
@@ -14,10 +16,12 @@ from plantwatch.core.errors import InputError
 from plantwatch.core.samples import Block
 from plantwatch.core.service.live import events
 from plantwatch.core.service.live.assessor import Assessor, Detection
+from plantwatch.core.service.live.rationed import Rationed
 from plantwatch.core.service.live.scored_rows import ScoredRows
+from plantwatch.core.service.live.snapshot import Snapshot
 from plantwatch.core.service.models.models import PlantModel
-from plantwatch.core.service.plants.classes import NOT_MONITORED, STALE, Catalogue
-from plantwatch.core.sources.base import Source
+from plantwatch.core.service.plants.classes import NOT_MONITORED, Catalogue
+from plantwatch.core.sources.base import Link, Source
 from plantwatch.core.sources.pace import Pace
 from plantwatch.core.sources.replay import Replay
 from plantwatch.core.sources.simulation import Simulation
@@ -39,13 +43,14 @@ class Unsaved:
 
 
 class Stream:
-    """One thread calls `tick`, another `unsaved`, `save` and `saved`. Pages use the rest."""
+    """Takes commands from any thread, and gives a `snapshot`.
+
+    One thread calls `tick`, and another `unsaved`, `save` and `saved`.
+    """
 
     buffer: ScoredRows
     confusion: Counter[tuple[str, str]]
-    """Rows by truth and label, under the current model."""
     epoch: str
-    """Changes when a page must draw everything again: after a seek, or a change to the plant."""
 
     def __init__(
         self,
@@ -57,77 +62,113 @@ class Stream:
     ) -> None:
         self.source, self.recording = source, recording
         self.mode = "replay" if isinstance(source, Replay) else recording.kind
-        """"live", "simulation" or "replay"."""
         self.assessor = Assessor(plant, catalogue, model)
         self.arrived_at: float | None = None
-        """When the latest row came, on the wall clock."""
         self.rows = 0
         self.open: Detection | None = None
         self.closed: deque[Detection] = deque(maxlen=100)
         """The latest events that have ended, until the alarms take them."""
-        self.lock = RLock()
+        self._lock = RLock()
+        self._last_stored: Detection | None = None
         self._blocks: list[Block] = []
         self._detections: list[Detection] = []
         self._failures: dict[str, str] = {}
+        self._scenarios = dict(source.simulator.scenarios) if isinstance(source, Simulation) else {}
         self._saves = 0
         self._loose_since = recording.end or -inf
         self._latest = -inf if self.mode == "replay" else self._loose_since
         self._clear()
+        self._publish()
 
     @property
     def plant(self) -> Plant:
         return self.assessor.plant
 
     @property
-    def problem(self) -> str:
-        """What keeps it from working, in an operator's words."""
-        return " ".join(self._failures.values())
+    def snapshot(self) -> Snapshot:
+        """As it was after its last tick or command, so this never waits for scoring."""
+        return replace(self._published, link=self.source.link, problem=" ".join(self._failures.values()))
 
-    @property
-    def pace(self) -> Pace | None:
-        """None for live data, which cannot be paused."""
-        return self.source.pace if isinstance(self.source, Simulation | Replay) else None
+    def play(self) -> None:
+        """Go on at once, so that the data is fresh. A replay that has ended starts again."""
+        with self._changing():
+            if isinstance(self.source, Replay) and self.source.ended:
+                self.seek(self.source.start)
+            self.set_paused(False)
+            self.skip(1)
 
-    @property
-    def stale_after_s(self) -> float:
-        """The age beyond which the latest row no longer speaks for the plant."""
-        if self.pace and not self.pace.playing:
-            return inf
-        period_s = self.plant.period_s / (self.pace.speed if self.pace else 1)
-        return 2 + 3 * max(period_s, self.source.link.interval_s)
+    def step(self) -> None:
+        """Pause after one more row."""
+        with self._changing():
+            self.set_paused(True)
+            self.skip(1)
 
-    def state(self, now: float) -> str:
-        """The latest row's label, or "stale"."""
-        buffer, arrived_at = self.buffer, self.arrived_at
-        fresh = arrived_at is not None and abs(now - arrived_at) <= self.stale_after_s
-        return buffer.label[-1] if len(buffer) and fresh and self.source.link.up else STALE
+    def set_paused(self, paused: bool) -> None:
+        with self._changing():
+            pace = self._pace()
+            has_run_out = isinstance(pace, Rationed) and not pace.left
+            pace.playing = not (paused or has_run_out)
+
+    def skip(self, rows: int) -> None:
+        """Run that many rows as fast as they can be scored, also while paused."""
+        with self._changing():
+            self._pace().skip(rows)
+
+    def set_speed(self, speed: float) -> None:
+        with self._changing():
+            self._pace().set_speed(speed)
+
+    def hold(self, at_row: int) -> None:
+        """Run a simulation to that row, and from then on only by the rows that are granted."""
+        with self._changing():
+            pace = self._simulation().pace = Rationed(self.plant.period_s)
+            pace.left = max(at_row - self.rows, 0)
+            pace.hurry()
+
+    def grant(self, rows: int, seconds: float) -> None:
+        """Let a held stream run so many rows in so many seconds."""
+        with self._changing():
+            pace = self._held_pace()
+            pace.set_speed(rows * pace.period_s / seconds)
+            pace.left = rows
+            self.play()
+
+    def hurry(self) -> None:
+        """Run the granted rows at once."""
+        with self._changing():
+            self._held_pace().hurry()
+
+    def release(self, speed: float) -> None:
+        """End a hold."""
+        with self._changing():
+            self._simulation().pace = Pace(self.plant.period_s, speed)
+            self.play()
 
     def inject(self, scenario: str, size: float | None = None) -> None:
-        with self.lock:
+        with self._changing():
             self._simulation().simulator.inject(scenario, size)
 
     def scatter(self, count: int) -> None:
         """Inject outliers."""
-        with self.lock:
+        with self._changing():
             self._simulation().scatter(count)
 
     def seek(self, time: float) -> None:
         """Move a replay. The rows just before `time` run at once, so that the picture and window are full."""
         if not isinstance(self.source, Replay):
             raise InputError("Only a replay can be moved in time.")
-        with self.lock:
+        with self._changing():
             self.finish()
             self._clear()
             self._latest = -inf
             self.source.seek(time - BUFFER_ROWS / 3 * self.plant.period_s)
-            if (
-                lead := round((min(time, self.source.end) - self.source.position) / self.plant.period_s)
-            ) >= 0:
-                self.source.pace.skip(lead + 1)
+            lead = round((min(time, self.source.end) - self.source.position) / self.plant.period_s)
+            if lead >= 0:
+                self.skip(lead + 1)
 
     def follow(self, plant: Plant, catalogue: Catalogue, model: PlantModel | None) -> None:
         """Take up a change to the plant that leaves its source and tags as they are."""
-        with self.lock:
+        with self._changing():
             old = self.assessor.model
             self.assessor.follow(plant, catalogue, model, Block(self.buffer.times, self.buffer.values))
             if (old and old.id) != (model and model.id):
@@ -137,7 +178,7 @@ class Stream:
             self.epoch = uuid4().hex
 
     def tick(self, now: float) -> None:
-        with self.lock:
+        with self._changing():
             block = self.source.read(now)
             if len(block) and block.times[0] <= self._latest:  # the clock went back across a restart
                 block = block[block.times > self._latest]
@@ -150,16 +191,18 @@ class Stream:
         """Note that "Scoring" or "Storing" has failed, until it next succeeds."""
         if activity not in self._failures:
             log.error("%s failed for %s", activity, self.plant.name, exc_info=error)
-        self._failures[activity] = f"{activity} failed ({type(error).__name__}). The log has the details."
+        words = f"{activity} failed ({type(error).__name__}). The log has the details."
+        with self._lock:
+            self._failures = self._failures | {activity: words}
 
     def finish(self) -> None:
         """Close the open event."""
-        with self.lock:
+        with self._changing():
             self.assessor.finish()
             self._note_detections()
 
     def unsaved(self) -> Unsaved | None:
-        with self.lock:
+        with self._lock:
             excess = sum(block.values.size for block in self._blocks) - MOST_UNSAVED_VALUES
             while excess > 0:
                 excess -= self._blocks.pop(0).values.size
@@ -178,13 +221,56 @@ class Stream:
 
     def saved(self, unsaved: Unsaved) -> None:
         """The transaction of `save` has been committed."""
-        with self.lock:
+        with self._changing():
             del self._blocks[: len(unsaved.blocks)]
+            if unsaved.detections:
+                self._last_stored = unsaved.detections[-1]
             if unsaved.detections or not self._detections:
-                self._failures.pop("Storing", None)
+                self._succeed("Storing")
             self._detections = [
                 s for s in self._detections if all(s is not done for done in unsaved.detections)
             ]
+
+    @contextmanager
+    def _changing(self) -> Iterator[None]:
+        with self._lock:
+            try:
+                yield
+            finally:
+                self._publish()
+
+    def _publish(self) -> None:
+        source, assessor = self.source, self.assessor
+        pace = source.pace if isinstance(source, Simulation | Replay) else None
+        self._published = Snapshot(
+            plant=self.plant,
+            catalogue=assessor.catalogue,
+            model=assessor.model,
+            k=assessor.k,
+            li=assessor.li,
+            recording=self.recording,
+            mode=self.mode,
+            epoch=self.epoch,
+            buffer=self.buffer,
+            rows=self.rows,
+            arrived_at=self.arrived_at,
+            confusion=self.confusion,
+            open=self.open,
+            last_stored=self._last_stored,
+            all_stored=not (self._blocks or self._detections),
+            link=Link(),  # this and the problem change between ticks, so `snapshot` fills them in
+            problem="",
+            masked_ids=tuple(assessor.masked_ids),
+            speed=pace.speed if pace else None,
+            paused=pace is not None and not pace.playing,
+            granted=pace.left if isinstance(pace, Rationed) else None,
+            scenarios=self._scenarios,
+            replayed=(source.start, source.end) if isinstance(source, Replay) else None,
+            ended=isinstance(source, Replay) and source.ended,
+        )
+
+    def _succeed(self, activity: str) -> None:
+        self._failures = {other: words for other, words in self._failures.items() if other != activity}
 
     def _take(self, block: Block, now: float) -> None:
         self._latest = float(block.times[-1])
@@ -196,7 +282,7 @@ class Stream:
             [self.buffer[max(len(self.buffer) + len(scored) - BUFFER_ROWS, 0) :], scored]
         )
         self.arrived_at = now
-        self._failures.pop("Scoring", None)
+        self._succeed("Scoring")
         if block.truth is not None:
             pairs = zip(block.truth, scored.label, strict=True)
             self.confusion = self.confusion + Counter(p for p in pairs if p[0] and p[1] != NOT_MONITORED)
@@ -215,7 +301,18 @@ class Stream:
 
     def _clear(self) -> None:
         self.buffer = ScoredRows.unscored(Block.empty(len(self.plant.tags)), NOT_MONITORED)
-        self.confusion, self.epoch = Counter(), uuid4().hex
+        self.confusion = Counter()
+        self.epoch = uuid4().hex
+
+    def _pace(self) -> Pace:
+        if not isinstance(self.source, Simulation | Replay):
+            raise InputError("Live data cannot be paused or sped up.")
+        return self.source.pace
+
+    def _held_pace(self) -> Rationed:
+        if not isinstance(pace := self._pace(), Rationed):
+            raise InputError("This plant is not being held.")
+        return pace
 
     def _simulation(self) -> Simulation:
         if not isinstance(self.source, Simulation):

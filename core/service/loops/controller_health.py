@@ -13,7 +13,7 @@ from plantwatch.core.loops.pca import Pca
 from plantwatch.core.loops.reactor_diagnosis import Diagnosis, diagnose
 from plantwatch.core.loops.reactor_training import CLASSES
 from plantwatch.core.samples import Block, Floats
-from plantwatch.core.service.live.stream import Stream
+from plantwatch.core.service.live.snapshot import Snapshot
 from plantwatch.core.service.models import models
 from plantwatch.core.service.plants import demos
 from plantwatch.core.service.plants.classes import Catalogue
@@ -76,9 +76,9 @@ class Health:
     statistics: dict[str, Statistic]
 
 
-def health(workspace: Workspace, stream: Stream) -> Health | None:
+def health(workspace: Workspace, snapshot: Snapshot) -> Health | None:
     """None until the stream has a model and some rows."""
-    plant, model, buffer = stream.plant, stream.assessor.model, stream.buffer
+    plant, model, buffer = snapshot.plant, snapshot.model, snapshot.buffer
     if model is None or model.id is None or not len(buffer):
         return None
     recent = as_frame(
@@ -86,7 +86,7 @@ def health(workspace: Workspace, stream: Stream) -> Health | None:
     )
     diagnosis = diagnose(model.monitor, recent) if isinstance(model.monitor.classifier, Cascade) else None
     if diagnosis and diagnosis.label in model.class_ids.keys() - {*CLASSES, RECOVERING}:
-        note = stream.assessor.catalogue[model.class_ids[diagnosis.label]].advice
+        note = snapshot.catalogue[model.class_ids[diagnosis.label]].advice
         diagnosis = replace(diagnosis, action=note or diagnosis.action)
     buffer, signals = buffer[-INDEX_ROWS:], []
     if plant.demo and (controller := demos.definitions()[plant.demo].controller):

@@ -131,7 +131,7 @@ def test_a_pause_holds_the_plants_and_an_abandoned_tour_lets_them_go(service):
     assert service.guide.watch(key) is None
     for _ in range(3):
         pass_time(service, 1)
-    assert (stream.rows, stream.pace.speed) == (rows + 3, 1)
+    assert (stream.rows, stream.snapshot.speed) == (rows + 3, 1)
 
 
 def test_a_reset_undoes_everything_on_a_demo_and_nothing_elsewhere(any_workspace, monkeypatch):

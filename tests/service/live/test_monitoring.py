@@ -28,7 +28,7 @@ def test_a_simulation_is_scored_stored_and_still_there_after_a_restart(any_works
         injected = stream.buffer.times[-1]
         stream.inject("F-1")
         advance(service, stream, 10)
-        assert stream.state(any_workspace.clock()) == "F-1"
+        assert stream.snapshot.state(any_workspace.clock()) == "F-1"
         advance(service, stream, 30)
         assert [found.open for found in events_of(any_workspace, plant_id)] == [True]
     np.testing.assert_array_equal(stored_rows(any_workspace, stream).values, stream.buffer.values)
@@ -46,9 +46,9 @@ def test_a_stream_that_falls_silent_is_stale_but_a_paused_one_is_not(workspace):
     with by_hand(workspace) as service:
         stream = service.monitoring.streams[plant_id]
         advance(service, stream, 1)
-        assert [stream.state(START + seconds) for seconds in (1, 60)] == ["normal", "stale"]
-        stream.pace.playing = False
-        assert stream.state(START + 60) == "normal"
+        assert [stream.snapshot.state(START + seconds) for seconds in (1, 60)] == ["normal", "stale"]
+        stream.set_paused(True)
+        assert stream.snapshot.state(START + 60) == "normal"
 
 
 def test_injected_outliers_raise_nothing(workspace):
@@ -71,7 +71,7 @@ def test_replaying_again_or_seeking_never_doubles_an_event(any_workspace):
             if seek:
                 stream.seek(seek)
             advance(service, stream, 3000)
-            assert stream.source.ended and not stream.pace.playing
+            assert stream.source.ended and stream.snapshot.paused
     (found,) = events_of(any_workspace, plant_id)
     assert (found.origin, found.open) == ("replay", False)
     assert found.start == pytest.approx(START + 2200, abs=5)
@@ -118,7 +118,7 @@ def test_a_full_disk_is_reported_and_the_samples_wait(workspace):
         stream.inject("F-1")
         advance(service, stream, 2000)
         assert any("disk is full" in notice for notice in service.notices)
-        assert stream.state(workspace.clock()) == "normal"
+        assert stream.snapshot.state(workspace.clock()) == "normal"
         with pytest.raises(StorageError, match="disk is full"):
             add_pump(workspace, pump_rows(50_000))
         event.remove(engine, "connect", no_room)
@@ -141,7 +141,7 @@ def test_a_damaged_model_is_reported_and_its_plant_is_still_recorded(workspace):
         stream = service.monitoring.streams[plant_id]
         advance(service, stream, 10)
         assert "model 1 is damaged" in service.monitoring.problems[plant_id]
-        assert stream.state(workspace.clock()) == "not monitored"
+        assert stream.snapshot.state(workspace.clock()) == "not monitored"
         assert len(stored_rows(workspace, stream)) == stream.rows
 
 
@@ -159,5 +159,5 @@ def test_an_error_in_one_plant_stops_no_other(workspace):
         broken.source.simulator = None
         advance(service, replay, 100)
         assert len(replay.buffer) == 100
-        assert "failed" in broken.problem and broken.state(workspace.clock()) == "stale"
+        assert "failed" in broken.snapshot.problem and broken.snapshot.state(workspace.clock()) == "stale"
         assert list(service.monitoring.problems) == [unreachable]
