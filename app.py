@@ -3,19 +3,24 @@
 from __future__ import annotations
 
 import logging
+import mimetypes
 import pkgutil
 import signal
 import socket
 import sys
-from contextlib import closing
+import time
+from contextlib import closing, suppress
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 import waitress
 from dash import Dash
+from waitress.channel import HTTPChannel
 
 from plantwatch import callbacks
-from plantwatch.callbacks.shared.guard import Address, is_loopback, protect
+from plantwatch.callbacks.shared.downloads import MOST_DOWNLOADS
+from plantwatch.callbacks.shared.guard import LARGEST_REQUEST_BYTES, Address, is_loopback, protect
 from plantwatch.callbacks.shared.site import Site
 from plantwatch.components.shared.frame import INDEX
 from plantwatch.core.errors import InputError
@@ -23,9 +28,12 @@ from plantwatch.core.service.alarms import notifications
 from plantwatch.core.service.service import Service
 from plantwatch.core.service.site.accounts import any_user
 from plantwatch.core.service.workspace import Workspace
-from plantwatch.core.tables.limits import MAX_BYTES
 
 THREADS = 8
+"""Besides those that downloads may hold."""
+STALLED_S = 120
+FILE_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml", ".woff2": "font/woff2"}
+"""Windows' registry may say otherwise, and under `nosniff` a browser then runs no script."""
 
 
 def create_app(service: Service, address: Address | None = None) -> Dash:
@@ -34,6 +42,8 @@ def create_app(service: Service, address: Address | None = None) -> Dash:
     Call it before the service starts its threads. Werkzeug parses Python for every route, and in Python 3.11
     `ast.parse` can fail while another thread parses too, as formatting a traceback does.
     """
+    for ending, kind in FILE_TYPES.items():
+        mimetypes.add_type(kind, ending)
     app = Dash(
         "plantwatch",
         assets_folder=str(Path(__file__).with_name("assets")),
@@ -55,6 +65,33 @@ def create_app(service: Service, address: Address | None = None) -> Dash:
     return app
 
 
+class _Channel(HTTPChannel):
+    """Waitress drops an idle connection, but waits for ever on one that takes no more of its answer."""
+
+    def writable(self) -> bool:
+        if self.total_outbufs_len and time.time() - self.last_activity > STALLED_S:
+            with suppress(OSError):
+                self.socket.shutdown(socket.SHUT_RDWR)  # the next send fails, which frees the thread
+        return super().writable()
+
+
+def create_server(service: Service, listener: socket.socket, address: Address, **options: Any) -> Any:
+    """The dashboard on a waitress server, which `run()` starts."""
+    if address.public_url:  # a proxy on this machine says who its client is, for the limit on failed sign-ins
+        options |= {"trusted_proxy": "127.0.0.1", "trusted_proxy_headers": {"x-forwarded-for"}}
+    server: Any = waitress.create_server(
+        create_app(service, address).server,
+        sockets=[listener],
+        threads=THREADS + MOST_DOWNLOADS,
+        connection_limit=500,
+        asyncore_use_poll=True,  # select() fails beyond 1,024 sockets, those of live plants included
+        max_request_body_size=LARGEST_REQUEST_BYTES,  # spooled before any sign-in; uploads come in pieces
+        **options,
+    )
+    server.channel_class = _Channel
+    return server
+
+
 def run(host: str, port: int, workspace: Path, public_url: str | None = None) -> None:
     """Monitor the workspace's plants and serve the dashboard, until interrupted."""
     logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
@@ -70,17 +107,7 @@ def run(host: str, port: int, workspace: Path, public_url: str | None = None) ->
             )
         with listen(host, port) as listener, closing(Service(opened)) as service:
             notifications.link_to(opened, public_url)
-            # A proxy on this machine says who its client is, for the limit on failed sign-ins.
-            proxy = {"trusted_proxy": "127.0.0.1", "trusted_proxy_headers": {"x-forwarded-for"}}
-            server = waitress.create_server(
-                create_app(service, address).server,
-                sockets=[listener],
-                threads=THREADS,
-                connection_limit=500,
-                asyncore_use_poll=True,  # select() fails beyond 1,024 sockets, those of live plants included
-                max_request_body_size=MAX_BYTES + 2**20,
-                **(proxy if public_url else {}),
-            )
+            server = create_server(service, listener, address)
             service.start()
             name = f"[{host}]" if ":" in host else host
             url = public_url or f"http://{name}:{listener.getsockname()[1]}/"

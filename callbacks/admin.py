@@ -31,7 +31,7 @@ def register(site: Site) -> None:
     def search(text: str | None) -> None:
         log.refresh(text or "")
 
-    @site.route(admin.AUDIT_PATH, role="admin")
+    @site.download(admin.AUDIT_PATH, role="admin")
     def export() -> Response:
         rows = [(moment(e.at), e.actor, e.action, plant, e.detail) for e, plant in audit.entries(workspace)]
         file = StringIO()
@@ -51,14 +51,11 @@ def register(site: Site) -> None:
     @site.callback(
         Input({"type": admin.SAVE, "user": MATCH}, "n_clicks"),
         *(State({"type": kind, "user": MATCH}, "value") for kind in (admin.NEW_ROLE, admin.NEW_PASSWORD)),
+        State({"type": admin.SHOWN_ROLE, "user": MATCH}, "data"),
         role="admin",
     )
-    def save(_clicks: int, role: str, password: str | None) -> None:
-        name = _clicked_user()
-        if password:
-            accounts.set_password(workspace, actor(), name, password)
-        if accounts.Person(name, role) not in accounts.all_users(workspace):
-            accounts.set_role(workspace, actor(), name, role)
+    def save(_clicks: int, role: str, password: str | None, shown_role: str) -> None:
+        accounts.edit_user(workspace, actor(), accounts.Person(_clicked_user(), shown_role), role, password)
         _done("Saved.")
 
     @site.callback(Input({"type": admin.REMOVE, "user": ALL}, "n_clicks"), role="admin")

@@ -69,7 +69,7 @@ def register(site: Site) -> None:
             link_button("Download", f"{address}&download", symbol="download", download=True),
         ]
 
-    @site.route(page.PATH, role="viewer")
+    @site.download(page.PATH, role="viewer")
     def period_report() -> Response:
         asked = request.args
         plant_id = (
@@ -81,7 +81,7 @@ def register(site: Site) -> None:
         text = reports.period_report(period, zone, _links(ReportLink("Back to Reports", "/reports")))
         return _answer(text, f"report {local_time(period.start, zone):%Y-%m-%d %H%M}")
 
-    @site.route("/events/<int:event_id>/report", role="viewer")
+    @site.download("/events/<int:event_id>/report", role="viewer")
     def event_report(event_id: int) -> Response:
         detail, back = (
             event_detail(workspace, event_id),

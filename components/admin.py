@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import dash_bootstrap_components as dbc
-from dash import html
+from dash import dcc, html
 
 from plantwatch.components.account import ROLE_RIGHTS, password_field
 from plantwatch.components.shared.formats import moment
@@ -25,6 +25,7 @@ from plantwatch.core.store.schema import AuditEntry
 
 NAME, ROLE, PASSWORD, ADD, SEARCH = (f"admin-{x}" for x in ("name", "role", "password", "add", "search"))
 NEW_ROLE, NEW_PASSWORD, SAVE, REMOVE = (f"admin-user-{x}" for x in ("role", "password", "save", "remove"))
+SHOWN_ROLE = "admin-user-shown-role"
 AUDIT_PATH = "/admin/audit.csv"
 SHOWN_ENTRIES = 100
 
@@ -75,6 +76,7 @@ def _edit_form(user: Person) -> html.Div:
     edit = dialog(
         button("Edit", symbol="pencil"),
         f"Edit {user.name}",
+        dcc.Store(own(SHOWN_ROLE), data=user.role),
         _role_field(own(NEW_ROLE), user.role),
         password_field("New password, if it is to change", own(NEW_PASSWORD)),
         actions=button("Save", own(SAVE), "primary"),

@@ -77,13 +77,13 @@ def register(site: Site) -> None:
             found.number,
         ]
 
-    @site.route(f"{PLANT_PATH}/events.<any(csv, json):kind>", role="viewer")
+    @site.download(f"{PLANT_PATH}/events.<any(csv, json):kind>", role="viewer")
     def export_events(plant_id: int, kind: str) -> Response:
         plant = workspace.store.get(Plant, plant_id)
         write = exports.events_csv if kind == "csv" else exports.events_json
         return _download(write(workspace, plant, _filter(plant, request.args)), f"{plant.name} events", kind)
 
-    @site.route(f"{PLANT_PATH}/samples.csv", role="viewer")
+    @site.download(f"{PLANT_PATH}/samples.csv", role="viewer")
     def export_samples(plant_id: int) -> Response:
         plant = workspace.store.get(Plant, plant_id)
         class_id = _id(request.args["class"]) if "class" in request.args else None

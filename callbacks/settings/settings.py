@@ -96,7 +96,7 @@ def register(site: Site) -> None:
         plant_settings.set_retention(workspace, actor(), plant_id, None if for_ever else days)
         toast("Samples are kept for ever." if for_ever else f"Unlabelled samples are kept for {days:g} days.")
 
-    @site.route(page.EXPORT_PATH, role="expert")
+    @site.download(page.EXPORT_PATH, role="expert")
     def export(plant_id: int) -> Response:
         name = secure_filename(workspace.store.get(Plant, plant_id).name) or "plant"
         response = Response(archive_pieces(workspace, actor(), plant_id), mimetype="application/zip")

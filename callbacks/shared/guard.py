@@ -25,7 +25,7 @@ HEADERS = {
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
-LARGEST_CALLBACK_BYTES = 32 * 2**20
+LARGEST_REQUEST_BYTES = 32 * 2**20
 
 
 @dataclass(frozen=True)
@@ -60,6 +60,7 @@ def protect(site: Site, address: Address) -> None:
     server, workspace = site.app.server, site.service.workspace
     server.secret_key = _secret_key(workspace)
     server.config.update(
+        MAX_CONTENT_LENGTH=LARGEST_REQUEST_BYTES,
         SESSION_COOKIE_NAME="plantwatch",
         SESSION_COOKIE_SAMESITE="Lax",
         SESSION_COOKIE_SECURE=(address.public_origin or "").startswith("https:"),
@@ -85,7 +86,6 @@ def protect(site: Site, address: Address) -> None:
                 return redirect(url_for("GET+POST /login", next=request.full_path.rstrip("?")))
             return _plain(refusal("viewer"), 401)
         if endpoint == "/_dash-update-component":
-            request.max_content_length = LARGEST_CALLBACK_BYTES
             body = request.get_json()
             known = isinstance(body, dict) and str(body.get("output")) in site.callback_roles
         else:

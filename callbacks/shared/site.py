@@ -22,7 +22,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import wraps
+from functools import partial, wraps
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from dash import ClientsideFunction, Dash, Input, Output, ctx
@@ -31,6 +31,7 @@ from flask import Response
 from werkzeug.exceptions import HTTPException
 
 from plantwatch.callbacks.shared.access import Role, allowed, refusal
+from plantwatch.callbacks.shared.downloads import Downloads
 from plantwatch.callbacks.shared.feedback import explain, toast
 from plantwatch.callbacks.shared.polling import Poll
 from plantwatch.core.errors import InputError
@@ -75,6 +76,7 @@ class Site:
         """By the keys of `app.callback_map`."""
         self.route_roles: dict[str, Role] = {}
         """By Flask endpoint."""
+        self._downloads = Downloads()
 
     def page(
         self, path: str, title: str, *, role: Role, order: int | None = None
@@ -182,6 +184,15 @@ class Site:
             endpoint = f"{'+'.join(methods)} {path}".replace(".", "_")  # Flask reads a dot as a blueprint
             self.app.server.add_url_rule(path, endpoint, guarded, methods=methods)
             self.route_roles[endpoint] = role
+            return view
+
+        return add
+
+    def download(self, path: str, *, role: Role) -> Callable[[Function], Function]:
+        """A route whose `Response` may take long to make or to receive. All such share a few places."""
+
+        def add(view: Function) -> Function:
+            self.route(path, role=role)(lambda **values: self._downloads.answer(partial(view, **values)))
             return view
 
         return add

@@ -20,6 +20,7 @@ from plantwatch.core.learning.classifier import Arrays
 FORMAT = 2  # the first format has no checksum
 HEADER = "plantwatch.json"
 MOST_BYTES = 2 * 2**30  # once unpacked
+MOST_HEADER_BYTES = 2**26  # JSON takes many times its size once parsed
 
 
 class ModelFile(NamedTuple):
@@ -70,6 +71,10 @@ def read_model(path: str | os.PathLike[str], kind: str) -> ModelFile:
         ):
             if sum(member.file_size for member in packed.infolist()) > MOST_BYTES:
                 raise InputError(f"{path} is larger than a model can be ({MOST_BYTES // 2**30} GB).")
+            if packed.getinfo(f"{HEADER}.npy").file_size > MOST_HEADER_BYTES:
+                raise InputError(
+                    f"{path} has a larger manifest than a model can ({MOST_HEADER_BYTES >> 20} MB)."
+                )
             header = json.loads(bytes(archive[HEADER]))
             if header["format"] > FORMAT:
                 raise InputError(f"{path} was written by a newer version of Plantwatch. Upgrade to open it.")

@@ -29,7 +29,7 @@ class Service:
     def __init__(self, workspace: Workspace, *, with_demos: bool = True) -> None:
         self.workspace, self.store = workspace, workspace.store
         self._held = ExitStack()
-        self._held.enter_context(workspace.claim())
+        self._claim = self._held.enter_context(workspace.claim())
         self.monitoring = Monitoring(workspace)
         self.alarms = Alarms(workspace, self.monitoring)
         self.outbox = Outbox(workspace)
@@ -58,7 +58,7 @@ class Service:
         self._scored_at = time.monotonic()
         self._repeat(self._score, 0.05)
         self._repeat(self.monitoring.refresh, 0.1)
-        self._repeat(self.monitoring.save, 0.4)
+        self._repeat(self._save, 0.4)
         self._repeat(self.alarms.check, 0.5)
         self._repeat(self.outbox.dispatch, 0.5)
         self._repeat(self.workers.dispatch, 0.1)
@@ -88,6 +88,14 @@ class Service:
     def _score(self) -> None:
         self.monitoring.tick()
         self._scored_at = time.monotonic()
+
+    def _save(self) -> None:
+        self._claim.renew()
+        if self._claim.lost:
+            log.error("Another Plantwatch has taken over the database. This one has stopped.")
+            self._stopping.set()
+        else:
+            self.monitoring.save()
 
     def _discard_drafts(self) -> None:
         imports.discard_abandoned(self.workspace)

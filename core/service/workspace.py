@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -11,14 +11,15 @@ from typing import Any, Self
 from diskcache import Cache, JSONDisk
 from diskcache.core import MODE_PICKLE
 from filelock import FileLock, Timeout
-from sqlalchemy import URL, func, select
+from sqlalchemy import URL
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
-from plantwatch.core.errors import InputError
-from plantwatch.core.store.database import Clock, Store
+from plantwatch.core.errors import InputError, StorageError
+from plantwatch.core.store.claim import Claim
+from plantwatch.core.store.database import Clock, Store, first_line
 
 DATABASE_URL_VARIABLE = "PLANTWATCH_DATABASE_URL"
-CLAIM_KEY = int.from_bytes(b"plnt")
+DATABASE = "plantwatch.db"
 
 
 class Workspace:
@@ -35,12 +36,11 @@ class Workspace:
                 f"This workspace keeps its data in PostgreSQL: set {DATABASE_URL_VARIABLE}. "
                 f"To use SQLite here instead, without that data, delete {self._on_postgresql}"
             )
-        sqlite = URL.create("sqlite", database=str(self.folder("database") / "plantwatch.db"))
+        sqlite = URL.create("sqlite", database=str(self.folder("database") / DATABASE))
         try:
             self.store = Store(self.database_url or sqlite, clock)
         except (ArgumentError, DBAPIError, ImportError) as error:
-            cause = str(getattr(error, "orig", error)).splitlines()[0]
-            raise InputError(f"The workspace's database cannot be opened: {cause}") from error
+            raise InputError(f"The workspace's database cannot be opened: {first_line(error)}") from error
 
     def folder(self, name: str) -> Path:
         """A folder inside that only this user can read."""
@@ -49,7 +49,7 @@ class Workspace:
         return folder
 
     @contextmanager
-    def claim(self) -> Iterator[None]:
+    def claim(self) -> Iterator[Claim]:
         """The sole right to run on this workspace. A process that dies loses it."""
         lock = FileLock(self.path / "service.lock", blocking=False, thread_local=False)
         with ExitStack() as held:
@@ -60,15 +60,10 @@ class Workspace:
                     f"Another Plantwatch is running on {self.path}. Stop it, or choose another --workspace."
                 )
                 raise InputError(problem) from None
-            if self.store.engine.dialect.name == "postgresql":  # which another folder or machine may use too
-                connection = held.enter_context(
-                    self.store.engine.execution_options(isolation_level="AUTOCOMMIT").connect()
-                )
-                held.callback(connection.invalidate)  # the lock goes with the connection
-                if not connection.scalar(select(func.pg_try_advisory_lock(CLAIM_KEY))):
-                    raise InputError("Another Plantwatch is running on this database. Stop it first.")
+            claim = held.enter_context(closing(Claim(self.store.engine)))
+            if self.store.engine.dialect.name == "postgresql":
                 self._on_postgresql.touch()  # or a backup without the URL would save an empty SQLite
-            yield
+            yield claim
 
     @cached_property
     def cache(self) -> Cache:
@@ -78,8 +73,10 @@ class Workspace:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, _kind: object, error: BaseException | None, _trace: object) -> None:
         self.close()
+        if isinstance(error, DBAPIError):
+            raise StorageError(f"The workspace's database cannot be used: {first_line(error)}.") from error
 
     def close(self) -> None:
         self.store.close()

@@ -1,6 +1,7 @@
 """Opens the database, brings it to the current format, and hands out transactions."""
 
 import pkgutil
+import sqlite3
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -23,14 +24,19 @@ Clock = Callable[[], float]
 Record = TypeVar("Record", bound=Base)
 
 PAUSE_S = 0.02
+OLDEST_SQLITE = (3, 34)
+"""That of RHEL 9. It has no RETURNING and no DROP COLUMN."""
 SYSTEM = "Plantwatch"
 """The actor of changes that no person made."""
 
 
 class Store:
-    """Records that a transaction has loaded stay readable after it."""
+    """Records that a transaction has loaded stay readable after it.
 
-    def __init__(self, url: str | URL, clock: Clock = time.time) -> None:
+    An SQLite file that is not `shared` keeps no write-ahead log, which would hold each transaction twice.
+    """
+
+    def __init__(self, url: str | URL, clock: Clock = time.time, *, shared: bool = True) -> None:
         self.clock = clock
         # A source's password is a parameter of its UPDATE, and errors must not quote it.
         self.engine = create_engine(url, hide_parameters=True, max_overflow=30)
@@ -39,6 +45,10 @@ class Store:
         self._writer = self.engine.execution_options(writes=True)
         try:
             self._migrate()
+            if shared and self.engine.dialect.name == "sqlite":
+                with self.engine.connect() as connection:
+                    # Kept in the file. Readers and the writer then never wait for each other.
+                    connection.connection.cursor().execute("PRAGMA journal_mode = WAL")
         except Exception:
             self.close()
             raise
@@ -54,7 +64,7 @@ class Store:
             with Session(self._writer, expire_on_commit=False) as db, db.begin():
                 yield db
         except OperationalError as error:
-            cause = str(error.orig).splitlines()[0]
+            cause = first_line(error)
             raise StorageError(f"The database cannot be written: {cause}. Nothing was changed.") from error
 
     @contextmanager
@@ -93,13 +103,19 @@ class Store:
                 f"This workspace was written by a newer Plantwatch (format {found}). "
                 "It is untouched: upgrade Plantwatch to open it."
             )
-        with self._writer.begin() as connection:
-            config.attributes["connection"] = connection
-            command.upgrade(config, "head")
-        if self.engine.dialect.name == "sqlite":
-            with self.engine.connect() as connection:
-                # Kept in the file. Readers and the writer then never wait for each other.
-                connection.connection.cursor().execute("PRAGMA journal_mode = WAL")
+        with self._writer.connect() as connection:
+            if connection.dialect.name == "sqlite":
+                # SQLite alters a table by copying and dropping it, and the drop would cascade.
+                connection.connection.cursor().execute("PRAGMA foreign_keys = OFF")
+                connection.detach()
+            with connection.begin():
+                config.attributes["connection"] = connection
+                command.upgrade(config, "head")
+
+
+def first_line(error: Exception) -> str:
+    """The cause in the database's own words, without the statement."""
+    return str(getattr(error, "orig", error)).partition("\n")[0]
 
 
 def all_tables() -> MetaData:
@@ -136,6 +152,12 @@ def put_setting(db: Session, key: str, value: Any) -> None:
 
 
 def _share_between_processes(engine: Engine) -> None:
+    if sqlite3.sqlite_version_info < OLDEST_SQLITE:
+        oldest = ".".join(map(str, OLDEST_SQLITE))
+        raise InputError(
+            f"This Python has SQLite {sqlite3.sqlite_version}. Plantwatch needs {oldest} or later."
+        )
+
     @event.listens_for(engine, "connect")
     def configure(connection: Any, _record: Any) -> None:
         connection.isolation_level = None  # transactions are begun below
@@ -145,6 +167,7 @@ def _share_between_processes(engine: Engine) -> None:
             "page_size = 16384",
             "foreign_keys = ON",
             "synchronous = FULL",
+            "fullfsync = ON",  # macOS otherwise leaves a commit in the drive's cache
         ):
             connection.execute(f"PRAGMA {pragma}")
 

@@ -5,16 +5,20 @@ bad value. Its summaries are tables of first time, last time, each tag's lowest 
 `outline` with a row per 64 samples, `extent` with a single row.
 """
 
+import zlib
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from itertools import groupby
 from math import inf
 from typing import Any
 
 import numpy as np
-from sqlalchemy import ColumnElement, bindparam, delete, func, insert, select, update
+from sqlalchemy import ColumnElement, RowMapping, bindparam, delete, func, insert, select, update
 from sqlalchemy.orm import Session
 
+from plantwatch.core.errors import InputError
 from plantwatch.core.samples import Block, Floats
 from plantwatch.core.store.schema import Chunk, Recording
 
@@ -32,6 +36,16 @@ _EXTEND_RECORDING = (
         rows=Recording.rows + bindparam("added"),
     )
 )
+
+
+_UNPACKED = (
+    *(Chunk.recording_id, Chunk.start, Chunk.end, Chunk.rows),
+    *(Chunk.tag_ids, Chunk.truth, Chunk.data, Chunk.checksum),
+)
+
+
+class DamagedSamples(InputError):
+    """A chunk is no longer what was stored."""
 
 
 @dataclass(frozen=True)
@@ -76,14 +90,30 @@ def scan(
     db: Session, recording_id: int, tag_ids: Sequence[int], start: float = -inf, end: float = inf
 ) -> Iterator[Block]:
     """The same rows a chunk at a time, for ranges too long to hold."""
-    query = select(Chunk.tag_ids, Chunk.truth, Chunk.data).where(*_touching(recording_id, start, end))
+    query = select(*_UNPACKED).where(*_touching(recording_id, start, end))
     with db.execute(query.order_by(Chunk.end).execution_options(yield_per=16)) as chunks:
-        for stored_ids, truth, data in chunks:
-            table = _table(data, 1 + len(stored_ids))
+        for chunk in chunks.mappings():
+            block = unpack(chunk)
+            values = align(block.values, chunk["tag_ids"], tag_ids)
+            yield Block(block.times, values, block.truth).between(start, end)
+
+
+def unpack(chunk: RowMapping) -> Block:
+    """A row of the chunks table, checked against its checksum and what its other columns say of it."""
+    data, columns, truth = chunk["data"], 1 + len(chunk["tag_ids"]), chunk["truth"]
+    if len(data) == 8 * columns * chunk["rows"] > 0 and chunk["checksum"] in (None, zlib.crc32(data)):
+        table = _table(data, columns)
+        times = table[:, 0]
+        if (times[0], times[-1]) == (chunk["start"], chunk["end"]) and (times[1:] > times[:-1]).all():
             if truth is not None:
                 names, counts = zip(*truth, strict=True)
                 truth = np.repeat(np.array(names, dtype=object), counts)
-            yield Block(table[:, 0], align(table[:, 1:], stored_ids, tag_ids), truth).between(start, end)
+            return Block(times, table[:, 1:], truth)
+    start = datetime.fromtimestamp(0, UTC) + timedelta(seconds=chunk["start"])
+    raise DamagedSamples(
+        f"{chunk['rows']:,} stored rows of recording {chunk['recording_id']}, "
+        f"from {start:%Y-%m-%d %H:%M:%S} UTC on, are damaged."
+    )
 
 
 def envelope(
@@ -121,9 +151,10 @@ def compact(db: Session, recording_id: int, since: float) -> None:
     for chunks in _fitting_together(db.execute(loose.order_by(Chunk.end)).all()):
         if len(chunks) > 1:
             tag_ids, start, end = chunks[0].tag_ids, chunks[0].start, chunks[-1].end
-            block = read(db, recording_id, tag_ids, start, end)
-            db.execute(delete(Chunk).where(*_touching(recording_id, start, end)))
-            _insert(db, recording_id, tag_ids, block)
+            with suppress(DamagedSamples):  # they stay as they are, and later rows are still joined
+                block = read(db, recording_id, tag_ids, start, end)
+                db.execute(delete(Chunk).where(*_touching(recording_id, start, end)))
+                _insert(db, recording_id, tag_ids, block)
 
 
 def align(values: Floats, have: Sequence[int], want: Sequence[int]) -> Floats:
@@ -155,6 +186,7 @@ def _insert(db: Session, recording_id: int, tag_ids: Sequence[int], block: Block
         rows = np.column_stack([part.times, part.times, part.values, part.values])
         outline = _reduce(rows, np.arange(0, len(part), OUTLINE_ROWS))
         truth = None if part.truth is None else [(name, len(list(run))) for name, run in groupby(part.truth)]
+        data = _bytes(np.column_stack([part.times, part.values]))
         chunk = {
             "recording_id": recording_id,
             "start": float(part.times[0]),
@@ -164,7 +196,8 @@ def _insert(db: Session, recording_id: int, tag_ids: Sequence[int], block: Block
             "truth": truth,
             "extent": _bytes(_reduce(outline, np.array([0]))),
             "outline": _bytes(outline),
-            "data": _bytes(np.column_stack([part.times, part.values])),
+            "data": data,
+            "checksum": zlib.crc32(data),
         }
         db.connection().execute(_ADD_CHUNK, chunk)
 

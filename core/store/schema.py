@@ -9,8 +9,11 @@ from __future__ import annotations
 import json
 from typing import Annotated, Any, ClassVar
 
-from sqlalchemy import Dialect, Double, ForeignKey, Index, MetaData, Text, TypeDecorator
+from sqlalchemy import BigInteger, Dialect, Double, ForeignKey, Index, Integer, MetaData, Text, TypeDecorator
 from sqlalchemy.orm import DeclarativeBase, Mapped, declared_attr, mapped_column, relationship
+
+WIDE = BigInteger().with_variant(Integer, "sqlite")
+"""64 bits. SQLite's own integer has them, and is the only type that it numbers by itself."""
 
 Id = Annotated[int, mapped_column(primary_key=True)]
 OfPlant = Annotated[int, mapped_column(ForeignKey("plants.id", ondelete="CASCADE"), index=True)]
@@ -123,7 +126,7 @@ class Recording(Base):
     """"live", "simulation", "file" or "training"."""
     start: Mapped[float | None]
     end: Mapped[float | None]
-    rows: Mapped[int] = mapped_column(default=0)
+    rows: Mapped[int] = mapped_column(WIDE, default=0)
     ready: Mapped[bool] = mapped_column(default=True)
     """False while an import is still writing it."""
 
@@ -138,7 +141,7 @@ class Chunk(Base):
 
     __tablename__ = "chunks"
     indexed_by = ("recording_id", "end")
-    id: Mapped[Id]
+    id: Mapped[int] = mapped_column(WIDE, primary_key=True)
     recording_id: Mapped[OfRecording]
     start: Mapped[float]
     end: Mapped[float]
@@ -149,6 +152,8 @@ class Chunk(Base):
     extent: Mapped[bytes]
     outline: Mapped[bytes]
     data: Mapped[bytes]
+    checksum: Mapped[int | None] = mapped_column(WIDE)
+    """CRC-32 of `data`. None: stored in the first format."""
 
 
 class PlantClass(Base):

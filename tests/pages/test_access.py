@@ -131,6 +131,26 @@ def test_removal_and_a_new_password_sign_out_and_a_new_role_holds_at_once(client
     assert answers == [401, 401, 200]
 
 
+def test_an_edit_saves_only_what_was_changed_on_its_form_and_all_of_it_or_nothing(workspace):
+    for name in ("ann", "bob"):
+        accounts.add_user(workspace, "test", name, "admin", PASSWORD)
+    ann, bob = accounts.all_users(workspace)
+    accounts.set_role(workspace, "ann", "bob", "viewer")
+    accounts.edit_user(workspace, "cy", bob, "admin", "a new password")
+    assert accounts.authenticate(workspace, "bob", "a new password").role == "viewer"
+    with pytest.raises(InputError, match="has made bob viewer"):
+        accounts.edit_user(workspace, "cy", bob, "expert", "another password")
+    for role, password, cause in (
+        ("viewer", "another password", "must be an admin"),
+        ("expert", "x", "8 to"),
+    ):
+        with pytest.raises(InputError, match=cause):
+            accounts.edit_user(workspace, "cy", ann, role, password)
+    assert accounts.authenticate(workspace, "ann", PASSWORD).role == "admin"
+    accounts.edit_user(workspace, "cy", accounts.Person("bob", "viewer"), "expert", "another password")
+    assert accounts.authenticate(workspace, "bob", "another password").role == "expert"
+
+
 def test_there_is_always_an_admin(workspace):
     with pytest.raises(InputError, match="must be an admin"):
         accounts.add_user(workspace, "test", "first", "viewer", PASSWORD)

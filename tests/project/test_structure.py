@@ -56,6 +56,10 @@ def test_pages_and_the_tour_know_a_stream_only_by_its_commands_and_snapshots():
     assert [file.name for file in pages if any(".live.stream" in name for name in imports(file))] == []
 
 
+def test_no_statement_needs_a_later_sqlite_than_the_oldest():
+    assert [file.name for file in SOURCE if ".returning(" in file.read_text(encoding="utf-8")] == []
+
+
 def test_nothing_pickles():
     assert [file.name for file in SOURCE if {"pickle", "dill", "cloudpickle"} & set(imports(file))] == []
 

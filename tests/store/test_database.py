@@ -100,6 +100,38 @@ def test_a_second_service_is_refused_until_the_first_stops(any_workspace, tmp_pa
             assert service.monitoring.plants == {}
 
 
+def drop_connections(workspace):
+    """What a restart of PostgreSQL does to its clients."""
+    with workspace.store.engine.connect() as connection:
+        others = "datname = current_database() AND pid <> pg_backend_pid()"
+        connection.execute(
+            text(f"SELECT pg_terminate_backend(pid, 9000) FROM pg_stat_activity WHERE {others}")
+        )
+    workspace.store.close()
+
+
+def test_the_lock_is_taken_again_after_postgresql_restarts_or_known_to_be_lost(postgres_url, tmp_path):
+    first, second = (Workspace(tmp_path / name, database_url=postgres_url) for name in "ab")
+    with first, second, first.claim() as claim:
+        drop_connections(second)
+        for _ in range(2):
+            claim.renew()
+        assert not claim.lost
+        with pytest.raises(InputError, match="running on this database"), second.claim():
+            pass
+        drop_connections(second)
+        with second.claim():
+            for _ in range(2):
+                claim.renew()
+        assert claim.lost
+
+
+def test_an_sqlite_that_is_too_old_is_named(tmp_path, monkeypatch):
+    monkeypatch.setattr("sqlite3.sqlite_version_info", (3, 26, 0))
+    with pytest.raises(InputError, match=r"needs 3\.34"):
+        Workspace(tmp_path)
+
+
 def test_the_cache_never_unpickles(workspace):
     from diskcache import Cache
 

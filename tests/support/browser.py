@@ -15,20 +15,21 @@ import pytest
 
 
 @contextmanager
-def serving(service, port=0):
+def serving(service, port=0, public_url=None):
     """Serves the dashboard on loopback, and gives its address."""
-    from waitress import create_server, wasyncore
+    from waitress import wasyncore
 
-    from plantwatch.app import create_app
+    from plantwatch.app import Address, create_server, listen
 
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
     sockets = {}
     gc.disable()  # tests serve a service whose threads run already: see create_app
     try:
-        app = create_app(service)
+        server = create_server(
+            service, listen("127.0.0.1", port), Address(public_url=public_url), map=sockets
+        )
     finally:
         gc.enable()
-    server = create_server(app.server, sockets, host="127.0.0.1", port=port)
     thread = threading.Thread(target=server.run, daemon=True)
     thread.start()
     try:

@@ -109,5 +109,7 @@ def _restore_model(db: Session, workspace: Workspace, actor: str, plant: Plant) 
     else:
         demos.queue_history(db, workspace, actor, plant.id)
     db.execute(later)
-    others = delete(ModelVersion).where(ModelVersion.plant_id == plant.id, ModelVersion.id != plant.model_id)
-    return list(db.scalars(others.returning(ModelVersion.file)))
+    others = ModelVersion.plant_id == plant.id, ModelVersion.id != plant.model_id
+    files = list(db.scalars(select(ModelVersion.file).where(*others)))
+    db.execute(delete(ModelVersion).where(*others))
+    return files

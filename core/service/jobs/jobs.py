@@ -58,7 +58,7 @@ def mark_running(workspace: Workspace, job_id: int) -> bool:
     """False if the job has ended meanwhile, as by a cancel."""
     unfinished = update(Job).where(Job.id == job_id, Job.state.in_(UNFINISHED))
     with workspace.store.write() as db:
-        return db.scalar(unfinished.values(state="running").returning(Job.id)) is not None
+        return db.connection().execute(unfinished.values(state="running")).rowcount > 0
 
 
 def cancel(workspace: Workspace, actor: str, job_id: int) -> None:

@@ -55,7 +55,7 @@ class Task:
         """False if it had ended already."""
         unfinished = update(Job).where(Job.id == self.job.id, Job.state.in_(UNFINISHED))
         ending = unfinished.values(state=state, error=error, finished_at=self.workspace.clock())
-        return db.scalar(ending.returning(Job.id)) is not None
+        return db.connection().execute(ending).rowcount > 0
 
 
 def run_job(workspace: Workspace, job_id: int) -> Job:

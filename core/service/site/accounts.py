@@ -62,19 +62,34 @@ def add_user(workspace: Workspace, actor: str, name: str, role: str, password: s
 
 def set_role(workspace: Workspace, actor: str, name: str, role: str) -> None:
     with workspace.store.change(actor, "change role") as (db, entry):
-        user = _user(db, name)
-        entry.detail = f"{user.name}: from {user.role} to {role}"
-        user.role = _checked(role)
-        _keep_an_admin(db)
+        entry.detail = _change_role(db, _user(db, name), role)
 
 
 def set_password(workspace: Workspace, actor: str, name: str, password: str) -> None:
     """Also signs the user out everywhere."""
     password_hash = _hash(password)
     with workspace.store.change(actor, "change password") as (db, entry):
-        user = _user(db, name)
-        user.password_hash, entry.detail = password_hash, user.name
-        db.execute(delete(Login).where(Login.user_id == user.id))
+        entry.detail = _change_password(db, _user(db, name), password_hash)
+
+
+def edit_user(workspace: Workspace, actor: str, shown: Person, role: str, password: str | None) -> None:
+    """Save a form that showed the user as `shown`: what was changed on it, whole or not at all."""
+    if role == shown.role:
+        if password:
+            set_password(workspace, actor, shown.name, password)
+        return
+    password_hash = _hash(password) if password else None
+    action = "change role and password" if password else "change role"
+    with workspace.store.change(actor, action) as (db, entry):
+        db.refresh(user := _user(db, shown.name), with_for_update=True)
+        if user.role not in (shown.role, role):
+            raise InputError(
+                f"Someone has made {user.name} {user.role} since this page was opened. "
+                "Nothing was changed: reload the page."
+            )
+        entry.detail = _change_role(db, user, role)
+        if password_hash:
+            _change_password(db, user, password_hash)
 
 
 def remove_user(workspace: Workspace, actor: str, name: str) -> None:
@@ -115,6 +130,19 @@ def signed_in(workspace: Workspace, token: str) -> Person | None:
     with workspace.store.engine.connect() as connection:
         found = connection.execute(_USER_OF_TOKEN, values).first()
     return Person(*found) if found else None
+
+
+def _change_role(db: Session, user: User, role: str) -> str:
+    detail = f"{user.name}: from {user.role} to {role}"
+    user.role = _checked(role)
+    _keep_an_admin(db)
+    return detail
+
+
+def _change_password(db: Session, user: User, password_hash: str) -> str:
+    user.password_hash = password_hash
+    db.execute(delete(Login).where(Login.user_id == user.id))
+    return user.name
 
 
 def _key(name: str) -> str:

@@ -95,8 +95,9 @@ def _remove_unlabelled(db: Session, plant: Plant, chunk_ids: list[int]) -> int:
         )
         for table in (Label, Event)
     )
-    removal = delete(Chunk).where(Chunk.id.in_(chunk_ids), *far).returning(Chunk.recording_id, Chunk.rows)
-    removed = db.connection().execute(removal).all()
+    unwanted = select(Chunk.id, Chunk.recording_id, Chunk.rows).where(Chunk.id.in_(chunk_ids), *far)
+    removed = db.execute(unwanted.with_for_update()).all()
+    db.execute(delete(Chunk).where(Chunk.id.in_([chunk.id for chunk in removed])))
     for recording_id in {chunk.recording_id for chunk in removed}:
         first = select(Chunk.start).where(Chunk.recording_id == recording_id).order_by(Chunk.end).limit(1)
         rows = sum(chunk.rows for chunk in removed if chunk.recording_id == recording_id)

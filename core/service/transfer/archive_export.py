@@ -2,7 +2,8 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import closing
 from itertools import chain, groupby
 from typing import Any
 from zipfile import ZIP_DEFLATED, ZipFile
@@ -13,18 +14,21 @@ from sqlalchemy.orm import Session
 
 from plantwatch.core.errors import InputError
 from plantwatch.core.learning.files import replacing
+from plantwatch.core.samples import Block
 from plantwatch.core.service.configuring.connections import saved_settings
 from plantwatch.core.service.models import models
 from plantwatch.core.service.transfer.archive_format import (
+    EARLIEST,
     FORMAT,
     MANIFEST,
     MODEL,
-    MOST_JSON_BYTES,
     NUMBER,
     SAMPLES,
     TRUTH,
     Manifest,
 )
+from plantwatch.core.service.transfer.archive_reading import is_within_limits, opened_zip
+from plantwatch.core.service.transfer.checksums import Packer, verify
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.store import samples
 from plantwatch.core.store.database import fetch
@@ -42,9 +46,11 @@ from plantwatch.core.store.schema import (
 
 
 def export_plant(workspace: Workspace, actor: str, plant_id: int, path: str | os.PathLike[str]) -> None:
-    """Write to exactly `path`, completely or not at all."""
-    with replacing(path) as draft, draft.open("wb") as file:
+    """Write to exactly `path`, completely or not at all. The file is read back before it takes its place."""
+    with replacing(path) as draft, draft.open("w+b") as file:
         file.writelines(archive_pieces(workspace, actor, plant_id))
+        with opened_zip(file, f"What was written to {path}") as archive:
+            verify(archive)
 
 
 def archive_pieces(workspace: Workspace, actor: str, plant_id: int) -> Iterator[bytes]:
@@ -81,27 +87,36 @@ def _pieces(workspace: Workspace, plant_id: int) -> Iterator[bytes]:
         records = _records(db, plant_id)
         records["models"] = [version for version in records["models"] if _is_whole(workspace, version)]
         manifest = Manifest.model_validate(records)
-        if len(text := json.dumps(manifest.model_dump(), separators=(",", ":"))) > MOST_JSON_BYTES:
+        if not is_within_limits(text := json.dumps(manifest.model_dump(), separators=(",", ":")).encode()):
             raise InputError("This plant has too many events for an archive. Use `plantwatch backup`.")
-        archive.writestr(MANIFEST, text)
+        packer = Packer(archive)
+        packer.add(MANIFEST, [text])
         for version in records["models"]:
-            archive.writestr(
-                MODEL.format(version.id), (workspace.folder("models") / version.file).read_bytes()
-            )
+            packer.add(MODEL.format(version.id), [(workspace.folder("models") / version.file).read_bytes()])
             yield spout.take()
         for recording in manifest.recordings:
             truth: list[tuple[str | None, int]] = []
-            with archive.open(SAMPLES.format(recording.id), "w", force_zip64=True) as member:
-                for block in samples.scan(db, recording.id, [tag.id for tag in manifest.tags]):
-                    member.write(np.column_stack([block.times, block.values]).astype(NUMBER).tobytes())
-                    if block.truth is None:
-                        truth.append((None, len(block)))
-                    else:
-                        truth += [(name, len(list(run))) for name, run in groupby(block.truth)]
-                    yield spout.take()
+            blocks = samples.scan(db, recording.id, [tag.id for tag in manifest.tags])
+            with closing(packer.adding(SAMPLES.format(recording.id), _rows(blocks, truth))) as steps:
+                yield from (spout.take() for _ in steps)
             if any(name is not None for name, _ in truth):
-                archive.writestr(TRUTH.format(recording.id), json.dumps(truth))
+                packer.add(TRUTH.format(recording.id), [json.dumps(truth).encode()])
+        packer.finish()
     yield spout.take()
+
+
+def _rows(blocks: Iterable[Block], truth: list[tuple[str | None, int]]) -> Iterator[bytes]:
+    """Their runs of truth are added to `truth` on the way."""
+    latest = EARLIEST
+    for block in blocks:
+        if block.times[0] <= latest:
+            raise InputError("The plant's stored samples are damaged: their times do not rise.")
+        latest = block.times[-1]
+        if block.truth is None:
+            truth.append((None, len(block)))
+        else:
+            truth += [(name, len(list(run))) for name, run in groupby(block.truth)]
+        yield np.column_stack([block.times, block.values]).astype(NUMBER).tobytes()
 
 
 def _records(db: Session, plant_id: int) -> dict[str, Any]:

@@ -3,13 +3,14 @@
 - `plantwatch-plant.json`, a `Manifest`, whose ids mean something only within it;
 - `samples/<recording id>`, rows of little-endian float64: the time, then a value for each of the tags;
 - `truth/<recording id>`, where the recording has one: JSON pairs of a name and a number of rows;
-- `models/<model id>.npz`, as `Monitor.save` writes them.
+- `models/<model id>.npz`, as `Monitor.save` writes them;
+- `SHA256SUMS`, the checksums of all these, from format 2 on.
 
 Only the fields named here leave a workspace, so no secret can.
 """
 
 from collections.abc import Iterable
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -22,15 +23,15 @@ from pydantic import (
 )
 
 from plantwatch.core.service.configuring.plant_settings import check_zone
-from plantwatch.core.service.configuring.tags import check_names
+from plantwatch.core.service.configuring.tags import LONGEST_NAME, check_names
 from plantwatch.core.service.plants.classes import BUILT_IN
 from plantwatch.core.service.plants.plants import LONGEST_WINDOW
+from plantwatch.core.tables.limits import MAX_COLUMNS
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "plantwatch-plant.json"
 SAMPLES, TRUTH, MODEL = "samples/{}", "truth/{}", "models/{}.npz"
 NUMBER = "<f8"
-MOST_JSON_BYTES = 2**29
 EARLIEST, LATEST = -1e10, 2e11
 """The years 1653 to 8307, which every page can show."""
 
@@ -38,7 +39,10 @@ Time = Annotated[float, Field(ge=EARLIEST, le=LATEST)]
 Figure = Annotated[float, Field(allow_inf_nan=True)]
 Count = Annotated[int, Field(ge=0, lt=2**31)]
 Text = Annotated[str, StringConstraints(max_length=1_000_000, pattern=r"^[^\x00]*$")]
-Truth = TypeAdapter(list[tuple[str | None, Count]])
+Item = TypeVar("Item")
+Many = Annotated[list[Item], Field(fail_fast=True)]
+"""A complaint about each of a million wrong items would take gigabytes."""
+Truth: TypeAdapter[list[tuple[str | None, int]]] = TypeAdapter(Many[tuple[str | None, Count]])
 
 
 class Archived(BaseModel):
@@ -79,7 +83,7 @@ class PlantRecord(Archived):
     stopped_tag_id: int | None
     stopped_below: float | None
     retention_days: Annotated[float, Field(ge=1)] | None
-    loops: list[LoopRecord] | None
+    loops: Many[LoopRecord] | None
     classifier: Literal["network", "cascade"]
     model_id: int | None
 
@@ -90,6 +94,13 @@ class TagRecord(Numbered):
     description: Text
     address: Text | None
     dropped: bool
+
+    @model_validator(mode="after")
+    def _shorten(self) -> Self:
+        """The first release took names of any length from files. The id keeps two such names apart."""
+        if len(self.name) > LONGEST_NAME:
+            self.name = f"{self.name[: LONGEST_NAME - 20]}… {self.id}"[:LONGEST_NAME]
+        return self
 
 
 class RecordingRecord(Numbered):
@@ -122,9 +133,9 @@ class ModelRecord(Numbered):
     trained_at: Time
     reason: Text
     held: Text | None
-    tag_ids: list[int]
+    tag_ids: Many[int]
     class_ids: dict[str, int]
-    trained_on: list[tuple[int, Time, Time]]
+    trained_on: Many[tuple[int, Time, Time]]
 
 
 class EvidenceRecord(Archived):
@@ -146,8 +157,8 @@ class EventRecord(Numbered):
     model_id: int | None
     card_id: int | None
     verdict_id: int | None
-    signature: list[Figure] | None
-    evidence: list[EvidenceRecord] | None
+    signature: Many[Figure] | None
+    evidence: Many[EvidenceRecord] | None
 
 
 class LabelRecord(Numbered):
@@ -165,14 +176,14 @@ class Manifest(Archived):
     format: int
     plant: PlantRecord
     source: SourceRecord | None
-    tags: list[TagRecord]
-    recordings: list[RecordingRecord]
-    classes: list[ClassRecord]
-    verdicts: list[VerdictRecord]
-    cards: list[CardRecord]
-    models: list[ModelRecord]
-    events: list[EventRecord]
-    labels: list[LabelRecord]
+    tags: Annotated[Many[TagRecord], Field(max_length=MAX_COLUMNS)]
+    recordings: Many[RecordingRecord]
+    classes: Many[ClassRecord]
+    verdicts: Many[VerdictRecord]
+    cards: Many[CardRecord]
+    models: Many[ModelRecord]
+    events: Many[EventRecord]
+    labels: Many[LabelRecord]
 
     @model_validator(mode="after")
     def _check(self) -> Self:

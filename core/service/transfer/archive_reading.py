@@ -5,10 +5,9 @@ import shutil
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from lzma import LZMAError
 from pathlib import Path
 from typing import IO
-from zipfile import BadZipFile, ZipFile
+from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
 
 import numpy as np
 from pydantic import ValidationError
@@ -22,7 +21,6 @@ from plantwatch.core.service.transfer.archive_format import (
     LATEST,
     MANIFEST,
     MODEL,
-    MOST_JSON_BYTES,
     NUMBER,
     SAMPLES,
     TRUTH,
@@ -30,19 +28,23 @@ from plantwatch.core.service.transfer.archive_format import (
     ModelRecord,
     Truth,
 )
+from plantwatch.core.service.transfer.checksums import DamageError, verify
 from plantwatch.core.service.transfer.imports import CELLS_PER_WRITE
+from plantwatch.core.service.workspace import DATABASE
 from plantwatch.core.store.samples import CHUNK_ROWS
 
 MOST_BYTES = 2**40
 """Once unpacked."""
-
-
-class DamageError(Exception):
-    """Says what is wrong with a zip. `opened_zip` adds its name."""
+MOST_JSON_BYTES, MOST_JSON_VALUES, MOST_JSON_RECORDS = 2**29, 30_000_000, 3_000_000
+"""Parsed, a value or a record takes many times the room of its text."""
+SMALL_JSON_BYTES, MOST_JSON_RATIO = 2**24, 100
+"""Records pack to about a tenth. A large text that packs far better is made to fill the memory."""
 
 
 @contextmanager
-def opened_zip(file: IO[bytes], name: str, room: Path, most_bytes: int = MOST_BYTES) -> Iterator[ZipFile]:
+def opened_zip(
+    file: IO[bytes], name: str, room: Path | None = None, most_bytes: int = MOST_BYTES
+) -> Iterator[ZipFile]:
     """A zip whose contents fit on the disk of `room`. Damage, whenever it is met, is an InputError."""
     try:
         with ZipFile(file) as archive:
@@ -50,14 +52,20 @@ def opened_zip(file: IO[bytes], name: str, room: Path, most_bytes: int = MOST_BY
             size = sum(member.file_size for member in archive.infolist())
             if size > most_bytes:
                 raise InputError(f"{name} is too large: the limit is {most_bytes / 2**30:,g} GiB, unpacked.")
-            if 1.1 * size > shutil.disk_usage(room).free:
+            if room and 1.1 * size > shutil.disk_usage(room).free:
                 raise InputError(
-                    f"The workspace's disk has too little room for {name}: {size / 1e9:,.1f} GB."
+                    f"The workspace's disk has too little room for {name}: "
+                    f"it needs {1.1 * size / 1e6:,.0f} MB."
                 )
             if any(member.flag_bits & 1 for member in archive.infolist()):
                 raise InputError(f"{name} is locked with a password. Pack it again without one.")
+            # zipfile unpacks the other methods without a bound on the memory.
+            if any(member.compress_type not in (ZIP_STORED, ZIP_DEFLATED) for member in archive.infolist()):
+                raise InputError(
+                    f"{name} is packed in an unusual way. Pack it again as a plain zip (Deflate)."
+                )
             yield archive
-    except (BadZipFile, EOFError, LZMAError, NotImplementedError, UnicodeError, zlib.error) as error:
+    except (BadZipFile, EOFError, NotImplementedError, UnicodeError, zlib.error) as error:
         raise InputError(f"{name} is not a zip file, or it is damaged or incomplete.") from error
     except ValidationError as error:
         first = error.errors()[0]
@@ -67,15 +75,31 @@ def opened_zip(file: IO[bytes], name: str, room: Path, most_bytes: int = MOST_BY
         raise InputError(f"{name} is damaged: {error}.") from error
 
 
-def read_manifest(archive: ZipFile, name: str) -> Manifest:
+def check_is_archive(archive: ZipFile, name: str) -> None:
     if MANIFEST not in archive.namelist():
-        is_backup = "plantwatch.db" in archive.namelist()
+        is_backup = DATABASE in archive.namelist()
         advice = " It is a backup of a whole workspace, for `plantwatch restore`." if is_backup else ""
         raise InputError(f"{name} is not a plant archive.{advice}")
+
+
+def read_manifest(archive: ZipFile, name: str) -> Manifest:
+    """Also verifies the checksums of all that the archive holds."""
+    check_is_archive(archive, name)
     content = _json(archive, MANIFEST)
     if isinstance(content, dict) and isinstance(content.get("format"), int) and content["format"] > FORMAT:
         raise InputError(f"{name} was written by a newer Plantwatch. Upgrade to import it.")
-    return Manifest.model_validate(content)
+    manifest = Manifest.model_validate(content)
+    if manifest.format != 1:
+        verify(archive)
+    return manifest
+
+
+def is_within_limits(text: bytes) -> bool:
+    """Whether a JSON text may be parsed."""
+    records = text.count(b"{") + text.count(b"[")
+    return (
+        len(text) <= MOST_JSON_BYTES and records <= MOST_JSON_RECORDS and text.count(b",") <= MOST_JSON_VALUES
+    )
 
 
 def read_samples(archive: ZipFile, recording_id: int, tags: int) -> Iterator[Block]:
@@ -124,9 +148,16 @@ def _size(archive: ZipFile, member: str) -> int:
 
 
 def _json(archive: ZipFile, member: str) -> object:
-    if _size(archive, member) > MOST_JSON_BYTES:
-        raise InputError(f"The archive's {member} is too large: the limit is {MOST_JSON_BYTES // 2**20} MiB.")
+    size = _size(archive, member)
+    plausible = max(SMALL_JSON_BYTES, MOST_JSON_RATIO * archive.getinfo(member).compress_size)
+    with archive.open(member) as file:
+        if size > min(plausible, MOST_JSON_BYTES) or not is_within_limits(text := file.read(size)):
+            raise InputError(
+                f"The archive's {member} is too large: the limits are {MOST_JSON_BYTES // 2**20} MiB, "
+                f"{MOST_JSON_RATIO} times its packed size, {MOST_JSON_RECORDS:,} records "
+                f"and {MOST_JSON_VALUES:,} values."
+            )
     try:
-        return json.loads(archive.read(member))
+        return json.loads(text)
     except (ValueError, RecursionError):
         raise DamageError(f"{member} is not JSON") from None

@@ -3,11 +3,11 @@
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack
+from math import inf
 from typing import Any
 from uuid import uuid4
 from zipfile import ZipFile
 
-from sqlalchemy import insert
 from sqlalchemy.orm import Session
 
 from plantwatch.core.errors import InputError
@@ -20,12 +20,12 @@ from plantwatch.core.service.plants.plants import unused_name
 from plantwatch.core.service.review.review import retrain_if_possible
 from plantwatch.core.service.transfer.archive_format import SAMPLES, Archived, Manifest, Numbered
 from plantwatch.core.service.transfer.archive_reading import (
-    DamageError,
     opened_zip,
     read_manifest,
     read_samples,
     unpack_model,
 )
+from plantwatch.core.service.transfer.checksums import DamageError
 from plantwatch.core.service.transfer.imports import Draft
 from plantwatch.core.service.transfer.plant_imports import given_file
 from plantwatch.core.simulators.runs import simulator
@@ -45,6 +45,7 @@ class Ids(dict[int | None, Any]):
 def run(task: Task) -> dict[str, int]:
     draft, folder = Draft(task), task.workspace.folder("models")
     with given_file(task) as (file, name), opened_zip(file, name, folder) as archive, ExitStack() as undo:
+        task.progress(0.01, "Checking the archive")
         manifest = read_manifest(archive, name)
         _check_demo(manifest)
         source = _checked_source(manifest)
@@ -103,11 +104,18 @@ def _store_samples(task: Task, draft: Draft, archive: ZipFile, manifest: Manifes
     for recording in manifest.recordings:
         empty = Block.empty(len(tag_ids))
         ids[recording.id] = draft.add_recording(plant.id, recording.name, tag_ids, empty, kind=recording.kind)
+        last = -inf
         for block in read_samples(archive, recording.id, len(tag_ids)):
+            last = block.times[-1]
             task.progress(0.05 + 0.9 * done / total, "Storing the samples")
             draft.extend(ids[recording.id], tag_ids, block)
             done += block.times.nbytes + block.values.nbytes
             time.sleep(PAUSE_S)
+        # The first format has no checksums, but it holds the rows of each of its events.
+        if manifest.format == 1 and any(
+            e.start > last for e in manifest.events if e.recording_id == recording.id
+        ):
+            raise DamageError(f"{SAMPLES.format(recording.id)} ends before its events")
     return ids
 
 
@@ -172,9 +180,9 @@ def _insert(
 ) -> Ids:
     """Add records in their order, each with its `changes`. `references` has the new ids by field."""
     rows = [_remapped(record, **references) | change for record, change in zip(records, changes, strict=True)]
-    adding = insert(table).returning(table.id, sort_by_parameter_order=True)
-    new_ids = db.connection().execute(adding, rows).scalars().all() if rows else []
-    return Ids(zip((record.id for record in records), new_ids, strict=True))
+    db.add_all(added := [table(**row) for row in rows])
+    db.flush()
+    return Ids((record.id, new.id) for record, new in zip(records, added, strict=True))
 
 
 def _remapped(record: Archived, **references: Ids) -> dict[str, Any]:

@@ -111,7 +111,7 @@ def erase(workspace: Workspace, recording_id: int) -> None:
     some = select(Chunk.id).where(Chunk.recording_id == recording_id).limit(CHUNKS_PER_DELETE)
     while True:
         with workspace.store.write() as db:
-            if not db.scalars(delete(Chunk).where(Chunk.id.in_(some)).returning(Chunk.id)).all():
+            if not db.connection().execute(delete(Chunk).where(Chunk.id.in_(some))).rowcount:
                 db.execute(delete(Recording).where(Recording.id == recording_id))
                 return
         _pause()

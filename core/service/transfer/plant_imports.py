@@ -16,8 +16,8 @@ from plantwatch.core.service.jobs.worker import Task
 from plantwatch.core.service.plants.plants import free_name
 from plantwatch.core.service.transfer import file_imports, uploads
 from plantwatch.core.service.transfer.archive_format import MANIFEST
-from plantwatch.core.service.transfer.archive_reading import opened_zip, read_manifest
-from plantwatch.core.service.workspace import Workspace
+from plantwatch.core.service.transfer.archive_reading import check_is_archive, opened_zip
+from plantwatch.core.service.workspace import DATABASE, Workspace
 from plantwatch.core.store.schema import Job
 from plantwatch.core.tables.options import ReadOptions
 from plantwatch.core.tables.public import SETS
@@ -102,8 +102,8 @@ def _dataset_in(upload: uploads.Upload) -> str | None:
     if len(upload.names) > 1:
         raise InputError("Give one zip file at a time.")
     with upload.opened() as (file,), opened_zip(file, upload.title, upload.folder) as archive:
-        if {MANIFEST, "plantwatch.db"} & set(archive.namelist()):
-            read_manifest(archive, upload.title)
+        if {MANIFEST, DATABASE} & set(archive.namelist()):
+            check_is_archive(archive, upload.title)  # the rest is read in a worker, away from the monitoring
             return None
         members = [PurePosixPath(member) for member in archive.namelist()]
     found = [key for key, known in SETS.items() if any(member.match(known.marker) for member in members)]

@@ -1,10 +1,11 @@
 import json
 import random
-from zipfile import ZIP_DEFLATED, ZipFile
+import tracemalloc
+from zipfile import ZIP_BZIP2, ZIP_DEFLATED, ZipFile
 
 import numpy as np
 import pytest
-from sqlalchemy import select
+from sqlalchemy import select, update
 
 from plantwatch import InputError
 from plantwatch.core.samples import Block
@@ -17,13 +18,14 @@ from plantwatch.core.service.plants.plants import all_plants, recordings
 from plantwatch.core.service.recordings.recordings import set_stopped
 from plantwatch.core.service.review import review
 from plantwatch.core.service.site.backup import backup
-from plantwatch.core.service.transfer import archive_reading, plant_imports
+from plantwatch.core.service.transfer import archive_reading, checksums, plant_imports
 from plantwatch.core.service.transfer.archive_export import export_plant
 from plantwatch.core.service.transfer.archive_format import MANIFEST
 from plantwatch.core.service.transfer.foreground import finish, finish_training
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.store import samples
 from plantwatch.core.store.schema import Chunk, Plant, Recording
+from support.files import FIRST, members, repacked
 from support.plants import START, Clock, add_pump, advance, by_hand, events_of, pump_rows, run_jobs
 
 PASSWORD = "hunter2-of-the-plant"
@@ -106,15 +108,14 @@ def imported(workspace, path):
     return finish(workspace, plant_imports.start_archive(workspace, "cy", path))["plant_id"]
 
 
-def members(path):
-    with ZipFile(path) as archive:
-        return {name: archive.read(name) for name in archive.namelist()}
-
-
-def packed(path, contents):
-    with ZipFile(path, "w", ZIP_DEFLATED) as archive:
+def packed(path, contents, method=ZIP_DEFLATED):
+    """With checksums that fit, as a program that writes wrong archives would make them."""
+    with ZipFile(path, "w", method) as archive:
+        packer = checksums.Packer(archive)
         for name, content in contents.items():
-            archive.writestr(name, content)
+            if name != checksums.LIST:
+                packer.add(name, [content.encode() if isinstance(content, str) else content])
+        packer.finish()
     return path
 
 
@@ -158,7 +159,7 @@ def test_a_plant_whose_model_file_was_lost_is_trained_again(workspace, tmp_path)
 @pytest.mark.parametrize(
     ("place", "value", "cause"),
     [
-        (["format"], 2, "newer Plantwatch"),
+        (["format"], 99, "newer Plantwatch"),
         (["plant", "period_s"], 0, "damaged: plant.period_s"),
         (["plant", "zone"], "Mars/Base", "not a time zone"),
         (["plant", "demo"], "../two-tank", "demo plant"),
@@ -201,6 +202,57 @@ def test_damaged_and_foreign_files_are_refused(exported, workspace, tmp_path, mo
     assert_refused(workspace, exported[0], "too large")
     with pytest.raises(InputError, match="too large"), exported[0].open("rb") as file:
         archive_reading.opened_zip(file, "pump.zip", tmp_path, most_bytes=1000).__enter__()
+
+
+def test_rows_that_were_cut_or_changed_in_a_sound_zip_are_noticed(exported, workspace, tmp_path):
+    rows = members(exported[0])["samples/1"]
+    for change, cause in (
+        ({"samples/1": rows[: -500 * 32]}, "samples/1 does not match its checksum"),
+        ({"samples/1": rows[:8] + bytes(8) + rows[16:]}, "samples/1 does not match its checksum"),
+        ({"truth/1": None}, "truth/1 is missing"),
+        ({checksums.LIST: None}, "SHA256SUMS is missing"),
+    ):
+        assert_refused(workspace, repacked(exported[0], tmp_path / "x.zip", change), cause)
+    cut = {"samples/1": members(FIRST / "plant.zip")["samples/1"][: -500 * 32]}
+    assert_refused(
+        workspace, repacked(FIRST / "plant.zip", tmp_path / "x.zip", cut), "ends before its events"
+    )
+
+
+@pytest.mark.parametrize("filler", [b" " * 3, b"{},"])
+def test_a_small_archive_cannot_fill_the_memory(workspace, tmp_path, filler):
+    path = packed(tmp_path / "x.zip", {MANIFEST: b'{"events":[' + filler * 10_000_000 + b"{}]}"})
+    tracemalloc.start()
+    try:
+        with pytest.raises(InputError, match="too large"), ZipFile(path) as archive:
+            archive_reading.read_manifest(archive, "x.zip")
+        assert tracemalloc.get_traced_memory()[1] < 5e6
+    finally:
+        tracemalloc.stop()
+    assert_refused(workspace, packed(path, {MANIFEST: b"[" + b"[]," * 3_000_000 + b"0]"}), "too large")
+    assert_refused(workspace, packed(path, {MANIFEST: b"{}"}, ZIP_BZIP2), "plain zip")
+
+
+def test_an_overlong_name_of_a_tag_is_shortened(exported, workspace, tmp_path):
+    contents = members(exported[0])
+    manifest = json.loads(contents[MANIFEST])
+    for tag in manifest["tags"]:
+        tag["name"] = "x" * 10_000 + tag["name"]
+    plant_id = imported(workspace, packed(tmp_path / "x.zip", contents | {MANIFEST: json.dumps(manifest)}))
+    names = {tag.name for tag in tags.find_tags(workspace, plant_id)}
+    assert len(names) == 3 and max(map(len, names)) <= tags.LONGEST_NAME
+
+
+def test_damaged_samples_are_not_exported(workspace, tmp_path):
+    plant_id, _ = add_pump(workspace, pump_rows(5000))
+    export_plant(workspace, "ann", plant_id, path := tmp_path / "pump.zip")
+    good = path.read_bytes()
+    with workspace.store.write() as db:
+        data = db.get(Chunk, 2).data
+        db.execute(update(Chunk).where(Chunk.id == 2).values(data=data[:8] + bytes(8) + data[16:]))
+    with pytest.raises(InputError, match=r"2,048 stored rows of recording 1, from 2027-01-15 08:34:08 UTC"):
+        export_plant(workspace, "ann", plant_id, path)
+    assert path.read_bytes() == good
 
 
 def test_a_flipped_byte_never_gives_another_plant(exported, workspace, tmp_path):

@@ -47,6 +47,11 @@ def test_an_upload_is_refused_before_anything_is_sent(workspace, files, message)
     assert not list(workspace.folder("uploads").iterdir())
 
 
+def test_a_tag_with_an_endless_name_is_refused(workspace):
+    preview = previewed(workspace, {"a.csv": SMALL.replace(b"flow", b"f" * 10_000)})
+    assert "10,000 characters. The most is 300" in str(preview.result["problem"])
+
+
 def test_names_and_keys_never_become_paths(workspace):
     key = upload(workspace, {"..\\exports/../pump.csv": SMALL})
     found = uploads.find(workspace, key)
