@@ -1,5 +1,6 @@
 """The evidence and the next action, in an operator's words."""
 
+from plantwatch.core.loops.duty import Switching
 from plantwatch.core.loops.findings import Findings
 from plantwatch.core.loops.record import Record
 from plantwatch.core.loops.stiction import Standstill, Stiction
@@ -27,6 +28,10 @@ ADVICE = {
         "Look upstream for a loop or a machine with the same period, and leave this tuning alone. "
         "If the swing stops in manual, it is this loop's tuning after all."
     ),
+    "on/off": (
+        "Nothing to do if the process can bear this swing: on/off control cycles by design. A narrower "
+        "switching band makes it smaller, at the cost of more starts."
+    ),
     "set point": "Assess the master loop that writes this set point: the swing arrives through it.",
     "sluggish": (
         "Step-test the loop and retune it with more gain or a shorter integral time, unless it is meant to "
@@ -34,11 +39,12 @@ ADVICE = {
     ),
     "saturated": (
         "Check that the set point can be reached, that hand valves and bypasses stand as they should, and "
-        "that the valve's size and the output limits suit this load."
+        "that the valve's size and the output limits suit this load. If the unit was off at those times, "
+        "leave out its downtime."
     ),
     "manual": (
         "Ask the operators why the loop is not in automatic. If it is in automatic, the output is held at a "
-        "limit or its tag is not live."
+        "limit or its tag is not live. If the unit was off at those times, leave out its downtime."
     ),
     "too little evidence": (
         "Check that the tags are live, and export a longer, uncompressed stretch with the loop in automatic."
@@ -73,6 +79,13 @@ def describe_oscillation(found: Findings) -> str:
     period = _duration(found.oscillation.period * found.window.step, found.window)
     regularity = found.oscillation.regularity
     return f"The loop oscillates with a period of {period} (regularity {regularity:.1f}; above 1 is regular)."
+
+
+def describe_switching(found: Switching, record: Record) -> str:
+    return (
+        f"The output only switches between fixed positions, about every {_duration(found.period, record)}, "
+        f"and the measurement swings by {found.swing:.2g}."
+    )
 
 
 def describe_cause(cause: str | None) -> str:

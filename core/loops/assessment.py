@@ -8,6 +8,7 @@ import pandas as pd
 
 from plantwatch.core.loops import advice
 from plantwatch.core.loops.controller import find_standing
+from plantwatch.core.loops.duty import find_downtime, find_switching
 from plantwatch.core.loops.findings import Findings, examine, typical
 from plantwatch.core.loops.indices import harris_index
 from plantwatch.core.loops.naming import LoopTags
@@ -75,6 +76,21 @@ class _Case:
             if stiction.strength > 1:
                 return self._sticking(stiction, record)
             return self._unsure("The measurement never changes.")
+
+        off = find_downtime(record)
+        if off.any() and (good & ~off).sum() >= FEWEST_ROWS:
+            self.indices["off"] = float(off[good].mean())
+            self.remarks.append(
+                f"For {off[good].mean():.0%} of the time the output was parked, as when the unit is off or "
+                "starting up. Only the running time is judged."
+            )
+            record, good = self.record, self.good = record.without(off), good & ~off
+        if switching := find_switching(record):
+            self.indices["period_s" if record.timed else "period_rows"] = switching.period
+            evidence = [advice.describe_switching(switching, record)]
+            first = int(np.argmax(good))
+            shown = record.part(first, min(first + _PLOT_ROWS, len(record)))
+            return self._close("oscillating", 0, evidence, shown, cause="tuning", action="on/off")
 
         standing = find_standing(record)
         at_limit = standing.low | standing.high

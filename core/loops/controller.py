@@ -55,12 +55,16 @@ def _long_repeats(values: Floats) -> NDArray[np.intp]:
     return repeats[repeats[:, 1] - repeats[:, 0] >= np.clip(len(values) / 20, 30, 1_000)] + np.array([0, 1])
 
 
+def near_extreme(op: Floats, extreme: float) -> NDArray[np.bool_]:
+    return np.abs(op - extreme) <= _LIMIT_MARGIN * (np.nanmax(op) - np.nanmin(op))
+
+
 def _at_limit(
     record: Record, held: NDArray[np.bool_], extreme: float, end_of_scale: tuple[float, float]
 ) -> NDArray[np.bool_]:
     """The rows at this extreme of the output, if it is a limit: one at which control is lost."""
     levels = np.unique(record.op[np.isfinite(record.op)])
-    near = np.abs(record.op - extreme) <= _LIMIT_MARGIN * np.ptp(levels)
+    near = near_extreme(record.op, extreme)
     # An operator's settings, and a coarsely recorded output, have few levels and dwell on all of them.
     if len(levels) <= 20 and not end_of_scale[0] <= extreme <= end_of_scale[1]:
         return np.zeros_like(near)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -29,6 +29,8 @@ class Record:
     """(rows, 3): measurement, output and set point. An unknown set point is zero."""
     positions: Floats
     """(rows,) where each row lies among the rows of the user's frame."""
+    times: Floats
+    """(rows,) in the units of `step`."""
     has_sp: bool
     step: float
     """From one row to the next: seconds if `timed`, else rows of the user's frame."""
@@ -70,7 +72,11 @@ class Record:
         """Rows `first` to `end` - 1, as means of `block` rows."""
         end -= (end - first) % block
         values = self.values[first:end].reshape(-1, block, 3).mean(axis=1)
-        return Record(values, self.positions[first:end:block], self.has_sp, self.step * block, self.timed)
+        at = slice(first, end, block)
+        return Record(values, self.positions[at], self.times[at], self.has_sp, self.step * block, self.timed)
+
+    def without(self, rows: NDArray[np.bool_]) -> Record:
+        return replace(self, values=np.where(rows[:, None], np.nan, self.values))
 
     def windows(self, usable: NDArray[np.bool_]) -> list[list[Record]]:
         """For each zoom, finest first, a few windows spread over the unbroken stretches of usable rows.
@@ -111,7 +117,7 @@ def read_record(frame: pd.DataFrame, pv: Hashable, op: Hashable, sp: Hashable | 
     signals = [signal[order] for signal in signals]
     known = [np.isfinite(signal) for signal in signals]
     if min(good.sum() for good in known) < 2:
-        return Record(np.empty((0, 3)), np.empty(0), False, 1.0, timed)
+        return Record(np.empty((0, 3)), np.empty(0), np.empty(0), False, 1.0, timed)
 
     step = _step(times[known[0]], signals[0][known[0]])
     grid = _grid(times[known[0]], step)
@@ -125,7 +131,7 @@ def read_record(frame: pd.DataFrame, pv: Hashable, op: Hashable, sp: Hashable | 
         values[:, 2] = np.interp(grid, times, held)
     values[np.isnan(values).any(axis=1)] = np.nan
     nearest = np.interp(grid, times, np.arange(len(times))).round().astype(int)
-    return Record(values, order[nearest].astype(float), has_sp, step, timed)
+    return Record(values, order[nearest].astype(float), grid, has_sp, step, timed)
 
 
 def _timeline(index: pd.Index) -> tuple[NDArray[np.intp], Floats, bool]:
