@@ -23,7 +23,7 @@ from plantwatch.core.service.loops import loops
 from plantwatch.core.service.loops.controller_health import health
 from plantwatch.core.service.plants import plants
 from plantwatch.core.service.plants.classes import STALE, STOPPED
-from plantwatch.core.store.schema import Plant, Tag
+from plantwatch.core.store.schema import Plant
 
 
 def register(site: Site) -> None:
@@ -109,12 +109,13 @@ def register(site: Site) -> None:
 
 def _evidence(site: Site, plant: Plant, place: str) -> Any:
     workspace = site.service.workspace
-    job = loops.latest(workspace, plant.id)
-    if job is None or not place.isdecimal() or int(place) >= len(job.result):
+    ranking = loops.latest(workspace, plant.id)
+    ranked = next((each for each in ranking.loops if str(each.place) == place), None) if ranking else None
+    if ranking is None or ranked is None:
         return notice("That loop is not in the latest assessment.", "problem")
-    loop = loops.Loop(**job.result[int(place)]["loop"])
-    tags = [workspace.store.get(Tag, tag_id) for tag_id in (loop.pv, loop.op)]
-    return view.evidence(plant, loop, tags, *loops.assess(workspace, loop, **job.params))
+    return view.evidence(
+        plant, ranking.recording, ranked, loops.shown_rows(workspace, ranking.recording, ranked)
+    )
 
 
 def _naming(snapshot: Snapshot, label: str) -> tuple[str, str]:

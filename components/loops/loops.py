@@ -7,9 +7,10 @@ import dash_bootstrap_components as dbc
 import numpy as np
 from dash import dcc, html
 
+from plantwatch.components.data.sweep import over, place
 from plantwatch.components.shared.badges import state_badge
 from plantwatch.components.shared.figures import chart, graph
-from plantwatch.components.shared.formats import duration, moment, number, percent
+from plantwatch.components.shared.formats import duration, number, percent, zone_name
 from plantwatch.components.shared.trends import StateSpan, Trend, trends
 from plantwatch.components.shared.widgets import (
     button,
@@ -25,10 +26,10 @@ from plantwatch.components.shared.widgets import (
     stack,
     table,
 )
-from plantwatch.core.loops.assessment import Assessment
 from plantwatch.core.samples import Block, Floats
-from plantwatch.core.service.loops.loops import Loop
-from plantwatch.core.store.schema import Job, Plant, Recording, Tag
+from plantwatch.core.service.loops.loops import Loop, Ranked, Ranking
+from plantwatch.core.service.recordings.recordings import is_dated
+from plantwatch.core.store.schema import Plant, Recording
 
 NAME, PV, OP, SP, ADD, REMOVE = (f"loops-{part}" for part in ("name", "pv", "op", "sp", "add", "remove"))
 RECORDING, SPAN, ASSESS = (f"loops-{part}" for part in ("recording", "span", "assess"))
@@ -43,6 +44,7 @@ INDICES: dict[str, tuple[str, Callable[[float], str]]] = {
     "error_std": ("Standard deviation of the error", number),
     "at_low_limit": ("Time at the lowest output", percent),
     "at_high_limit": ("Time at the highest output", percent),
+    "off": ("Time switched off or starting up", percent),
     "held": ("Time with the output held", percent),
 }
 
@@ -69,37 +71,37 @@ def layout(
     return panel("PID loops", stack(choice, ranking), actions=actions)
 
 
-def ranking(plant: Plant, job: Job | None) -> Any:
-    if job is None:
+def ranking(plant: Plant, found: Ranking | None) -> Any:
+    if found is None:
         return empty_state(
             "Not assessed yet", "An expert chooses a recording and presses Assess.", symbol="search"
         )
     rows = [
         (
-            dcc.Link(entry["loop"]["name"], f"/plants/{plant.id}/loops?loop={place}"),
-            _badge(entry["verdict"]),
-            entry["why"],
+            dcc.Link(each.loop.name, f"/plants/{plant.id}/loops?loop={each.place}"),
+            _badge(each.verdict),
+            each.why,
         )
-        for place, entry in enumerate(job.result)
+        for each in found.loops
     ]
-    period = (
-        f"{moment(job.params['start'], plant.zone, named=False)} to {moment(job.params['end'], plant.zone)}"
-    )
-    return stack(table(["Loop", "Verdict", "Why"], rows), hint(f"Worst first, from {period}."))
+    first, last = (place(time, plant, found.recording) for time in (found.start, found.end))
+    zone = f" ({zone_name(plant.zone)})" if is_dated(found.recording) else ""
+    about = f"Worst first, in {found.recording.name}, from {first} to {last}{zone}."
+    return stack(table(["Loop", "Verdict", "Why"], rows), hint(about))
 
 
-def evidence(plant: Plant, loop: Loop, tags: Sequence[Tag], found: Assessment, block: Block) -> html.Section:
-    """`tags` are the loop's measurement and output."""
-    (pv, op), plot = tags, {name: np.array(points) for name, points in found.plot.items()}
-    times = block.times[plot["row"].astype(int)]
-    set_point = [("set point", times, plot["sp"])] if "sp" in plot else []
-    ends = block.times[plot["stuck"].astype(int)] if "stuck" in plot else None
-    stuck = [] if ends is None else [StateSpan(ends[0], ends[1], "fault", "stuck")]
-    measured = _without_dropouts(plot["pv"])
-    rows = [Trend(pv.name, pv.unit, measured, others=set_point), Trend(op.name, op.unit, plot["op"])]
+def evidence(plant: Plant, recording: Recording, found: Ranked, block: Block) -> html.Section:
+    """`block` has the loop's measurement, output and any set point."""
+    tags = {tag.id: tag for tag in plant.tags}
+    pv, op, times, output = tags[found.loop.pv], tags[found.loop.op], block.times, block.values[:, 1]
+    set_point = [("set point", times, block.values[:, 2])] if found.loop.sp else []
+    stuck = [StateSpan(found.stuck[0], found.stuck[1], "fault", "stuck")] if found.stuck else []
+    measured = _without_dropouts(block.values[:, 0])
+    rows = [Trend(pv.name, pv.unit, measured, others=set_point), Trend(op.name, op.unit, output)]
+    in_time = over(trends(times, rows, plant.zone, shaded=stuck), plant, recording, *found.shown)
     pv_op = chart(
         "line",
-        [{"name": "", "x": plot["op"], "y": measured}],
+        [{"name": "", "x": output, "y": measured}],
         f"Output {op.name}",
         f"Measurement {pv.name}",
     )
@@ -107,15 +109,15 @@ def evidence(plant: Plant, loop: Loop, tags: Sequence[Tag], found: Assessment, b
         (name, show(found.indices[key])) for key, (name, show) in INDICES.items() if key in found.indices
     ]
     words = stack(
-        html.Ul([html.Li(sentence) for sentence in found.evidence], className="pw-prose"),
-        notice(found.advice),
+        html.Ul([html.Li(sentence) for sentence in (found.why, *found.remarks)], className="pw-prose"),
+        notice(found.advice or "Assess again to get the advice."),
     )
     plots = grid(
-        graph(trends(times, rows, plant.zone, shaded=stuck), "The measurement and the output in time", 320),
+        graph(in_time, "The measurement and the output in time", 320),
         graph(pv_op, "The measurement against the output", 320),
     )
     return panel(
-        loop.name,
+        found.loop.name,
         stack(grid(words, facts(figures)), plots if len(times) else None),
         actions=_badge(found.verdict),
     )

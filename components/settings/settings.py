@@ -18,7 +18,7 @@ from plantwatch.components.shared.widgets import (
     row,
     stack,
 )
-from plantwatch.core.service.configuring.plant_settings import zones
+from plantwatch.core.service.configuring.plant_settings import FILE_TIME, zones
 from plantwatch.core.service.site.upkeep import DAY_S, KEPT_AROUND_ROWS
 from plantwatch.core.store.schema import Plant
 
@@ -52,8 +52,8 @@ def search_box(label: str, id: str) -> html.Label:
 
 def zone_select(id: str, zone: str | None, *, optional: bool = False) -> dbc.Select:
     names = zones() if zone in (None, *zones()) else [zone, *zones()]
-    none = [{"label": "File time (no zone)", "value": ""}] if optional else []
-    return dbc.Select(none + [{"label": name, "value": name} for name in names], zone or "", id=id)
+    none = [{"label": "File time (no zone)", "value": FILE_TIME}] if optional else []
+    return dbc.Select(none + [{"label": name, "value": name} for name in names], zone or FILE_TIME, id=id)
 
 
 def pager(id: str, page: int, total: int, size: int, noun: str) -> html.Div:

@@ -110,7 +110,7 @@ def _connection(plant: Plant | None, saved: Mapping[str, Any], kind: str) -> htm
         ),
         _only(
             "mqtt",
-            field("Good quality", entry(GOOD_QUALITY, "good_quality"), "If the publisher means 0 as good."),
+            field("Good quality", entry(GOOD_QUALITY, "good_quality"), "Enter 0 if that means good here."),
         ),
         field("Hold a value for at most (s)", entry(HOLD, "hold_s", type="number", step="any"), _HOLD_HINT),
     )

@@ -145,7 +145,7 @@ def edit(
     """Change a plant's name, time zone or retention."""
     if keep_all and retention_days is not None:
         raise InputError("Give either --retention-days or --keep-all.")
-    if name or zone is not None:
+    if name or zone:
         plant_settings.edit_plant(workspace, COMMAND_LINE, plant.id, name or plant.name, zone)
     if keep_all or retention_days is not None:
         plant_settings.set_retention(workspace, COMMAND_LINE, plant.id, retention_days)

@@ -18,7 +18,7 @@ from plantwatch.core.loops.stiction import Standstill, Stiction, find_dead_respo
 VERDICTS = ("healthy", "too little evidence", "manual", "sluggish", "saturated", "oscillating", "stiction")
 """From best to worst."""
 
-_PLOT_ROWS = 2_000
+PLOT_ROWS = 2_000
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ class _Case:
             self.indices["period_s" if record.timed else "period_rows"] = switching.period
             evidence = [advice.describe_switching(switching, record)]
             first = int(np.argmax(good))
-            shown = record.part(first, min(first + _PLOT_ROWS, len(record)))
+            shown = record.part(first, min(first + PLOT_ROWS, len(record)))
             return self._close("oscillating", 0, evidence, shown, cause="tuning", action="on/off")
 
         standing = find_standing(record)
@@ -207,7 +207,7 @@ class _Case:
 
 def _plot(record: Record) -> dict[str, list[float]]:
     rows = np.flatnonzero(np.isfinite(record.pv))
-    rows = rows[:: max(1, -(-len(rows) // _PLOT_ROWS))]
+    rows = rows[:: max(1, -(-len(rows) // PLOT_ROWS))]
     names = ("pv", "op", "sp") if record.has_sp else ("pv", "op")
     return {"row": record.positions[rows].astype(int).tolist()} | {
         name: record.values[rows, column].tolist() for column, name in enumerate(names)

@@ -31,16 +31,14 @@ class Switching:
 def find_downtime(record: Record) -> NDArray[np.bool_]:
     """The rows in which the output was parked by something other than its controller, and the start-ups."""
     off, op = np.zeros(len(record), bool), record.op
-    low, high = near_extreme(op, np.nanmin(op)), near_extreme(op, np.nanmax(op))
+    low, high = (near_extreme(op, float(extreme(op))) for extreme in (np.nanmin, np.nanmax))
     # A loop that is at its highest output at the same hours each day is short of capacity.
     rests = [(a, b + 1) for a, b in stretches_of(np.diff(op) == 0) if not (high[a] or low[a])]
     stops = _on_schedule(record, [*rests, *stretches_of(low)])
     working = np.isfinite(op) & ~low & ~high & (np.diff(op, prepend=np.nan) != 0)
     if working.sum() >= FEWEST_ROWS:
         for parked, side in ((low, -1), (high, 1)):
-            forced = _forced(record, parked, side, working)
-            closed = record.has_sp and side < 0 and -10 <= np.nanmin(op) <= 0
-            stops += forced if closed or len(forced) > 1 else []
+            stops += _forced(record, parked, side, working)
     for first, end in stops:
         off[first:end] = True
     error = record.error if record.has_sp or not working.any() else np.median(record.pv[working]) - record.pv
@@ -87,7 +85,9 @@ def _forced(
 
     forced = [stay for stay in stays if unasked(*stay)]
     unseen = [stay for stay in stays if np.isnan(travel[stay[0]])]  # as when the record begins at night
-    return sorted({*forced, *unseen}) if len(forced) > 1 else forced
+    # Once may be an operator who opens the valve, or a step of a set point that is not known.
+    fewest = 1 if record.has_sp and side < 0 else 2
+    return sorted({*forced, *unseen}) if len(forced) >= fewest else []
 
 
 def find_switching(record: Record) -> Switching | None:

@@ -5,6 +5,7 @@ import pytest
 from playwright.sync_api import expect
 
 from plantwatch.core.samples import Block, TagInfo
+from plantwatch.core.service.loops import loops
 from plantwatch.core.service.plants import demos
 from plantwatch.core.service.plants.plants import add_plant, add_recording
 from plantwatch.core.simulators import nmpc
@@ -12,6 +13,7 @@ from plantwatch.core.simulators.pid_loop import PidLoop, run_loops
 from plantwatch.core.store import samples
 from support.broker import wait_for
 from support.browser import assert_accessible, running_service
+from support.duties import air_handler, thermostat
 from support.plants import START
 
 
@@ -51,6 +53,24 @@ def test_own_loops_are_described_ranked_and_explained(page):
     page.get_by_role("link", name="<b>flow</b>").click()
     expect(page.get_by_role("figure", name="against the output")).to_contain_text("Measurement <b>flow</b>")
     assert_accessible(page)
+
+
+def test_a_file_without_times_is_counted_in_rows_and_its_nights_are_left_out(page, service, monkeypatch):
+    unit = air_handler(days=3)
+    frame = unit.add_prefix("AHU.").join(thermostat(len(unit)).set_axis(unit.index).add_prefix("Room."))
+    with service.store.change("test", "add plant") as (db, _):
+        plant = add_plant(db, "Office", [TagInfo(name) for name in frame], 60.0, None)
+        recording = add_recording(db, plant.id, "Winter", "file")
+        samples.append(db, recording.id, plant.tag_ids, Block(60.0 * np.arange(len(frame)), frame.to_numpy()))
+    page.goto(f"/plants/{plant.id}/loops")
+    page.get_by_role("button", name="Assess").click()
+    expect(page.locator("#loops-ranking .pw-badge")).to_have_text(["oscillating", "healthy"])
+    expect(page.get_by_text("in Winter, from row 1 to row 4,320")).to_be_visible()
+    monkeypatch.delattr(loops, "assess_loop")  # opening a loop shows what its job found
+    page.get_by_role("link", name="AHU").click()
+    expect(page.get_by_text("Only the running time is judged")).to_be_visible()
+    expect(page.get_by_role("figure", name="in time")).to_contain_text("Row")
+    expect(page.locator("body")).not_to_contain_text("1970")
 
 
 def test_the_decision_path_follows_an_injected_fault(page, service):

@@ -65,6 +65,10 @@ def test_editing_a_plant_with_a_thousand_tags(page, service):
     plant = service.store.get(Plant, plant.id)
     assert (plant.zone, plant.retention_days) == ("Europe/Oslo", 90)
     assert [tag.name for tag in plant.tags[-2:]] == ["T998 <b>inlet</b>", "T998b"]
+    page.get_by_label("Time zone").select_option(label="File time (no zone)")
+    press(page, "Save")
+    expect(page.get_by_text("Its files named no zone")).to_be_visible()
+    expect(page.get_by_label("Time zone")).to_have_value("file")
 
 
 def test_export_remove_and_import_again(page, service, tmp_path):

@@ -12,6 +12,8 @@ from plantwatch.core.tables.options import ReadOptions
 from plantwatch.core.tables.table import quoted
 
 LONGEST_RETENTION_DAYS = 36_500
+FILE_TIME = "file"
+"""In place of a zone: the files' own clock."""
 
 
 @cache
@@ -38,14 +40,14 @@ def find_plant(workspace: Workspace, name_or_id: str) -> Plant:
 
 
 def edit_plant(workspace: Workspace, actor: str, plant_id: int, name: str, zone: str | None) -> None:
-    """The zone says how times are shown, and changes no stored time. None leaves it, and "" is file time."""
+    """The zone says how times are shown, and changes no stored time. None leaves it; "file" removes it."""
     with workspace.store.change(actor, "edit plant", plant_id) as (db, entry):
         plant = fetch(db, Plant, plant_id)
         old_name, plant.name = plant.name, free_name(db, name, plant_id)
-        if zone == "" and (plant.source or plant.demo):
+        if zone == FILE_TIME and (plant.source or plant.demo):
             raise InputError("A running plant needs a time zone.")
-        if zone is not None:
-            plant.zone = check_zone(zone) if zone else None
+        if zone:
+            plant.zone = None if zone == FILE_TIME else check_zone(zone)
         entry.detail = f"{old_name} is now {plant.name}, shown in {plant.zone or 'file time'}"
 
 

@@ -11,13 +11,5 @@ def run(task: Task) -> list[dict[str, Any]]:
     described, ranking = loops.described(task.workspace.store.get(Plant, task.plant_id)), []
     for done, loop in enumerate(described):
         task.progress(done / len(described), loop.name)
-        found, _ = loops.assess(task.workspace, loop, **task.params)
-        ranking.append(
-            {
-                "loop": vars(loop),
-                "verdict": found.verdict,
-                "severity": found.severity,
-                "why": found.evidence[0],
-            }
-        )
+        ranking.append(loops.assess(task.workspace, loop, **task.params))
     return sorted(ranking, key=lambda entry: -entry["severity"])

@@ -1,12 +1,13 @@
 """The control loops that a user has described in a plant, and their assessments."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from sqlalchemy import select
 
 from plantwatch.core.errors import InputError
-from plantwatch.core.loops.assessment import Assessment, assess_loop
+from plantwatch.core.loops.assessment import PLOT_ROWS, assess_loop
 from plantwatch.core.loops.naming import find_loops
 from plantwatch.core.samples import Block
 from plantwatch.core.service.jobs import jobs
@@ -78,22 +79,83 @@ def start(workspace: Workspace, actor: str, plant_id: int, recording_id: int, la
     )
 
 
-def latest(workspace: Workspace, plant_id: int) -> Job | None:
-    """The last assessment that was finished. Its result lists the loops, worst first."""
+@dataclass(frozen=True)
+class Ranked:
+    """A loop's assessment, as its job stored it."""
+
+    place: int
+    """In the job's result."""
+    loop: Loop
+    verdict: str
+    why: str
+    shown: list[float]
+    """The first and last time of the stretch that shows the verdict."""
+    remarks: list[str] = field(default_factory=list)
+    advice: str = ""
+    indices: dict[str, float] = field(default_factory=dict)
+    stuck: list[float] | None = None
+
+
+@dataclass(frozen=True)
+class Ranking:
+    recording: Recording
+    start: float
+    end: float
+    loops: list[Ranked]
+    """Worst first."""
+
+
+def assess(workspace: Workspace, loop: Loop, recording_id: int, start: float, end: float) -> dict[str, Any]:
+    """An entry of a job's result."""
+    block, roles = (
+        _running(workspace, loop, recording_id, start, end),
+        ["pv", "op", "sp"][: len(loop.tag_ids)],
+    )
+    found = assess_loop(as_frame(block, roles), *roles)
+    rows, stuck = found.plot["row"], found.plot.get("stuck")
+    return {
+        "loop": vars(loop),
+        "verdict": found.verdict,
+        "severity": found.severity,
+        "why": found.evidence[0],
+        "remarks": found.evidence[1:],
+        "advice": found.advice,
+        "indices": found.indices,
+        "shown": block.times[[int(rows[0]), int(rows[-1])]].tolist() if rows else [start, end],
+        "stuck": stuck and block.times[np.array(stuck, int)].tolist(),
+    }
+
+
+def latest(workspace: Workspace, plant_id: int) -> Ranking | None:
+    """The last assessment that was finished, as far as its recording and its loops still exist."""
     done = select(Job).where(Job.plant_id == plant_id, Job.kind == "loops", Job.state == "done")
     with workspace.store.read() as db:
-        return db.scalar(done.where(Job.result.is_not(None)).order_by(Job.id.desc()).limit(1))
+        job = db.scalar(done.where(Job.result.is_not(None)).order_by(Job.id.desc()).limit(1))
+        recording = db.get(Recording, job.params["recording_id"]) if job else None
+        present = described(fetch(db, Plant, plant_id))
+    if job is None or recording is None or not recording.ready:
+        return None
+    span, ranked = [job.params["start"], job.params["end"]], []
+    for place, entry in enumerate(job.result):
+        if (loop := Loop(**entry["loop"])) in present:
+            stored = {name: value for name, value in entry.items() if name not in ("loop", "severity")}
+            stored.setdefault("shown", span)  # release 0.1.0 kept no evidence
+            ranked.append(Ranked(place, loop, **stored))
+    return Ranking(recording, span[0], span[1], ranked) if ranked else None
 
 
-def assess(
-    workspace: Workspace, loop: Loop, recording_id: int, start: float, end: float
-) -> tuple[Assessment, Block]:
-    """Downtime is left out. With the rows that its plot's positions refer to."""
+def shown_rows(workspace: Workspace, recording: Recording, ranked: Ranked) -> Block:
+    """The loop's signals over the stretch that shows its verdict, thinned for a plot."""
+    block = _running(workspace, ranked.loop, recording.id, *ranked.shown)
+    return block[:: len(block) // PLOT_ROWS + 1]
+
+
+def _running(workspace: Workspace, loop: Loop, recording_id: int, start: float, end: float) -> Block:
+    """The loop's signals, missing in the plant's downtime."""
     with workspace.store.read() as db:
         plant = fetch(db, Plant, fetch(db, Recording, recording_id).plant_id)
         block = samples.read(db, recording_id, loop.tag_ids, start, end)
         if plant.stopped_below is not None and plant.stopped_tag_id in plant.tag_ids:
             shown = samples.read(db, recording_id, [plant.stopped_tag_id], start, end).values[: len(block), 0]
             block.values[shown < plant.stopped_below] = np.nan
-    roles = ["pv", "op", "sp"][: len(loop.tag_ids)]
-    return assess_loop(as_frame(block, roles), *roles), block
+    return block

@@ -215,6 +215,6 @@ def test_a_file_with_a_zone_joins_a_plant_without_one_on_the_plants_own_clock(wo
 
 def test_file_time_can_be_chosen_again(workspace):
     plant_id, _ = imported(workspace, {"first.csv": SMALL})
-    for zone, kept in (("Europe/Berlin", "Europe/Berlin"), (None, "Europe/Berlin"), ("", None)):
+    for zone, kept in (("Europe/Berlin", "Europe/Berlin"), (None, "Europe/Berlin"), ("file", None)):
         edit_plant(workspace, "ann", plant_id, "Rig", zone)
         assert workspace.store.get(Plant, plant_id).zone == kept
