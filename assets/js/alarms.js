@@ -2,6 +2,7 @@
 (() => {
   const KEY = "plantwatch-alarm-sound";
   const REPEAT_MS = 10000;
+  const READING_MS = 1000;
   const PITCHES_HZ = { live: [880, 660, 880], rehearsed: [440] };
   let audio;
   let sounded = { newest: 0, at: -Infinity };
@@ -55,5 +56,14 @@
     if (target.closest(".alarms-sound")) toggleSound();
     else audio?.resume();
   });
+  // An acknowledged alarm's button gives its place to the next one's, which a double click must not reach.
+  let answeredAt = -Infinity;
+  addEventListener("click", (event) => {
+    const place = event.target.closest("[data-answers]")?.dataset.answers;
+    if (!place) return;
+    const hasty = event.detail > 1 || (place === "banner" && event.timeStamp - answeredAt < READING_MS);
+    if (hasty) event.stopPropagation();
+    else answeredAt = event.timeStamp;
+  }, true);
   setInterval(follow, 500);
 })();

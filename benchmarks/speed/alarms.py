@@ -10,7 +10,7 @@ import numpy as np
 from benchmarks.speed.measuring import Figure, Setup, cpu_s, in_turns
 from plantwatch.app import create_app
 from plantwatch.core.samples import Block, TagInfo
-from plantwatch.core.service.alarms.conditions import DELAY_S
+from plantwatch.core.service.alarms.losses import DELAY_S
 from plantwatch.core.service.live.stream import Stream
 from plantwatch.core.service.plants.classes import catalogue
 from plantwatch.core.service.plants.plants import add_plant, add_recording

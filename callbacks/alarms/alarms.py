@@ -2,7 +2,6 @@
 
 import json
 from functools import lru_cache
-from math import inf
 from typing import Any
 
 from dash import ALL, Input, Output, State
@@ -15,7 +14,7 @@ from plantwatch.components.alarms import alarm_load as figures
 from plantwatch.components.alarms import alarms as page
 from plantwatch.components.shared.badges import MODES
 from plantwatch.components.shared.widgets import link_button, notice, page_header, panel
-from plantwatch.core.service.alarms import alarm_load
+from plantwatch.core.service.alarms import alarm_load, journal
 from plantwatch.core.service.alarms.alarms import Board
 from plantwatch.core.service.site.upkeep import DAY_S
 
@@ -28,7 +27,7 @@ def register(site: Site) -> None:
 
     def stale(board: Board) -> frozenset[int]:
         now = workspace.clock()
-        return frozenset(a.id for a in (*board.live, *board.rehearsed) if alarm_load.is_stale(a, now))
+        return frozenset(a.alarm_id for a in (*board.live, *board.rehearsed) if alarm_load.is_stale(a, now))
 
     @site.everywhere("banner", role="viewer")
     def banner_frame() -> Any:
@@ -70,28 +69,28 @@ def register(site: Site) -> None:
         now, mode = workspace.clock(), alarm_load.main_mode(list(service.monitoring.plants.values()))
         with workspace.store.read() as db:
             day, week = (alarm_load.load(db, mode, now - days * DAY_S, now) for days in (1, 7))
-        old = stale(board) & {alarm.id for alarm in board.standing if alarm.mode == mode}
-        return _for_all_browsers(figures.load_panels(day, week, len(old), mode, may_act=may_act))
+        old = stale(board) & {alarm.alarm_id for alarm in board.standing if alarm.mode == mode}
+        silenced = {alarm.cause for alarm in board.silenced}
+        return _for_all_browsers(figures.load_panels(day, week, len(old), mode, silenced, may_act=may_act))
 
     @site.page("/alarms/journal", "Alarm journal", role="viewer")
     def journal_page() -> Any:
-        text = f"The latest {figures.SHOWN_ANNUNCIATIONS} of each list. A report has those of any period."
+        text = f"The latest {figures.SHOWN_CHANGES} changes of each list. A report covers any period."
         panels = []
         with workspace.store.read() as db:
             for title, modes in (
                 ("Live", ["live"]),
                 ("Simulations and replays", list(MODES.keys() - {"live"})),
             ):
-                entries = alarm_load.journal(db, modes, -inf, inf, figures.SHOWN_ANNUNCIATIONS)
-                panels.append(panel(title, figures.journal(entries, zone()), flush=True, name="alarms-list"))
+                changes = journal.latest(db, modes, figures.SHOWN_CHANGES)
+                listing = figures.journal(changes, journal.stored_events(db, changes), zone())
+                panels.append(panel(title, listing, flush=True, name="alarms-journal"))
         return [page_header("Alarm journal", text, link_button("Back to the alarms", "/alarms")), *panels]
 
-    @site.callback(
-        Input({"type": page.ACKNOWLEDGE, "annunciation": ALL, "place": ALL}, "n_clicks"), role="operator"
-    )
+    @site.callback(Input({"type": page.ACKNOWLEDGE, "call": ALL, "place": ALL}, "n_clicks"), role="operator")
     def acknowledge(_clicks: list[int]) -> None:
         button = clicked()
-        service.alarms.acknowledge(actor(), button["annunciation"])
+        service.alarms.acknowledge(actor(), button["call"])
         show_change()
 
     @site.callback(

@@ -1,4 +1,4 @@
-"""The alarm rate, the most frequent alarms, and the journal of past ones."""
+"""The alarm rate, the most frequent alarms, and the journal."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -12,12 +12,15 @@ from plantwatch.components.shared.event import event_link
 from plantwatch.components.shared.formats import count, duration, moment
 from plantwatch.components.shared.widgets import attributes, empty_state, grid, hint, panel, row, stat, table
 from plantwatch.core.service.alarms.alarm_load import FLOOD, GUIDE, WINDOW_S, Load
-from plantwatch.core.store.alarms import Alarm, Annunciation
+from plantwatch.core.service.alarms.journal import Call, Silence
+from plantwatch.core.store.alarms import Alarm, AlarmChange, Cause
 
-SHOWN_ANNUNCIATIONS = 100
+SHOWN_CHANGES = 200
 
 
-def load_panels(day: Load, week: Load, stale: int, mode: str, *, may_act: bool) -> html.Div:
+def load_panels(
+    day: Load, week: Load, stale: int, mode: str, silenced: set[Cause], *, may_act: bool
+) -> html.Div:
     figures = grid(
         stat("Last 10 minutes", day.latest, "A flood" if day.latest > FLOOD else f"Over {FLOOD} is a flood"),
         stat(
@@ -31,10 +34,10 @@ def load_panels(day: Load, week: Load, stale: int, mode: str, *, may_act: bool) 
     )
     rows = [
         [
-            [alarm_badge(tally.alarm), hint(tally.plant)],
+            [alarm_badge(tally.alarm), hint(tally.alarm.plant)],
             tally.announced,
             tally.repeats,
-            row(silence_buttons(tally.alarm, tally.plant) if may_act and not tally.alarm.silenced else None),
+            row(silence_buttons(tally.alarm) if may_act and tally.alarm.cause not in silenced else None),
         ]
         for tally in week.frequent
     ]
@@ -52,36 +55,55 @@ def load_panels(day: Load, week: Load, stale: int, mode: str, *, may_act: bool) 
     )
 
 
-def journal(entries: Sequence[tuple[Annunciation, Alarm, str]], zone: str) -> Any:
-    def line(raised: Annunciation, alarm: Alarm, plant: str) -> list[Any]:
+def journal(changes: Sequence[Alarm], event_ids: set[int], zone: str) -> Any:
+    """`event_ids` are those that still exist."""
+
+    def line(alarm: Alarm) -> list[Any]:
         return [
-            moment(raised.raised_at, zone, named=False),
+            moment(alarm.at, zone, named=False),
             priority_mark(alarm.priority),
             alarm_badge(alarm),
-            plant,
-            mode_badge(alarm.mode),
-            lasted(raised),
-            acknowledged(raised),
-            raised.event_id and event_link(raised.event_id),
+            row(alarm.plant, None if alarm.mode == "live" else mode_badge(alarm.mode)),
+            html.Strong("Raised")
+            if alarm.change == AlarmChange.RAISED
+            else what_happened(alarm).capitalize(),
+            alarm.actor,
+            alarm.reason,
+            event_link(alarm.event_id) if alarm.event_id and alarm.event_id in event_ids else None,
         ]
 
-    if not entries:
+    if not changes:
         return empty_state("No alarm has been raised yet", symbol="bell")
-    columns = [f"Raised ({zone})", "Priority", "Alarm", "Plant", "Data", "Lasted", "Acknowledged", "Event"]
-    return table(columns, (line(*entry) for entry in entries))
+    columns = [f"Time ({zone})", "Priority", "Alarm", "Plant", "Change", "By", "Why", "Event"]
+    return table(columns, map(line, changes))
 
 
-def lasted(raised: Annunciation) -> str:
-    length = (
-        "still active" if raised.cleared_at is None else duration(abs(raised.cleared_at - raised.raised_at))
-    )
-    return length + (f", came back {count(raised.repeats, 'time')}" if raised.repeats else "")
+def what_happened(alarm: Alarm) -> str:
+    if alarm.change == AlarmChange.SHELVED and alarm.shelved_until:
+        return f"shelved for {duration(alarm.shelved_until - alarm.at)}"
+    return "back in service" if alarm.change == AlarmChange.RESTORED else alarm.change
 
 
-def acknowledged(raised: Annunciation) -> str:
-    if raised.acknowledged_at is None:
-        return "not yet"
-    return f"{raised.acknowledged_by}, after {duration(abs(raised.acknowledged_at - raised.raised_at))}"
+def lasted(call: Call) -> str:
+    length = duration(call.active_s)
+    if call.last.active and call.last.change != AlarmChange.RESTORED:
+        length += ", still active"
+    return length + (f", came back {count(call.last.repeats, 'time')}" if call.last.repeats else "")
+
+
+def answer(call: Call) -> str:
+    if call.answer is None:
+        return "none"
+    after = duration(abs(call.answer.at - call.raised.at))
+    return f"{what_happened(call.answer)} by {call.answer.actor}, after {after}"
+
+
+def ending(silence: Silence, zone: str) -> str:
+    began, ended = silence.began, silence.ended
+    if ended is None:
+        return "not within this period"
+    after = duration(abs(ended.at - began.at))
+    return f"{moment(ended.at, zone, named=False)}, after {after}: {what_happened(ended)} by {ended.actor}"
 
 
 def _bars(day: Load) -> html.Div:

@@ -23,10 +23,10 @@ from plantwatch.components.shared.widgets import (
     slot,
     table,
 )
-from plantwatch.core.service.alarms.alarms import UNACKNOWLEDGED, Board
+from plantwatch.core.service.alarms.alarms import Board
 from plantwatch.core.service.alarms.conditions import LOST_DATA
 from plantwatch.core.states import BAD_DATA
-from plantwatch.core.store.alarms import Alarm
+from plantwatch.core.store.alarms import Alarm, AlarmState
 
 ACKNOWLEDGE, ACKNOWLEDGE_ALL, RESTORE = "alarms-acknowledge", "alarms-acknowledge-all", "alarms-restore"
 CHOSEN, SHELVE, SHELF_TIME, SHELF_REASON = (f"alarms-{x}" for x in ("chosen", "shelve", "time", "note"))
@@ -77,7 +77,7 @@ def banner(board: Board, notices: Sequence[str], *, may_act: bool) -> html.Div:
     waiting = _waiting(alarms)
     said: list[Any] = [icon("bell"), html.Span("No alarms" if first is None else "No live alarms")]
     if first:
-        words = [priority_mark(first.priority), alarm_badge(first), html.Strong(first.plant.name)]
+        words = [priority_mark(first.priority), alarm_badge(first), html.Strong(first.plant)]
         named = [
             mode_badge(first.mode),
             *words,
@@ -112,21 +112,21 @@ def banner(board: Board, notices: Sequence[str], *, may_act: bool) -> html.Div:
 
 def lists(board: Board, zone: str, stale: frozenset[int], *, may_act: bool) -> list[html.Section]:
     def standing(alarm: Alarm) -> list[Any]:
-        latest, response = alarm.latest, alarm.response or "No response has been written for this class."
+        response = alarm.response or "No response has been written for this class."
         notes = [
-            f"Raised {moment(latest.raised_at, zone)}",
-            latest.acknowledged_by and f"Acknowledged by {latest.acknowledged_by}",
-            latest.repeats and f"Came back {count(latest.repeats, 'time')}",
+            f"Raised {moment(alarm.raised_at, zone)}",
+            alarm.answered_by and f"Acknowledged by {alarm.answered_by}",
+            alarm.repeats and f"Came back {count(alarm.repeats, 'time')}",
         ]
         actions = [
-            alarm.state in UNACKNOWLEDGED and _acknowledge(alarm, "list"),
-            *silence_buttons(alarm, alarm.plant.name),
+            alarm.waiting and _acknowledge(alarm, "list"),
+            *silence_buttons(alarm),
         ]
         return [
             *_identity(alarm),
             [
                 _state(alarm),
-                *([pill("stale", True)] if alarm.id in stale else []),
+                *([pill("stale", True)] if alarm.alarm_id in stale else []),
                 *(hint(n) for n in notes if n),
             ],
             [html.Div(response, title=response, className="alarms-response"), hint(alarm.detail)],
@@ -135,22 +135,24 @@ def lists(board: Board, zone: str, stale: frozenset[int], *, may_act: bool) -> l
 
     def silenced(alarm: Alarm) -> list[Any]:
         until = alarm.shelved_until and f"until {moment(alarm.shelved_until, zone)}, "
-        label = "Return to service" if alarm.out_of_service else "Unshelve"
+        label = "Return to service" if alarm.state == AlarmState.OUT_OF_SERVICE else "Unshelve"
         return [
             *_identity(alarm),
-            [_state(alarm), hint(f"{until or ''}by {alarm.silenced_by}")],
+            [_state(alarm), hint(f"{until or ''}by {alarm.answered_by}")],
             [
-                html.Div(alarm.reason),
+                html.Div(alarm.silenced_for),
                 hint("Its cause is still there." if alarm.active else "Its cause has gone."),
             ],
-            row(may_act and button(label, {"type": RESTORE, "alarm": alarm.id})),
+            row(may_act and button(label, {"type": RESTORE, "alarm": alarm.alarm_id})),
         ]
 
     def listed(title: str, alarms: list[Alarm], mode: str) -> html.Section:
         waiting, everything = _waiting(alarms), None
         if waiting and may_act:
             key = {"type": ACKNOWLEDGE_ALL, "mode": mode, "newest": _newest(waiting)}
-            everything = button(f"Acknowledge all ({len(waiting)})", key, symbol="check-lg")
+            everything = button(
+                f"Acknowledge all ({len(waiting)})", key, symbol="check-lg", **attributes(data_answers="all")
+            )
         content = (
             _most_pressing(alarms, standing) if alarms else [empty_state("No live alarms", symbol="bell")]
         )
@@ -167,9 +169,9 @@ def lists(board: Board, zone: str, stale: frozenset[int], *, may_act: bool) -> l
     return panels
 
 
-def silence_buttons(alarm: Alarm, plant: str) -> list[html.Button]:
+def silence_buttons(alarm: Alarm) -> list[html.Button]:
     """They open the dialogs of `forms`, which stand outside the lists so that an update leaves them open."""
-    chosen = {"data_alarm": alarm.id, "data_name": f"{plant}: {alarm.name}"}
+    chosen = {"data_alarm": alarm.alarm_id, "data_name": alarm.title}
     return [
         button(label, look="quiet", **attributes(data_opens=form, **chosen))
         for label, form in (("Shelve", SHELVE), ("Out of service", TAKE_OUT))
@@ -214,7 +216,7 @@ def _identity(alarm: Alarm) -> list[Any]:
     monitor = f"/plants/{alarm.plant_id}" + ("?feed=replay" if alarm.mode == "replay" else "")
     links = row(
         None if alarm.mode == "live" else mode_badge(alarm.mode),
-        dcc.Link(alarm.plant.name, monitor),
+        dcc.Link(alarm.plant, monitor),
         event_link(alarm.event_id) if alarm.event_id else None,
     )
     return [priority_mark(alarm.priority), [alarm_badge(alarm), hint(links)]]
@@ -226,12 +228,16 @@ def _state(alarm: Alarm) -> html.Span:
 
 
 def _acknowledge(alarm: Alarm, place: str) -> html.Button:
-    return button("Acknowledge", {"type": ACKNOWLEDGE, "annunciation": alarm.latest.id, "place": place})
+    return button(
+        "Acknowledge",
+        {"type": ACKNOWLEDGE, "call": alarm.call, "place": place},
+        **attributes(data_answers=place),
+    )
 
 
 def _waiting(alarms: Sequence[Alarm]) -> list[Alarm]:
-    return [alarm for alarm in alarms if alarm.state in UNACKNOWLEDGED]
+    return [alarm for alarm in alarms if alarm.waiting]
 
 
 def _newest(alarms: Sequence[Alarm]) -> int:
-    return max(alarm.latest.id for alarm in alarms)
+    return max(alarm.call for alarm in alarms)

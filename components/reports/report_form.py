@@ -31,7 +31,7 @@ def layout(plants: Sequence[Plant], zones: Sequence[str], chosen: Mapping[str, s
     def control(name: str) -> dict[str, Any]:
         return {"id": FIELDS[name], "value": chosen[name]}
 
-    names: list[Any] = [{"value": str(p.id), "label": p.name} for p in plants if p.source or p.demo]
+    names: list[Any] = [{"value": str(p.id), "label": p.name} for p in plants]
     form = row(
         field(
             "Plant",

@@ -1,70 +1,130 @@
-"""The tables of alarms and of the notifications that they send. Times are on the wall clock."""
+"""The alarm journal, and the notifications that alarms send. Times are on the wall clock."""
 
 from __future__ import annotations
 
-from sqlalchemy import ForeignKey
-from sqlalchemy.orm import Mapped, mapped_column, relationship
+from dataclasses import dataclass, fields
+from enum import StrEnum
+from typing import NamedTuple
 
-from plantwatch.core.store.schema import Base, Id, Json, OfPlant, Plant
+from sqlalchemy import BigInteger, Boolean, Column, Double, ForeignKey, Index, Integer, String, Table
+from sqlalchemy.orm import Mapped, mapped_column
+
+from plantwatch.core.store.schema import Base, Id, Json
 
 
-class Alarm(Base):
-    """One thing that can be wrong with one plant. It is kept when it returns to normal."""
+class AlarmState(StrEnum):
+    """The six of ISA-18.2."""
 
-    __tablename__ = "alarms"
-    id: Mapped[Id]
-    plant_id: Mapped[OfPlant]
-    mode: Mapped[str]
+    NORMAL = "normal"
+    UNACKNOWLEDGED = "unacknowledged"
+    ACKNOWLEDGED = "acknowledged"
+    RETURNED = "returned"
+    SHELVED = "shelved"
+    OUT_OF_SERVICE = "out of service"
+
+
+class AlarmChange(StrEnum):
+    RAISED = "raised"
+    """It calls for the operator, and is notified."""
+    CAME_BACK = "came back"
+    """Active again with no new call: the last is recent and unanswered, or the alarm is silenced."""
+    CLEARED = "cleared"
+    ACKNOWLEDGED = "acknowledged"
+    SHELVED = "shelved"
+    TAKEN_OUT = "taken out of service"
+    RESTORED = "restored"
+    """The end of a shelving, or of a time out of service."""
+    WITHDRAWN = "withdrawn"
+    """It needs no answer any more."""
+    CHANGED = "changed"
+    """Its name, kind, priority or event."""
+
+
+class Cause(NamedTuple):
+    """One thing that can be wrong with one plant."""
+
+    plant_id: int
+    mode: str
     """"live", "simulation" or "replay". Each has its own alarms, so a rehearsal cannot hide a real one."""
-    cause: Mapped[str]
-    """Tells it from the plant's other alarms, whatever it is called: "class 7", "no data", "tag 12"."""
-    kind: Mapped[str]
-    """"attack", "fault", "unknown" or "lost data"."""
-    name: Mapped[str]
-    priority: Mapped[str]
-    response: Mapped[str]
-    detail: Mapped[str]
-    event_id: Mapped[int | None]
-    active: Mapped[bool] = mapped_column(default=False)
-    latest_id: Mapped[int | None]
-    shelved_until: Mapped[float | None]
-    out_of_service: Mapped[bool] = mapped_column(default=False)
-    silenced_by: Mapped[str] = mapped_column(default="")
-    reason: Mapped[str] = mapped_column(default="")
-    """Why it is shelved or out of service."""
+    what: str
+    """Whatever it is called: "class 7", "unknown", "no data", "tag 12"."""
 
-    plant: Mapped[Plant] = relationship(lazy="raise", viewonly=True)
-    latest: Mapped[Annunciation] = relationship(
-        primaryjoin="foreign(Alarm.latest_id) == Annunciation.id", lazy="joined", post_update=True
-    )
+
+@dataclass(frozen=True, kw_only=True)
+class Alarm:
+    """An alarm as one change left it. Each is a row of the journal, and an alarm's last row is its state."""
+
+    number: int
+    """Of this change. Numbers rise, and are given out before anything is stored."""
+    at: float
+    change: str
+    actor: str
+    reason: str = ""
+
+    alarm_id: int
+    """The number of its first change."""
+    plant_id: int
+    plant: str
+    mode: str
+    what: str
+    occurrence: str = ""
+    """The identity of the event behind it."""
+    event_id: int | None = None
+    kind: str
+    """"attack", "fault", "unknown" or "lost data"."""
+    name: str
+    priority: str
+    response: str = ""
+    detail: str = ""
+
+    state: str
+    active: bool
+    """Whether its cause is there."""
+    call: int
+    """The number of the change that last raised it. An acknowledgement answers one call."""
+    raised_at: float
+    cleared_at: float | None = None
+    repeats: int = 0
+    """How often it has come back since that call."""
+    answered_by: str = ""
+    """Who acknowledged or silenced it."""
+    silenced_for: str = ""
+    shelved_until: float | None = None
+
+    @property
+    def cause(self) -> Cause:
+        return Cause(self.plant_id, self.mode, self.what)
+
+    @property
+    def waiting(self) -> bool:
+        """For an acknowledgement."""
+        return self.state in (AlarmState.UNACKNOWLEDGED, AlarmState.RETURNED)
 
     @property
     def silenced(self) -> bool:
-        return self.out_of_service or self.shelved_until is not None
+        return self.state in (AlarmState.SHELVED, AlarmState.OUT_OF_SERVICE)
 
     @property
-    def state(self) -> str:
-        """One of the six of ISA-18.2."""
-        if self.silenced:
-            return "out of service" if self.out_of_service else "shelved"
-        if self.latest.acknowledged_at is None:
-            return "unacknowledged" if self.active else "returned"
-        return "acknowledged" if self.active else "normal"
+    def title(self) -> str:
+        return f"{self.plant}: {self.name}" + ("" if self.mode == "live" else f" ({self.mode})")
 
 
-class Annunciation(Base):
-    """One time that an alarm asked for the operator."""
+_TYPES = {"int": BigInteger, "float": Double, "str": String, "bool": Boolean}
 
-    __tablename__ = "annunciations"
-    id: Mapped[Id]
-    alarm_id: Mapped[int] = mapped_column(ForeignKey("alarms.id", ondelete="CASCADE"), index=True)
-    event_id: Mapped[int | None]
-    raised_at: Mapped[float] = mapped_column(index=True)
-    cleared_at: Mapped[float | None]
-    repeats: Mapped[int] = mapped_column(default=0)
-    """How often it came back too soon to be announced again."""
-    acknowledged_at: Mapped[float | None]
-    acknowledged_by: Mapped[str | None]
+JOURNAL = Table(
+    "alarm_journal",
+    Base.metadata,
+    Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+    *(
+        Column(field.name, _TYPES[str(field.type).split()[0]], nullable=str(field.type).endswith("None"))
+        for field in fields(Alarm)
+    ),
+    Index(None, "at"),
+    Index(None, "plant_id", "number", unique=True),
+    Index(None, "plant_id", "alarm_id"),
+    sqlite_autoincrement=True,
+)
+"""Rows are only ever added. They point at no other table, and so outlive plants, classes and events."""
 
 
 class Route(Base):

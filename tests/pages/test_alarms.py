@@ -71,7 +71,25 @@ def test_an_operator_hears_acknowledges_shelves_and_restores_an_alarm(page, serv
     page.get_by_role("button", name="Acknowledge all (2)").click()
     expect(banner).to_contain_text("2 live, 0 unacknowledged")
     page.get_by_role("link", name="Journal").click()
-    expect(page.get_by_role("row").filter(has_text="Leak <b>")).to_have_count(2)
+    expect(page.get_by_role("row").filter(has_text="Leak <b>")).to_have_count(6)
+    expect(page.get_by_role("row").filter(has_text="Fitter on the way")).to_contain_text("Shelved for 1 h")
+
+
+@pytest.mark.parametrize("place", ["banner", "list"])
+def test_a_double_click_does_not_acknowledge_the_next_alarm(page, service, place):
+    for second in (1, 3):
+        sight(service, 1, None, START + second, START + second)
+    run(service, 1)
+    page.goto("/alarms")
+    page.locator(f"[data-answers={place}]").first.hover()
+    for clicks in (1, 2):
+        page.mouse.down(click_count=clicks)
+        page.mouse.up(click_count=clicks)
+        expect(page.get_by_role("button", name="Acknowledge all (1)")).to_be_visible()
+    page.wait_for_timeout(1100)
+    assert len(service.alarms.board.live) == 1
+    page.locator(f"[data-answers={place}]").click()
+    expect(page.get_by_role("region", name="Alarms")).to_contain_text("No alarms")
 
 
 def test_a_viewer_sees_alarms_and_notices_but_no_controls(page, service):
@@ -104,7 +122,10 @@ def test_an_admin_adds_and_tests_a_route_whose_secret_never_comes_back(page, ser
         page.get_by_role("button", name="Send a test").click()
         outcome = page.get_by_role("row").filter(has_text="Plantwatch test")
         expect(outcome).to_contain_text("Sending")
+        service.alarms.sync()
         service.outbox.dispatch()
+        service.outbox.wait(30)
+        service.alarms.sync()
         expect(outcome).to_contain_text("Sent")
     assert len(hook.received) == 1
     assert answers and not any(b"s3cr3t" in answer.body() for answer in [*answers] if answer.status == 200)

@@ -1,14 +1,15 @@
 """How hard the alarms work the operator, by the measures of EEMUA 191."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import Session
 
 from plantwatch.core.samples import Floats
-from plantwatch.core.store.alarms import Alarm, Annunciation
+from plantwatch.core.service.alarms import journal
+from plantwatch.core.store.alarms import Alarm, AlarmChange, Cause
 from plantwatch.core.store.schema import Plant
 
 WINDOW_S = 600
@@ -19,13 +20,11 @@ FLOOD = 10
 STALE_S = 86_400
 MOST_FREQUENT = 10
 
-_OF_ALARM = Alarm.id == Annunciation.alarm_id
-
 
 @dataclass(frozen=True)
 class AlarmCount:
     alarm: Alarm
-    plant: str
+    """As it was last raised."""
     announced: int
     repeats: int
 
@@ -35,7 +34,7 @@ class Load:
     start: float
     end: float
     times: Floats
-    """Of the annunciations, rising."""
+    """Of the calls, rising."""
     frequent: list[AlarmCount]
 
     @property
@@ -57,42 +56,24 @@ class Load:
 
 
 def load(db: Session, mode: str, start: float, end: float, plant_id: int | None = None) -> Load:
-    wanted = Alarm.mode == mode, Annunciation.raised_at.between(start, end), *_of_plant(plant_id)
-    times = db.scalars(select(Annunciation.raised_at).join(Alarm, _OF_ALARM).where(*wanted))
-    announced, repeats = func.count().label("announced"), func.sum(Annunciation.repeats).label("repeats")
-    counts = (
-        select(Annunciation.alarm_id, announced, repeats)
-        .join(Alarm, _OF_ALARM)
-        .where(*wanted)
-        .group_by(Annunciation.alarm_id)
-        .subquery()
-    )
-    ranked = (
-        select(Alarm, Plant.name, counts.c.announced, counts.c.repeats)
-        .join(counts, counts.c.alarm_id == Alarm.id)
-        .join(Plant, Plant.id == Alarm.plant_id)
-        .order_by((counts.c.announced + counts.c.repeats).desc(), Alarm.id)
-        .limit(MOST_FREQUENT)
-    )
-    return Load(start, end, np.sort(times.all()), [AlarmCount(*row) for row in db.execute(ranked)])
-
-
-def journal(
-    db: Session, modes: Sequence[str], start: float, end: float, limit: int, plant_id: int | None = None
-) -> list[tuple[Annunciation, Alarm, str]]:
-    """The annunciations that stood during a period, newest first, each with its alarm and plant's name."""
-    stood = Annunciation.raised_at <= end, func.coalesce(Annunciation.cleared_at, end) >= start
-    query = (
-        select(Annunciation, Alarm, Plant.name).join(Alarm, _OF_ALARM).join(Plant, Plant.id == Alarm.plant_id)
-    )
-    query = query.where(Alarm.mode.in_(modes), *stood, *_of_plant(plant_id))
-    return [
-        (row[0], row[1], row[2]) for row in db.execute(query.order_by(Annunciation.id.desc()).limit(limit))
+    row = journal.ROW
+    scope = row.mode == mode, row.at.between(start, end), row.raised_at >= start
+    own = [] if plant_id is None else [row.plant_id == plant_id]
+    counted = row.change.in_([AlarmChange.RAISED, AlarmChange.CAME_BACK])
+    by_cause: defaultdict[Cause, list[journal.Call]] = defaultdict(list)
+    for call in journal.calls(journal.rows(db, *scope, *own, counted), end):
+        by_cause[call.raised.cause].append(call)
+    counts = [
+        AlarmCount(calls[-1].raised, len(calls), sum(call.last.repeats for call in calls))
+        for calls in by_cause.values()
     ]
+    counts.sort(key=lambda tally: -tally.announced - tally.repeats)
+    times = np.sort([call.raised.at for calls in by_cause.values() for call in calls])
+    return Load(start, end, times, counts[:MOST_FREQUENT])
 
 
 def is_stale(alarm: Alarm, now: float) -> bool:
-    return alarm.active and now - alarm.latest.raised_at > STALE_S
+    return alarm.active and now - alarm.raised_at > STALE_S
 
 
 def main_mode(plants: Sequence[Plant]) -> str:
@@ -104,7 +85,3 @@ def main_zone(plants: Sequence[Plant]) -> str:
     """The one time zone for a list of many plants: that of the live plants if they agree, or else UTC."""
     zones = {plant.zone or "UTC" for plant in plants if plant.source}
     return zones.pop() if len(zones) == 1 else "UTC"
-
-
-def _of_plant(plant_id: int | None) -> list[ColumnElement[bool]]:
-    return [] if plant_id is None else [Alarm.plant_id == plant_id]

@@ -36,25 +36,22 @@ class Routing:
     rehearsals: bool = False
 
 
-def link_to(workspace: Workspace, public_url: str | None) -> None:
+def link_to(workspace: Workspace, address: str | None) -> None:
     """Say where users reach the pages. Without an address, messages carry no link."""
     with workspace.store.write() as db:
-        put_setting(db, _PUBLIC_URL, (public_url or "").rstrip("/"))
+        put_setting(db, _PUBLIC_URL, (address or "").rstrip("/"))
 
 
-def write(db: Session, alarm: Alarm, now: float) -> None:
-    """Put an alarm in the outbox of every route that wants it, in the alarm's own transaction."""
-    routes = [
-        route
-        for route in db.scalars(select(Route))
-        if alarm.kind in route.kinds
+def public_url(db: Session) -> str:
+    return str(get_setting(db, _PUBLIC_URL, ""))
+
+
+def wants(route: Route, alarm: Alarm) -> bool:
+    return (
+        alarm.kind in route.kinds
         and (route.plant_ids is None or alarm.plant_id in route.plant_ids)
         and (route.rehearsals or alarm.mode == "live")
-    ]
-    if routes:
-        title, body = _wording(alarm, fetch(db, Plant, alarm.plant_id), now, _link(db, _page_of(alarm)))
-        said = {"title": title, "body": body, "priority": alarm.priority}
-        db.add_all(Message(route_id=route.id, written_at=now, due_at=now, **said) for route in routes)
+    )
 
 
 def all_routes(workspace: Workspace) -> list[Route]:
@@ -101,8 +98,8 @@ def send_test(workspace: Workspace, actor: str, route_id: int) -> None:
     with workspace.store.change(actor, "test route") as (db, entry):
         entry.detail = fetch(db, Route, route_id).name
         body = _line(f"This is a test of the route {entry.detail}, sent by {actor}. It is not an alarm.")
-        if link := _link(db, "/alarms"):
-            body += f"\nOpen: {link}"
+        if address := public_url(db):
+            body += f"\nOpen: {address}/alarms"
         db.add(
             Message(
                 route_id=route_id, title="Plantwatch test", body=body, written_at=entry.at, due_at=entry.at
@@ -131,29 +128,21 @@ def count_waiting(workspace: Workspace) -> int:
         return db.scalar(select(func.count()).where(Message.state == "waiting")) or 0
 
 
-def _page_of(alarm: Alarm) -> str:
-    return f"/events/{alarm.event_id}" if alarm.event_id else "/alarms"
-
-
-def _link(db: Session, path: str) -> str:
-    public_url = get_setting(db, _PUBLIC_URL)
-    return public_url + path if public_url else ""
-
-
-def _wording(alarm: Alarm, plant: Plant, now: float, link: str) -> tuple[str, str]:
+def wording(alarm: Alarm, zone: str | None, address: str) -> tuple[str, str]:
+    """The title and the body of its message. `address` is where users reach the pages, if that is known."""
     live = alarm.mode == "live"
     level = "Advisory" if alarm.priority == ADVISORY else f"{alarm.priority.capitalize()} alarm"
     title = (
-        f"{'' if live else f'{alarm.mode.upper()}, not a real alarm. '}{level}, {plant.name}: {alarm.name}"
+        f"{'' if live else f'{alarm.mode.upper()}, not a real alarm. '}{level}, {alarm.plant}: {alarm.name}"
     )
     facts = {
         "Kind": alarm.kind,
         "Data": alarm.mode.upper(),
-        "Raised": f"{datetime.fromtimestamp(now, ZoneInfo(plant.zone or 'UTC')):%Y-%m-%d %H:%M:%S %Z}",
+        "Raised": f"{datetime.fromtimestamp(alarm.at, ZoneInfo(zone or 'UTC')):%Y-%m-%d %H:%M:%S %Z}",
         "Event": alarm.event_id,
         "Detail": alarm.detail,
         "What to do": alarm.response,
-        "Open": link,
+        "Open": address and address + (f"/events/{alarm.event_id}" if alarm.event_id else "/alarms"),
     }
     return _line(title), "\n".join(_line(f"{name}: {value}") for name, value in facts.items() if value)
 

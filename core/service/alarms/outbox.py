@@ -1,15 +1,18 @@
-"""Delivers the stored notifications. Each route has a thread, so a slow receiver delays only itself."""
+"""Delivers the notifications. Each route has a thread, so a slow receiver delays only itself."""
 
 import logging
 import time
-from threading import Event, Thread
+from dataclasses import asdict, dataclass, fields, replace
+from itertools import count
+from threading import Event, Lock, Thread
 
-from sqlalchemy import ColumnElement, delete, func, select, update
+from sqlalchemy import delete, select, update
+from sqlalchemy.orm import Session
 
-from plantwatch.core.errors import StorageError
-from plantwatch.core.service.alarms import receivers
+from plantwatch.core.service.alarms import notifications, receivers
 from plantwatch.core.service.workspace import Workspace
-from plantwatch.core.store.alarms import Message, Route
+from plantwatch.core.store.alarms import Alarm, Message, Route
+from plantwatch.core.store.schema import Plant
 
 log = logging.getLogger(__name__)
 
@@ -21,26 +24,65 @@ KEPT_S = 90 * 86_400
 NOTICED_AFTER_ATTEMPTS = 3
 
 
+@dataclass(frozen=True)
+class Letter:
+    """A `Message` in memory."""
+
+    route_id: int
+    title: str
+    body: str
+    priority: str | None
+    written_at: float
+    due_at: float
+    state: str = "waiting"
+    attempts: int = 0
+    error: str = ""
+
+
 class Outbox:
-    """A message counts as sent once the receiver has taken it, so a crash can repeat one but lose none."""
+    """Sends from memory, so it goes on without the database. The alarms' `sync` reads and saves for it.
+
+    A message counts as sent once the receiver has taken it, so a crash can repeat one but lose none
+    that was stored.
+    """
 
     def __init__(self, workspace: Workspace) -> None:
-        self.notice = ""
-        """For every page, while alarms are not getting through."""
         self._workspace = workspace
+        self._lock = Lock()
+        self._routes: dict[int, Route] = {}
+        self._zones: dict[int, str | None] = {}
+        self._public_url = ""
+        self._keys = count()
+        self._letters: dict[int, Letter] = {}  # those that wait or are unsaved, by key
+        self._ids: dict[int, int] = {}  # of their stored messages
+        self._unsaved: set[int] = set()
         self._senders: dict[int, Thread] = {}
-        self._unrecorded: dict[int, dict[str, object]] = {}  # outcomes that a full disk would not take
         self._closed = Event()
+
+    @property
+    def notice(self) -> str:
+        """For every page, while alarms are not getting through."""
+        with self._lock:
+            waiting = [letter for letter in self._letters.values() if letter.state == "waiting"]
+        failing = sum(letter.attempts >= NOTICED_AFTER_ATTEMPTS for letter in waiting)
+        return f"Notifications are not getting through ({failing:,} waiting)." if failing else ""
+
+    def post(self, alarm: Alarm) -> None:
+        """Write to every route that wants it."""
+        with self._lock:
+            for route in self._routes.values():
+                if notifications.wants(route, alarm):
+                    title, body = notifications.wording(
+                        alarm, self._zones.get(alarm.plant_id), self._public_url
+                    )
+                    key = next(self._keys)
+                    self._letters[key] = Letter(route.id, title, body, alarm.priority, alarm.at, alarm.at)
+                    self._unsaved.add(key)
 
     def dispatch(self) -> None:
         """Start sending what is due, and return at once."""
         self._senders = {route: thread for route, thread in self._senders.items() if thread.is_alive()}
-        stuck = Message.state == "waiting", Message.attempts >= NOTICED_AFTER_ATTEMPTS
-        with self._workspace.store.read() as db:
-            due = set(db.scalars(select(Message.route_id).where(self._is_due()).distinct()))
-            failing = db.scalar(select(func.count()).where(*stuck))
-        self.notice = f"Notifications are not getting through ({failing:,} waiting)." if failing else ""
-        for route_id in due - self._senders.keys():
+        for route_id in {letter.route_id for letter in self._due().values()} - self._senders.keys():
             self._senders[route_id] = Thread(target=self._drain, args=[route_id], name="outbox", daemon=True)
             self._senders[route_id].start()
 
@@ -59,47 +101,77 @@ class Outbox:
         with self._workspace.store.write() as db:
             db.execute(delete(Message).where(*old))
 
-    def _is_due(self) -> ColumnElement[bool]:
+    def read(self, db: Session) -> None:
+        """Take up the routes, and what pages have done to the stored messages."""
+        routes = {route.id: route for route in db.scalars(select(Route))}
+        zones, public_url = dict(db.execute(select(Plant.id, Plant.zone)).all()), notifications.public_url(db)
+        columns = (getattr(Message, field.name) for field in fields(Letter))
+        waiting = db.execute(select(Message.id, *columns).where(Message.state == "waiting")).all()
+        with self._lock:
+            self._routes, self._zones, self._public_url = routes, zones, public_url
+            keys = {message_id: key for key, message_id in self._ids.items()}
+            stored = {keys[row.id] if row.id in keys else next(self._keys): row for row in waiting}
+            self._ids = {k: i for k, i in self._ids.items() if k in self._unsaved}
+            self._ids |= {key: row.id for key, row in stored.items()}
+            newer = {key: self._letters[key] for key in self._unsaved}
+            self._letters = {key: Letter(*row[1:]) for key, row in stored.items()} | newer
+
+    def unsaved(self) -> dict[int, Letter]:
+        with self._lock:
+            return {key: self._letters[key] for key in sorted(self._unsaved)}
+
+    def save(self, db: Session, letters: dict[int, Letter]) -> dict[int, int]:
+        """Gives the ids of the new messages. Those to a route that has been removed are dropped."""
+        routes, added = set(db.scalars(select(Route.id))), {}
+        for key, letter in letters.items():
+            if key in self._ids:
+                db.execute(update(Message).where(Message.id == self._ids[key]).values(asdict(letter)))
+            elif letter.route_id in routes:
+                added[key] = Message(**asdict(letter))
+        db.add_all(added.values())
+        db.flush()
+        return {key: message.id for key, message in added.items()}
+
+    def saved(self, letters: dict[int, Letter], ids: dict[int, int]) -> None:
+        """The transaction of `save` has been committed."""
+        with self._lock:
+            self._ids |= ids
+            self._unsaved -= {key for key, letter in letters.items() if self._letters[key] is letter}
+
+    def _due(self) -> dict[int, Letter]:
         now = self._workspace.clock()
-        set_back = Message.due_at > now + LONGEST_PAUSE_S  # by the clock
-        return (Message.state == "waiting") & ((Message.due_at <= now) | set_back)
+        with self._lock:
+            return {
+                key: letter
+                for key, letter in self._letters.items()
+                if letter.state == "waiting" and letter.route_id in self._routes
+                if not 0 < letter.due_at - now <= LONGEST_PAUSE_S  # later than that, the clock was set back
+            }
 
     def _drain(self, route_id: int) -> None:
-        query = select(Message, Route).join(Route).where(Route.id == route_id)
         while not self._closed.is_set():
-            with self._workspace.store.read() as db:
-                found = db.execute(
-                    query.where(self._is_due()).order_by(Message.attempts, Message.id).limit(1)
-                ).first()
-            if found is None:
+            due = [(key, letter) for key, letter in self._due().items() if letter.route_id == route_id]
+            if not due or (route := self._routes.get(route_id)) is None:
                 return
-            message, route = found
-            outcome = self._unrecorded.pop(message.id, None) or self._attempt(message, route)
-            if self._closed.is_set():
-                return
-            try:
-                with self._workspace.store.write() as db:
-                    db.execute(update(Message).where(Message.id == message.id).values(outcome))
-            except StorageError:
-                self._unrecorded[message.id] = outcome
-                return
+            key, letter = min(due, key=lambda found: (found[1].attempts, found[0]))
+            outcome = self._attempt(letter, route)
+            with self._lock:
+                if key in self._letters:
+                    self._letters[key] = outcome
+                    self._unsaved.add(key)
 
-    def _attempt(self, message: Message, route: Route) -> dict[str, object]:
-        attempts = message.attempts + 1
+    def _attempt(self, letter: Letter, route: Route) -> Letter:
+        attempts = letter.attempts + 1
         try:
-            receivers.send(route.url, message.title, message.body, message.priority)
+            receivers.send(route.url, letter.title, letter.body, letter.priority)
         except Exception as error:
             known = isinstance(error, receivers.DeliveryError)  # any other might quote the URL
             cause = str(error) if known else f"Sending failed ({type(error).__name__})."
         else:
-            return {"attempts": attempts, "state": "sent", "error": ""}
-        given_up = message.priority is None or attempts >= MOST_ATTEMPTS
+            return replace(letter, attempts=attempts, state="sent", error="")
+        given_up = letter.priority is None or attempts >= MOST_ATTEMPTS
         if given_up or attempts == 1:
             log.warning("Could not notify %s (%s): %s", route.name, route.receiver, cause)
-        due_at = self._workspace.clock() + min(FIRST_PAUSE_S * 2**message.attempts, LONGEST_PAUSE_S)
-        return {
-            "attempts": attempts,
-            "state": "failed" if given_up else "waiting",
-            "error": cause,
-            "due_at": due_at,
-        }
+        due_at = self._workspace.clock() + min(FIRST_PAUSE_S * 2**letter.attempts, LONGEST_PAUSE_S)
+        state = "failed" if given_up else "waiting"
+        return replace(letter, attempts=attempts, state=state, error=cause, due_at=due_at)

@@ -14,7 +14,6 @@ from plantwatch.core.service.plants.plants import unused_name
 from plantwatch.core.service.transfer import imports
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.simulators.runs import simulator
-from plantwatch.core.store.alarms import Alarm
 from plantwatch.core.store.database import fetch
 from plantwatch.core.store.schema import (
     Card,
@@ -51,7 +50,7 @@ def reset(workspace: Workspace, monitoring: Monitoring, actor: str) -> dict[str,
 def _rewind(workspace: Workspace, monitoring: Monitoring, actor: str, plant_id: int) -> None:
     with monitoring.halted(plant_id), workspace.store.change(actor, ACTION, plant_id) as (db, entry):
         plant = fetch(db, Plant, plant_id)
-        for table in (Alarm, Event, Card, Verdict):  # labels go with their verdicts
+        for table in (Event, Card, Verdict):  # labels go with their verdicts
             db.execute(delete(table).where(table.plant_id == plant_id))
         _restore_settings(db, plant)
         _restore_classes(db, plant)

@@ -57,7 +57,7 @@ class TourStage:
         for alarm in self._alarms.board.rehearsed:
             if alarm.plant_id == self.plant_ids[name]:
                 with suppress(InputError):  # it has been acknowledged already
-                    self._alarms.acknowledge(actor, alarm.latest.id)
+                    self._alarms.acknowledge(actor, alarm.call)
 
     def play(self, playing: bool) -> None:
         for stream in self._held.values():

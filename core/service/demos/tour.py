@@ -180,7 +180,10 @@ class Guide:
         """Reset the demo plants, which ends any tour."""
         with self._lock:
             self.stop()
-            return demo_reset.reset(self._workspace, self._monitoring, actor)
+            plant_ids = demo_reset.reset(self._workspace, self._monitoring, actor)
+            for plant_id in plant_ids.values():
+                self._alarms.withdraw(actor, plant_id, "The demo was reset.")
+            return plant_ids
 
     def start(self, actor: str) -> str:
         """Reset the demo plants and begin. Gives the tour's key."""

@@ -13,7 +13,7 @@ from sqlalchemy.orm import Session, defer
 
 from plantwatch.core.detection.periods import LONGEST_GAP_ROWS
 from plantwatch.core.errors import InputError
-from plantwatch.core.service.alarms import alarm_load
+from plantwatch.core.service.alarms import alarm_load, journal
 from plantwatch.core.service.alarms.conditions import NO_DATA, NOT_JUDGED
 from plantwatch.core.service.plants.classes import STOPPED, Catalogue
 from plantwatch.core.service.plants.stretches import stretches
@@ -21,7 +21,7 @@ from plantwatch.core.service.site.upkeep import DAY_S
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.states import BAD_DATA, NORMAL, UNKNOWN
 from plantwatch.core.store import samples
-from plantwatch.core.store.alarms import Alarm, Annunciation
+from plantwatch.core.store.alarms import Alarm
 from plantwatch.core.store.database import fetch
 from plantwatch.core.store.schema import Chunk, Event, ModelVersion, Plant, Recording, Verdict
 
@@ -29,6 +29,8 @@ LONGEST_DAYS = 366
 MOST_LISTED = 500
 """Rows in one list of a report. Counts and times take in all of them."""
 RECENT_S = 120
+FILES = "files"
+"""The mode of a report on a plant that has never been monitored."""
 
 
 class NamedState(NamedTuple):
@@ -38,6 +40,7 @@ class NamedState(NamedTuple):
 
 NO_EVENT, GAP = NamedState("no event", NORMAL), NamedState(NO_DATA, BAD_DATA)
 UNJUDGED, UNRECORDED = NamedState(NOT_JUDGED, "waiting"), NamedState("before the record begins", "waiting")
+IN_FILES = NamedState("in its files", "waiting")
 
 
 class Spell(NamedTuple):
@@ -59,7 +62,7 @@ class PlantPeriod:
     ahead_s: float
     """How far a simulation's clock has run ahead. Its period is moved by as much."""
     spells: list[Spell]
-    """They fill the period. Empty for a plant that has never been monitored."""
+    """They fill the period."""
     events: list[Event]
     verdicts: list[Verdict]
 
@@ -83,11 +86,11 @@ class PeriodReport:
     made_at: float
     plants: list[PlantPeriod]
     mode: str
-    """Of the alarms."""
+    """"live", "simulation" or FILES."""
     load: alarm_load.Load
-    alarms: list[tuple[Annunciation, Alarm, str]]
-    silenced: list[tuple[Alarm, str]]
-    """Shelved or out of service when the report is made, each with its plant's name."""
+    calls: list[journal.Call]
+    """Those that stood at some time in the period."""
+    silences: list[journal.Silence]
 
 
 def checked(start: float, end: float, now: float) -> tuple[float, float]:
@@ -105,38 +108,57 @@ def checked(start: float, end: float, now: float) -> tuple[float, float]:
 
 
 def period(workspace: Workspace, start: float, end: float, plant_id: int | None = None) -> PeriodReport:
-    """Of one plant, or of all that are monitored. Demo plants are left out where there are live ones."""
+    """Of one plant, or of all that had been monitored by its end. Live plants leave the demo plants out."""
     now = workspace.clock()
     start, end = checked(start, end, now)
     with workspace.store.read() as db:
         plants = (
             [fetch(db, Plant, plant_id)] if plant_id else db.scalars(select(Plant).order_by(Plant.id)).all()
         )
-        mode = alarm_load.main_mode(plants)
-        chosen = [p for p in plants if plant_id or (p.source if mode == "live" else p.demo)]
-        silent = Alarm.out_of_service | Alarm.shelved_until.is_not(None)
-        silenced = select(Alarm, Plant.name).join(Plant, Plant.id == Alarm.plant_id).where(silent)
-        silenced = silenced.where(Alarm.mode == mode, Plant.id.in_([plant.id for plant in chosen]))
+        watched = {mode: _watched(db, mode, end, plant_id) for mode in Recording.MONITORED}
+        mode = next((mode for mode, ids in watched.items() if ids), "live")
+        if plant_id and not any(watched.values()):
+            mode = _mode_of(db, plants[0])
+        changes = journal.of_period(db, mode, start, end, plant_id)
+        chosen = [plant for plant in plants if plant_id or plant.id in watched[mode]]
         return PeriodReport(
             start,
             end,
             now,
-            [_of_plant(db, plant, start, end, now) for plant in chosen],
+            [_of_plant(db, plant, mode, changes, start, end, now) for plant in chosen],
             mode,
             alarm_load.load(db, mode, start, end, plant_id),
-            alarm_load.journal(db, [mode], start, end, MOST_LISTED + 1, plant_id),
-            [(alarm, name) for alarm, name in db.execute(silenced)],
+            journal.calls(changes, end),
+            journal.silences(changes, start),
         )
 
 
-def _of_plant(db: Session, plant: Plant, start: float, end: float, now: float) -> PlantPeriod:
+def _watched(db: Session, mode: str, end: float, plant_id: int | None) -> set[int]:
+    """The plants that had rows or alarms in that mode by then, whatever has become of their sources."""
+    recorded = select(Recording.plant_id).where(Recording.kind == mode, Recording.start <= end)
+    alarmed = select(journal.ROW.plant_id).where(journal.ROW.mode == mode, journal.ROW.at <= end)
+    return {found for found in db.scalars(recorded.union(alarmed)) if plant_id in (None, found)}
+
+
+def _mode_of(db: Session, plant: Plant) -> str:
+    """For a period before any monitoring. A plant that has files is reported from them."""
+    has_files = db.scalar(
+        select(Recording.id).where(Recording.plant_id == plant.id, Recording.kind == "file")
+    )
+    return "simulation" if plant.demo else FILES if has_files else "live"
+
+
+def _of_plant(
+    db: Session, plant: Plant, mode: str, changes: list[Alarm], start: float, end: float, now: float
+) -> PlantPeriod:
     known = Catalogue(db, plant.id)
     given = select(Verdict).where(Verdict.plant_id == plant.id, Verdict.given_at.between(start, end))
     verdicts = list(db.scalars(given.order_by(Verdict.id)))
-    monitored = Recording.plant_id == plant.id, Recording.kind.in_(Recording.MONITORED), Recording.rows > 0
-    recordings = db.scalars(select(Recording).where(*monitored)).all()
+    kind = "file" if mode == FILES else mode
+    own = Recording.plant_id == plant.id, Recording.kind == kind, Recording.ready, Recording.rows > 0
+    recordings = db.scalars(select(Recording).where(*own)).all()
     if not recordings:
-        return PlantPeriod(plant, known, 0, [Spell(start, end, GAP)] if plant.source else [], [], verdicts)
+        return PlantPeriod(plant, known, 0, [Spell(start, end, UNRECORDED)], [], verdicts)
     latest = max(recording.end or -inf for recording in recordings)
     ahead_s = latest - now if plant.demo and latest - now > RECENT_S > now - end else 0
     start, end = start + ahead_s, end + ahead_s
@@ -147,7 +169,9 @@ def _of_plant(db: Session, plant: Plant, start: float, end: float, now: float) -
 
     layers = [Spell(-inf, min(recording.start or inf for recording in recordings), UNRECORDED)]
     recorded = [spell for recording in recordings for spell in _recorded(db, plant, recording.id, start, end)]
-    layers += [*recorded, *_unjudged(db, plant, start, end)]
+    if mode == FILES:  # a backtest may have covered any part of them, so no time counts as free of events
+        recorded = [s._replace(state=IN_FILES) if s.state == NO_EVENT else s for s in recorded]
+    layers += [*recorded, *_unjudged(db, plant, changes, end)]
     layers += [Spell(e.start, e.end + plant.period_s, _state(known, e)) for e in events]
     # The next rows are on their way, so the moments since the latest are no gap.
     if 0 < end - latest <= (LONGEST_GAP_ROWS + 1) * plant.period_s:
@@ -190,22 +214,17 @@ def _pieces(
         yield from [(first, last, True)] if missing_rows < LONGEST_GAP_ROWS else read(first, last)
 
 
-def _unjudged(db: Session, plant: Plant, start: float, end: float) -> list[Spell]:
+def _unjudged(db: Session, plant: Plant, changes: list[Alarm], end: float) -> list[Spell]:
     """Before a live plant's first model, and while its alarm says that the model does not work."""
     if plant.demo:
         return []
     first_model = db.scalar(
         select(func.min(ModelVersion.trained_at)).where(ModelVersion.plant_id == plant.id)
     )
-    cleared_at = func.coalesce(Annunciation.cleared_at, end)
-    alarmed = (
-        select(Annunciation.raised_at, cleared_at)
-        .join(Alarm, Alarm.id == Annunciation.alarm_id)
-        .where(Alarm.plant_id == plant.id, Alarm.cause == NOT_JUDGED, cleared_at >= start)
-    )
-    return [
-        Spell(first, last, UNJUDGED) for first, last in [(-inf, first_model or inf), *db.execute(alarmed)]
-    ]
+    own = [row for row in changes if row.plant_id == plant.id and row.what == NOT_JUDGED]
+    untils = [*(row.at for row in own), end][1:]
+    alarmed = [(row.at, until) for row, until in zip(own, untils, strict=True) if row.active]
+    return [Spell(first, last, UNJUDGED) for first, last in [(-inf, first_model or inf), *alarmed]]
 
 
 def _state(known: Catalogue, event: Event) -> NamedState:

@@ -5,17 +5,17 @@ import pytest
 from sqlalchemy import delete, event, func, select
 
 from plantwatch import InputError
-from plantwatch.core.errors import StorageError
 from plantwatch.core.service.alarms import alarm_load
-from plantwatch.core.service.alarms.alarms import QUIET_S
+from plantwatch.core.service.alarms.annunciator import QUIET_S
 from plantwatch.core.service.models import models
 from plantwatch.core.service.plants.classes import Description, edit_class
+from plantwatch.core.service.review import review
 from plantwatch.core.service.site import audit
 from plantwatch.core.sources.base import Link
-from plantwatch.core.store.alarms import Annunciation
+from plantwatch.core.store.alarms import JOURNAL
 from plantwatch.core.store.schema import Event, ModelVersion, Plant
 from support.live import add_live_pump, add_trouble, live_service, run, sight
-from support.plants import START, add_pump, add_two_tanks, advance, by_hand, pump_rows
+from support.plants import START, add_pump, add_two_tanks, advance, by_hand, pump_rows, run_jobs
 
 
 def shown(service):
@@ -24,7 +24,7 @@ def shown(service):
 
 def announced(workspace):
     with workspace.store.read() as db:
-        return db.scalar(select(func.count(Annunciation.id)))
+        return db.scalar(select(func.count()).where(JOURNAL.c.change == "raised"))
 
 
 def first(service):
@@ -63,18 +63,18 @@ def test_an_alarm_goes_through_all_six_states_and_each_act_is_audited(any_worksp
         assert state_after(12) == ["unacknowledged"]
         alarm = first(service)
         assert (alarm.kind, alarm.mode, alarm.detail) == ("lost data", "live", "The broker does not answer.")
-        alarms.acknowledge("olga", alarm.latest.id)
+        alarms.acknowledge("olga", alarm.call)
         assert state_after() == ["acknowledged"]
-        alarms.shelve("olga", alarm.id, 20)
+        alarms.shelve("olga", alarm.alarm_id, 20)
         assert state_after(18) == ["shelved"]
         assert state_after(2) == ["unacknowledged"]
-        alarms.take_out_of_service("olga", alarm.id, "Switch being replaced")
+        alarms.take_out_of_service("olga", alarm.alarm_id, "Switch being replaced")
         any_workspace.clock.now += 30 * 86_400
         assert state_after(2) == ["out of service"]
-        alarms.restore("olga", alarm.id)
+        alarms.restore("olga", alarm.alarm_id)
         wire(service).mend()
         assert state_after(12) == ["returned"]
-        alarms.acknowledge("olga", first(service).latest.id)
+        alarms.acknowledge("olga", first(service).call)
         assert state_after() == []
     logged = [(entry.actor, entry.action, plant) for entry, plant in audit.entries(any_workspace, "No data")]
     acts = [
@@ -87,7 +87,7 @@ def test_an_alarm_goes_through_all_six_states_and_each_act_is_audited(any_worksp
     assert logged == [("Plantwatch" if a == "shelf expired" else "olga", a, "Pump") for a in [*acts, acts[0]]]
     with any_workspace.store.read() as db:
         load = alarm_load.load(db, "live", START, any_workspace.clock())
-    assert [(tally.plant, tally.announced) for tally in load.frequent] == [("Pump", 3)]
+    assert [(tally.alarm.plant, tally.announced) for tally in load.frequent] == [("Pump", 3)]
 
 
 def test_an_alarm_has_the_priority_and_response_of_its_class_and_follows_an_edit(pump, leak):
@@ -137,14 +137,17 @@ def test_an_advisory_gives_way_when_its_event_gets_a_name(pump, leak):
     assert ("Unknown event", "unacknowledged") in shown(pump)
 
 
-def test_a_recurring_event_is_announced_again_only_after_a_quiet_time(pump, leak):
+def test_an_unanswered_alarm_that_comes_back_soon_is_counted_and_not_announced_again(pump, leak):
     sight(pump, 1, leak, START + 1, START + 2)
     run(pump, 1)
-    pump.alarms.acknowledge("olga", first(pump).latest.id)
     sight(pump, 1, leak, START + 4, START + 5)
     sight(pump, 1, leak, START + 7)
     run(pump, 5)
-    assert (shown(pump), first(pump).latest.repeats) == ([("Leak", "acknowledged")], 2)
+    assert (shown(pump), first(pump).repeats, announced(pump.workspace)) == (
+        [("Leak", "unacknowledged")],
+        2,
+        1,
+    )
     sight(pump, 1, leak, START + 7, START + 9)
     run(pump, 1)
     run(pump, QUIET_S + 1, step=QUIET_S + 1)
@@ -153,46 +156,33 @@ def test_a_recurring_event_is_announced_again_only_after_a_quiet_time(pump, leak
     assert (shown(pump), announced(pump.workspace)) == ([("Leak", "unacknowledged")], 2)
 
 
-def test_an_outage_soon_after_an_acknowledged_blip_is_announced_once_it_has_lasted(workspace):
-    add_live_pump(workspace)
-    with live_service(workspace) as service:
-        run(service, 2)
-        for act in (wire(service).cut, wire(service).mend, wire(service).cut):
-            act()
-            run(service, 14, step=2)
-            if act == wire(service).mend:
-                service.alarms.acknowledge("olga", first(service).latest.id)
-        run(service, 500, step=100)
-        assert shown(service) == [("No data", "acknowledged")]
-        run(service, 2000, step=200)
-        assert (shown(service), announced(workspace)) == ([("No data", "unacknowledged")], 2)
+def test_an_acknowledged_alarm_that_clears_and_returns_is_unacknowledged_again(pump, leak):
+    sight(pump, 1, leak, START + 1)
+    run(pump, 1)
+    answered = first(pump).call
+    pump.alarms.acknowledge("olga", answered)
+    sight(pump, 1, leak, START + 1, START + 2)
+    sight(pump, 1, leak, START + 4)
+    run(pump, 1)
+    assert (shown(pump), announced(pump.workspace)) == ([("Leak", "unacknowledged")], 2)
+    with pytest.raises(InputError, match="already"):  # from a page that still shows the first call
+        pump.alarms.acknowledge("olga", answered)
 
 
-def test_a_different_unknown_event_is_no_repeat_but_two_that_take_turns_do_not_chatter(any_workspace):
+def test_each_unknown_event_stays_listed_until_it_is_acknowledged_also_across_a_restart(any_workspace):
     add_live_pump(any_workspace, trained=True)
     with live_service(any_workspace) as service:
+        event_ids = [sight(service, 1, None, START + second, START + second) for second in (0, 2, 4)]
         run(service, 1)
-        sight(service, 1, None, START, START + 1)
-        run(service, 1)
-        service.alarms.acknowledge("olga", first(service).latest.id)
-        other = sight(service, 1, None, START + 2, START + 3, signature=(0, 1, 0))
-        run(service, 1)
-        assert (shown(service), first(service).latest.event_id) == ([("Unknown event", "returned")], other)
-        for turn, signature in enumerate(2 * [(1, 0, 0), (0, 1, 0)]):
-            sight(service, 1, None, START + 4 + turn, START + 4 + turn, signature)
+    with live_service(any_workspace) as service:
+        for left in (3, 2, 1):
             run(service, 1)
-        assert (announced(any_workspace), first(service).latest.repeats) == (2, 4)
-
-
-def test_an_unknown_event_that_only_began_like_a_repeat_is_announced(pump):
-    sight(pump, 1, None, START, START + 1)
-    run(pump, 1)
-    pump.alarms.acknowledge("olga", first(pump).latest.id)
-    for signature, state in [((1, 0, 0), "acknowledged"), ((0, 1, 0), "unacknowledged")]:
-        sight(pump, 1, None, START + 2, signature=signature)
-        run(pump, 2)
-        assert shown(pump) == [("Unknown event", state)]
-    assert announced(pump.workspace) == 2
+            listed = service.alarms.board.live
+            assert [(a.event_id, a.state) for a in listed] == [
+                (i, "returned") for i in event_ids[:left][::-1]
+            ]
+            service.alarms.acknowledge("olga", listed[0].call)
+        assert shown(service) == []
 
 
 @pytest.mark.parametrize(("down_s", "up_s", "expected"), [(4, 20, 0), (8, 2, 1), (20, 20, 1)])
@@ -222,7 +212,7 @@ def test_a_slow_plant_is_given_time_for_its_first_row(workspace):
 def test_a_dead_sensor_out_of_service_does_not_hide_the_next(pump):
     wire(pump).dead = [0]
     run(pump, 12)
-    pump.alarms.take_out_of_service("olga", first(pump).id, "Removed for calibration")
+    pump.alarms.take_out_of_service("olga", first(pump).alarm_id, "Removed for calibration")
     wire(pump).dead = [0, 2]
     run(pump, 12)
     assert shown(pump) == [("Dead sensor current", "unacknowledged"), ("Dead sensor flow", "out of service")]
@@ -250,7 +240,7 @@ def test_a_server_that_delivers_every_half_minute_is_not_silent_in_between(pump)
 
 def test_many_dead_sensors_are_one_alarm(pump):
     wire(pump).dead = [0, 2]
-    with patch("plantwatch.core.service.alarms.conditions.MOST_SENSOR_ALARMS", 1):
+    with patch("plantwatch.core.service.alarms.losses.MOST_SENSOR_ALARMS", 1):
         run(pump, 12)
     assert shown(pump) == [("Many dead sensors", "unacknowledged")]
 
@@ -284,9 +274,9 @@ def test_a_restart_keeps_the_state_and_announces_nothing_again(workspace):
             run(service, 2 if restarted else 12)
             if not restarted:
                 by_plant = {alarm.plant_id: alarm for alarm in service.alarms.board.live}
-                service.alarms.acknowledge("olga", by_plant[1].latest.id)
-                service.alarms.shelve("olga", by_plant[2].id, 3600)
-            states.append([(alarm.plant.name, alarm.state) for alarm in service.alarms.board.standing])
+                service.alarms.acknowledge("olga", by_plant[1].call)
+                service.alarms.shelve("olga", by_plant[2].alarm_id, 3600)
+            states.append([(alarm.plant, alarm.state) for alarm in service.alarms.board.standing])
     assert states == 2 * [
         [("Waiting", "unacknowledged"), ("Acknowledged", "acknowledged"), ("Shelved", "shelved")]
     ]
@@ -300,16 +290,61 @@ def test_an_event_stored_just_before_a_crash_is_raised_afterwards_and_only_once(
     for _ in range(2):
         with live_service(workspace) as service:
             run(service, 1)
-            assert (shown(service), first(service).latest.repeats) == ([("Leak", "returned")], 0)
+            assert (shown(service), first(service).repeats) == ([("Leak", "returned")], 0)
+    assert announced(workspace) == 1
 
 
-def test_a_full_disk_delays_an_alarm_and_says_so(pump, leak):
-    sight(pump, 1, leak, START + 1, START + 2)
-    with patch.object(pump.store, "write", side_effect=StorageError("full")), pytest.raises(StorageError):
-        pump.alarms.check()
-    assert any("Alarms cannot be updated" in text for text in pump.notices)
-    run(pump, 1)
-    assert (shown(pump), pump.alarms.notice) == ([("Leak", "returned")], "")
+@pytest.mark.parametrize("named", [True, False])
+def test_an_acknowledged_event_that_lasts_stays_acknowledged_across_restarts(workspace, named):
+    add_live_pump(workspace, trained=True)
+    class_id = add_trouble(workspace, 1, "Leak") if named else None
+    for restarts in range(3):
+        with live_service(workspace) as service:
+            run(service, 5)
+            # A named one is recognised by its class even if it is stored as another event.
+            sight(service, 1, class_id, workspace.clock() if named else START)
+            run(service, 400, step=100)
+            if not restarts:
+                service.alarms.acknowledge("olga", first(service).call)
+            assert [state for _, state in shown(service)] == ["acknowledged"]
+    with live_service(workspace) as service:  # it has ended meanwhile
+        run(service, 1)
+        sight(service, 1, class_id, START, START + 1)
+        run(service, 400, step=100)
+        assert (shown(service), announced(workspace)) == ([], 1)
+
+
+def test_a_taught_fault_that_lasts_is_one_alarm_however_often_the_service_restarts(workspace):
+    add_live_pump(workspace, trained=True)
+    for restarts in range(4):
+        with live_service(workspace) as service:
+            wire(service).flow_drop = 8
+            run(service, 90, step=3)
+            if not restarts:
+                wire(service).flow_drop = 0
+                run(service, 120, step=6)
+                review.give_verdict(workspace, "eve", 1, [review.Pick(1)], Description("Leak", "fault"))
+                run_jobs(workspace)
+            elif restarts == 1:
+                service.alarms.acknowledge_all(
+                    "olga", max(a.call for a in service.alarms.board.live), live=True
+                )
+                before = announced(workspace)
+            else:
+                assert (shown(service), announced(workspace)) == ([("Leak", "acknowledged")], before)
+
+
+def test_a_dead_sensor_stays_acknowledged_while_a_restart_waits_for_its_first_row(workspace):
+    add_live_pump(workspace)
+    for restarted in (False, True):
+        with live_service(workspace) as service:
+            wire(service).dead, wire(service).link = [0], Link(False, awaited=frozenset({0, 1, 2}))
+            run(service, 30, step=2)
+            wire(service).mend()
+            run(service, 12, step=2)
+            if not restarted:
+                service.alarms.acknowledge("olga", first(service).call)
+            assert shown(service) == [("Dead sensor flow", "acknowledged")]
 
 
 def test_a_fast_forwarded_simulation_raises_its_alarm_apart_from_the_live_ones(workspace):
@@ -370,7 +405,7 @@ def test_old_events_that_a_plant_brings_along_raise_none_also_once_it_is_connect
 def test_acknowledge_all_leaves_what_the_operator_has_not_seen(pump, leak):
     sight(pump, 1, leak, START + 1, START + 2)
     run(pump, 1)
-    seen = first(pump).latest.id
+    seen = first(pump).call
     sight(pump, 1, None, START + 4)
     run(pump, 1)
     pump.alarms.acknowledge_all("olga", seen, live=True)
@@ -380,7 +415,7 @@ def test_acknowledge_all_leaves_what_the_operator_has_not_seen(pump, leak):
 def test_a_shelved_alarm_stays_silent_and_one_that_has_cleared_comes_back_as_normal(pump, leak):
     sight(pump, 1, leak, START + 1, START + 2)
     run(pump, 1)
-    pump.alarms.shelve("olga", first(pump).id, 3600)
+    pump.alarms.shelve("olga", first(pump).alarm_id, 3600)
     run(pump, 1800, step=1800)
     sight(pump, 1, leak, START + 1700, START + 1750)
     run(pump, 1800, step=900)
@@ -390,7 +425,7 @@ def test_a_shelved_alarm_stays_silent_and_one_that_has_cleared_comes_back_as_nor
 def test_bad_requests_are_refused_and_change_nothing(pump, leak):
     sight(pump, 1, leak, START + 1)
     run(pump, 1)
-    alarms, alarm_id = pump.alarms, first(pump).id
+    alarms, alarm_id = pump.alarms, first(pump).alarm_id
     for act, arguments, cause in [
         (alarms.shelve, (alarm_id, 90_000), "24 hours"),
         (alarms.shelve, (alarm_id, float("nan")), "24 hours"),
@@ -414,15 +449,15 @@ def test_a_removed_plant_takes_its_alarms_along(pump):
     assert shown(pump) == []
 
 
-def test_a_round_in_which_nothing_changes_is_one_query(pump, leak):
+def test_deciding_needs_no_database_and_a_quiet_round_writes_nothing(pump, leak):
     sight(pump, 1, leak, START + 1)
     run(pump, 2)
     statements = []
-    event.listen(
-        pump.store.engine, "before_cursor_execute", lambda *call: statements.append(call[2].split()[0])
-    )
-    pump.alarms.check()
-    assert statements == ["BEGIN", "SELECT"]
+    event.listen(pump.store.engine, "before_cursor_execute", lambda *call: statements.append(call[2]))
+    pump.alarms.decide()
+    assert statements == []
+    pump.alarms.sync()
+    assert {statement.split()[0] for statement in statements} == {"BEGIN", "SELECT"}
 
 
 @pytest.mark.parametrize(

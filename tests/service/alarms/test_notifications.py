@@ -1,12 +1,15 @@
 import logging
+from contextlib import ExitStack
 from io import StringIO
 from unittest.mock import patch
 
 import pytest
+from sqlalchemy.exc import OperationalError
 
 from plantwatch import InputError
 from plantwatch.core.errors import StorageError
-from plantwatch.core.service.alarms import notifications, outbox, receivers
+from plantwatch.core.service.alarms import journal, notifications, outbox, receivers
+from plantwatch.core.service.alarms.event_conditions import EventConditions
 from plantwatch.core.service.alarms.notifications import Routing, latest_messages, save_route
 from plantwatch.core.service.service import Service
 from plantwatch.core.service.site import audit
@@ -25,8 +28,10 @@ def hook():
 
 
 def deliver(service):
+    service.alarms.sync()
     service.outbox.dispatch()
     service.outbox.wait(30)
+    service.alarms.sync()
 
 
 def fates(workspace):
@@ -191,17 +196,59 @@ def test_receivers_that_hang_delay_nobody_else(workspace, hook):
 
 
 def test_an_alarm_and_its_message_are_stored_together_or_not_at_all(workspace, hook):
+    def journalled():
+        with workspace.store.read() as db:
+            return len(journal.rows(db))
+
     add_live_pump(workspace)
     save_route(workspace, "ada", Routing("Hook", f"json://{hook.address}/"))
     with live_service(workspace) as service:
-        with (
-            patch("plantwatch.core.service.alarms.alarms.put_setting", side_effect=[None, OSError]),
-            pytest.raises(OSError),
-        ):
+        with patch.object(EventConditions, "note", side_effect=OSError), pytest.raises(OSError):
             lose_data(service)
-        assert (service.alarms.board.live, fates(workspace)) == ([], [])
+        assert (journalled(), fates(workspace)) == (0, [])
         run(service, 2)
-        assert (len(service.alarms.board.live), fates(workspace)) == (1, [("Hook", "waiting", 0)])
+        assert (journalled(), fates(workspace)) == (1, [("Hook", "waiting", 0)])
+
+
+@pytest.mark.parametrize("readable", [True, False])
+def test_alarms_and_messages_go_on_without_the_database_and_are_stored_later(any_workspace, hook, readable):
+    add_live_pump(any_workspace, trained=True)
+    save_route(any_workspace, "ada", Routing("Hook", f"json://{hook.address}/"))
+    store = any_workspace.store
+
+    def rounds(seconds):
+        for _ in range(seconds // 2):
+            any_workspace.clock.now += 2
+            for chore in (service.monitoring.tick, service.monitoring.save, service.alarms.check):
+                chore()
+        deliver(service)
+
+    with live_service(any_workspace) as service:
+        source = service.monitoring.streams[1].source
+        rounds(30)
+        with ExitStack() as outage:
+            outage.enter_context(patch.object(store, "write", side_effect=StorageError("full")))
+            if not readable:
+                outage.enter_context(
+                    patch.object(store, "read", side_effect=OperationalError("", (), OSError()))
+                )
+            source.flow_drop = 8
+            rounds(60)
+            service.alarms.acknowledge("olga", service.alarms.board.live[0].call)
+            source.flow_drop = 0
+            rounds(120)
+            source.cut()
+            rounds(14)
+            titles = ["Advisory, Pump: Unknown event", "High alarm, Pump: No data"]
+            assert [posted["title"] for posted in hook.received] == titles
+            assert "4 rows wait" in service.alarms.notice
+        rounds(4)
+        assert (service.alarms.notice, len(hook.received)) == ("", 2)
+    assert fates(any_workspace) == 2 * [("Hook", "sent", 1)]
+    with store.read() as db:
+        changes = [(row.change, row.actor) for row in journal.rows(db)]
+    assert [change for change, _ in changes] == ["raised", "acknowledged", "cleared", "raised"]
+    assert changes[1][1] == audit.entries(any_workspace, "acknowledge")[0][0].actor == "olga"
 
 
 def test_a_full_disk_does_not_repeat_a_message(workspace, hook):

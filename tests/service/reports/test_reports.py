@@ -1,4 +1,5 @@
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -6,14 +7,16 @@ import pytest
 from plantwatch import InputError
 from plantwatch.app import create_app
 from plantwatch.components.reports.drawings import draw_trends
+from plantwatch.components.reports.reports import period_report
 from plantwatch.components.shared.trends import StateSpan, Trend
-from plantwatch.core.service.plants.classes import Description
+from plantwatch.core.service.configuring.connections import disconnect
+from plantwatch.core.service.plants.classes import Description, catalogue, edit_class
 from plantwatch.core.service.reports import periods
 from plantwatch.core.service.review import review
 from plantwatch.core.store import samples
 from plantwatch.core.store.schema import Plant
 from support.live import add_live_pump, add_trouble, live_service, run, sight
-from support.plants import START, add_two_tanks, advance, by_hand, events_of
+from support.plants import START, add_pump, add_two_tanks, advance, by_hand, events_of, pump_rows
 
 MARKUP = "<script>alert(1)</script>"
 
@@ -57,8 +60,92 @@ def test_the_states_fill_the_period_however_the_samples_are_chunked(any_workspac
             assert [gap[:2] for gap in report.plants[0].gaps] == [(START + 101, START + 161)]
             with any_workspace.store.write() as db:
                 samples.compact(db, service.monitoring.streams[1].recording.id, START)
-    assert [alarm.name for _, alarm, _ in report.alarms] == ["No data"]
+    assert [call.raised.name for call in report.calls] == ["No data"]
     assert seconds(periods.period(any_workspace, START + 211, START + 231)) == {"Leak": 10, "no event": 10}
+
+
+def report_text(service, start, end, plant_id=None):
+    """Without the line that says when it was made."""
+    period = replace(periods.period(service.workspace, start, end, plant_id), made_at=0)
+    return period_report(period, "UTC", [])
+
+
+def test_a_report_has_each_silence_and_only_the_time_that_an_alarm_was_active(any_workspace):
+    add_live_pump(any_workspace, trained=True)
+    leak = add_trouble(any_workspace, 1, "Leak", priority="high")
+    with live_service(any_workspace) as service:
+        alarms = service.alarms
+        for _ in range(2):
+            began = any_workspace.clock()
+            sight(service, 1, leak, began)
+            run(service, 10)
+            sight(service, 1, leak, began, began + 10)
+            run(service, 100, step=1)
+        alarm_id = alarms.board.live[0].alarm_id
+        alarms.shelve("olga", alarm_id, 60, "Fitter on the way")
+        run(service, 100, step=10)
+        alarms.take_out_of_service("otto", alarm_id, "New valve")
+        run(service, 100, step=100)
+        alarms.restore("ada", alarm_id)
+        edit_class(any_workspace, "eve", 1, leak, Description("Leak", "fault", priority="low"))
+        run(service, 1)
+        report, text = periods.period(any_workspace, START, np.inf), report_text(service, START, np.inf)
+    ((call),) = report.calls
+    assert (call.raised.priority, call.active_s, call.last.repeats, call.answer.change) == (
+        "high",
+        20,
+        1,
+        "shelved",
+    )
+    assert [
+        (s.began.actor, s.began.reason, s.ended.at - s.began.at, s.ended.actor) for s in report.silences
+    ] == [
+        ("olga", "Fitter on the way", 60, "Plantwatch"),
+        ("otto", "New valve", 100, "ada"),
+    ]
+    assert all(
+        words in text for words in ("shelved for 1 min by olga", "New valve", "back in service by ada")
+    )
+    within = periods.period(any_workspace, START + 350, START + 360)
+    assert [(silence.began.reason, silence.ended) for silence in within.silences] == [("New valve", None)]
+
+
+def test_a_report_on_a_past_period_is_the_same_whenever_it_is_made(any_workspace):
+    add_live_pump(any_workspace, trained=True)
+    add_two_tanks(any_workspace)
+    with live_service(any_workspace) as service:
+        service.monitoring.streams[2].set_paused(True)
+        shift(service)
+        service.monitoring.streams[1].source.cut()
+        run(service, 40, step=2)
+        end = any_workspace.clock()
+        run(service, 20, step=2)
+        made = report_text(service, START, end)
+        assert "still active" in made and "Leak" in made
+        service.alarms.acknowledge_all("olga", service.alarms.board.live[0].call, live=True)
+        service.monitoring.streams[1].source.mend()
+        run(service, 20, step=2)
+        leak = catalogue(any_workspace, 1).named("Leak").id
+        edit_class(any_workspace, "eve", 1, leak, Description("Leak", "fault", priority="low"))
+        with any_workspace.store.write() as db:
+            db.get(Plant, 1).source = {"kind": "mqtt", "url": "mqtt://127.0.0.1"}
+        disconnect(any_workspace, "ada", 1)
+        add_live_pump(any_workspace, "Later")
+        run(service, 20, step=2)
+        assert report_text(service, START, end) == made
+
+
+def test_a_plant_from_files_is_reported_from_them_and_never_as_live(workspace):
+    plant_id, recording_id = add_pump(workspace, pump_rows(1500, [(800, 900)]), normal_rows=500)
+    with by_hand(workspace) as service:
+        advance(service, service.monitoring.start_replay(plant_id, recording_id), 1500)
+        workspace.clock.now += 2000
+        report, text = (
+            periods.period(workspace, START, np.inf, plant_id),
+            report_text(service, START, np.inf, 1),
+        )
+    assert (len(report.plants[0].events), set(seconds(report))) == (1, {"in its files", "unknown", "no data"})
+    assert 'class="mode files"' in text and "No alarm stood" not in text
 
 
 def test_time_that_nothing_judged_is_not_reported_as_free_of_events(workspace):

@@ -1,0 +1,163 @@
+"""The events that are going on, and those that have just ended, as conditions.
+
+The streams say what is happening, so an alarm needs no database. The stored record adds an event's id, its
+evidence and an expert's verdict, and stands in for an event that no stream of this run has seen.
+"""
+
+from dataclasses import dataclass, replace
+from threading import Lock
+from typing import Any
+
+from sqlalchemy import CompoundSelect, select, union
+from sqlalchemy.orm import Session, defer
+
+from plantwatch.core.service.alarms.conditions import ADVISORY, Condition
+from plantwatch.core.service.live.assessor import Detection
+from plantwatch.core.service.live.monitoring import Monitoring
+from plantwatch.core.service.live.snapshot import Snapshot
+from plantwatch.core.service.plants.classes import TROUBLE, Catalogue
+from plantwatch.core.states import UNKNOWN
+from plantwatch.core.store.alarms import JOURNAL, Cause
+from plantwatch.core.store.database import get_setting, put_setting
+from plantwatch.core.store.schema import Event, Plant, Recording
+
+RECORD_AWAITED_S = 2.0
+"""A new event's alarm waits this long for the event to be stored, so that its message can link to it."""
+REMEMBERED_EVENTS = 20_000
+
+_LAST_EVENT = "last event alarmed"
+_MONITORED = Event.origin.in_(Recording.MONITORED)
+
+
+def identity(recording_id: int, event: Event | Detection) -> str:
+    """The same for a stream's detection as for its stored record."""
+    return f"{recording_id}@{float(event.raised)!r}"
+
+
+@dataclass(frozen=True)
+class _Stored:
+    event_id: int
+    open: bool
+    has_verdict: bool
+    detail: str
+    condition: Condition | None
+    """None: it is no trouble."""
+
+
+class EventConditions:
+    """One thread calls `read`, and another `look`."""
+
+    def __init__(self, db: Session, monitoring: Monitoring) -> None:
+        self._monitoring = monitoring
+        self._lock = Lock()
+        self._catalogues: dict[int, tuple[int, Catalogue]] = {}
+        self._stored: dict[str, _Stored] = {}  # the open ones, and the ended ones until the next look
+        self._read_to: int = get_setting(db, _LAST_EVENT, 0)
+        self.looked_to = self._read_to
+        """The id up to which stored events have been through `look`."""
+        self._awaited: dict[str, tuple[float, Snapshot, Detection]] = {}
+        # A crash can come between an event's alarm and the note that the event has been looked at.
+        since = select(Event).where(Event.id > self._read_to, _MONITORED, ~Event.open)
+        ended = [identity(event.recording_id, event) for event in db.scalars(since)]
+        alarmed = set(db.scalars(select(JOURNAL.c.occurrence).distinct())) if ended else set()
+        self._told = dict.fromkeys(alarmed.intersection(ended))  # for which the record is no source
+
+    def read(self, db: Session) -> None:
+        """Take up the stored events that are open, were open, or are new."""
+        with self._lock:
+            were_open = [stored.event_id for stored in self._stored.values() if stored.open]
+        wanted: CompoundSelect[Any] = union(
+            select(Event.id).where(Event.open),
+            select(Event.id).where(Event.id > self._read_to, _MONITORED),
+            select(Event.id).where(Event.id.in_(were_open)),
+        )
+        query = select(Event, Plant.revision, Plant.source.is_not(None)).join(Plant)
+        query = query.where(_MONITORED, Event.id.in_(wanted)).options(defer(Event.signature))
+        found, read_to = {}, self._read_to
+        for event, revision, connected in db.execute(query.order_by(Event.id)).all():
+            read_to, own = max(read_to, event.id), self._monitoring.streams.get(event.plant_id)
+            # An imported plant brings its old events along.
+            if connected or (own and own.recording.id == event.recording_id):
+                found[identity(event.recording_id, event)] = self._as_stored(db, event, revision)
+        with self._lock:
+            self._stored = {key: stored for key, stored in self._stored.items() if not stored.open} | found
+            self._read_to = read_to
+
+    def look(self, now: float) -> tuple[list[Condition], list[Condition]]:
+        """Those that are going on, and those that have ended since the last look."""
+        with self._lock:
+            stored, self.looked_to = self._stored, self._read_to
+            self._stored = {key: event for key, event in stored.items() if event.open}
+        seen = self._detections(now)
+        found: list[tuple[Condition | None, bool]] = [
+            (event.condition, event.open)
+            for key, event in stored.items()
+            if key not in seen and key not in self._told
+        ]
+        self._awaited = {}
+        for key, (since, snapshot, detection) in seen.items():
+            ready = snapshot.mode == "replay" or key in stored or key in self._told
+            if ready or abs(now - since) >= RECORD_AWAITED_S:
+                self._told[key] = self._told.pop(key, None)  # to the end, which is forgotten last
+                found.append((_detected(snapshot, detection, key, stored.get(key)), detection.open))
+            else:
+                self._awaited[key] = since, snapshot, detection
+        while len(self._told) > REMEMBERED_EVENTS:
+            del self._told[next(iter(self._told))]
+        return [c for c, is_open in found if c and is_open], [c for c, is_open in found if c and not is_open]
+
+    @staticmethod
+    def note(db: Session, looked_to: int) -> None:
+        """In the transaction that stores the alarms of these events."""
+        put_setting(db, _LAST_EVENT, looked_to)
+
+    def _detections(self, now: float) -> dict[str, tuple[float, Snapshot, Detection]]:
+        """By identity, each with when it was first seen."""
+        seen = {
+            key: (since, snapshot, replace(detection, open=False))  # unless its stream says so again
+            for key, (since, snapshot, detection) in self._awaited.items()
+        }
+        for stream in (*self._monitoring.streams.values(), *self._monitoring.replays.values()):
+            snapshot = stream.snapshot
+            closed = [stream.closed.popleft() for _ in range(len(stream.closed))]
+            for detection in filter(None, [*closed, snapshot.open]):
+                key = ("replay " if snapshot.mode == "replay" else "") + identity(
+                    snapshot.recording.id, detection
+                )
+                seen[key] = seen[key][0] if key in seen else now, snapshot, detection
+        return seen
+
+    def _as_stored(self, db: Session, event: Event, revision: int) -> _Stored:
+        if self._catalogues.get(event.plant_id, (None,))[0] != revision:
+            self._catalogues[event.plant_id] = revision, Catalogue(db, event.plant_id)
+        plant = self._monitoring.plants.get(event.plant_id)
+        names = {tag.id: tag.name for tag in plant.tags} if plant else {}
+        tags = [names[item["tag_id"]] for item in event.evidence or () if item["tag_id"] in names]
+        detail = f"Seen in {', '.join(tags[:3])}." if tags else ""
+        stored = _Stored(event.id, event.open, event.verdict is not None, detail, None)
+        known, key = self._catalogues[event.plant_id][1], identity(event.recording_id, event)
+        return replace(stored, condition=_condition(known, event.origin, event.named_id, key, stored))
+
+
+def _detected(snapshot: Snapshot, detection: Detection, key: str, stored: _Stored | None) -> Condition | None:
+    if stored and stored.has_verdict:
+        return stored.condition
+    return _condition(snapshot.catalogue, snapshot.mode, detection.class_id, key, stored)
+
+
+def _condition(
+    known: Catalogue, mode: str, class_id: int | None, key: str, stored: _Stored | None
+) -> Condition | None:
+    about = (stored.detail, key, stored.event_id) if stored else ("", key, None)
+    if class_id is None or class_id not in known.by_id:
+        response = "Look at the plant, and ask an expert to name the event."
+        return Condition(
+            Cause(known.plant_id, mode, UNKNOWN), UNKNOWN, "Unknown event", ADVISORY, response, *about
+        )
+    state = known[class_id]
+    if state.kind not in TROUBLE:
+        return None
+    suspected = state.kind == "attack" and not (stored and stored.has_verdict)  # data cannot prove intent
+    name = f"Consistent with {state.name}" if suspected else state.name
+    cause = Cause(known.plant_id, mode, f"class {state.id}")
+    return Condition(cause, state.kind, name, state.priority, state.advice, *about)
