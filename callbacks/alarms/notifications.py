@@ -32,10 +32,18 @@ def register(site: Site) -> None:
         role="admin",
     )
     def save(
-        _clicks: int, name: str, url: str | None, kinds: list[str], plants: list[int], rehearsals: bool
+        _clicks: int,
+        name: str,
+        url: str | None,
+        kinds: list[str],
+        scope: str,
+        plants: list[int],
+        rehearsals: bool,
     ) -> None:
         route_id = clicked()["route"]
-        routing = notifications.Routing(name, url or "", kinds, plants, rehearsals)
+        routing = notifications.Routing(
+            name, url or "", kinds, None if scope == page.EVERY_PLANT else plants, rehearsals
+        )
         notifications.save_route(workspace, actor(), routing, None if route_id == page.NEW else route_id)
         toast("Saved. Send a test to see that it arrives.")
         reload_page()

@@ -75,7 +75,10 @@ def banner(board: Board, notices: Sequence[str], *, may_act: bool) -> html.Div:
     alarms = board.live or board.rehearsed
     first = alarms[0] if alarms else None
     waiting = _waiting(alarms)
-    said: list[Any] = [icon("bell"), html.Span("No alarms" if first is None else "No live alarms")]
+    said: list[Any] = [
+        icon("bell"),
+        html.Span("No live alarms" if first else "No alarms", className="alarms-quiet"),
+    ]
     if first:
         words = [priority_mark(first.priority), alarm_badge(first), html.Strong(first.plant)]
         named = [

@@ -27,16 +27,17 @@ from plantwatch.core.service.alarms.conditions import KINDS
 from plantwatch.core.store.alarms import Message, Route
 from plantwatch.core.store.schema import Plant
 
-FIELDS = tuple(f"routes-{name}" for name in ("name", "url", "kinds", "plants", "rehearsals"))
-NAME, URL, ROUTED_KINDS, PLANTS, REHEARSALS = FIELDS
+FIELDS = tuple(f"routes-{name}" for name in ("name", "url", "kinds", "scope", "plants", "rehearsals"))
+NAME, URL, ROUTED_KINDS, SCOPE, PLANTS, REHEARSALS = FIELDS
 SAVE, TEST, REMOVE, AGAIN = (f"routes-{name}" for name in ("save", "test", "remove", "again"))
+EVERY_PLANT, CHOSEN_PLANTS = "every", "chosen"
 NEW = 0
 """In place of a route's id, in the form that adds one."""
 SHOWN_MESSAGES = 50
 
 EXAMPLES = {
     "Mail": "mailtos://user:password@example.com?smtp=mail.example.com&to=shift@example.com",
-    "Webhook": "jsons://hooks.example.com/path",
+    "Webhook": "jsons://hooks.example.com/path for https, or json://… for http",
     "Chat": "The webhook address that Slack, Teams, Discord or Google Chat gives you",
     "Syslog": "rsyslog://logs.example.com:514",
 }
@@ -110,12 +111,19 @@ def _form(opener: html.Button, title: str, route: Route | None, plants: Sequence
     def own(kind: str) -> dict[str, Any]:
         return {"type": kind, "route": route.id if route else NEW}
 
-    def choices(legend: str, control: Any) -> html.Fieldset:
-        return html.Fieldset([html.Legend(legend, className="pw-label"), control], className="alarms-choices")
+    def choices(legend: str, *controls: Any) -> html.Fieldset:
+        return html.Fieldset(
+            [html.Legend(legend, className="pw-label"), *controls], className="alarms-choices"
+        )
 
     kinds: list[Any] = [{"label": kind.capitalize(), "value": kind} for kind in KINDS]
     names: list[Any] = [{"label": plant.name, "value": plant.id} for plant in plants]
     chosen = [plant.id for plant in plants if route and plant.id in (route.plant_ids or ())]
+    scopes: list[Any] = [
+        {"label": "Every plant, also those added later", "value": EVERY_PLANT},
+        {"label": "Only these", "value": CHOSEN_PLANTS},
+    ]
+    scope = CHOSEN_PLANTS if route and route.plant_ids is not None else EVERY_PLANT
     kept = f"Leave empty to keep {route.receiver}" if route else None
     examples = html.Details([html.Summary("Examples"), facts(EXAMPLES.items())])
     return dialog(
@@ -132,7 +140,9 @@ def _form(opener: html.Button, title: str, route: Route | None, plants: Sequence
             dbc.Checklist(kinds, route.kinds if route else list(KINDS), id=own(ROUTED_KINDS), inline=True),
         ),
         choices(
-            "Plants (none ticked: every plant)", dbc.Checklist(names, chosen, id=own(PLANTS), inline=True)
+            "Plants",
+            dbc.RadioItems(scopes, scope, id=own(SCOPE), inline=True, class_name="alarms-scope"),
+            dbc.Checklist(names, chosen, id=own(PLANTS), inline=True),
         ),
         dbc.Checkbox(
             id=own(REHEARSALS),

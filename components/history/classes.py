@@ -20,8 +20,9 @@ from plantwatch.components.shared.widgets import (
     stack,
     table,
 )
-from plantwatch.core.service.plants.classes import BUILT_IN, PRIORITIES, TECHNIQUES, TROUBLE, Catalogue
+from plantwatch.core.service.plants.classes import BUILT_IN, PRIORITIES, TROUBLE, Catalogue
 from plantwatch.core.service.plants.labels import LabelSpan
+from plantwatch.core.service.plants.techniques import TECHNIQUES, current_technique
 from plantwatch.core.service.review.history import Holding
 from plantwatch.core.store.schema import Plant, PlantClass
 
@@ -101,7 +102,7 @@ def database(plant: Plant, holdings: Sequence[Holding]) -> html.Section:
         return [
             dcc.Link(class_badge(state), _address(plant, state)),
             state.priority if state.kind in TROUBLE else "",
-            [_BUILT_IN_NOTES.get(state.name, state.advice), hint(state.technique)],
+            [_BUILT_IN_NOTES.get(state.name, state.advice), hint(current_technique(state.technique))],
             f"{len(held.spans):,}",
             duration(held.labelled_s),
             dcc.Link(f"{held.events:,}", f"/plants/{plant.id}/history?named={state.id}"),

@@ -13,6 +13,7 @@ from plantwatch.components.shared.trends import StateSpan, Trend, trends, trends
 from plantwatch.components.shared.widgets import facts, grid, hint, icon, notice, progress_bar, stack, table
 from plantwatch.core.samples import Block
 from plantwatch.core.service.plants.classes import TROUBLE, Catalogue
+from plantwatch.core.service.plants.techniques import current_technique
 from plantwatch.core.service.review.event_detail import EventDetail, Reason, Tampering
 from plantwatch.core.states import UNKNOWN
 from plantwatch.core.store.schema import Event, Plant, PlantClass
@@ -60,7 +61,7 @@ def event_facts(detail: EventDetail) -> html.Dl:
         ),
         ("Named by", verdict and f"{verdict.actor}, {moment(verdict.given_at, plant.zone or 'UTC')}"),
         ("Priority", state and state.kind in TROUBLE and state.priority),
-        ("Technique", state and state.technique),
+        ("Technique", state and current_technique(state.technique)),
         ("What to do", state and state.advice),
     ]
     return facts((name, value) for name, value in pairs if value)

@@ -92,6 +92,16 @@ def test_a_double_click_does_not_acknowledge_the_next_alarm(page, service, place
     expect(page.get_by_role("region", name="Alarms")).to_contain_text("No alarms")
 
 
+def test_on_a_phone_the_alarm_and_all_its_buttons_are_on_screen(page, service):
+    raise_leak(service)
+    page.set_viewport_size({"width": 360, "height": 800})
+    page.goto("/alarms")
+    expect(page.get_by_role("region", name="Alarms").get_by_text("Leak <b>")).to_be_in_viewport(ratio=1)
+    for name in ("Acknowledge", "Shelve", "Out of service"):
+        button = page.locator(".alarms-standing").get_by_role("button", name=name, exact=True)
+        expect(button).to_be_in_viewport(ratio=1)
+
+
 def test_a_viewer_sees_alarms_and_notices_but_no_controls(page, service):
     for name, role in (("ada", "admin"), ("vic", "viewer")):
         accounts.add_user(service.workspace, "test", name, role, "a long enough password")

@@ -37,7 +37,7 @@ def program(name):
     return found or pytest.skip(f"{name} is not installed")
 
 
-def _issue(folder):
+def issue(folder):
     """Writes a key and a certificate for localhost. Gives their authority, which has no key usage."""
     now, keys = datetime.now(UTC), [ec.generate_private_key(ec.SECP256R1()) for _ in range(2)]
     names = [x509.Name.from_rfc4514_string(name) for name in ("CN=Plant authority", "CN=localhost")]
@@ -71,7 +71,7 @@ class Broker:
         lines += [f"listener {self.port} 127.0.0.1", "allow_anonymous true", *extra]
         if login:
             self.tls_port = free_port()
-            self.certificate = _issue(folder)
+            self.certificate = issue(folder)
             subprocess.run([program("mosquitto_passwd"), "-c", "-b", folder / "users", *login], check=True)
             lines += [
                 f"listener {self.tls_port} 127.0.0.1",

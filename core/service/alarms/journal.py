@@ -1,6 +1,6 @@
 """Writes the alarm journal, and reads the past from it. What is read of a period uses no later row."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields
 from itertools import groupby, pairwise
 from typing import Any
@@ -67,6 +67,12 @@ def resume(db: Session) -> tuple[list[Alarm], int]:
 def rows(db: Session, *wanted: ColumnElement[bool]) -> list[Alarm]:
     """In the order in which they were written."""
     return _read(db, _ALARMS.where(*wanted).order_by(ROW.id))
+
+
+def scan(db: Session, *wanted: ColumnElement[bool]) -> Iterator[Alarm]:
+    """`rows`, without holding them all."""
+    query = _ALARMS.where(*wanted).order_by(ROW.id).execution_options(yield_per=1000)
+    return (Alarm(**row) for row in db.execute(query).mappings())
 
 
 def latest(db: Session, modes: Sequence[str], limit: int) -> list[Alarm]:

@@ -31,8 +31,8 @@ class Routing:
     url: str
     """Empty: the route keeps the one that it has."""
     kinds: Sequence[str] = KINDS
-    plant_ids: Sequence[int] = ()
-    """Empty: every plant."""
+    plant_ids: Sequence[int] | None = None
+    """None: every plant."""
     rehearsals: bool = False
 
 
@@ -64,12 +64,14 @@ def save_route(workspace: Workspace, actor: str, routing: Routing, route_id: int
     name, url = clean_name(routing.name, "route"), routing.url.strip()
     if not routing.kinds or any(kind not in KINDS for kind in routing.kinds):
         raise InputError(f"Choose at least one of: {', '.join(KINDS)}.")
+    if routing.plant_ids is not None and not routing.plant_ids:
+        raise InputError("Choose at least one plant, or every plant.")
     if not url and route_id is None:
         raise InputError("Give the receiver's URL.")
     receiver = receivers.describe(url) if url else None
     with workspace.store.change(actor, "edit route" if route_id else "add route") as (db, entry):
         route = Route() if route_id is None else fetch(db, Route, route_id)
-        plants = [fetch(db, Plant, plant_id) for plant_id in routing.plant_ids]
+        plants = [fetch(db, Plant, plant_id) for plant_id in routing.plant_ids or ()]
         route.name, route.kinds = name, [kind for kind in KINDS if kind in routing.kinds]
         route.plant_ids, route.rehearsals = [plant.id for plant in plants] or None, bool(routing.rehearsals)
         if receiver:

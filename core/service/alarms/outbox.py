@@ -56,6 +56,7 @@ class Outbox:
         self._letters: dict[int, Letter] = {}  # those that wait or are unsaved, by key
         self._ids: dict[int, int] = {}  # of their stored messages
         self._unsaved: set[int] = set()
+        self._unanswering: set[int] = set()  # routes, until one of their messages is taken
         self._senders: dict[int, Thread] = {}
         self._closed = Event()
 
@@ -65,7 +66,10 @@ class Outbox:
         with self._lock:
             waiting = [letter for letter in self._letters.values() if letter.state == "waiting"]
         failing = sum(letter.attempts >= NOTICED_AFTER_ATTEMPTS for letter in waiting)
-        return f"Notifications are not getting through ({failing:,} waiting)." if failing else ""
+        if failing:
+            return f"Notifications are not getting through ({failing:,} waiting)."
+        silent = any(route_id in self._unanswering for route_id in self._routes)
+        return "A receiver of notifications does not answer. See Alarms → Notifications." if silent else ""
 
     def post(self, alarm: Alarm) -> None:
         """Write to every route that wants it."""
@@ -166,10 +170,15 @@ class Outbox:
             receivers.send(route.url, letter.title, letter.body, letter.priority)
         except Exception as error:
             known = isinstance(error, receivers.DeliveryError)  # any other might quote the URL
+            # A second message without an answer is taken for a slow receiver, which has it twice by now.
+            unanswered = isinstance(error, receivers.NoAnswerError) and letter.error == str(error)
             cause = str(error) if known else f"Sending failed ({type(error).__name__})."
         else:
+            self._unanswering.discard(route.id)
             return replace(letter, attempts=attempts, state="sent", error="")
-        given_up = letter.priority is None or attempts >= MOST_ATTEMPTS
+        if unanswered:
+            self._unanswering.add(route.id)
+        given_up = unanswered or letter.priority is None or attempts >= MOST_ATTEMPTS
         if given_up or attempts == 1:
             log.warning("Could not notify %s (%s): %s", route.name, route.receiver, cause)
         due_at = self._workspace.clock() + min(FIRST_PAUSE_S * 2**letter.attempts, LONGEST_PAUSE_S)

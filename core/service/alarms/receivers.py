@@ -15,13 +15,14 @@ CHAT = (
 )
 """With PLAIN and SYSLOG, the services that are taken. Others of Apprise's run programs or drive hardware."""
 OPTIONS = frozenset(
-    "api-version auth bcc botname cc channel channels facility from key logpid method mode name pass "  # noqa: SIM905
-    "password port priority region reply route routeid severity sig silent smtp sp sv team thread to token "
-    "topic user verify webhook workspace".split()
+    "api-version auth bcc botname cc channel channels facility from key logpid method mode name pa pass "  # noqa: SIM905
+    "password port powerautomate priority region reply route routeid severity sig silent smtp sp sv team "
+    "thread to token topic user verify webhook workspace".split()
 )
 """None of these names a file. Templates, attachments and keys do, and are refused."""
 LONGEST_URL = 2000
-PATIENCE_S = 15
+PATIENCE_S = 60
+"""For a receiver's answer."""
 
 _ADDRESSED = ("mailto", "json", "form", "xml", "rsyslog", "mmost", "gotify")  # elsewhere the host is a token
 _TYPES = {"high": "failure", "medium": "warning", "low": "warning"}
@@ -31,6 +32,10 @@ _TO_FULL_WIDTH = 0xFEE0
 
 class DeliveryError(Exception):
     """Its message holds no secret."""
+
+
+class NoAnswerError(DeliveryError):
+    """The message went out, so it may have arrived."""
 
 
 def describe(url: str) -> str:
@@ -53,11 +58,28 @@ def send(url: str, title: str, body: str, priority: str | None) -> None:
     elif scheme in CHAT:
         title, body = _without_markup(title), _without_markup(body)
     with Apprise(plugin, asset=plugin.asset).notify(
-        body, title, _TYPES.get(priority or "", "info"), body_format="text", log_level=logging.WARNING
+        body, title, _TYPES.get(priority or "", "info"), body_format="text", log_level=logging.DEBUG
     ) as result:
         if not result:
-            said = next((entry.message for entry in result.logs()), "The receiver did not take it.")
-            raise DeliveryError(_without_secrets(said, url))
+            raise _failure(list(result.logs()), url)
+
+
+def _failure(logs: list[Any], url: str) -> DeliveryError:
+    """Apprise names the cause of a failed connection only among its details, which may quote secrets."""
+    said = next(
+        (entry.message for entry in logs if entry.level in ("WARNING", "ERROR")),
+        "The receiver did not take it.",
+    )
+    causes = " ".join(entry.message for entry in logs if entry.message.startswith("Socket Exception"))
+    if "Read timed out" in causes or ("timed out" in causes and said.startswith("Sending email")):
+        return NoAnswerError(
+            f"The receiver gave no answer in {PATIENCE_S:g} s. The message may have arrived."
+        )
+    if "CERTIFICATE_VERIFY_FAILED" in causes:
+        return DeliveryError(
+            "The receiver's certificate is not from a trusted authority, or not for its name."
+        )
+    return DeliveryError(_without_secrets(said, url))
 
 
 def _open(url: str) -> tuple[str, Any]:
@@ -66,6 +88,7 @@ def _open(url: str) -> tuple[str, Any]:
 
     for library in ("apprise", "urllib3"):
         logging.getLogger(library).propagate = False  # their messages quote URLs
+    logging.getLogger("apprise").setLevel(logging.DEBUG)  # for `_failure` alone
     if len(url) > LONGEST_URL or not unquote(url).isprintable():
         raise InputError(f"The URL must be one line of at most {LONGEST_URL:,} characters.")
     services = (*PLAIN, *SYSLOG, *CHAT)
@@ -73,6 +96,9 @@ def _open(url: str) -> tuple[str, Any]:
     # The https address that a chat service gives out stands for one of the services.
     parts = url_to_dict(url) if url.partition("://")[0].lower() in (*services, "https") else None
     if not parts or parts["schema"] not in services:
+        if (scheme := url.partition("://")[0].lower()) in ("http", "https"):
+            own = "jsons" if scheme == "https" else "json"
+            raise InputError(f"For a webhook of your own, write {own}:// in place of {scheme}://.")
         raise unusable
     for option in parts.get("qsd", ()):
         if option not in OPTIONS and not option.startswith(("+", "-", ":")):  # a webhook's own fields
@@ -90,7 +116,8 @@ def _open(url: str) -> tuple[str, Any]:
         reject_path="*",
         service_timeout=0,  # keeps the call out of a shared pool, which slow receivers could fill
     )
-    plugin = Apprise.instantiate(parts | {"rto": PATIENCE_S}, asset)
+    waits = ("cto", "rto") if parts["schema"].startswith("mailto") else ("rto",)  # mail has one for all steps
+    plugin = Apprise.instantiate(parts | dict.fromkeys(waits, PATIENCE_S), asset)
     if plugin is None:
         raise unusable
     return parts["schema"], plugin

@@ -28,16 +28,6 @@ SILENT = (NORMAL, RECOVERING)
 """The kinds that a model learns to raise no event for."""
 PRIORITIES = ("low", "medium", "high")
 
-TECHNIQUES = (  # MITRE ATT&CK for ICS v18.1. Ids have been renumbered before, so the name is stored too.
-    "T0856 Spoof Reporting Message",
-    "T0832 Manipulation of View",
-    "T0830 Adversary-in-the-Middle",
-    "T0836 Modify Parameter",
-    "T0831 Manipulation of Control",
-    "T0815 Denial of View",
-    "T0814 Denial of Service",
-)
-
 
 @dataclass(frozen=True)
 class Description:

@@ -18,6 +18,7 @@ from plantwatch.core.samples import Block
 from plantwatch.core.service.configuring.connections import saved_settings
 from plantwatch.core.service.models import models
 from plantwatch.core.service.transfer.archive_format import (
+    ALARMS,
     EARLIEST,
     FORMAT,
     MANIFEST,
@@ -28,6 +29,7 @@ from plantwatch.core.service.transfer.archive_format import (
     Manifest,
 )
 from plantwatch.core.service.transfer.archive_reading import is_within_limits, opened_zip
+from plantwatch.core.service.transfer.archived_alarms import alarm_lines
 from plantwatch.core.service.transfer.checksums import Packer, verify
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.store import samples
@@ -101,6 +103,7 @@ def _pieces(workspace: Workspace, plant_id: int) -> Iterator[bytes]:
                 yield from (spout.take() for _ in steps)
             if any(name is not None for name, _ in truth):
                 packer.add(TRUTH.format(recording.id), [json.dumps(truth).encode()])
+        packer.add(ALARMS, alarm_lines(db, plant_id))
         packer.finish()
     yield spout.take()
 

@@ -4,6 +4,7 @@
 - `samples/<recording id>`, rows of little-endian float64: the time, then a value for each of the tags;
 - `truth/<recording id>`, where the recording has one: JSON pairs of a name and a number of rows;
 - `models/<model id>.npz`, as `Monitor.save` writes them;
+- `alarms.jsonl`, the alarm journal, from format 2 on;
 - `SHA256SUMS`, the checksums of all these, from format 2 on.
 
 Only the fields named here leave a workspace, so no secret can.
@@ -31,6 +32,7 @@ from plantwatch.core.tables.limits import MAX_COLUMNS
 FORMAT = 2
 MANIFEST = "plantwatch-plant.json"
 SAMPLES, TRUTH, MODEL = "samples/{}", "truth/{}", "models/{}.npz"
+ALARMS = "alarms.jsonl"
 NUMBER = "<f8"
 EARLIEST, LATEST = -1e10, 2e11
 """The years 1653 to 8307, which every page can show."""

@@ -25,6 +25,7 @@ from plantwatch.core.service.transfer.archive_reading import (
     read_samples,
     unpack_model,
 )
+from plantwatch.core.service.transfer.archived_alarms import store_alarms
 from plantwatch.core.service.transfer.checksums import DamageError
 from plantwatch.core.service.transfer.imports import Draft
 from plantwatch.core.service.transfer.plant_imports import given_file
@@ -67,7 +68,8 @@ def run(task: Task) -> dict[str, int]:
         result = {"plant_id": plant.id}
         with draft.conclude("import plant") as (db, entry):
             plant = fetch(db, Plant, plant.id)
-            _store_records(db, manifest, plant, recordings, stored)
+            new_ids = _store_records(db, manifest, plant, recordings, stored)
+            store_alarms(db, archive, plant.id, new_ids, entry.at)
             if source:
                 park(db, plant.id, source)
             if plant.model_id is None:
@@ -121,7 +123,7 @@ def _store_samples(task: Task, draft: Draft, archive: ZipFile, manifest: Manifes
 
 def _store_records(
     db: Session, manifest: Manifest, plant: Plant, recordings: Ids, model_files: Sequence[dict[str, Any]]
-) -> None:
+) -> dict[str, Ids]:
     own, tags = (
         {"plant_id": plant.id},
         Ids(zip((tag.id for tag in manifest.tags), plant.tag_ids, strict=True)),
@@ -161,6 +163,7 @@ def _store_records(
     settings = _remapped(old, stopped_tag_id=tags) | {"model_id": models.get(old.model_id), "loops": loops}
     for field, value in (settings | {"name": plant.name}).items():
         setattr(plant, field, value)
+    return {"event": events, "class": classes, "tag": tags}
 
 
 def _store_classes(db: Session, manifest: Manifest, plant: Plant) -> Ids:

@@ -4,6 +4,7 @@ from io import StringIO
 from unittest.mock import patch
 
 import pytest
+from sqlalchemy import delete
 from sqlalchemy.exc import OperationalError
 
 from plantwatch import InputError
@@ -13,6 +14,7 @@ from plantwatch.core.service.alarms.event_conditions import EventConditions
 from plantwatch.core.service.alarms.notifications import Routing, latest_messages, save_route
 from plantwatch.core.service.service import Service
 from plantwatch.core.service.site import audit
+from plantwatch.core.store.schema import Plant
 from support.broker import wait_for
 from support.live import add_live_pump, add_trouble, live_service, run, sight, wired
 from support.plants import START, add_two_tanks, advance, by_hand
@@ -70,6 +72,33 @@ def test_alarms_are_routed_by_kind_and_plant(any_workspace, hook):
     ]
     assert len(hook.received) == 3
     assert any("What to do: Close valve 3." in posted["message"] for posted in hook.received)
+
+
+def test_a_route_whose_plants_were_removed_is_not_widened_by_saving_it(workspace):
+    route_id = save_route(
+        workspace, "ada", Routing("Crew", "json://127.0.0.1/", plant_ids=[add_live_pump(workspace)])
+    )
+    with workspace.store.write() as db:
+        db.execute(delete(Plant))
+    with pytest.raises(InputError, match="at least one plant"):
+        save_route(workspace, "ada", Routing("Crew", "", plant_ids=[]), route_id)
+    assert notifications.all_routes(workspace)[0].plant_ids == [1]
+
+
+def test_a_receiver_that_answers_too_late_gets_a_message_twice_at_most(workspace, hook, monkeypatch):
+    monkeypatch.setattr(receivers, "PATIENCE_S", 0.5)
+    add_live_pump(workspace)
+    with mail_server() as mail, live_service(workspace) as service:
+        for server, url in ((hook, "json://{}/"), (mail, "mailto://{}?from=a@example.com&to=b@example.com")):
+            server.answering.clear()
+            save_route(workspace, "ada", Routing("Slow", url.format(server.address)))
+        lose_data(service)
+        for _ in range(4):
+            deliver(service)
+            workspace.clock.now += 900
+        assert (fates(workspace), hook.asked, len(mail.received)) == (2 * [("Slow", "failed", 2)], 2, 2)
+        assert "may have arrived" in latest_messages(workspace, 1)[0][0].error
+        assert "does not answer" in service.outbox.notice
 
 
 def test_a_running_service_raises_and_delivers_by_itself(workspace, hook):
