@@ -23,7 +23,7 @@ from plantwatch.callbacks.shared.downloads import MOST_DOWNLOADS
 from plantwatch.callbacks.shared.guard import LARGEST_REQUEST_BYTES, Address, is_loopback, protect
 from plantwatch.callbacks.shared.site import Site
 from plantwatch.components.shared.frame import INDEX
-from plantwatch.core.errors import InputError
+from plantwatch.core.errors import InputError, StorageError
 from plantwatch.core.service.alarms import notifications
 from plantwatch.core.service.service import Service
 from plantwatch.core.service.site.accounts import any_user
@@ -32,6 +32,7 @@ from plantwatch.core.service.workspace import Workspace
 THREADS = 8
 """Besides those that downloads may hold."""
 STALLED_S = 120
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 FILE_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml", ".woff2": "font/woff2"}
 """Windows' registry may say otherwise, and under `nosniff` a browser then runs no script."""
 
@@ -97,7 +98,8 @@ def run(host: str, port: int, workspace: Path, public_url: str | None = None) ->
     logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
     logging.getLogger("plantwatch").setLevel(logging.INFO)
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # every page load queues a few files
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    for number in STOP_SIGNALS:
+        signal.signal(number, _stop)
     address = Address(host, public_url)
     with Workspace(workspace) as opened:
         if (public_url or not is_loopback(host)) and not any_user(opened):
@@ -112,7 +114,16 @@ def run(host: str, port: int, workspace: Path, public_url: str | None = None) ->
             name = f"[{host}]" if ":" in host else host
             url = public_url or f"http://{name}:{listener.getsockname()[1]}/"
             print(f"Plantwatch is at {url} (Ctrl+C stops it). Its workspace is {opened.path}", flush=True)
-            server.run()
+            with suppress(SystemExit):
+                server.run()
+        if service.unsaved:
+            raise StorageError(" ".join(service.unsaved))
+
+
+def _stop(*_: object) -> None:
+    for number in STOP_SIGNALS:
+        signal.signal(number, signal.SIG_IGN)  # a second one must not cut the last storing short
+    sys.exit()
 
 
 def listen(host: str, port: int) -> socket.socket:

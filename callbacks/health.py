@@ -1,32 +1,58 @@
-"""/healthz, for supervisors and for the browser's own check of its connection, and /metrics."""
+"""/healthz for those who watch the server, /livez for the browser's check of its connection, and /metrics."""
 
+from contextlib import suppress
 from typing import Any
 
 from flask import Response
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, ProcessCollector, generate_latest
-from sqlalchemy.exc import OperationalError
+from sqlalchemy.exc import DBAPIError, OperationalError
 
+from plantwatch.callbacks.shared.access import allowed
 from plantwatch.callbacks.shared.site import Site
 from plantwatch.core.service.metrics import ServiceCollector
+from plantwatch.core.service.site.accounts import any_user
+
+NO_DATABASE = "Plantwatch cannot reach its database. It carries on by itself once the database is back."
 
 
 def register(site: Site) -> None:
-    registry = CollectorRegistry()
+    service, registry = site.service, CollectorRegistry()
     ProcessCollector(registry=registry)
-    registry.register(ServiceCollector(site.service))
+    registry.register(ServiceCollector(service))
 
     @site.app.server.errorhandler(OperationalError)
     def without_database(_error: OperationalError) -> Response:
         """Every request looks up its user, so each would log what the service's chores have logged once."""
-        text = "Plantwatch cannot reach its database. It carries on by itself once the database is back."
-        return Response(text, 503, mimetype="text/plain")
+        return Response(NO_DATABASE, 503, mimetype="text/plain")
 
     @site.route("/healthz", role="public")
     def health() -> tuple[dict[str, Any], int]:
-        running = site.service.running
-        return {"monitoring": running, "storing": not site.service.monitoring.storage_problem}, (
-            200 if running else 503
-        )
+        """Names and causes, which may hold a source's address, are only for those who could see the plant."""
+        troubles, plants, may_see = service.troubles, service.monitoring.plants, False
+        with suppress(DBAPIError):
+            may_see = bool(troubles) and allowed("viewer")
+        listed = []
+        for trouble in troubles:
+            plant = plants.get(trouble.plant_id or 0)
+            private = {"plant": plant.name if plant else None, "cause": trouble.cause} if may_see else {}
+            listed.append({"failing": trouble.duty, "plant_id": trouble.plant_id, **private})
+        failing = {trouble.duty for trouble in troubles}
+        answer = {
+            "monitoring": "judging" not in failing,
+            "storing": "storing" not in failing,
+            "troubles": listed,
+            "lost_rows": {plant_id: loss.rows for plant_id, loss in service.monitoring.lost.by_plant.items()},
+        }
+        return answer, 503 if troubles else 200
+
+    @site.route("/livez", role="public")
+    def alive() -> Response:
+        """Whether the pages are up to date, whatever they have to say."""
+        try:
+            any_user(service.workspace)
+        except OperationalError as error:
+            return without_database(error)
+        return Response(status=204 if service.running else 503)
 
     @site.route("/metrics", role="viewer")
     def metrics() -> Response:

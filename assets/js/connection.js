@@ -4,7 +4,7 @@
   const PATIENCE_MS = 6000;
 
   async function check() {
-    const answer = await fetch("/healthz", { signal: AbortSignal.timeout(PATIENCE_MS) }).catch(() => null);
+    const answer = await fetch("/livez", { signal: AbortSignal.timeout(PATIENCE_MS) }).catch(() => null);
     await answer?.text().catch(() => null);
     document.documentElement.toggleAttribute("data-offline", !answer?.ok);
     setTimeout(check, EVERY_MS);

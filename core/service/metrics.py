@@ -21,10 +21,21 @@ class ServiceCollector(Collector):
         service, workspace = self._service, self._service.workspace
         now = workspace.clock()
         streams = {snapshot.plant.name: snapshot for snapshot in service.monitoring.snapshots().values()}
-        storing, free = not service.monitoring.storage_problem, shutil.disk_usage(workspace.path).free
-        yield GaugeMetricFamily("plantwatch_monitoring", "1 while samples are being scored", service.running)
+        troubles, free = service.troubles, shutil.disk_usage(workspace.path).free
+        failing = {trouble.duty for trouble in troubles}
+        judging, storing = "judging" not in failing, "storing" not in failing
+        yield GaugeMetricFamily("plantwatch_monitoring", "1 while samples are being scored", judging)
         yield GaugeMetricFamily("plantwatch_storing", "1 while samples are being stored", storing)
         yield GaugeMetricFamily("plantwatch_disk_free_bytes", "Room on the workspace's disk", free)
+
+        plants, troubled = service.monitoring.plants, {trouble.plant_id for trouble in troubles}
+        healthy = {plant.name: troubled.isdisjoint({None, plant.id}) for plant in plants.values()}
+        yield _gauge("healthy", "0 while /healthz fails for the plant", healthy)
+        lost = CounterMetricFamily("plantwatch_lost_rows", "Rows that could not be stored", labels=["plant"])
+        for plant in plants.values():
+            loss = service.monitoring.lost.by_plant.get(plant.id)
+            lost.add_metric([plant.name], loss.rows if loss else 0)
+        yield lost
 
         stale = {name: snapshot.state(now) == STALE for name, snapshot in streams.items()}
         ages = {
@@ -33,7 +44,7 @@ class ServiceCollector(Collector):
             if snapshot.arrived_at is not None
         }
         cards = count_open_cards(workspace)
-        reviews = {plant.name: cards.get(plant.id, 0) for plant in service.monitoring.plants.values()}
+        reviews = {plant.name: cards.get(plant.id, 0) for plant in plants.values()}
         yield _gauge("stale", "1 while the plant's data is missing or out of date", stale)
         yield _gauge("sample_age_seconds", "Since the latest sample arrived", ages)
         yield _gauge(

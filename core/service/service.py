@@ -1,11 +1,10 @@
 """The one service of a workspace. It runs with no browser open, and every browser sees its state."""
 
 import logging
-import time
-from collections.abc import Callable
 from contextlib import ExitStack
-from threading import Event, Thread
-from typing import Self
+from functools import partial
+from threading import Event
+from typing import Self, get_args
 
 from plantwatch.core.service.alarms.alarms import Alarms
 from plantwatch.core.service.alarms.outbox import Outbox
@@ -14,13 +13,16 @@ from plantwatch.core.service.jobs.workers import Workers
 from plantwatch.core.service.live.monitoring import Monitoring
 from plantwatch.core.service.plants import demos
 from plantwatch.core.service.review import sequels
+from plantwatch.core.service.site import health
+from plantwatch.core.service.site.chores import Chore
+from plantwatch.core.service.site.health import Duty, Trouble
 from plantwatch.core.service.site.upkeep import Upkeep
 from plantwatch.core.service.transfer import imports
 from plantwatch.core.service.workspace import Workspace
 
 log = logging.getLogger(__name__)
 
-UNHEALTHY_AFTER_S = 30.0
+TAKEN_OVER = "Another Plantwatch has taken over the database. This one has stopped."
 
 
 class Service:
@@ -37,38 +39,53 @@ class Service:
         self.upkeep = Upkeep(workspace)
         self.guide = Guide(workspace, self.monitoring, self.alarms)
         self._stopping = Event()
-        self._threads: list[Thread] = []
-        self._scored_at = -UNHEALTHY_AFTER_S
+        self._scoring = Chore("Scoring", "judging", self.monitoring.tick, 0.05)
+        self._chores = [
+            self._scoring,
+            Chore("Following changes to the plants", "judging", self.monitoring.refresh, 0.1),
+            Chore("Storing", "storing", self._save, 0.4),
+            Chore("Reading the database", "storing", partial(health.read_tables, workspace), 2),
+            Chore("Updating the alarms", "alarming", self.alarms.decide, 0.25),
+            Chore("Storing the alarms", "storing", self.alarms.sync, 0.25),
+            Chore("Sending notifications", "alarming", self.outbox.dispatch, 0.5),
+            Chore("Starting jobs", "jobs", self.workers.dispatch, 0.1),
+            Chore("The tour", None, self.guide.advance, 0.1),
+            Chore("Checking the disk and the clock", None, self.upkeep.check, 1),
+            Chore("Discarding unfinished imports", None, partial(imports.discard_abandoned, workspace), 1),
+            Chore("Teaching named events", None, partial(sequels.teach_ended, workspace), 1),
+            Chore("Removing old samples", None, self.upkeep.tidy, 3600),
+            Chore("Removing old messages", None, self.outbox.tidy, 3600),
+        ]
+        self.unsaved: list[str] = []
+        """After `close`: what it could not store."""
         if with_demos:
             demos.add_once(workspace)
 
     @property
     def running(self) -> bool:
         """Whether the monitoring thread is doing its rounds."""
-        return not self._stopping.is_set() and time.monotonic() - self._scored_at < UNHEALTHY_AFTER_S
+        return not (self._stopping.is_set() or self._scoring.problem)
+
+    @property
+    def troubles(self) -> list[Trouble]:
+        """Empty while every plant that should be is judged, stored and alarmed, and jobs run."""
+        return [*self._own_troubles(), *health.troubles(self.monitoring, self.alarms)]
 
     @property
     def notices(self) -> list[str]:
         """What is wrong with the server itself, for every page to show."""
-        stopped = "" if self.running else "Monitoring has stopped. Restart Plantwatch."
-        troubles = stopped, self.monitoring.storage_problem, self.alarms.notice, self.outbox.notice
-        return [text for text in (*troubles, *self.upkeep.notices) if text]
+        texts = [
+            *(trouble.cause for trouble in self._own_troubles()),
+            self.monitoring.storage_problem,
+            *map(self.monitoring.lost.notice, self.monitoring.plants),
+            *(chore.problem for chore in self._chores if not chore.duty),
+            *self.upkeep.notices,
+        ]
+        return [text for text in dict.fromkeys(texts) if text]
 
     def start(self) -> None:
-        self._scored_at = time.monotonic()
-        self._repeat(self._score, 0.05)
-        self._repeat(self.monitoring.refresh, 0.1)
-        self._repeat(self._save, 0.4)
-        self._repeat(self.alarms.decide, 0.25)
-        self._repeat(self.alarms.sync, 0.25)
-        self._repeat(self.outbox.dispatch, 0.5)
-        self._repeat(self.workers.dispatch, 0.1)
-        self._repeat(self.guide.advance, 0.1)
-        self._repeat(self.upkeep.check, 1)
-        self._repeat(self._discard_drafts, 1)
-        self._repeat(self._teach_sequels, 1)
-        self._repeat(self.upkeep.tidy, 3600)
-        self._repeat(self.outbox.tidy, 3600)
+        for chore in self._chores:
+            chore.start(self._stopping)
 
     def __enter__(self) -> Self:
         self.start()
@@ -79,46 +96,27 @@ class Service:
 
     def close(self) -> None:
         self._stopping.set()
-        for thread in self._threads:
-            thread.join()
+        for chore in self._chores:
+            chore.join()
         self.outbox.close()
-        self.alarms.close()
+        self.unsaved += self.alarms.close()
         self.workers.close()
-        self.monitoring.close()
+        self._claim.renew()
+        self.unsaved += self.monitoring.close(may_store=not self._claim.lost)
         self._held.close()
 
-    def _score(self) -> None:
-        self.monitoring.tick()
-        self._scored_at = time.monotonic()
+    def _own_troubles(self) -> list[Trouble]:
+        if self._stopping.is_set():
+            cause = TAKEN_OVER if self._claim.lost else "Monitoring has stopped. Restart Plantwatch."
+            return [Trouble(duty, cause) for duty in get_args(Duty)]
+        found = [Trouble(chore.duty, chore.problem) for chore in self._chores if chore.duty]
+        found += [Trouble("alarming", self.alarms.notice), Trouble("alarming", self.outbox.notice)]
+        return [trouble for trouble in found if trouble.cause]
 
     def _save(self) -> None:
         self._claim.renew()
         if self._claim.lost:
-            log.error("Another Plantwatch has taken over the database. This one has stopped.")
+            log.error(TAKEN_OVER)
             self._stopping.set()
         else:
             self.monitoring.save()
-
-    def _discard_drafts(self) -> None:
-        imports.discard_abandoned(self.workspace)
-
-    def _teach_sequels(self) -> None:
-        sequels.teach_ended(self.workspace)
-
-    def _repeat(self, chore: Callable[[], object], pause_s: float) -> None:
-        """Run a chore in a thread of its own. A failure is logged once, and the chore is tried again."""
-
-        def loop() -> None:
-            failure = None
-            while not self._stopping.is_set():
-                try:
-                    chore()
-                    failure = None
-                except Exception as error:
-                    if failure is not type(error):
-                        log.exception("%s failed", chore.__qualname__)
-                    failure = type(error)
-                self._stopping.wait(pause_s)
-
-        self._threads.append(Thread(target=loop, name=chore.__qualname__, daemon=True))
-        self._threads[-1].start()

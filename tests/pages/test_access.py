@@ -64,7 +64,7 @@ def test_every_callback_names_a_role_and_refuses_those_below_it(app, clients, wo
 
 def test_without_the_database_nobody_gets_in_and_all_are_told_why(clients, workspace, caplog):
     with patch.object(workspace.store.engine, "connect", side_effect=OperationalError("", (), OSError())):
-        answers = [clients["public"].get("/healthz"), clients["admin"].get("/admin", headers=HTML)]
+        answers = [clients["public"].get("/livez"), clients["admin"].get("/admin", headers=HTML)]
     assert [(a.status_code, "cannot reach its database" in a.text) for a in answers] == 2 * [(503, True)]
     assert caplog.messages == []
 
@@ -86,7 +86,7 @@ def test_every_route_refuses_those_below_its_role(app, clients):
                 open_to_all.add(rule.rule)
             for lower in below(role)[1:]:
                 assert clients[lower].open(path, method=method).status_code == 403, (rule, lower)
-    assert open_to_all == {"/login", "/healthz", "/assets/<path:filename>"}
+    assert open_to_all == {"/login", "/healthz", "/livez", "/assets/<path:filename>"}
 
 
 def test_what_names_no_role_is_closed_even_to_an_admin(app):

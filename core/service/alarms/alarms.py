@@ -114,11 +114,14 @@ class Alarms:
         self.decide()
         self.sync()
 
-    def close(self) -> None:
+    def close(self) -> list[str]:
+        """Says what could not be stored."""
         with suppress(StorageError, DBAPIError), self._syncing:
             self._save()
         for alarm in self._unsaved:
             log.error("Not stored in the alarm journal: %s %s by %s", alarm.title, alarm.change, alarm.actor)
+        lost = f"The alarm journal lacks its last changes ({len(self._unsaved):,}). The log has them."
+        return [lost] if self._unsaved else []
 
     def acknowledge(self, actor: str, call: int) -> None:
         """Answer one call. An alarm that has been raised again since then stays unacknowledged."""

@@ -2,16 +2,17 @@
 
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from threading import RLock
 from typing import Any
 
 from sqlalchemy import select, update
-from sqlalchemy.exc import OperationalError
+from sqlalchemy.exc import DBAPIError, OperationalError
 
 from plantwatch.core.errors import InputError, StorageError
 from plantwatch.core.samples import Block
+from plantwatch.core.service.live.lost_rows import LostRows
 from plantwatch.core.service.live.snapshot import Snapshot
 from plantwatch.core.service.live.stream import Stream, Unsaved
 from plantwatch.core.service.models import models
@@ -43,6 +44,7 @@ class Monitoring:
         self.problems: dict[int, str] = {}
         """Why a plant's source or model could not be opened."""
         self.storage_problem = ""
+        self.lost = LostRows(workspace)
         self._workspace = workspace
         self._retired: list[Stream] = []  # until their last rows are stored
         self._lock = RLock()
@@ -85,12 +87,14 @@ class Monitoring:
                 if not self.storage_problem:
                     log.error("%s", error)
                 self.storage_problem = f"{error} Monitoring goes on, and new samples wait in memory."
+                self._count_lost(streams, given_up=[])
                 return
             for stream, unsaved in waiting.items():
                 stream.saved(unsaved)
-            self._retired = []
+            retired, self._retired = self._retired, []
             if waiting:
                 self.storage_problem = ""
+            self._count_lost(streams, given_up=retired)
 
     def refresh(self) -> None:
         """Take up changes to the plants, whichever process made them."""
@@ -149,11 +153,27 @@ class Monitoring:
                 self.plants = _without(self.plants, plant_id)
                 self.refresh()
 
-    def close(self) -> None:
+    def close(self, *, may_store: bool = True) -> list[str]:
+        """Take in and store the last rows. Says what could not be stored."""
         with self._lock:
+            for stream in self.streams.values():
+                if stream.mode == "live":
+                    with self._isolated(stream.plant):
+                        stream.tick(self._workspace.clock())
             for plant_id in self.plants:
                 self._drop(plant_id)
-            self.save()
+            last, before = [*self._retired], self.lost.by_plant
+            if may_store:
+                self.save()
+            self._count_lost(last, given_up=last, closing=True)
+            losses = [str(loss) for key, loss in self.lost.by_plant.items() if loss is not before.get(key)]
+            return losses + [f"An event of {s.plant.name} could not be stored." for s in last if s.unsaved()]
+
+    def _count_lost(self, streams: list[Stream], given_up: list[Stream], *, closing: bool = False) -> None:
+        for stream in streams:
+            self.lost.add(stream.plant, stream.take_lost_rows(give_up=stream in given_up))
+        with suppress(StorageError, DBAPIError):  # it stays to be told
+            self.lost.tell(storing=not self.storage_problem, at_once=closing)
 
     def _store(self, waiting: dict[Stream, Unsaved]) -> bool:
         """All or nothing. What a stream fails on leaves `waiting`: its events first, then its rows."""

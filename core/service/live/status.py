@@ -60,6 +60,7 @@ def recent_kinds(snapshot: Snapshot, rows: int) -> list[tuple[str, int]]:
 def troubles(monitoring: Monitoring, plant_id: int, snapshot: Snapshot | None) -> list[str]:
     """What keeps a plant from being monitored in full, in an operator's words."""
     found = [monitoring.problems.get(plant_id), monitoring.storage_problem]
+    found.append(monitoring.lost.notice(plant_id))
     if snapshot:
         masked = [tag.name for tag in snapshot.plant.tags if tag.id in snapshot.masked_ids]
         found += [snapshot.problem, snapshot.link.message]

@@ -72,9 +72,10 @@ class Stream:
         self._last_stored: Detection | None = None
         self._blocks: list[Block] = []
         self._detections: list[Detection] = []
-        self._failures: dict[str, str] = {}
+        self.failures: dict[str, str] = {}
+        """By activity, in an operator's words."""
         self._scenarios = dict(source.simulator.scenarios) if isinstance(source, Simulation) else {}
-        self._saves = 0
+        self._saves = self._lost_rows = 0
         self._loose_since = recording.end or -inf
         self._latest = -inf if self.mode == "replay" else self._loose_since
         self._clear()
@@ -87,7 +88,7 @@ class Stream:
     @property
     def snapshot(self) -> Snapshot:
         """As it was after its last tick or command, so this never waits for scoring."""
-        return replace(self._published, link=self.source.link, problem=" ".join(self._failures.values()))
+        return replace(self._published, link=self.source.link, problem=" ".join(self.failures.values()))
 
     def play(self) -> None:
         """Go on at once, so that the data is fresh. A replay that has ended starts again."""
@@ -181,6 +182,7 @@ class Stream:
         with self._changing():
             block = self.source.read(now)
             if len(block) and block.times[0] <= self._latest:  # the clock went back across a restart
+                self._lost_rows += int((block.times < self._latest).sum())
                 block = block[block.times > self._latest]
             if len(block):
                 self._take(block, now)
@@ -189,11 +191,11 @@ class Stream:
 
     def fail(self, activity: str, error: Exception) -> None:
         """Note that "Scoring" or "Storing" has failed, until it next succeeds."""
-        if activity not in self._failures:
+        if activity not in self.failures:
             log.error("%s failed for %s", activity, self.plant.name, exc_info=error)
         words = f"{activity} failed ({type(error).__name__}). The log has the details."
         with self._lock:
-            self._failures = self._failures | {activity: words}
+            self.failures = self.failures | {activity: words}
 
     def finish(self) -> None:
         """Close the open event."""
@@ -205,8 +207,17 @@ class Stream:
         with self._lock:
             excess = sum(block.values.size for block in self._blocks) - MOST_UNSAVED_VALUES
             while excess > 0:
-                excess -= self._blocks.pop(0).values.size
+                excess -= self._blocks[0].values.size
+                self._lost_rows += len(self._blocks.pop(0))
             return Unsaved([*self._blocks], [*self._detections]) if self._blocks or self._detections else None
+
+    def take_lost_rows(self, *, give_up: bool) -> int:
+        """How many rows were lost since the last call. To `give_up` adds those that still wait."""
+        with self._lock:
+            lost, self._lost_rows = self._lost_rows, 0
+            while give_up and self._blocks:
+                lost += len(self._blocks.pop())
+            return lost
 
     def save(self, db: Session, unsaved: Unsaved) -> None:
         if unsaved.blocks:
@@ -270,7 +281,7 @@ class Stream:
         )
 
     def _succeed(self, activity: str) -> None:
-        self._failures = {other: words for other, words in self._failures.items() if other != activity}
+        self.failures = {other: words for other, words in self.failures.items() if other != activity}
 
     def _take(self, block: Block, now: float) -> None:
         self._latest = float(block.times[-1])
