@@ -18,12 +18,16 @@ def register(site: Site) -> None:
     site.everywhere("end", role=ROLE)(presenting.caption_bar)
     site.on_show("tour.follow", presenting.SETUP, Input(presenting.KEY, "data"))
 
-    @site.callback(Output(presenting.KEY, "data"), Input(presenting.START, "n_clicks"), role=ROLE)
+    resetting = [(Output(presenting.RESETTING, "hidden"), False, True)]
+
+    @site.callback(
+        Output(presenting.KEY, "data"), Input(presenting.START, "n_clicks"), role=ROLE, running=resetting
+    )
     def start(_clicks: int) -> str:
         clicked()
         return site.service.guide.start(actor())
 
-    @site.callback(Input(presenting.RESET, "n_clicks"), role=ROLE)
+    @site.callback(Input(presenting.RESET, "n_clicks"), role=ROLE, running=resetting)
     def reset(_clicks: int) -> None:
         clicked()
         site.service.guide.reset(actor())

@@ -3,12 +3,23 @@
 from dash import dcc, html
 
 from plantwatch.components.review import verdict
-from plantwatch.components.shared.widgets import Look, attributes, button, confirm, dialog, icon, row, slot
+from plantwatch.components.shared.widgets import (
+    Look,
+    attributes,
+    button,
+    confirm,
+    dialog,
+    hint,
+    icon,
+    row,
+    slot,
+)
 
 KEY = "tour-key"
 SETUP = "tour-setup"
 START = "tour-start"
 RESET = "tour-reset"
+RESETTING = "tour-resetting"
 SOURCE = "/tour"
 
 LOSS = (
@@ -31,7 +42,12 @@ def entries() -> list[html.Span]:
     about = (
         "In about three minutes, the tour runs the demo plants through the whole story. It resets them first."
     )
+    working = [
+        html.Progress(className="pw-progress", **attributes(aria_label="Resetting")),
+        hint("Resetting…"),
+    ]
     return [
+        html.Span(row(*working), id=RESETTING, hidden=True, role="status"),
         confirm("Reset demo plants", RESET, "Reset the demo plants?", LOSS, symbol="arrow-counterclockwise"),
         dialog(
             button("Take the tour", look="primary", symbol="signpost-split"),

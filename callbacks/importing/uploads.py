@@ -9,13 +9,13 @@ from plantwatch.callbacks.shared.access import actor, allowed
 from plantwatch.callbacks.shared.feedback import clicked, go_to, reload_page, toast
 from plantwatch.callbacks.shared.routing import PLANT_ID
 from plantwatch.callbacks.shared.site import Site
-from plantwatch.components.importing import read_options
+from plantwatch.components.importing import plant_import, read_options
 from plantwatch.components.importing import uploads as view
 from plantwatch.components.shared import frame
 from plantwatch.components.shared.jobs import job_progress
 from plantwatch.core.errors import InputError
 from plantwatch.core.service.jobs import jobs
-from plantwatch.core.service.transfer import file_imports, uploads
+from plantwatch.core.service.transfer import file_imports, plant_imports, uploads
 from plantwatch.core.store.schema import Plant
 
 LARGEST_ANNOUNCEMENT_BYTES = 2**20
@@ -49,7 +49,8 @@ def register(site: Site) -> None:
     @site.callback(Input(view.NEW_PLANT, "data"), role="expert")
     def preview_plant(key: str) -> None:
         clicked()
-        go_to(f"/imports/{file_imports.start_preview(workspace, actor(), key, None)}")
+        job = plant_imports.start_new_plant(workspace, actor(), key)
+        go_to(f"{plant_import.PATH if job.kind == plant_imports.ARCHIVE else '/imports'}/{job.id}")
 
     @site.callback(Input(view.NEW_RECORDING, "data"), PLANT_ID, role="expert")
     def preview_recording(key: str, plant_id: int) -> None:
@@ -62,14 +63,17 @@ def register(site: Site) -> None:
         plant = workspace.store.get(Plant, job.plant_id) if job.plant_id else None
         if job.state in jobs.UNFINISHED:
             return view.waiting(job, progress.view(job_id))
+        start = f"/plants/{plant.id}/data" if plant else "/plants/new"
         if job.state != "done":
-            start = f"/plants/{plant.id}/data" if plant else "/plants/new"
             return view.stopped(
                 job, f"/imports/{job.params['preview']}" if "preview" in job.params else start
             )
         if job.kind == file_imports.IMPORT:
             return frame.redirect("/plants/{plant_id}/data?recording={recording_id}".format(**job.result))
-        return view.preview(job, uploads.find(workspace, job.params["upload"]).title, plant)
+        try:
+            return view.preview(job, uploads.find(workspace, job.params["upload"]).title, plant)
+        except uploads.UploadGone:
+            return view.gone(job, file_imports.imported_into(workspace, job), start)
 
     @site.poll("upload-progress", role="expert", every_s=0.4)
     def progress(job_id: int) -> Any:

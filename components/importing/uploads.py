@@ -78,6 +78,15 @@ def stopped(job: Job, back: str) -> html.Div:
     )
 
 
+def gone(job: Job, plant: Plant | None, start: str) -> html.Div:
+    """A preview whose files are no longer kept, as after Back. `plant` has taken them."""
+    said, actions = notice("These files are no longer kept."), []
+    if plant:
+        said = notice(f"These files have been imported into {plant.name}.", "done")
+        actions = [link_button("Open its data", f"/plants/{plant.id}/data", "primary")]
+    return _narrow(page_header(_title(job)), said, row(*actions, link_button("Choose other files", start)))
+
+
 def preview(job: Job, title: str, plant: Plant | None) -> list[Any]:
     found, chosen = job.result, job.params["options"]
     needed = found.get("option") if found.get("option") in read_options.LABELS else None

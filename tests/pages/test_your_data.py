@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 from plantwatch.core.service.plants import plants
 from plantwatch.core.service.plants.stretches import as_frame
 from plantwatch.core.service.transfer import uploads
+from plantwatch.core.service.transfer.archive_export import export_plant
 from support.browser import assert_accessible, running_service
 from support.exports import rig_export
 from support.plants import add_pump, pump_rows
@@ -168,3 +169,20 @@ def test_calling_live_data_normal_trains_the_first_model(page, service):
     press(page, "Label range")
     expect(page.get_by_text("Model 1 is live.")).to_be_visible()
     assert plants.all_plants(service.workspace)[-1].stopped_below == 0.5
+
+
+def test_back_after_an_import_and_an_exported_plant_on_the_same_drop_zone(page, service, tmp_path):
+    page.goto("/plants/new")
+    send(page, "kiln.csv", rig_export("2020-03-09 10:34:33", seed=1))
+    press(page, "Import")
+    expect(page).to_have_url(re.compile(r"/plants/\d+/data"))
+    plant_id = int(page.url.split("/")[-2])
+    page.go_back()
+    expect(page.get_by_text("These files have been imported into kiln.")).to_be_visible()
+    page.get_by_role("link", name="Open its data").click()
+    export_plant(service.workspace, "test", plant_id, tmp_path / "kiln.zip")
+    send(page, "kiln.zip", (tmp_path / "kiln.zip").read_bytes())
+    expect(page.get_by_text("This is a whole plant or a backup.")).to_be_visible()
+    page.goto("/plants/new")
+    send(page, "kiln.zip", (tmp_path / "kiln.zip").read_bytes())
+    expect(page.get_by_text("kiln (2) is imported.")).to_be_visible()

@@ -75,6 +75,17 @@ def opened_zip(
         raise InputError(f"{name} is damaged: {error}.") from error
 
 
+def is_from_plantwatch(file: IO[bytes]) -> bool:
+    """Whether a file is a plant archive or a backup, whole or not."""
+    try:
+        with ZipFile(file) as archive:
+            return not {MANIFEST, DATABASE}.isdisjoint(archive.namelist())
+    except (BadZipFile, NotImplementedError, UnicodeError):
+        return False
+    finally:
+        file.seek(0)
+
+
 def check_is_archive(archive: ZipFile, name: str) -> None:
     if MANIFEST not in archive.namelist():
         is_backup = DATABASE in archive.namelist()

@@ -17,6 +17,7 @@ from plantwatch.core.service.jobs.worker import Task
 from plantwatch.core.service.plants.plants import free_name
 from plantwatch.core.service.text import clean_name
 from plantwatch.core.service.transfer import kept_tables, uploads
+from plantwatch.core.service.transfer.archive_reading import is_from_plantwatch
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.store.schema import Job, Plant
 from plantwatch.core.tables.options import OptionNeeded, ReadOptions
@@ -68,6 +69,14 @@ def start_import(workspace: Workspace, actor: str, preview_id: int, name: str) -
         return jobs.enqueue(db, workspace, actor, IMPORT, title, preview.plant_id, **params).id
 
 
+def imported_into(workspace: Workspace, preview: Job) -> Plant | None:
+    """The plant that took the files of a preview, if one did and is still there."""
+    later = select(Job).where(Job.kind == IMPORT, Job.state == "done", Job.id > preview.id)
+    with workspace.store.read() as db:
+        own = [job for job in db.scalars(later) if job.params["upload"] == preview.params["upload"]]
+        return db.get(Plant, own[0].result["plant_id"]) if own else None
+
+
 def upload_job(workspace: Workspace, job_id: int) -> Job:
     job = workspace.store.get(Job, job_id)
     if job.kind not in (PREVIEW, IMPORT):
@@ -83,6 +92,10 @@ def read_upload(task: Task, plant: Plant | None, progress: Progress) -> Table:
     table = kept_tables.kept(upload.folder, options) if task.job.kind == IMPORT else None
     if table is None:
         with upload.opened() as files:
+            if any(map(is_from_plantwatch, files)):
+                raise InputError(
+                    'This is a whole plant or a backup. Plants are imported under "Add a plant".'
+                )
             table = inspect_table(files, options, progress)
     if plant is None and len(longest := max((tag.name for tag in table.tags), key=len)) > LONGEST_NAME:
         raise InputError(

@@ -1,6 +1,6 @@
 """Starting the jobs that make a plant of an archive, of a public data set, or of files on this machine.
 
-A path is taken only from commands and Python. A page has nothing but `start_upload`.
+A path is taken only from commands and Python. A page has nothing but uploads.
 """
 
 import os
@@ -15,9 +15,8 @@ from plantwatch.core.service.jobs import jobs
 from plantwatch.core.service.jobs.worker import Task
 from plantwatch.core.service.plants.plants import free_name
 from plantwatch.core.service.transfer import file_imports, uploads
-from plantwatch.core.service.transfer.archive_format import MANIFEST
-from plantwatch.core.service.transfer.archive_reading import check_is_archive, opened_zip
-from plantwatch.core.service.workspace import DATABASE, Workspace
+from plantwatch.core.service.transfer.archive_reading import check_is_archive, is_from_plantwatch, opened_zip
+from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.store.schema import Job
 from plantwatch.core.tables.options import ReadOptions
 from plantwatch.core.tables.public import SETS
@@ -76,6 +75,15 @@ def start_upload(workspace: Workspace, actor: str, key: str, name: str = "") -> 
         raise
 
 
+def start_new_plant(workspace: Workspace, actor: str, key: str) -> Job:
+    """Queue what an upload calls for: the import of an exported plant, or else the preview of files."""
+    with uploads.find(workspace, key).opened() as files:
+        is_plant = any(map(is_from_plantwatch, files))
+    if is_plant:
+        return workspace.store.get(Job, start_upload(workspace, actor, key))
+    return workspace.store.get(Job, file_imports.start_preview(workspace, actor, key, None))
+
+
 def import_job(workspace: Workspace, job_id: int) -> Job:
     if (job := workspace.store.get(Job, job_id)).kind not in (ARCHIVE, DATASET):
         raise InputError("There is no such import.")
@@ -102,7 +110,7 @@ def _dataset_in(upload: uploads.Upload) -> str | None:
     if len(upload.names) > 1:
         raise InputError("Give one zip file at a time.")
     with upload.opened() as (file,), opened_zip(file, upload.title, upload.folder) as archive:
-        if {MANIFEST, DATABASE} & set(archive.namelist()):
+        if is_from_plantwatch(file):
             check_is_archive(archive, upload.title)  # the rest is read in a worker, away from the monitoring
             return None
         members = [PurePosixPath(member) for member in archive.namelist()]

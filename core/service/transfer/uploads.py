@@ -27,6 +27,10 @@ LONGEST_NAME = 200
 _MANIFEST = "files.json"
 
 
+class UploadGone(InputError):
+    """It has been imported, or forgotten."""
+
+
 @dataclass(frozen=True)
 class Upload:
     folder: Path
@@ -99,7 +103,7 @@ def find(workspace: Workspace, key: str) -> Upload:
         folder = workspace.folder("uploads") / key
         with suppress(FileNotFoundError):
             return Upload(folder, **json.loads((folder / _MANIFEST).read_text(encoding="utf-8")))
-    raise InputError("This upload has been imported already, or is more than a day old.")
+    raise UploadGone("This upload has been imported already, or is more than a day old.")
 
 
 def remove_forgotten(workspace: Workspace) -> None:

@@ -90,7 +90,10 @@ def test_only_its_own_tab_follows_a_tour_and_a_reset_asks_first(page, service):
     expect(other).to_have_url(re.compile(r"\d/$"))
     expect(other.get_by_role("region", name="Guided tour")).to_be_hidden()
     press(other, "Reset demo plants")
-    other.get_by_role("dialog").get_by_role("button", name="Reset demo plants").click()
+    expect(other.get_by_text("Resetting…")).to_be_hidden()
+    with service.guide._lock:  # which holds the reset up
+        other.get_by_role("dialog").get_by_role("button", name="Reset demo plants").click()
+        expect(other.get_by_text("Resetting…")).to_be_visible()
     expect(other.get_by_text("as they were at the first start")).to_be_visible()
     expect(bar).to_be_hidden()
 
