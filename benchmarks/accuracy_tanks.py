@@ -5,7 +5,7 @@ import pandas as pd
 from sklearn.metrics import f1_score
 
 from plantwatch import simulate
-from plantwatch.core.detection.likeness import alike
+from plantwatch.core.detection.events.signature import alike
 from plantwatch.core.simulators.runs import record, simulator, training_runs
 
 STATES = ["normal", "F-1", "A-1", "F-2", "A-2"]
@@ -70,7 +70,7 @@ class Story:
         ].to_numpy()
         self.seen = np.vstack([self.seen, values])
         labels = self.watch.push(values).label
-        return self.watch.take_closed() + [self.watch.open] * bool(self.watch.open), labels
+        return self.watch.take_closed() + self.watch.open, labels
 
     def teach(self, episode, name):
         start = episode.first - self.monitor.memory

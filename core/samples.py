@@ -10,12 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.floating[Any]]
+Marks = NDArray[np.bool_]
 
 MOST_TAGS = 1000
 """Of a model, and so of a plant, a table and a source."""
 
 
-def stretches_of(marked: NDArray[np.bool_]) -> NDArray[np.intp]:
+def stretches_of(marked: Marks) -> NDArray[np.intp]:
     """(stretches, 2) the start of each run of marked rows, and the row after its end."""
     return np.flatnonzero(np.diff(marked, prepend=False, append=False)).reshape(-1, 2)
 

@@ -1,18 +1,26 @@
-"""The alert budget: the window that keeps false events below what the user accepts."""
+"""The alert budget: the thresholds that keep false events below what the user accepts."""
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from plantwatch.core.detection.window import CLOSING
+from plantwatch.core.detection.rules import WEEK_S, Rules
+from plantwatch.core.samples import Floats
 
-WEEK_S = 7 * 24 * 3600
-LI = 60.0
-WINDOWS = (10, 15, 20, 25, 30, 40, 50, 75, 100, 150, 200, 300)
-CAUTIOUS_K = 25  # the least where the history is too short to tell
+K, LI = (
+    25,
+    60.0,
+)  # the window for a faint departure. The budget is kept by the thresholds, not by a longer one
 ENOUGH_EVENTS = 3  # seeing none where three are allowed confirms the budget at 95%
+
+
+class Thresholds(NamedTuple):
+    change: float
+    """For the strength of a change against the recent past."""
+    departure: float
+    """For a lasting departure, as a multiple of the limits."""
 
 
 @dataclass(frozen=True)
@@ -20,27 +28,54 @@ class Budget:
     k: int
     li: float
     delay_s: float
-    """From the first abnormal sample to the event, if all that follow are abnormal too."""
+    """From the first abnormal sample to the event, for a faint one. A gross change takes two rows."""
     promised: bool
-    """Whether the held-out history was long enough to show that the budget is kept."""
+    """Whether the trial was long enough to show that the budget is kept, and it was."""
     history_s: float
+    """The length of the trial: later history, watched by a model that was fitted on the earlier."""
+    measured_per_week: float | None
+    """The events in that trial. None if the history was too short for one."""
+    thresholds: Thresholds
 
 
-def plan(flags: NDArray[np.bool_], false_events_per_week: float, period_s: float) -> Budget:
-    """The shortest window that keeps the budget, given which held-out normal rows were flagged."""
-    history_s = len(flags) * period_s
-    allowed = false_events_per_week * history_s / WEEK_S
-    is_long = allowed >= ENOUGH_EVENTS
-    windows = [k for k in WINDOWS if is_long or k >= CAUTIOUS_K]
-    # The count is itself a matter of chance, so it must stay clear of the budget by its own spread.
-    kept = next((k for k in windows if (n := count_events(flags, k, LI)) + 2 * n**0.5 <= allowed), None)
-    k = kept or windows[-1]
-    return Budget(k, LI, math.ceil(k * LI / 100) * period_s, is_long and kept is not None, history_s)
+@dataclass
+class Calibration:
+    """How high normal operation peaks."""
+
+    rows: int
+    changes: Floats
+    departures: Floats
+    """Each the highest first, and judged without the part of the history that it lies in."""
+    trial_rows: int
+    trial: Floats
+    """(events, 2) the peaks of both kinds that each event of the trial reached. Infinite for a named one."""
+
+    @classmethod
+    def none(cls, rows: int = 1) -> Self:
+        return cls(rows, np.empty(0), np.empty(0), 0, np.empty((0, 2)))
+
+    def thresholds(self, per_week: float, period_s: float, rules: Rules) -> Thresholds:
+        allowed = per_week * self.rows * period_s / WEEK_S
+        rank = max(allowed, rules.rank)
+        change = _ranked(self.changes, rank - 1) + rules.slope * math.log(rank / allowed)
+        # Lasting departures get a third of the budget. Their limits already lie far out.
+        least = Thresholds(
+            max(change, rules.least_strength), max(1.05 * _ranked(self.departures, allowed / 3), 1.0)
+        )
+        # A count is a matter of chance, so the trial overrules these only if it clearly broke the budget.
+        tolerated = per_week * self.trial_rows * period_s / WEEK_S
+        factor = _ranked(np.sort((self.trial / least).max(axis=1))[::-1], tolerated + 2 * tolerated**0.5 + 1)
+        return Thresholds(*(each * (factor if 1 < factor < math.inf else 1) for each in least))
+
+    def budget(self, per_week: float, period_s: float, k: int, li: float, rules: Rules) -> Budget:
+        thresholds, weeks = self.thresholds(per_week, period_s, rules), self.trial_rows * period_s / WEEK_S
+        measured = int((self.trial > thresholds).any(axis=1).sum()) / weeks if weeks else None
+        promised = measured is not None and per_week * weeks >= ENOUGH_EVENTS and measured <= per_week
+        return Budget(
+            k, li, math.ceil(k * li / 100) * period_s, promised, weeks * WEEK_S, measured, thresholds
+        )
 
 
-def count_events(flags: NDArray[np.bool_], k: int, li: float) -> int:
-    """How often the flags open an episode."""
-    totals = np.cumsum(np.concatenate([np.zeros(k, bool), flags]))
-    shares = 100 * (totals[k:] - totals[:-k]) / k
-    is_open = shares[(shares >= li) | (shares < CLOSING * li)] >= li
-    return int((np.diff(is_open, prepend=False) & is_open).sum())
+def _ranked(peaks: Floats, above: float) -> float:
+    """The peak that has so many above it, or 0."""
+    return float(peaks[int(above)]) if above < len(peaks) else 0.0

@@ -8,15 +8,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from plantwatch.core.detection.scoring.roles import Role
 from plantwatch.core.errors import InputError
 from plantwatch.core.learning.classifier import Ints
-from plantwatch.core.samples import MOST_TAGS, Floats
-from plantwatch.core.states import BAD_DATA, NORMAL, RECOVERING, RESERVED, UNKNOWN
+from plantwatch.core.samples import MOST_TAGS, Floats, Marks, stretches_of
+from plantwatch.core.states import BAD_DATA, NORMAL, RECOVERING, RESERVED, SHIFTED, UNKNOWN
 
 LABEL = "label"  # the column in which `simulate` gives the truth; never a tag
 UNTAUGHT = -1
 LARGEST = 1e30  # anything beyond is a logger's mark for a bad value
 MOST_CLASSES = 200
+MOST_K = 100_000
+MOST_FALSE_EVENTS = 1e6
 
 
 @dataclass(frozen=True)
@@ -30,17 +33,28 @@ class Lessons:
     """Each (rows, tags), NaN where bad."""
     codes: list[Ints]
     """Each (rows,): a position in `classes`, or UNTAUGHT."""
+    confirmed: list[Marks]
+    """Each (rows,): normal rows that an expert has vouched for, however odd they look."""
     period_s: float | None
+
+    def normal(self, per_run: Sequence[np.ndarray]) -> list[np.ndarray]:
+        """The parts of the runs, or of any arrays that go with them, that are taught as the baseline."""
+        return [
+            rows[start:end]
+            for rows, codes in zip(per_run, self.codes, strict=True)
+            for start, end in stretches_of(codes == 0)
+        ]
 
     def rows(self) -> Ints:
         """(classes,) how many are taught as each."""
         return np.bincount(np.concatenate(self.codes) - UNTAUGHT)[1:]
 
 
-def read_lessons(runs: Any, labels: Any) -> Lessons:
+def read_lessons(runs: Any, labels: Any, confirmed: Any = None) -> Lessons:
     if isinstance(runs, pd.DataFrame | np.ndarray):
         is_listed = isinstance(labels, list | tuple) and len(labels) == 1
         runs, labels = [runs], labels if labels is None or is_listed else [labels]
+        confirmed = [confirmed] if np.ndim(confirmed) == 1 and len(confirmed) > 1 else confirmed
     if not isinstance(runs, Sequence) or isinstance(runs, str) or not runs:
         raise InputError("Training needs a DataFrame, or a list of them with one for each run.")
     if labels is None or isinstance(labels, str):
@@ -66,7 +80,8 @@ def read_lessons(runs: Any, labels: Any) -> Lessons:
             f"There are no rows of {empty[0]!r} to learn from: all its values are missing or bad."
         )
     ends = np.cumsum([len(table) for table in tables])
-    return Lessons(tags, classes, tables, np.split(codes, ends[:-1]), _period_s(frames))
+    vouched = _confirmed(confirmed, frames)
+    return Lessons(tags, classes, tables, np.split(codes, ends[:-1]), vouched, _period_s(frames))
 
 
 def as_frame(data: Any) -> pd.DataFrame:
@@ -113,6 +128,15 @@ def sample_values(sample: Any, tags: Sequence[str]) -> Floats:
     return values
 
 
+def read_roles(roles: Any) -> dict[str, str]:
+    if roles is not None and not isinstance(roles, Mapping):
+        raise InputError(f'The roles are a mapping such as {{"T_outside": "context"}}, not {roles!r}.')
+    for tag, role in (roles or {}).items():
+        if role not in list(Role):
+            raise InputError(f"There is no role {role!r} for {tag!r}. Choose from {', '.join(Role)}.")
+    return {str(tag): str(role) for tag, role in (roles or {}).items()}
+
+
 def whole_number(name: str, value: Any, low: int, high: int) -> int:
     if not isinstance(value, Real) or not low <= float(value) <= high or not _is_whole(value):
         raise InputError(f"{name} must be a whole number from {low:,} to {high:,}, not {value!r}.")
@@ -151,6 +175,17 @@ def _names(given: Any, frame: pd.DataFrame) -> np.ndarray:
     return np.asarray(given, object)
 
 
+def _confirmed(given: Any, frames: Sequence[pd.DataFrame]) -> list[Marks]:
+    try:
+        each = [bool(given)] * len(frames) if given is None or isinstance(given, bool) else given
+        pairs = zip(each, frames, strict=True)
+        return [np.broadcast_to(np.asarray(marks, bool), len(frame)) for marks, frame in pairs]
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            "`confirmed` needs an entry for each run: True, False or a mark for each row."
+        ) from error
+
+
 def _classes(names: pd.Series) -> list[str]:
     counts = names.value_counts(sort=False)
     if counts.empty:
@@ -159,7 +194,7 @@ def _classes(names: pd.Series) -> list[str]:
         if not isinstance(name, str) or not name.strip():
             raise InputError(f"A class name must be text that is not empty, not {name!r}.")
         if name.strip().lower() in RESERVED and name not in (NORMAL, RECOVERING):
-            advice = " Label such rows None." if name in (UNKNOWN, BAD_DATA) else ""
+            advice = " Label such rows None." if name in (UNKNOWN, SHIFTED, BAD_DATA) else ""
             raise InputError(f"The label {name!r} is reserved and cannot name a class.{advice}")
     if len(counts) > MOST_CLASSES:
         raise InputError(f"There are {len(counts):,} classes, and a monitor learns at most {MOST_CLASSES}.")

@@ -6,50 +6,60 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from plantwatch.core.detection.baseline import LAGS, Baseline, Relations
-from plantwatch.core.detection.classes import Extents, Space
-from plantwatch.core.detection.features import WINDOWS
-from plantwatch.core.detection.gate import Gate, PaperGate
-from plantwatch.core.detection.gaussian import Gaussian
-from plantwatch.core.detection.lof import Lof
-from plantwatch.core.detection.reference import Reference
+from plantwatch.core.detection.budget import Calibration
+from plantwatch.core.detection.events.signature import Signatures
+from plantwatch.core.detection.rules import Rules
+from plantwatch.core.detection.scoring.baseline import LAGS, Baseline
+from plantwatch.core.detection.scoring.changes import Changes
+from plantwatch.core.detection.scoring.gate import Gate
+from plantwatch.core.detection.scoring.roles import Roles
 from plantwatch.core.detection.view import View
 from plantwatch.core.learning.classifier import Classifier
-from plantwatch.core.states import BAD_DATA, RECOVERING, UNKNOWN
+from plantwatch.core.samples import Floats
+from plantwatch.core.states import BAD_DATA, RECOVERING, SHIFTED, UNKNOWN
 
-RECOVERING_CODE, BAD_DATA_CODE, UNKNOWN_CODE = -3, -2, -1
+SHIFTED_CODE, BAD_DATA_CODE, UNKNOWN_CODE = -3, -2, -1
 
 
 @dataclass
-class Model:
+class Knowledge:
+    """What both methods have."""
+
     tags: list[str]
     classes: list[str]
     period_s: float | None
+    roles: Roles
+    rules: Rules
     baseline: Baseline
-    gate: Gate | PaperGate
+    signatures: Signatures
+    calibration: Calibration
     classifier: Classifier | None
-    held_out_flags: NDArray[np.bool_]
-    """Which rows of the normal history were flagged when they were held out."""
+    view: View
 
     @cached_property
     def names(self) -> NDArray[np.object_]:
         """The label for each code."""
-        return np.array([*self.classes, RECOVERING, BAD_DATA, UNKNOWN], object)
+        return np.array([*self.classes, SHIFTED, BAD_DATA, UNKNOWN], object)
 
     @cached_property
-    def view(self) -> View:
-        return View(self.gate, self.tags, self.classes)
-
-    @property
-    def windows(self) -> list[int]:
-        return self.gate.windows if isinstance(self.gate, Gate) else list(WINDOWS)
+    def recovering(self) -> int:
+        """Its code. Past all classes if no tail was taught."""
+        return [*self.classes, RECOVERING].index(RECOVERING)
 
     @property
     def memory(self) -> int:
-        return max(max(self.windows) + LAGS, getattr(self.classifier, "memory", 0))
+        return max(self.rules.reference + 2 * self.rules.fast, getattr(self.classifier, "memory", 0))
 
 
-PARTS: dict[str, type] = {
-    part.__name__: part
-    for part in (Baseline, Extents, Gate, Gaussian, Lof, Model, PaperGate, Reference, Relations, Space)
-}
+@dataclass
+class Model(Knowledge):
+    limits: Floats
+    """(2, channels) of the energies in the two shorter windows, in normal operation."""
+    lenience: Floats
+    """(channels,) times its limit that a slow channel must reach for an event."""
+    changes: Changes
+    gate: Gate
+
+    @property
+    def memory(self) -> int:
+        return max(super().memory, max(self.gate.windows) + LAGS)

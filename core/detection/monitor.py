@@ -2,7 +2,8 @@
 
 import os
 import time
-from collections.abc import Sequence
+import warnings
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
@@ -10,35 +11,45 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from plantwatch.core.detection.budget import Budget, plan
-from plantwatch.core.detection.cluster import in_cluster
-from plantwatch.core.detection.explanation import TagEvidence, explain
+from plantwatch.core.detection import budget as budgets
+from plantwatch.core.detection.budget import Budget
+from plantwatch.core.detection.events.episodes import Episode, ShiftEpisode
+from plantwatch.core.detection.events.explanation import TagEvidence, explain
+from plantwatch.core.detection.events.onsets import onset_at
+from plantwatch.core.detection.events.signature import clearest
+from plantwatch.core.detection.events.watch import Watch
+from plantwatch.core.detection.files import read_monitor, write_monitor
+from plantwatch.core.detection.fitting.default import train
+from plantwatch.core.detection.fitting.lesson import lesson, wild_rows
+from plantwatch.core.detection.fitting.training import Training
+from plantwatch.core.detection.fitting.trial import try_forward
 from plantwatch.core.detection.inputs import (
+    MOST_FALSE_EVENTS,
+    MOST_K,
     as_frame,
     positive_number,
     read_lessons,
+    read_roles,
     sample_values,
     tag_values,
     whole_number,
 )
-from plantwatch.core.detection.lesson import lesson
-from plantwatch.core.detection.model import PARTS, Model
-from plantwatch.core.detection.scoring import Scorer
-from plantwatch.core.detection.storage import pack, unpack
-from plantwatch.core.detection.training import Training
+from plantwatch.core.detection.model import Model
+from plantwatch.core.detection.paper import model as paper
+from plantwatch.core.detection.paper.cluster import in_cluster
+from plantwatch.core.detection.paper.model import PaperModel
+from plantwatch.core.detection.paper.training import train_as_published
+from plantwatch.core.detection.rules import DEFAULT
+from plantwatch.core.detection.scoring.roles import Role
 from plantwatch.core.detection.view import Boundary
-from plantwatch.core.detection.watch import MOST_K, Watch
 from plantwatch.core.errors import InputError
-from plantwatch.core.learning.classifier import Arrays, Classifier
-from plantwatch.core.learning.files import read_model, write_model
+from plantwatch.core.learning.classifier import Classifier
 from plantwatch.core.progress import Progress, silent
 from plantwatch.core.samples import Floats
 
 METHODS = ("default", "paper")
-PAPER_K, PAPER_LI = 50, 60.0
 MOST_NEIGHBOURS = 200
-MOST_FALSE_EVENTS = 1e6
-KIND = "monitor"
+PUSHED_ROWS = 4096
 
 
 class Verdict(NamedTuple):
@@ -64,18 +75,38 @@ class Event:
     """The index value of the row at which it opened."""
 
 
+@dataclass(frozen=True)
+class Shift:
+    """A stay outside what was taught, into which the plant has crept or settled."""
+
+    start: Any
+    end: Any
+    tags: list[str]
+    """Those that are outside, the farthest first."""
+    raised: Any
+    size: float
+    """How far out it got, as a multiple of the limits."""
+
+
+class UpsetWarning(UserWarning):
+    """Training has left out stretches of normal history that look abnormal."""
+
+
 class Monitor:
     """Names the known state of each sample, and calls "unknown" what it has not seen.
 
-    An event opens when `li` percent of `k` samples in a row are abnormal. Unless they are given, both
-    follow from `false_events_per_week`. `neighbours` is that of the LOF gate, and is swept for by
-    default. `classifier` takes the place of the MLP. `method="paper"` is paper 1 as published.
+    An event opens at a sudden change, or when `li` percent of `k` samples in a row are abnormal. The
+    thresholds of both follow from `false_events_per_week`. `roles` says what tags are for, where they are
+    not simply watched. `neighbours` is that of the LOF gate, and is swept for by default. `classifier`
+    takes the place of the MLP. `method="paper"` is paper 1 as published.
 
     >>> from plantwatch import simulate
     >>> monitor = Monitor().fit(simulate("two-tank", seed=1))
     >>> [event.label for event in monitor.events(simulate("two-tank", "F-2", seed=2))]
     ['unknown']
     """
+
+    rules = DEFAULT
 
     def __init__(
         self,
@@ -86,12 +117,13 @@ class Monitor:
         seed: int = 0,
         false_events_per_week: float = 1.0,
         classifier: Classifier | None = None,
+        roles: Mapping[str, str] | None = None,
     ) -> None:
         if method not in METHODS:
             raise InputError(f"There is no method {method!r}. Choose from {', '.join(METHODS)}.")
         self.method = method
-        self._k = None if k is None else whole_number("k", k, 1, MOST_K)
-        self._li = None if li is None else positive_number("Li", li, 100)
+        self.k = (paper.K if method == "paper" else budgets.K) if k is None else k
+        self.li = (paper.LI if method == "paper" else budgets.LI) if li is None else li
         self.neighbours = (
             None if neighbours is None else whole_number("neighbours", neighbours, 1, MOST_NEIGHBOURS)
         )
@@ -100,12 +132,12 @@ class Monitor:
             "The alert budget", false_events_per_week, MOST_FALSE_EVENTS
         )
         self.report: dict[str, Any] = {}
-        self._slot = classifier
-        self._model: Model | None = None
-        self._live: Scorer | None = None
+        self._roles, self._slot = read_roles(roles), classifier
+        self._model: Model | PaperModel | None = None
+        self._live: Watch | None = None
 
     @property
-    def model(self) -> Model:
+    def model(self) -> Model | PaperModel:
         if self._model is None:
             raise InputError("The monitor has not been trained. Call fit first.")
         return self._model
@@ -113,6 +145,11 @@ class Monitor:
     @property
     def tags(self) -> list[str]:
         return list(self.model.tags)
+
+    @property
+    def roles(self) -> dict[str, str]:
+        """Of each tag, as given or recognised."""
+        return dict(zip(self.model.tags, self.model.roles.names, strict=True))
 
     @property
     def classes(self) -> list[str]:
@@ -130,7 +167,7 @@ class Monitor:
 
     @property
     def k(self) -> int:
-        return self._k or (PAPER_K if self.method == "paper" else self.budget().k)
+        return self._k
 
     @k.setter
     def k(self, k: int) -> None:
@@ -138,7 +175,7 @@ class Monitor:
 
     @property
     def li(self) -> float:
-        return self._li or (PAPER_LI if self.method == "paper" else self.budget().li)
+        return self._li
 
     @li.setter
     def li(self, li: float) -> None:
@@ -149,69 +186,99 @@ class Monitor:
         runs: pd.DataFrame | Sequence[pd.DataFrame],
         labels: Any = None,
         *,
+        confirmed: Any = None,
         progress: Progress = silent,
         previous: "Monitor | None" = None,
     ) -> Self:
         """Learn from runs, each one continuous stretch. Without labels all of it counts as normal.
 
         A run's label is one name, or a Series of names in which None marks rows that are only context.
+        Stretches of normal rows that look abnormal are left out, and listed in `report["upsets"]`, unless
+        they are `confirmed`: True, or for each run a mark for each row.
         `previous` lets the search for the classifier start where that monitor's ended.
         """
-        started = time.perf_counter()
+        started, lessons = time.perf_counter(), read_lessons(runs, labels, confirmed)
+        if strangers := [tag for tag in self._roles if tag not in lessons.tags]:
+            raise InputError(f"There is a role for {strangers[0]!r}, but no such tag.")
         earlier = previous.classifier if previous else None
-        training = Training(
-            read_lessons(runs, labels), self.neighbours, self._slot, earlier, self.seed, progress
-        )
-        self._model = training.paper() if self.method == "paper" else training.default()
-        self.report = training.report | {"seconds": time.perf_counter() - started}
-        self._live = None
+        choices = {
+            "neighbours": self.neighbours,
+            "slot": self._slot,
+            "earlier": earlier,
+            "progress": progress,
+        }
+        training = Training(lessons, self._roles, self.rules, self.seed, **choices)
+        if self.method == "paper":
+            self._model = train_as_published(training)
+        else:
+            self._model = train(training)
+            training.report["trial"] = try_forward(training, self._model, self.false_events_per_week)
+        self.report, self._live = training.report | {"seconds": time.perf_counter() - started}, None
+        if upsets := self.report.get("upsets"):
+            warnings.warn(_left_out(upsets), UpsetWarning, stacklevel=2)
         return self
 
     def predict(self, frame: pd.DataFrame) -> pd.DataFrame:
         """For each row, from it and earlier ones only: "label", "closest", "novelty" and "confidence"."""
-        scored, names = Scorer(self.model).score(tag_values(frame, self.tags)), self.model.names
-        columns = names[scored.label], names[scored.closest], scored.novelty, scored.confidence
+        judged, names = self.watch().judge(tag_values(frame, self.tags)), self.model.names
+        columns = names[judged.label], names[judged.closest], judged.novelty, judged.confidence
         return pd.DataFrame(dict(zip(Verdict._fields, columns, strict=True)), as_frame(frame).index)
 
     def probabilities(self, frame: pd.DataFrame) -> pd.DataFrame:
         """What the classifier makes of each row, whatever the gate says: a column per class."""
-        scored = Scorer(self.model, detailed=True).score(tag_values(frame, self.tags))
-        return pd.DataFrame(scored.chances, as_frame(frame).index, self.classes)
+        judged = self.watch().judge(tag_values(frame, self.tags))
+        return pd.DataFrame(judged.chances, as_frame(frame).index, self.classes)
 
     def cluster(self, frame: pd.DataFrame) -> NDArray[np.bool_]:
         """The cluster test: which of these rows form a pattern, rather than being outliers."""
-        scored = Scorer(self.model, detailed=True).score(tag_values(frame, self.tags))
-        spacing = self.model.gate.spacing
-        return ~scored.outlier if spacing is None else in_cluster(scored.place, spacing)
+        values, model = tag_values(frame, self.tags), self.model
+        if isinstance(model, Model):
+            return ~wild_rows(model, values)
+        return in_cluster(self.watch().judge(values).places, model.paper_gate.spacing)
 
     def step(self, values: Any) -> Verdict:
         """Judge the next live sample: values in the order of `tags`, or a mapping."""
         model = self.model
-        self._live = self._live or Scorer(model)
-        scored = self._live.score(sample_values(values, model.tags))
-        label, closest = model.names[scored.label[0]], model.names[scored.closest[0]]
-        return Verdict(label, closest, scored.novelty.item(), scored.confidence.item())
+        watch = self._live = self._live or self.watch()
+        judged = watch.judge(sample_values(values, model.tags))
+        if not watch.rows % PUSHED_ROWS:
+            watch.take_closed(), watch.take_closed_shifts()
+        label, closest = model.names[judged.label[0]], model.names[judged.closest[0]]
+        return Verdict(label, closest, judged.novelty.item(), judged.confidence.item())
 
     def events(self, frame: pd.DataFrame) -> list[Event]:
-        """The episodes of known classes and of unknown patterns, one that is still open included."""
-        values, index, watch = tag_values(frame, self.tags), as_frame(frame).index, self.watch()
-        for start in range(0, len(values), 4096):
-            watch.push(values[start : start + 4096])
-        watch.finish()
-        events = []
-        for seen in watch.take_closed():
-            tags = [evidence.tag for evidence in explain(self.model, values, seen.first, seen.last)]
-            start, end, raised = index[seen.first], index[seen.last], index[seen.raised]
-            events.append(Event(start, end, seen.label, tags, seen.closest, raised))
-        return events
+        """What has begun, known or unknown, in the order in which it was raised. Events may overlap."""
+        at = as_frame(frame).index
+        return [
+            Event(at[each.first], at[each.last], each.label, _tags(each), each.closest, at[each.raised])
+            for each in sorted(self._watched(frame).take_closed(), key=lambda each: each.raised)
+        ]
 
-    def watch(self) -> Watch:
-        """A fresh stream to push rows into."""
-        return Watch(self)
+    def shifts(self, frame: pd.DataFrame) -> list[Shift]:
+        """Where the plant has crept outside what was taught, or has settled there after an unknown event."""
+        at = as_frame(frame).index
+        return [
+            Shift(at[each.first], at[each.last], _tags(each), at[each.raised], each.size)
+            for each in self._watched(frame).take_closed_shifts()
+        ]
+
+    def watch(self, snapshot: bytes | None = None) -> Watch:
+        """A stream to push rows into: a fresh one, or one that goes on from a snapshot."""
+        watch = Watch(self.model, snapshot)
+        watch.tune(self.k, self.li, self.false_events_per_week)
+        return watch
 
     def explain(self, frame: pd.DataFrame, first: int, last: int) -> list[TagEvidence]:
         """The tags behind the rows at positions `first` to `last`, the most telling first."""
-        return explain(self.model, self._around(frame, first, last), first, last)
+        model, signals = self.model, self.model.roles.signals(self._around(frame, first, last))
+        jumps = model.changes.jumps if isinstance(model, Model) else None
+        if not (onset := onset_at(signals, first, last, model.baseline, model.rules, jumps)):
+            return []
+        found = explain(
+            model, onset, clearest(model.signatures.departures(model.baseline, model.rules, onset))
+        )
+        has_value = dict(zip(model.tags, np.isfinite(signals[first : last + 1]).any(axis=0), strict=True))
+        return [evidence for evidence in found if has_value[evidence.tag]]
 
     def lesson(self, frame: pd.DataFrame, first: int, last: int, name: str) -> pd.Series:
         """The labels to teach when an expert names the rows at positions `first` to `last`.
@@ -222,37 +289,59 @@ class Monitor:
         return pd.Series(names, frame.index, object)
 
     def normal_band(self) -> tuple[Floats, Floats]:
-        """The low and the high end (tags,) of normal operation, in the tags' units."""
-        return self.model.baseline.band[0].copy(), self.model.baseline.band[1].copy()
+        """The low and the high end (tags,) of normal operation, in the tags' units. NaN where there is none."""
+        low, high = np.where(
+            self.model.roles.having(Role.COUNTER, Role.ANGLE), np.nan, self.model.baseline.band
+        )
+        return low, high
 
     def boundary(self) -> Boundary:
         """A view of the gate in two dimensions."""
         return self.model.view.boundary
 
     def budget(self, false_events_per_week: float | None = None, period_s: float | None = None) -> Budget:
-        """The window that keeps a budget on held-out history. Rows without times count as a second each."""
-        rate = self.false_events_per_week if false_events_per_week is None else false_events_per_week
-        rate = positive_number("The alert budget", rate, MOST_FALSE_EVENTS)
-        return plan(self.model.held_out_flags, rate, period_s or self.model.period_s or 1.0)
+        """What a budget costs, and whether it was kept in the trial. Rows without times count as a second each."""
+        watch, rate = Watch(self.model), false_events_per_week
+        watch.tune(self.k, self.li, self.false_events_per_week if rate is None else rate, period_s)
+        return watch.budget
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        arrays: Arrays = {}
-        settings = [self.method, self._k, self._li, self.neighbours, self.seed, self.false_events_per_week]
-        manifest = {"settings": settings, "report": self.report, "model": pack(self.model, arrays)}
-        write_model(path, KIND, manifest, arrays)
+        settings = {"method": self.method, "k": self.k, "li": self.li, "neighbours": self.neighbours}
+        settings |= {
+            "seed": self.seed,
+            "false_events_per_week": self.false_events_per_week,
+            "roles": self._roles,
+        }
+        write_monitor(path, settings, self.report, self.model)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
-        manifest, arrays, _ = read_model(path, KIND)
-        try:
-            monitor = cls(*manifest["settings"])
-            monitor._model, monitor.report = unpack(manifest["model"], arrays, PARTS), manifest["report"]
-            Scorer(monitor.model).score(monitor.model.baseline.band)
-        except (AttributeError, LookupError, TypeError, ValueError) as error:
-            raise InputError(f"{path} is damaged: its parts do not make a monitor.") from error
+        settings, report, model = read_monitor(path)
+        monitor = cls(**settings)
+        monitor._model, monitor.report = model, report
         return monitor
+
+    def _watched(self, frame: pd.DataFrame) -> Watch:
+        values, watch = tag_values(frame, self.tags), self.watch()
+        for start in range(0, len(values), PUSHED_ROWS):
+            watch.judge(values[start : start + PUSHED_ROWS])
+        watch.finish()
+        return watch
 
     def _around(self, frame: pd.DataFrame, first: int, last: int) -> Floats:
         if not 0 <= first <= last < len(frame):
             raise InputError(f"The rows {first} to {last} do not lie within the {len(frame):,} rows given.")
         return tag_values(frame, self.tags)
+
+
+def _tags(episode: Episode | ShiftEpisode) -> list[str]:
+    return [evidence.tag for evidence in episode.evidence]
+
+
+def _left_out(upsets: list[dict[str, Any]]) -> str:
+    worst = max(upsets, key=lambda upset: upset["size"])
+    return (
+        f"Left out of the normal history, since they look abnormal: {len(upsets)} stretches, such as rows "
+        f"{worst['first']:,} to {worst['last']:,} of run {worst['run']} ({', '.join(worst['tags'])}). "
+        'report["upsets"] lists them, and fit(..., confirmed=True) teaches them all the same.'
+    )

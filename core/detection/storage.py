@@ -1,12 +1,24 @@
-"""Takes a model's dataclasses apart into a JSON manifest and arrays, and puts them together again."""
+"""Takes dataclasses apart into a JSON manifest and arrays, and puts them together again.
 
-from collections.abc import Mapping
-from dataclasses import fields, is_dataclass
-from typing import Any
+What is stored holds no class's name: the types come from the annotations when it is read.
+"""
+
+import io
+import json
+from collections import deque
+from dataclasses import is_dataclass
+from functools import cache
+from types import UnionType
+from typing import Any, TypeVar, get_args, get_origin, get_type_hints
+from zipfile import BadZipFile
 
 import numpy as np
 
-from plantwatch.core.learning.classifier import KINDS, Arrays, dump, revive
+from plantwatch.core.errors import InputError
+from plantwatch.core.learning.classifier import KINDS, Arrays, Classifier, dump, revive
+
+T = TypeVar("T")
+DAMAGE = (AttributeError, LookupError, TypeError, ValueError)
 
 
 def pack(value: Any, arrays: Arrays) -> Any:
@@ -17,23 +29,57 @@ def pack(value: Any, arrays: Arrays) -> Any:
     if getattr(value, "kind", None) in KINDS:
         description, own = dump(value)
         return {"classifier": description, "arrays": {name: pack(own[name], arrays) for name in own}}
-    if is_dataclass(value):
-        parts = {part.name: pack(getattr(value, part.name), arrays) for part in fields(value)}
-        return {"type": type(value).__name__, "parts": parts}
-    if isinstance(value, list):
+    if parts := _parts(type(value)):
+        return {part: pack(getattr(value, part), arrays) for part in parts}
+    if isinstance(value, list | tuple | deque):
         return [pack(item, arrays) for item in value]
-    return value
+    return value.item() if isinstance(value, np.generic) else value
 
 
-def unpack(packed: Any, arrays: Arrays, types: Mapping[str, type]) -> Any:
-    """The reverse of `pack`. Nothing but the given dataclasses can be built."""
-    match packed:
-        case {"array": name}:
-            return arrays[name]
-        case {"classifier": description, "arrays": own}:
-            return revive(description, {name: unpack(own[name], arrays, types) for name in own})
-        case {"type": name, "parts": parts}:
-            return types[name](**{part: unpack(parts[part], arrays, types) for part in parts})
-        case list():
-            return [unpack(item, arrays, types) for item in packed]
-    return packed
+def unpack(packed: Any, arrays: Arrays, kind: Any) -> Any:
+    """The reverse of `pack`, for a value of the type `kind`."""
+    options = get_args(kind) if get_origin(kind) is UnionType or type(None) in get_args(kind) else (kind,)
+    if packed is None and type(None) in options:
+        return None
+    if Classifier in options:
+        own = packed["arrays"]
+        return revive(packed["classifier"], {name: arrays[own[name]["array"]] for name in own})
+    if records := [option for option in options if _parts(option)]:
+        (record,) = (option for option in records if _parts(option).keys() == packed.keys())
+        return record(**{part: unpack(packed[part], arrays, hint) for part, hint in _parts(record).items()})
+    if (container := get_origin(options[0])) in (list, tuple, deque):
+        return container(unpack(item, arrays, get_args(options[0])[0]) for item in packed)
+    return arrays[packed["array"]] if isinstance(packed, dict) and container is not dict else packed
+
+
+def to_bytes(value: Any) -> bytes:
+    arrays: Arrays = {}
+    manifest, file = json.dumps(pack(value, arrays)).encode(), io.BytesIO()
+    # One flat array, since an archive's members cost far more than a small array does.
+    layout = [(array.dtype.str, array.shape) for array in arrays.values()]
+    flat = b"".join(array.tobytes() for array in arrays.values())
+    parts = {"manifest": manifest, "layout": json.dumps(layout).encode(), "flat": flat}
+    np.savez(
+        file, allow_pickle=False, **{name: np.frombuffer(part, np.uint8) for name, part in parts.items()}
+    )
+    return file.getvalue()
+
+
+def from_bytes(data: bytes, kind: type[T], what: str) -> T:
+    try:
+        with np.load(io.BytesIO(data), allow_pickle=False) as archive:
+            manifest, layout = (json.loads(bytes(archive[name])) for name in ("manifest", "layout"))
+            flat, arrays = io.BytesIO(bytes(archive["flat"])), {}
+        for number, (dtype, shape) in enumerate(layout):
+            size = np.dtype(dtype).itemsize * int(np.prod(shape))
+            arrays[f"array_{number}"] = np.frombuffer(flat.read(size), dtype).reshape(shape).copy()
+        return unpack(manifest, arrays, kind)
+    except (*DAMAGE, BadZipFile, EOFError) as error:
+        raise InputError(f"The {what} is damaged, or from another version of Plantwatch.") from error
+
+
+@cache
+def _parts(kind: Any) -> dict[str, Any]:
+    """The fields of a dataclass or a named tuple, with their types. Empty for anything else."""
+    is_record = isinstance(kind, type) and (is_dataclass(kind) or hasattr(kind, "_fields"))
+    return get_type_hints(kind) if is_record else {}

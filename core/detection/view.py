@@ -1,19 +1,18 @@
-"""A map of the gate in two dimensions."""
+"""A map of the gate in two dimensions, on which every sample is drawn where it really lies."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
-from plantwatch.core.detection.gate import Gate, PaperGate
-from plantwatch.core.detection.lof import Lof
+from plantwatch.core.detection.scoring.lof import Lof
 from plantwatch.core.learning.classifier import Ints
 from plantwatch.core.samples import Floats
 
 GRID = 60
-LEAST_EDGE = 1.5
-CLEARANCE = (1.3, 3.0)  # the least and the greatest novelty on the map to which a sample is moved
+NEIGHBOURS, LEAST_EDGE = 10, 1.5
+NOVELTY_TITLE = "Novelty (the limit is half way up)"
 
 
 @dataclass(frozen=True)
@@ -28,65 +27,64 @@ class Boundary:
     axis_titles: tuple[str, str]
 
 
+@dataclass
 class View:
-    """The plane in which the known samples vary most, with LOF among them as it shows them.
+    """Across: the direction in which the known samples differ most. Up: a sample's novelty.
 
-    A plane hides most directions, so an unknown sample could land among the known ones and mislead.
-    Such a sample is moved outwards from its closest class until it lies beyond the boundary.
+    Any plane of the gate's own space would hide the other directions, and an unknown sample could land
+    among the known ones. On this map it lies above the middle, wherever it is across.
     """
 
-    def __init__(self, gate: Gate | PaperGate, tags: Sequence[str], classes: Sequence[str]) -> None:
-        self._gate, self._tags, self._classes = gate, tags, classes
-        points = gate.reference.places
-        self._is_whole = isinstance(gate, PaperGate) and len(tags) <= 2
-        self._plane = np.eye(len(tags), 2)
-        if not self._is_whole:
-            self._plane = np.linalg.svd(points - points.mean(axis=0), full_matrices=False)[2][:2].T
-        self._points = points @ self._plane
+    plane: Floats
+    """(dimensions, 1), or (dimensions, 2) for a gate that has no more, and is shown whole."""
+    points: Floats
+    labels: list[str]
+    titles: list[str]
+    whole: Lof | None = None
+    whole_limit: float = 1.0
+
+    @classmethod
+    def fit(
+        cls, places: Floats, novelty: Floats, labels: list[str], tag_weights: Floats, tags: list[str]
+    ) -> Self:
+        """`tag_weights` (any multiple of tags, dimensions) says what each dimension is made of."""
+        plane = np.linalg.svd(places - places.mean(axis=0), full_matrices=False)[2][:1].T
+        shares = ((tag_weights @ plane) ** 2).reshape(-1, len(tags)).sum(axis=0)
+        main = [tags[tag] for tag in np.argsort(-shares)[:2] if shares[tag] > shares.max() / 10]
+        title = "Where the known states differ" + (f" (mostly {', '.join(main)})" if main else "")
+        return cls(plane, np.column_stack((places @ plane, _height(novelty))), labels, [title, NOVELTY_TITLE])
+
+    @classmethod
+    def of_whole(cls, lof: Lof, limit: float, labels: list[str], tags: list[str]) -> Self:
+        plane = np.eye(len(tags), 2)
+        return cls(plane, lof.points.T @ plane, labels, [*tags, ""][:2], lof, limit)
 
     @cached_property
     def boundary(self) -> Boundary:
-        reference, points = self._gate.reference, self._points
-        margin = 0.3 * np.ptp(points, axis=0) + 0.5
-        x, y = np.linspace(points.min(axis=0) - margin, points.max(axis=0) + margin, GRID).T
+        margin = 0.3 * np.ptp(self.points, axis=0) + 0.5
+        x, y = np.linspace(self.points.min(axis=0) - margin, self.points.max(axis=0) + margin, GRID).T
+        y = y if self.whole else np.linspace(0, 1, GRID)
         grid = np.stack(np.meshgrid(x, y), axis=2).reshape(-1, 2)
-        if self._is_whole:
-            novelty = reference.lof.factor(grid @ self._plane.T) / reference.limits[0]
+        if self.whole:
+            novelty = self.whole.factor(grid @ self.plane.T) / self.whole_limit
         else:
-            lof = Lof.fit(
-                points, reference.lof.neighbours, floor=float(np.hypot(*(grid[GRID + 1] - grid[0])))
-            )
-            novelty = lof.factor(grid) / max(float(np.quantile(lof.factor(points), 0.99)), LEAST_EDGE)
-        labels = [self._classes[code] for code in reference.codes]
-        return Boundary(x, y, novelty.reshape(GRID, GRID), points, labels, (self._title(0), self._title(1)))
+            cells = np.array([x[1] - x[0], y[1] - y[0]])
+            lof = Lof.fit(self.points / cells, NEIGHBOURS, floor=2)
+            edge = max(float(np.quantile(lof.factor(self.points / cells), 0.99)), LEAST_EDGE)
+            novelty = np.maximum(lof.factor(grid / cells) / edge, grid[:, 1] / (1 - grid[:, 1] + 1e-3))
+        return Boundary(
+            x, y, novelty.reshape(GRID, GRID), self.points, self.labels, (self.titles[0], self.titles[1])
+        )
 
-    def show(self, places: Floats, closest: Ints, novelty: Floats) -> Floats:
-        """(rows, 2) where places in the gate's space lie on the map."""
-        shown = places @ self._plane
-        unknown = np.flatnonzero(novelty > 1)
-        if self._is_whole or not unknown.size:
-            return shown
-        x, y = self.boundary.x, self.boundary.y
-        corner, cell = np.array([x[0], y[0]]), np.array([x[1] - x[0], y[1] - y[0]])
-        outwards = (shown[unknown] - self._centres[closest[unknown]]) / cell + 1e-9
-        outwards /= np.linalg.norm(outwards, axis=1, keepdims=True)
-        rays = ((shown[unknown] - corner) / cell)[:, None] + np.arange(2 * GRID)[:, None] * outwards[:, None]
-        columns, rows = np.rint(rays).clip(0, GRID - 1).astype(int).transpose(2, 0, 1)
-        is_clear = self.boundary.novelty[rows, columns] >= novelty[unknown, None].clip(*CLEARANCE)
-        is_clear |= ((rays < 0) | (rays > GRID - 1)).any(axis=2)
-        shown[unknown] = corner + cell * rays[np.arange(len(unknown)), is_clear.argmax(axis=1)]
-        return shown
+    def show(self, places: Floats, novelty: Floats) -> Floats:
+        """(rows, 2) where samples lie on the map."""
+        shown = places @ self.plane
+        return shown if self.whole else np.column_stack((shown, _height(novelty)))
 
-    @cached_property
-    def _centres(self) -> Floats:
-        codes = self._gate.reference.codes
-        return np.array([self._points[codes == code].mean(axis=0) for code in range(len(self._classes))])
 
-    def _title(self, axis: int) -> str:
-        """With the tags that weigh most in it."""
-        weights = self._plane[:, axis]
-        if isinstance(self._gate, Gate):
-            weights = self._gate.space.axes @ weights
-        shares = (weights**2).reshape(-1, len(self._tags)).sum(axis=0)
-        main = [self._tags[tag] for tag in np.argsort(-shares)[:2] if shares[tag] > shares.max() / 10]
-        return f"Direction {axis + 1}" + (f" (mostly {', '.join(main)})" if main else "")
+def _height(novelty: Floats) -> Floats:
+    return novelty / (1 + novelty)
+
+
+def labels_of(codes: Ints, classes: list[str]) -> list[str]:
+    return [classes[code] for code in codes]

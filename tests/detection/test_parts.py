@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from sklearn.neighbors import LocalOutlierFactor
 
-from plantwatch.core.detection.cluster import in_cluster
-from plantwatch.core.detection.gaussian import Gaussian, residual_weights
-from plantwatch.core.detection.lof import Lof
+from plantwatch.core.detection.paper.cluster import in_cluster
+from plantwatch.core.detection.scoring.gaussian import Gaussian, residual_weights
+from plantwatch.core.detection.scoring.lof import Lof
 
 
 def test_lof_agrees_with_scikit_learn():

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from plantwatch import Monitor, simulate
-from plantwatch.core.detection.likeness import alike
+from plantwatch.core.detection.events.signature import alike
 from plantwatch.core.simulators.runs import record, simulator, training_runs
 from support.signals import names
 

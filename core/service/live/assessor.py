@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from plantwatch.core.detection.periods import LONGEST_GAP_ROWS
-from plantwatch.core.detection.watch import Episode, Watch
+from plantwatch.core.detection.events.episodes import Episode
+from plantwatch.core.detection.events.watch import Watch
 from plantwatch.core.samples import Block
 from plantwatch.core.service.live.scored_rows import ScoredRows
 from plantwatch.core.service.models.models import PlantModel

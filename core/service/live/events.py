@@ -5,7 +5,7 @@ from math import isfinite
 from sqlalchemy import ColumnElement, and_, select
 from sqlalchemy.orm import Session
 
-from plantwatch.core.detection.likeness import alike, likeness
+from plantwatch.core.detection.events.signature import alike, likeness
 from plantwatch.core.errors import InputError
 from plantwatch.core.service.live.assessor import Detection
 from plantwatch.core.store.schema import Card, Event, Plant

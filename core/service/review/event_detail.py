@@ -7,7 +7,7 @@ import numpy as np
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from plantwatch.core.detection.likeness import alike, likeness
+from plantwatch.core.detection.events.signature import alike, likeness
 from plantwatch.core.detection.tampering import find_tampering
 from plantwatch.core.samples import Block, Floats
 from plantwatch.core.service.live.events import COMPARED_EVENTS, EXPLAINED_ROWS

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from plantwatch.core.detection.baseline import Baseline
-from plantwatch.core.detection.features import LONG_WINDOW, MEMORY, WINDOWS, Running
-from plantwatch.core.detection.history import History
+from plantwatch.core.detection.fitting.history import History
+from plantwatch.core.detection.fitting.limits import Normal
 from plantwatch.core.detection.inputs import UNTAUGHT, Lessons
-from plantwatch.core.detection.intake import Intake, Taken, jumps
-from plantwatch.core.detection.limits import excess
+from plantwatch.core.detection.rules import Rules
+from plantwatch.core.detection.scoring.baseline import Baseline
+from plantwatch.core.detection.scoring.features import LONG_WINDOW, MEMORY, WINDOWS, Running, excess
+from plantwatch.core.detection.scoring.intake import Intake, Taken
 from plantwatch.core.errors import InputError
 from plantwatch.core.learning.classifier import Ints
 from plantwatch.core.samples import Floats
@@ -27,7 +28,6 @@ MOST_ROWS_DESCRIBED = 20_000  # of a class, for a classifier that brings its own
 SETTLED_ROWS = 300  # into a stretch, from where all rows are as likely to be chosen
 LONG_STRETCH = 10_000  # rows; a longer one gives no more examples
 WANDERING_VARIANCE = 2.0
-LEAST_JUMP, JUMP_MARGIN = 6.0, 1.5
 
 
 @dataclass
@@ -74,93 +74,79 @@ def split(y: Ints, shuffle: int | None = None) -> Ints:
 
 
 def featured(
-    lessons: Lessons, baseline: Baseline, jump_limits: Floats, limits: Floats, windows: list[int], seed: int
+    lessons: Lessons, normal: Normal, windows: list[int], rules: Rules, seed: int
 ) -> tuple[Examples, Floats]:
-    """The default method's features, and the share of each class that is within the normal `limits`."""
+    """The default method's features, and how far outside the normal limits each row is."""
     chosen = choose(lessons, min(MOST_ROWS, MOST_VALUES // (12 * len(lessons.tags))), seed)
-    features, codes, passes = [], [], []
+    features, codes, outside = [], [], []
     for run, run_codes in zip(lessons.runs, chosen, strict=True):
-        running = Running(run.shape[1], windows)
-        for taken, taught in _taken(run, run_codes, Intake(baseline, jump_limits)):
-            _, stuck, missing = taken.of_kept()
-            statistics = running.push(baseline.relations.channels(taken.lagged), missing)
-            taught = taught if taken.kept is None else taught[taken.kept]
+        running = Running.start(run.shape[1], windows)
+        for taken, taught in _taken(run, run_codes, normal.baseline, rules, normal.changes.jumps):
+            statistics = running.push(normal.baseline.channels(taken.lagged), taken.missing)
             if (wanted := taught != UNTAUGHT).any():
                 statistics = statistics.of(wanted)
                 features.append(statistics.features().astype(np.float32))
                 codes.append(taught[wanted])
-                passes.append((excess(statistics.energies, limits) <= 1) & (stuck[wanted] <= 1).all(axis=1))
+                outside.append(
+                    np.maximum(excess(statistics.energies, normal.limits), taken.frozen[wanted].max(axis=1))
+                )
     if not codes:
         raise InputError("No row has enough good values to learn from.")
     y = np.concatenate(codes)
-    passing = np.bincount(y, np.concatenate(passes)) / np.bincount(y).clip(1)
-    return Examples(np.concatenate(features), y, split(y)), passing
+    return Examples(np.concatenate(features), y, split(y)), np.concatenate(outside)
 
 
-def standardised(lessons: Lessons, baseline: Baseline, seed: int) -> Examples:
+def standardised(lessons: Lessons, baseline: Baseline, rules: Rules, seed: int) -> Examples:
     """Single samples, as in the paper."""
     z, y = [], []
     for run, codes in zip(lessons.runs, choose(lessons, MOST_ROWS, seed), strict=True):
-        for taken, taught in _taken(run, codes, Intake(baseline)):
+        for taken, taught in _taken(run, codes, baseline, rules):
             z.append(taken.z[taught != UNTAUGHT])
             y.append(taught[taught != UNTAUGHT])
     return Examples(np.concatenate(z), np.concatenate(y), split(np.concatenate(y), shuffle=seed))
 
 
-def described(lessons: Lessons, baseline: Baseline, classifier: Any, seed: int) -> Examples:
+def described(lessons: Lessons, baseline: Baseline, classifier: Any, rules: Rules, seed: int) -> Examples:
     """The features of a classifier that brings its own."""
     classifier.prepare(lessons.tags, lessons.classes)
     x, y = [], []
     for run, codes in zip(lessons.runs, choose(lessons, MOST_ROWS_DESCRIBED, seed), strict=True):
-        if z := [taken.z for taken, _ in _taken(run, codes, Intake(baseline))]:
-            values = baseline.in_units(np.concatenate(z))
-            taught = codes[: len(values)] != UNTAUGHT
-            x.append(classifier.describe(values)[taught])
-            y.append(codes[: len(values)][taught])
+        if parts := [(taken.z, taught) for taken, taught in _taken(run, codes, baseline, rules)]:
+            z, taught = map(np.concatenate, zip(*parts, strict=True))
+            x.append(classifier.describe(baseline.in_units(z))[taught != UNTAUGHT])
+            y.append(taught[taught != UNTAUGHT])
     return Examples(np.concatenate(x), np.concatenate(y), split(np.concatenate(y)))
 
 
-def jump_limits(lessons: Lessons, history: History, baseline: Baseline, seed: int) -> Floats:
-    """How far a level or a mismatch must jump to be an outlier: further than it does in any class."""
-    static = baseline.relations.static
-    rows = np.arange(1, len(history.z), len(history.z) // (3 * MOST_ROWS) + 1)
-    normal = jumps(*(baseline.sample.complete(history.z[at]) @ static for at in (rows, rows - 1)))
-    sizes, y = [], []
-    for run, codes in zip(lessons.runs, choose(lessons, MOST_ROWS, seed), strict=True):
-        rows = np.flatnonzero(codes[1:] > 0) + 1
-        now, before = (
-            baseline.sample.complete(baseline.standardise(run[at])) @ static for at in (rows, rows - 1)
-        )
-        sizes.append(jumps(now, before))
-        y.append(codes[rows])
-    size, code = np.concatenate(sizes), np.concatenate(y)
-    usual = [np.quantile(size[code == each], 0.99, axis=0, method="higher") for each in np.unique(code)]
-    return np.maximum(JUMP_MARGIN * np.max([np.quantile(normal, 0.998, axis=0), *usual], axis=0), LEAST_JUMP)
-
-
-def occurrences(lessons: Lessons) -> Ints:
-    """(classes,) how many separate examples there are of each."""
-    counts = np.zeros(len(lessons.classes), int)
-    for codes in lessons.codes:
+def occurrences(lessons: Lessons) -> list[list[tuple[int, int, int]]]:
+    """For each class, its separate examples: the run, and the first and the last row."""
+    found: list[list[tuple[int, int, int]]] = [[] for _ in lessons.classes]
+    for run, codes in enumerate(lessons.codes):
         for code in np.unique(codes[codes != UNTAUGHT]):
-            counts[code] += 1 + (np.diff(np.flatnonzero(codes == code)) > MEMORY).sum()
-    return counts
+            rows = np.flatnonzero(codes == code)
+            parts = np.split(rows, np.flatnonzero(np.diff(rows) > MEMORY) + 1)
+            found[code] += [(run, int(part[0]), int(part[-1])) for part in parts]
+    return found
 
 
-def windows_for(lessons: Lessons) -> list[int]:
+def windows_for(lessons: Lessons, examples: Ints) -> list[int]:
     """A long window helps to name faint, lasting faults, but would blur short events."""
-    lengths = lessons.rows() / occurrences(lessons)
+    lengths = lessons.rows() / examples
     events = [length for name, length in zip(lessons.classes, lengths, strict=True) if name not in RESERVED]
     return [*WINDOWS, LONG_WINDOW] if events and min(events) >= 4 * LONG_WINDOW else list(WINDOWS)
 
 
-def unsure(baseline: Baseline, features: int) -> Floats:
+def unsure(history: History, rules: Rules, features: int) -> Floats:
     """(features,) added variance: where a wandering tag stood during an example says little."""
-    wanders = np.isfinite(baseline.leap_limits)
+    wanders = history.drift(rules).diagonal() > 0
     return WANDERING_VARIANCE * np.resize([wanders, wanders, np.zeros_like(wanders)], features)
 
 
-def _taken(run: Floats, codes: Ints, intake: Intake) -> Iterator[tuple[Taken, Ints]]:
-    """A run up to its last taught row, a chunk at a time."""
+def _taken(
+    run: Floats, codes: Ints, baseline: Baseline, rules: Rules, jumps: Floats | None = None
+) -> Iterator[tuple[Taken, Ints]]:
+    """The rows of a run that pass the intake, up to its last taught one, a chunk at a time."""
+    intake = Intake.start(baseline)
     for rows in intake.pieces(np.flatnonzero(codes != UNTAUGHT).max(initial=-1) + 1):
-        yield intake.take(run[rows]), codes[rows]
+        if len((taken := intake.take(run[rows], baseline, rules, jumps)).rows):
+            yield taken, codes[taken.rows]

@@ -1,13 +1,13 @@
 """Running statistics of the channels. All are causal."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from plantwatch.core.detection.baseline import CHANNELS
-from plantwatch.core.detection.intake import Marks
-from plantwatch.core.samples import Floats
+from plantwatch.core.detection.scoring.baseline import CHANNELS
+from plantwatch.core.samples import Floats, Marks
 
 WINDOWS = (3, 12, 32)  # rows
 LONG_WINDOW = 128  # joins them where the examples of every class are long
@@ -46,30 +46,39 @@ class Statistics(NamedTuple):
         return features.reshape(rows, -1)
 
 
+@dataclass
 class Running:
-    """A stream starts as if it had been normal."""
+    averages: Floats
+    """(windows, rows) weights."""
+    past: Floats
+    """(rows - 1, 2 × channels) the channels, and their squares."""
 
-    def __init__(self, tags: int, windows: Sequence[int] = WINDOWS) -> None:
+    @classmethod
+    def start(cls, tags: int, windows: Sequence[int] = WINDOWS) -> Self:
+        """A stream starts as if it had been normal."""
         memory = max(windows)
-        self._averages = np.array([(np.arange(memory) >= memory - rows) / rows for rows in windows])
-        self._past = np.tile(np.repeat([0.0, 1.0], CHANNELS * tags), (memory - 1, 1))
+        averages = np.array([(np.arange(memory) >= memory - rows) / rows for rows in windows])
+        return cls(averages, np.tile(np.repeat([0.0, 1.0], CHANNELS * tags), (memory - 1, 1)))
 
     def push(self, channels: Floats, missing: Marks | None = None) -> Statistics:
         """`missing` (rows, tags) marks estimates, which lack the noise of a measured value."""
-        (rows, width), known = channels.shape, len(self._past)
+        (rows, width), known = channels.shape, len(self.past)
         past = np.empty((known + rows, 2 * width))
-        past[:known], past[known:, :width] = self._past, channels
+        past[:known], past[known:, :width] = self.past, channels
         squares = np.square(channels, out=past[known:, width:])
         if missing is not None:
             squares += np.tile(missing, CHANNELS)
-        self._past = past[rows:]
-        # What sliding_window_view gives, in a tenth of its time.
-        windows = np.ndarray((rows, known + 1, 2 * width), float, past, 0, (past.strides[0], *past.strides))
-        averages = self._averages @ windows
+        self.past = past[rows:]
+        averages = self.averages @ sliding(past, rows)
         return Statistics(averages[:, :, :width], averages[:, :, width:])
 
 
-def steady(channels: Floats, windows: Sequence[int]) -> Statistics:
-    """The statistics of streams that each stay at one row of channels, with normal noise."""
-    means = np.repeat(channels[:, None], len(windows), axis=1)
-    return Statistics(means, means**2 + 1)
+def excess(energies: Floats, limits: Floats) -> Floats:
+    """(rows,) the greatest ratio of a channel's size to its limit, over the two shorter windows."""
+    return np.sqrt((energies[:, :2] / limits).max(axis=(1, 2)))
+
+
+def sliding(past: Floats, rows: int) -> Floats:
+    """(rows, window, columns): what sliding_window_view gives, in a tenth of its time."""
+    shape = rows, len(past) - rows + 1, past.shape[1]
+    return np.ndarray(shape, float, past, 0, (past.strides[0], *past.strides))

@@ -44,3 +44,17 @@ class Lof:
         nearest = ranks.argpartition(count - 1, axis=1)[:, :count]
         squares = 2 * ranks[np.arange(len(x))[:, None], nearest] + np.vecdot(x, x)[:, None]
         return nearest, np.sqrt(np.abs(squares))
+
+
+@dataclass
+class Reference:
+    lof: Lof
+    places: Floats
+    """(points, dimensions), of which LOF may see only the last few."""
+    codes: Ints
+    """(points,) the class of each."""
+    limits: Floats
+    """(classes,) the outlier factor that counts as the edge of each."""
+
+    def factor(self, places: Floats) -> Floats:
+        return self.lof.factor(places[:, -len(self.lof.points) :])

@@ -1,12 +1,12 @@
 """The known samples that LOF compares with: a bounded choice, so that history does not slow scoring."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from plantwatch.core.detection.examples import TEST, TRAINING, VALIDATION, Examples
-from plantwatch.core.detection.lof import Lof
+from plantwatch.core.detection.fitting.examples import TEST, TRAINING, VALIDATION, Examples
+from plantwatch.core.detection.scoring.lof import Lof, Reference
 from plantwatch.core.learning.classifier import Ints
 from plantwatch.core.learning.metrics import roc
 from plantwatch.core.samples import Floats
@@ -16,20 +16,6 @@ LEAST_SHARE = 20  # points of a class
 STRANGENESS = 1.5
 STRAY = 2.5  # as an outlier factor
 MOST_RARE_MODES = 4
-
-
-@dataclass
-class Reference:
-    lof: Lof
-    places: Floats
-    """(points, dimensions), of which LOF may see only the last few."""
-    codes: Ints
-    """(points,) the class of each."""
-    limits: Floats
-    """(classes,) the outlier factor that counts as the edge of each."""
-
-    def factor(self, places: Floats) -> Floats:
-        return self.lof.factor(places[:, -len(self.lof.points) :])
 
 
 def fit_reference(

@@ -4,9 +4,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from plantwatch.core.detection.model import RECOVERING_CODE, Model
-from plantwatch.core.detection.scoring import Scorer
-from plantwatch.core.samples import Floats
+from plantwatch.core.detection.events.watch import Watch
+from plantwatch.core.detection.model import Knowledge, Model
+from plantwatch.core.detection.paper.model import PaperModel
+from plantwatch.core.detection.scoring.intake import Intake
+from plantwatch.core.samples import Floats, Marks
 from plantwatch.core.states import NORMAL, RECOVERING, UNKNOWN
 
 SHORTEST_TAIL = 20  # rows; a shorter one is only what the features remember
@@ -16,25 +18,37 @@ WOBBLE, RETURNED = 0.2, 0.7  # of that too: how far a tail may go back up, and h
 MOST_OUTLIERS = 0.3  # of the named rows; more are the pattern itself
 
 
-def lesson(model: Model, values: Floats, first: int, last: int, name: str) -> NDArray[np.object_]:
+def lesson(
+    model: Model | PaperModel, values: Floats, first: int, last: int, name: str
+) -> NDArray[np.object_]:
     """A name or None for each row."""
-    scored = Scorer(model, detailed=True).score(values)
+    labels = model.names[Watch(model).judge(values).label]
     names = np.full(len(values), None, object)
     names[first : last + 1] = name
-    is_upset = np.isin(model.names[scored.label], (UNKNOWN, RECOVERING)) & (scored.label != RECOVERING_CODE)
+    is_upset = np.isin(labels, (UNKNOWN, RECOVERING))
     tail = np.logical_and.accumulate(is_upset[last + 1 :])
     if name != NORMAL and tail.sum() >= SHORTEST_TAIL:
         names[last + 1 :][tail] = RECOVERING
-        names[_turning_point(model, values, first, last) + 1 : last + 1] = RECOVERING
+        names[_turning_point(model, model.roles.signals(values), first, last) + 1 : last + 1] = RECOVERING
 
-    # The jump with which a pattern begins is part of it.
-    outliers = scored.outlier & (np.arange(len(values)) != first)
-    if outliers[first : last + 1].mean() <= MOST_OUTLIERS:
-        names[outliers] = None
+    if (
+        isinstance(model, Model)
+        and (wild := wild_rows(model, values))[first : last + 1].mean() <= MOST_OUTLIERS
+    ):
+        names[wild] = None
     return names
 
 
-def _turning_point(model: Model, values: Floats, first: int, last: int) -> int:
+def wild_rows(model: Model, values: Floats) -> Marks:
+    """Those that jump, and are not confirmed by the next ones."""
+    signals, intake = model.roles.signals(values), Intake.start(model.baseline)
+    is_wild = np.isfinite(values).any(axis=1)
+    for rows in intake.pieces(len(values)):
+        is_wild[intake.take(signals[rows], model.baseline, model.rules, model.changes.jumps).rows] = False
+    return is_wild
+
+
+def _turning_point(model: Knowledge, values: Floats, first: int, last: int) -> int:
     """The row from which the plant is steadily on its way back, or `last` if there is none.
 
     An event lasts until the tail is recognised, so its later rows may be tail already. Taught under

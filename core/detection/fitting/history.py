@@ -7,17 +7,16 @@ from typing import Self
 import numpy as np
 
 from plantwatch.core.detection.inputs import LARGEST, Lessons
+from plantwatch.core.detection.rules import DAY_S, Rules
+from plantwatch.core.detection.scoring.intake import finest_step
 from plantwatch.core.learning.classifier import Ints
-from plantwatch.core.samples import Floats, stretches_of
+from plantwatch.core.samples import Floats, Marks, stretches_of
 
 LONGEST_GLITCH = 12  # rows far out of range; a longer stay is a way in which the plant runs
 PLAUSIBLE = 0.1  # of a tag's range, beyond each end
 CONSTANT_SPREAD = 1e-3  # of its value, for a tag that never moved
 WANDERING = 0.3  # the share of the variance that lies between eighths of the history
 RESTLESS = 0.03  # spreads by which a wandering tag moves between most twenty-fourths of the history
-DRIFT = 100.0  # times its variance: how far a wandering tag may yet go
-SHORT_GAP = 5.0  # rows
-STILL_MARGIN, STILL_ROWS = 4, 8
 
 
 @dataclass
@@ -29,14 +28,13 @@ class History:
     mean: Floats
     scale: Floats
     """Infinite for a tag that has no value at all, and so cannot be watched."""
+    period_s: float
+    confirmed: Marks
+    """(rows,) those that an expert has vouched for."""
 
     @classmethod
     def of(cls, lessons: Lessons) -> Self:
-        stretches = [
-            run[start:end]
-            for run, codes in zip(lessons.runs, lessons.codes, strict=True)
-            for start, end in stretches_of(codes == 0)
-        ]
+        stretches = lessons.normal(lessons.runs)
         z = np.concatenate(stretches)
         mean, scale = np.zeros(z.shape[1]), np.full(z.shape[1], np.inf)
         for tag in range(z.shape[1]):
@@ -46,7 +44,12 @@ class History:
                 is_constant = np.ptp(good) <= 1e-12 * abs(mean[tag])
                 scale[tag] = CONSTANT_SPREAD * abs(mean[tag]) or 1e-9 if is_constant else good.std()
             z[:, tag] = (column - mean[tag]) / scale[tag] if good.size else 0
-        return cls(z, np.cumsum([0, *map(len, stretches[:-1])]), mean, scale)
+        starts = np.cumsum([0, *map(len, stretches[:-1])])
+        confirmed = np.concatenate(lessons.normal(lessons.confirmed))
+        return cls(z, starts, mean, scale, lessons.period_s or 1.0, confirmed)
+
+    def stretches(self) -> list[slice]:
+        return list(map(slice, self.starts.tolist(), [*self.starts[1:].tolist(), len(self.z)]))
 
     def band(self) -> Floats:
         """(2, tags) the usual range, in the tags' units."""
@@ -65,27 +68,24 @@ class History:
             [finest_step(good) if (np.diff(good) == 0).sum() < len(good) / 7 else np.inf for good in samples]
         )
 
-    def leap_limits(self) -> Floats:
-        """For each tag, a step that is wider than all its range."""
-        return np.array([np.ptp(good) for good in self._good_columns()])
-
-    def still_limits(self) -> Floats:
-        """For how many rows each tag may keep its value. Without end, if it often rests."""
+    def still_limits(self, rules: Rules) -> Floats:
+        """For how many rows each tag may keep its value. Far longer if it rests now and then, since
+        such rests vary widely, and without end if it rests for long."""
         longest = np.array(
             [np.diff(stretches_of(column[1:] == column[:-1])).max(initial=0) for column in self.z.T]
         )
-        return np.where(longest > len(self.z) / 20, np.inf, STILL_MARGIN * longest + STILL_ROWS)
+        return np.where(longest > len(self.z) / 20, np.inf, np.maximum(longest, rules.frozen) * (longest + 2))
 
-    def gap_limits(self) -> Floats:
+    def gap_limits(self, rules: Rules) -> Floats:
         """For how many rows each tag may be missing before it is dead. Longer if it is mostly missing."""
-        limits = np.full(len(self.mean), SHORT_GAP)
+        limits = np.full(len(self.mean), float(rules.short_gap))
         for tag, missing in enumerate(np.isnan(self.z.T)):
             if missing.mean() > 0.5 and len(gaps := np.diff(stretches_of(missing))) >= 10:
-                limits[tag] = max(2 * np.median(gaps), SHORT_GAP)
+                limits[tag] = max(2 * np.median(gaps), rules.short_gap)
         return limits
 
-    def drift(self) -> Floats:
-        """(tags, tags) the covariance of slow moves that the history was too short to show.
+    def drift(self, rules: Rules) -> Floats:
+        """(tags, tags) the covariance of slow moves within a day, which the history was too short to show.
 
         Only the directions that wander get any, so tags that wander together are still held to their
         relation. A tag that jumps between steady modes does not wander.
@@ -100,7 +100,8 @@ class History:
             root = np.linalg.cholesky(rows.T @ rows / len(rows) + 1e-3 * np.eye(wanders.sum()))
             directions, sizes, _ = np.linalg.svd(np.linalg.solve(root, eighths[:, wanders].T), False)
             loadings = root @ directions[:, sizes**2 / len(eighths) > WANDERING]
-            drift[np.ix_(wanders, wanders)] = DRIFT * loadings @ loadings.T
+            as_a_random_walk = min(DAY_S / (len(self.z) * self.period_s), rules.drift)
+            drift[np.ix_(wanders, wanders)] = as_a_random_walk * loadings @ loadings.T
         return drift
 
     def _block_means(self, blocks: int) -> Floats:
@@ -108,11 +109,6 @@ class History:
 
     def _good_columns(self) -> Iterator[Floats]:
         return (column[~np.isnan(column)] for column in self.z.T)
-
-
-def finest_step(values: Floats) -> float:
-    """The least difference between two values that differ."""
-    return float(np.diff(np.unique(values[~np.isnan(values)])).min(initial=np.inf))
 
 
 def _without_glitches(column: Floats) -> Floats:

@@ -5,10 +5,9 @@ from typing import Self
 
 import numpy as np
 
-from plantwatch.core.detection.intake import Marks
 from plantwatch.core.learning.classifier import Ints
 from plantwatch.core.learning.mlp import softmax
-from plantwatch.core.samples import Floats
+from plantwatch.core.samples import Floats, Marks
 
 SHRINKAGE = 0.2  # added to the variance of every feature within the classes
 EXTRA = 4  # dimensions beyond the discriminants

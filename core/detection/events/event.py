@@ -1,0 +1,105 @@
+"""One open event: whether it goes on, and what it is called."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from plantwatch.core.detection.events.episodes import Episode
+from plantwatch.core.detection.events.explanation import explain
+from plantwatch.core.detection.events.signature import Onset, clearest
+from plantwatch.core.detection.model import Model
+from plantwatch.core.detection.scoring.baseline import CHANNELS
+from plantwatch.core.detection.scoring.scorer import Scored
+from plantwatch.core.learning.classifier import Ints
+from plantwatch.core.samples import Floats
+from plantwatch.core.states import RECOVERING, UNKNOWN
+
+LEAST_HELD = 1.5  # scales
+
+
+@dataclass
+class Hold:
+    """Keeps an event open while the tracks that raised it stay away, even within the normal limits."""
+
+    tracks: Ints
+    origin: Floats
+    """(tags,) where the plant stood before, in the tags' units."""
+    greatest: list[float] = field(default_factory=lambda: [0.0, 0.0])
+    """Of the distance from there, and of the roughness."""
+
+    def sizes(self, model: Model, tracks: Floats, contrasts: Floats, scales: Floats) -> Floats:
+        """(rows, 2) the distance and the roughness. `contrasts` are in `scales` already."""
+        away = np.abs(tracks - tracks_of(model, self.origin))[:, self.tracks] / scales[self.tracks]
+        return np.column_stack((away.max(axis=1), contrasts[:, tracks.shape[1] + self.tracks].max(axis=1)))
+
+    def holds(self, sizes: list[float], share: float) -> bool:
+        self.greatest = list(map(max, self.greatest, sizes))
+        return any(
+            size > max(share * most, LEAST_HELD) for size, most in zip(sizes, self.greatest, strict=True)
+        )
+
+
+@dataclass
+class OpenEvent:
+    episode: Episode
+    onset: Onset
+    hold: Hold | None
+    """None if it has crept in."""
+    began: int
+    active: int
+    """Its first and its last abnormal row, counting only the rows that pass the intake."""
+    opened: int
+    """And the one at which it was noticed."""
+    is_raised: bool = False
+    tags: list[int] = field(default_factory=list)
+    """Those that it has moved."""
+    claims: dict[str, int] = field(default_factory=dict)
+    closest: dict[str, int] = field(default_factory=dict)
+    sureness: dict[str, float] = field(default_factory=dict)
+    """Over its first rows: how many each class has claimed or been closest to, and with what confidence."""
+
+    @property
+    def is_named(self) -> bool:
+        return self.episode.label != UNKNOWN
+
+    def count(self, claim: str | None, closest: str, confidence: float) -> None:
+        self.claims[claim or UNKNOWN] = self.claims.get(claim or UNKNOWN, 0) + 1
+        self.closest[closest] = self.closest.get(closest, 0) + 1
+        self.sureness[closest] = self.sureness.get(closest, 0) + confidence
+
+    def rename(self, model: Model, recent: Scored | None, offset: Floats) -> None:
+        """For a new model, which has scored the latest rows."""
+        self.claims, self.closest, self.sureness = {}, {}, {}
+        if recent:
+            is_own = (recent.rows >= self.episode.first) & (recent.rows <= self.episode.last)
+            for row in np.flatnonzero(is_own & (recent.claim != model.recovering))[: model.rules.ages[-1]]:
+                claim = model.names[recent.claim[row]] if recent.claim[row] else None
+                self.count(claim, model.names[recent.closest[row]], float(recent.confidence[row]))
+        self.name(model, offset)
+
+    def name(self, model: Model, offset: Floats) -> None:
+        """By the class that claims most of its rows, or else by the example that its signature is like."""
+        episode, signatures = self.episode, model.signatures
+        departures = signatures.departures(model.baseline, model.rules, self.onset, offset)
+        departure, (code, likeness) = clearest(departures), signatures.likest(departures)
+        episode.signature = departure.signature().tolist()
+        episode.evidence = explain(model, self.onset, departure)
+        moved = departure.magnitudes.reshape(CHANNELS, -1).max(axis=0) + departure.frozen
+        self.tags = np.flatnonzero(moved >= moved.max() / 2).tolist()
+
+        claimed = Counter(self.claims or {UNKNOWN: 1}).most_common(1)[0][0]
+        if claimed == UNKNOWN and code and likeness >= signatures.needed[code]:
+            episode.label = episode.closest = model.classes[code]
+            episode.confidence = likeness
+            return
+        votes = self.closest or {model.classes[0]: 1}
+        likeliest = max(votes, key=lambda name: (name != RECOVERING, votes[name]))
+        episode.label, episode.closest = claimed, likeliest if claimed == UNKNOWN else claimed
+        rows = sum(votes.values()) if claimed == UNKNOWN else votes.get(claimed, 1)
+        episode.confidence = self.sureness.get(episode.closest, 0.0) / rows
+
+
+def tracks_of(model: Model, values: Floats) -> Floats:
+    """Of one row (tags,) or several, in the tags' units."""
+    return model.baseline.tracks((np.atleast_2d(values) - model.baseline.mean) / model.baseline.scale)

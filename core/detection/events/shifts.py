@@ -1,0 +1,93 @@
+"""Opens, describes and closes the shift of a stream. There is at most one at a time."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from plantwatch.core.detection.events.episodes import ShiftEpisode
+from plantwatch.core.detection.events.explanation import CHANNEL_WEIGHTS, ranked_evidence
+from plantwatch.core.detection.events.recent import MOST_FROZEN
+from plantwatch.core.detection.model import Model
+from plantwatch.core.detection.rules import DAY_S
+from plantwatch.core.detection.scoring.baseline import CHANNELS
+from plantwatch.core.detection.scoring.scorer import Scored
+from plantwatch.core.detection.verdicts import Setting
+from plantwatch.core.samples import Floats, Marks
+
+
+@dataclass
+class Shifts:
+    current: ShiftEpisode | None = None
+    is_raised: bool = False
+    """Until then, `current` is only a few rows that may become a shift."""
+    rows: int = 0
+    announced: float = 0.0
+    """Its size when it last said so."""
+    farthest: Floats | None = None
+    """(4, tags) for each tag: its ratio to the limits, its weight, its value and what was expected."""
+    closed: list[ShiftEpisode] = field(default_factory=list)
+
+    @property
+    def open(self) -> ShiftEpisode | None:
+        return self.current if self.is_raised else None
+
+    def follow(self, block: Scored, shifted: Marks, setting: Setting[Model], is_paused: bool) -> None:
+        """Take in a block of rows. `is_paused`: an event is open, and the rows may be its own."""
+        rules, number = setting.model.rules, int(block.known[-1])
+        settling = rules.settling_rows(setting.period_s)
+        if len(rows := block.rows[shifted]):
+            self.current = self.current or ShiftEpisode(int(rows[0]), 0, number, number)
+            self.current.last, self.rows = int(rows[-1]), self.rows + len(rows)
+            if len(rows) >= len(shifted) / 4 or self.farthest is None:
+                self._describe(self.current, block, shifted, setting)
+            if not self.is_raised and self.rows >= 2 * settling:
+                self._raise(self.current, number)
+            elif self.is_raised and self.current.size >= rules.growth * self.announced:
+                self.current.renewed, self.announced = number, self.current.size
+        elif self.current and not is_paused:
+            # A daily swing carries a plant in and out of its limits, and that is one shift.
+            patience = max(DAY_S / setting.period_s, settling) if self.is_raised else settling
+            if number - self.current.last > patience:
+                self.close()
+
+    def take_over(self, block: Scored, setting: Setting[Model]) -> None:
+        """An unknown event has settled in this block. If that is outside what was taught, it is a shift."""
+        if (outside := block.outside > 1).mean() >= 0.5:
+            last, number = int(block.rows[-1]), int(block.known[-1])
+            self.current = self.current or ShiftEpisode(last, last, number, number)
+            self.current.last = last
+            self._describe(self.current, block, outside, setting)
+            if not self.is_raised:
+                self._raise(self.current, number)
+
+    def close(self) -> None:
+        if self.open:
+            self.closed.append(self.open)
+        self.current, self.is_raised, self.rows, self.farthest = None, False, 0, None
+
+    def _raise(self, shift: ShiftEpisode, number: int) -> None:
+        shift.raised = shift.renewed = number
+        self.is_raised, self.announced = True, shift.size
+
+    def _describe(self, shift: ShiftEpisode, block: Scored, rows: Marks, setting: Setting[Model]) -> None:
+        model = setting.model
+        ratios = np.sqrt(np.median(block.energies[rows, 1], axis=0) / model.limits[1])
+        ratios, frozen = ratios.reshape(CHANNELS, -1), np.minimum(block.frozen[rows][-1], MOST_FROZEN)
+        seen, means = np.median(block.values[rows], axis=0), np.median(block.means[rows, 1], axis=0)
+        # A tag that is out of its range is quoted against that, and any other against what its peers suggest.
+        static, tags = model.baseline.relations.static, np.arange(len(seen))
+        column = tags + len(tags) * (ratios[0] < ratios[1] / 4)
+        gains = static[tags, column]
+        expected = seen - means[column] * model.baseline.unit / np.where(gains == 0, 1, gains)
+        now = np.array(
+            [np.maximum(ratios.max(axis=0), frozen), CHANNEL_WEIGHTS @ ratios + frozen, seen, expected]
+        )
+        self.farthest = (
+            now if self.farthest is None else np.where(now[1] >= self.farthest[1], now, self.farthest)
+        )
+        sizes, weights, seen, expected = self.farthest.copy()
+        outside = {model.tags[tag] for tag in np.flatnonzero(sizes >= min(1, sizes.max()))}
+        evidence = ranked_evidence(model, weights, seen, expected)
+        shift.evidence = [each for each in evidence if each.tag in outside] or evidence[:1]
+        shift.size = max(float(sizes.max()), 1.0)
+        shift.signature = (np.sign(seen - expected) * np.log(np.maximum(2 * sizes, 1))).tolist()

@@ -1,0 +1,186 @@
+"""The default method on one stream: from rows to labels, events and shifts."""
+
+import math
+from dataclasses import dataclass, field
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from plantwatch.core.detection.events.episodes import Episode, ShiftEpisode
+from plantwatch.core.detection.events.events import Events, Part
+from plantwatch.core.detection.events.recent import Level, Recent
+from plantwatch.core.detection.events.shifts import Shifts
+from plantwatch.core.detection.model import SHIFTED_CODE, UNKNOWN_CODE, Model
+from plantwatch.core.detection.scoring.baseline import CHUNK
+from plantwatch.core.detection.scoring.changes import evidence_of
+from plantwatch.core.detection.scoring.intake import Taken
+from plantwatch.core.detection.scoring.scorer import Scored, Scorer
+from plantwatch.core.detection.verdicts import Setting, Verdicts
+from plantwatch.core.learning.classifier import Ints
+from plantwatch.core.samples import Floats, Marks
+from plantwatch.core.states import UNKNOWN
+
+
+class Settling(NamedTuple):
+    """The level during an event: in the last whole period, and in the present one so far."""
+
+    earlier: Level | None = None
+    level: Level | None = None
+    rows: int = 0
+
+
+@dataclass
+class Stream:
+    scorer: Scorer
+    recent: Recent
+    events: Events
+    shifts: Shifts = field(default_factory=Shifts)
+    settling: Settling = field(default_factory=Settling)
+    shifted: list[Marks] = field(default_factory=list)
+    was_eventful: bool = False
+    """Each of the block so far."""
+    is_accepted: bool = False
+    """Wherever the plant stands at the next row is the recent level."""
+
+    @classmethod
+    def start(cls, model: Model) -> Self:
+        tags = len(model.tags)
+        events = Events(np.empty((0, tags)), np.empty(0, int), np.zeros((model.rules.ages[-1], 4 * tags)))
+        return cls(Scorer.start(model), Recent.start(model), events)
+
+    @property
+    def open(self) -> list[Episode]:
+        return [event.episode for event in self.events.open if event.is_raised]
+
+    @property
+    def shift(self) -> ShiftEpisode | None:
+        return self.shifts.open
+
+    def judge(self, taken: Taken, setting: Setting[Model]) -> Verdicts:
+        """On the rows that have passed the intake."""
+        scored, parts, at = self.scorer.score(taken, setting.model), [], 0
+        size = _block_rows(setting)
+        while at < len(scored.rows):
+            rows = min(max(size - self.recent.rows, 1), len(scored.rows) - at)
+            parts.append(
+                self._labelled(
+                    scored if rows == len(scored.rows) else scored.of(slice(at, at + rows)), setting
+                )
+            )
+            at += rows
+            if self.recent.rows >= size:
+                self._end_block(setting)
+        label, novelty = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
+        closest = np.where(label > 0, label, scored.closest)
+        return Verdicts(label, closest, novelty, scored.confidence, scored.chances, scored.places)
+
+    def pause(self, number: int, setting: Setting[Model]) -> None:
+        """No row has passed, up to this one."""
+        self.events.close_lost(number, setting)
+
+    def dismiss(self, raised: int) -> None:
+        for event in self.events.open:
+            if event.episode.raised == raised:
+                self.events.close(event)
+                self.is_accepted = not self.events.open
+
+    def take_closed(self) -> list[Episode]:
+        closed, self.events.closed = self.events.closed, []
+        return closed
+
+    def take_closed_shifts(self) -> list[ShiftEpisode]:
+        closed, self.shifts.closed = self.shifts.closed, []
+        return closed
+
+    def finish(self) -> None:
+        for event in self.events.open:
+            self.events.close(event)
+        self.shifts.close()
+
+    def switched(self, recent: list[Taken], setting: Setting[Model]) -> Self:
+        """A stream for another model with the same tags, which goes on with this one's events and shift."""
+        model, events = setting.model, self.events
+        stream = self.start(model)
+        stream.events, stream.shifts = events, self.shifts
+        events.window.clear()
+        parts = [stream.scorer.score(taken, model) for taken in recent]
+        scored = Scored(*map(np.concatenate, zip(*parts, strict=True))) if parts else None
+        if events.open and len(before := events.open[0].onset.before):
+            channels = model.baseline.channels_of(before)
+            stream.recent.level = Level(
+                channels.mean(axis=0), (channels**2).mean(axis=0), stream.recent.level.others
+            )
+        elif scored and not events.open:
+            stream.recent.level = Level.of(scored)
+            if np.median(scored.outside[-model.memory :]) <= 1:
+                self.shifts.close()
+        for event in events.open:
+            event.rename(model, scored, stream.recent.level.mean)
+        return stream
+
+    def _labelled(self, scored: Scored, setting: Setting[Model]) -> tuple[Ints, Floats]:
+        model, recent = setting.model, self.recent
+        if self.is_accepted:
+            recent.level, self.is_accepted = Level.at(scored, 0), False
+        contrasts, rows = scored.contrasts / recent.scales, len(scored.rows)
+        is_changing = np.abs(contrasts).max() > 1
+        change = model.changes.strength(evidence_of(contrasts)) if is_changing else np.zeros(rows)
+        is_inside = scored.outside.max() <= model.rules.deadband
+        departures = np.zeros((rows, len(model.tags) + 1)) if is_inside else recent.departures(scored, model)
+        owners = self.events.follow(Part(setting, recent, scored, contrasts, change, departures))
+        label, novelty, is_shifted = scored.claim, scored.novelty, np.zeros(rows, bool)
+        if not is_inside:
+            # An open shift has a deadband on both sides. Before that, the recent level must explain it well.
+            edge, near = (model.rules.deadband, 1) if self.shift else (1, model.rules.deadband)
+            is_shifted = (scored.outside > edge) & (departures.max(axis=1) <= near) & (label == 0)
+            label = np.where(is_shifted, SHIFTED_CODE, np.where(novelty > 1, UNKNOWN_CODE, label))
+        if owners:
+            codes = {name: code for code, name in enumerate(model.classes)} | {UNKNOWN: UNKNOWN_CODE}
+            owned = np.array([codes.get(owner or "", 0) for owner in owners])
+            label = np.where((owned != 0) & (scored.claim == 0), owned, label)
+            novelty = np.where((label == UNKNOWN_CODE) & (novelty <= 1), 1 + novelty / 10, novelty)
+            is_shifted &= owned == 0
+        recent.block.append(scored)
+        recent.rows += rows
+        self.shifted.append(is_shifted)
+        self.was_eventful = self.was_eventful or bool(self.events.open) or any(owners or ())
+        return label, novelty
+
+    def _end_block(self, setting: Setting[Model]) -> None:
+        model, block, shifted = setting.model, self.recent.take_block(), np.concatenate(self.shifted)
+        level, rows = Level.of(block), len(block.rows)
+        self.recent.follow_noise(block, model, self.was_eventful)
+        self.shifts.follow(block, shifted, setting, self.was_eventful)
+        if not self.was_eventful:
+            memory = max(model.rules.creep_s / setting.period_s, model.rules.reference)
+            self.recent.level = self.recent.level.towards(level, -math.expm1(-rows / memory))
+        if any(not event.is_named for event in self.events.open):
+            self._settle(block, level, setting)
+        else:
+            self.settling = Settling()
+        self.shifted, self.was_eventful = [], False
+
+    def _settle(self, block: Scored, level: Level, setting: Setting[Model]) -> None:
+        """An unknown event ends when the plant has settled where it is. A named one lasts."""
+        earlier, so_far, rows = self.settling
+        rules, rows = setting.model.rules, rows + len(block.rows)
+        level = so_far.towards(level, len(block.rows) / rows) if so_far else level
+        period = rules.settling_rows(setting.period_s)
+        self.settling = Settling(earlier, level, rows) if rows < period else Settling(level)
+        unknown = [event for event in self.events.open if not event.is_named]
+        age = self.events.count - unknown[-1].began
+        if rows < period or age < 1.5 * period or unknown[-1].active <= self.events.count - setting.k:
+            return
+        is_overdue = age * setting.period_s > 2 * rules.creep_s and age > 4 * period
+        if is_overdue or (earlier and level.agrees_with(earlier, setting.model)):
+            for event in unknown:
+                self.events.close(event, settled=True)
+            if not self.events.open:
+                self.recent.settle(level, block, setting.model)
+                self.shifts.take_over(block, setting)
+
+
+def _block_rows(setting: Setting[Model]) -> int:
+    """A few blocks make a settling period, and one is short beside a day."""
+    rules = setting.model.rules
+    return min(rules.settling_rows(setting.period_s) // 2, CHUNK)

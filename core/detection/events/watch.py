@@ -1,0 +1,206 @@
+"""One stream of rows under a monitor: verdicts on its samples, and its events and shifts."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from plantwatch.core.detection.budget import LI, Budget, K
+from plantwatch.core.detection.events.episodes import Episode, ShiftEpisode
+from plantwatch.core.detection.events.stream import Stream
+from plantwatch.core.detection.inputs import MOST_FALSE_EVENTS, MOST_K, positive_number, whole_number
+from plantwatch.core.detection.model import BAD_DATA_CODE, SHIFTED_CODE, UNKNOWN_CODE, Model
+from plantwatch.core.detection.paper.model import PaperModel
+from plantwatch.core.detection.paper.stream import PaperStream
+from plantwatch.core.detection.scoring.intake import Intake, Taken
+from plantwatch.core.detection.storage import from_bytes, to_bytes
+from plantwatch.core.detection.verdicts import Setting, Verdicts
+from plantwatch.core.errors import InputError
+from plantwatch.core.samples import Floats, Marks
+
+if TYPE_CHECKING:
+    from plantwatch.core.detection.monitor import Monitor
+
+
+@dataclass(frozen=True)
+class Scores:
+    """An entry for each row that was pushed."""
+
+    label: NDArray[np.object_]
+    closest: NDArray[np.object_]
+    novelty: Floats
+    confidence: Floats
+    aop: Floats
+    """The percentage of the last k samples that are unknown."""
+    view: Floats
+    """(rows, 2) the place in `Monitor.boundary()`."""
+    masked: list[str]
+    """The tags that are dead at the last row, and worked around."""
+
+
+@dataclass
+class State:
+    """All that a watch remembers."""
+
+    intake: Intake
+    stream: Stream | PaperStream
+    last: Verdicts
+    """On the last row that passed the intake. A row that does not pass starts from it."""
+    unknown: Marks
+    """Which of the last k rows were."""
+    previous: Floats | None = None
+    dead: Marks | None = None
+
+    @classmethod
+    def start(cls, model: Model | PaperModel, first_row: int = 0) -> State:
+        stream = Stream.start(model) if isinstance(model, Model) else PaperStream.start(model)
+        intake, zero = Intake.start(model.baseline), np.zeros(1, int)
+        intake.skipped = first_row
+        chances, place = np.eye(1, len(model.classes)), np.zeros((1, len(model.view.plane)))
+        return cls(
+            intake, stream, Verdicts(zero, zero, np.zeros(1), np.zeros(1), chances, place), np.empty(0, bool)
+        )
+
+
+class Watch:
+    """However the rows are split into pushes, and across a snapshot, the result is the same."""
+
+    def __init__(self, model: Model | PaperModel, snapshot: bytes | None = None) -> None:
+        """A snapshot must come from a watch of the same model. One that cannot be read raises InputError."""
+        self._model = model
+        self._state = State.start(model) if snapshot is None else from_bytes(snapshot, State, "snapshot")
+        if (self._state.last.chances.shape[1], self._state.intake.before.shape[1]) != (
+            len(model.classes),
+            len(model.tags),
+        ):
+            raise InputError("The snapshot is of another model.")
+        self.tune(K, LI, 1.0)
+
+    def tune(self, k: int, li: float, false_events_per_week: float, period_s: float | None = None) -> None:
+        """Go on with another window or budget. The period is that of the training rows, unless it is given."""
+        model, k, li = self._model, whole_number("k", k, 1, MOST_K), positive_number("Li", li, 100)
+        period_s = period_s or model.period_s or 1.0
+        self._per_week = positive_number("The alert budget", false_events_per_week, MOST_FALSE_EVENTS)
+        self.budget: Budget = model.calibration.budget(self._per_week, period_s, k, li, model.rules)
+        self._setting: Setting[Any] = Setting(model, k, li, self.budget.thresholds, period_s)
+
+    @property
+    def rows(self) -> int:
+        """So far, skipped ones included: the number that the next row gets."""
+        return self._state.intake.rows + self._state.intake.skipped
+
+    @property
+    def open(self) -> list[Episode]:
+        """The open events, the oldest first. They go on changing."""
+        return self._state.stream.open
+
+    @property
+    def shift(self) -> ShiftEpisode | None:
+        return self._state.stream.shift
+
+    def push(self, values: Floats) -> Scores:
+        """Judge the next rows (rows, tags), in which NaN marks a bad value."""
+        values, model, state, k = np.asarray(values, float), self._model, self._state, self._setting.k
+        if values.shape[1:] != (len(model.tags),):
+            raise InputError(f"Expected rows of {len(model.tags)} tags, not the shape {values.shape}.")
+        judged = self.judge(values)
+        unknown = np.concatenate((np.zeros(k, bool), state.unknown, judged.label == UNKNOWN_CODE))[
+            -k - len(values) :
+        ]
+        state.unknown, counts = unknown[-k:], unknown.cumsum()
+        return Scores(
+            model.names[judged.label],
+            model.names[judged.closest],
+            judged.novelty,
+            judged.confidence,
+            100 * (counts[k:] - counts[: len(values)]) / k,
+            model.view.show(judged.places, judged.novelty),
+            [] if state.dead is None else [model.tags[tag] for tag in np.flatnonzero(state.dead)],
+        )
+
+    def judge(self, values: Floats) -> Verdicts:
+        """Like `push`, without what only a page needs."""
+        state = self._state
+        if not len(values):
+            return state.last.of(slice(0))
+        signals, state.previous = self._model.roles.signals(values, state.previous), values[-1:]
+        if len(signals) == 1:
+            return self._judge(signals)
+        return Verdicts.join([self._judge(signals[rows]) for rows in state.intake.pieces(len(signals))])
+
+    def skip(self, rows: int) -> None:
+        """So many rows never came. Events outlast a short gap, and a shift any."""
+        self._state.intake.skipped += rows
+        self._state.previous = None
+        self._state.stream.pause(self.rows - 1, self._setting)
+
+    def dismiss(self, raised: int) -> None:
+        """Close the event that was raised at this row, and take the plant as it stands."""
+        self._state.stream.dismiss(raised)
+
+    def take_closed(self) -> list[Episode]:
+        """The events that have ended since the last call, in the order in which they did."""
+        return self._state.stream.take_closed()
+
+    def take_closed_shifts(self) -> list[ShiftEpisode]:
+        return self._state.stream.take_closed_shifts()
+
+    def finish(self) -> None:
+        """The stream ends here: close what is open."""
+        self._state.stream.finish()
+
+    def switch(self, monitor: Monitor, recent: Floats) -> None:
+        """Go on with another model of the same tags, warmed on the rows (rows, tags) that were pushed last.
+
+        Open events stay open, and are named anew.
+        """
+        model, old = monitor.model, self._state
+        if model.tags != self._model.tags or type(model) is not type(self._model):
+            raise InputError("A watch can only switch to a model with the same tags and method.")
+        recent = np.asarray(recent, float).reshape(-1, len(model.tags))
+        self._model, self._state = model, State.start(model, self.rows - len(recent))
+        self.tune(self._setting.k, self._setting.li, self._per_week, self._setting.period_s)
+        signals, state = model.roles.signals(recent), self._state
+        taken = [self._take(signals[rows]) for rows in state.intake.pieces(len(recent))]
+        state.stream = old.stream.switched([each for each in taken if len(each.rows)], self._setting)
+        state.unknown, state.previous = old.unknown, old.previous
+
+    def snapshot(self) -> bytes:
+        """All that `Monitor.watch` needs to go on from here."""
+        return to_bytes(self._state)
+
+    def _take(self, signals: Floats) -> Taken:
+        model = self._model
+        jumps = model.changes.jumps if isinstance(model, Model) else None
+        return self._state.intake.take(signals, model.baseline, model.rules, jumps)
+
+    def _judge(self, signals: Floats) -> Verdicts:
+        state, taken, last = self._state, self._take(signals), self._state.last
+        state.dead = taken.gaps.dead[-1] if taken.gaps else None
+        if len(taken.rows):
+            state.last = state.stream.judge(taken, self._setting)
+        if taken.arrived is None:
+            return state.last
+        state.stream.pause(self.rows - 1, self._setting)
+        return self._of_all_rows(taken, taken.arrived, last)
+
+    def _of_all_rows(self, taken: Taken, arrived: Floats, last: Verdicts) -> Verdicts:
+        """A held row is unknown if it is out of range, and with a dead tag nothing is plainly normal."""
+        model, numbers = self._model, np.arange(self.rows - len(arrived), self.rows)
+        judged = Verdicts.join([last.of(slice(-1, None)), self._state.last])
+        judged = judged.of(taken.known.searchsorted(numbers, "right"))
+        low, high = model.baseline.bounds
+        is_held, beyond = (
+            ~np.isin(numbers, taken.known),
+            np.maximum(low - arrived, arrived - high).max(axis=1),
+        )
+        is_wild = is_held & (beyond > 0) & (judged.label <= 0)
+        judged.label[is_wild], judged.novelty[is_wild] = UNKNOWN_CODE, 1 + beyond[is_wild]
+        if gaps := taken.gaps:
+            is_quiet = np.isin(judged.label, (0, model.recovering, SHIFTED_CODE))
+            judged.label[gaps.blind | (gaps.dead.any(axis=1) & is_quiet)] = BAD_DATA_CODE
+            judged.novelty[gaps.blind] = judged.confidence[gaps.blind] = 0
+        return judged

@@ -1,0 +1,1 @@
+"""From taught rows to a model."""

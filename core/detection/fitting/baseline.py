@@ -1,0 +1,126 @@
+"""Works out how the tags relate to each other in a normal history."""
+
+import numpy as np
+import pandas as pd
+
+from plantwatch.core.detection.fitting.history import History
+from plantwatch.core.detection.rules import Rules
+from plantwatch.core.detection.scoring.baseline import LAGS, Baseline, Relations, chunks, side_by_side
+from plantwatch.core.detection.scoring.curves import Curves, terms
+from plantwatch.core.detection.scoring.gaussian import Gaussian, residual_weights
+from plantwatch.core.learning.classifier import Ints
+from plantwatch.core.samples import Floats, Marks
+
+EVIDENCE = 12.0  # the chi-square that earns a predictor its place
+LEAST_GAIN = 0.01  # of the variance of a tag's changes, which earns one its place in a track
+FOLDS, LONGEST_BLOCK = 5, 200
+CURVE_PREDICTORS = 4
+SAMPLED_ROWS = 3000
+
+
+def fit_baseline(history: History, context: Marks, rules: Rules) -> tuple[Baseline, list[Relations]]:
+    """The baseline, and for each fold the relations as the other folds show them."""
+    tags, drift = len(history.mean), history.drift(rules)
+    z = history.z
+    if np.isnan(z).any(axis=1).mean() > 0.2:  # too few whole rows to leave the others out
+        z = pd.DataFrame(z).interpolate(limit_direction="both").to_numpy()
+    sums, counts = _moments(z, history.starts)
+    # A drift moves a sample and those before it alike, so it leaves the recent change as it was.
+    prior = np.tile(drift, (LAGS + 1, LAGS + 1)) + rules.exactness**2 * np.eye((LAGS + 1) * tags)
+    total, rows = sums.sum(axis=0), max(int(counts.sum()), 1)
+    covariance = total / rows + prior
+    # A level is allowed only a part of the drift, so that a runaway is caught in the end.
+    levels = _given(context, covariance[:tags, :tags] - 0.75 * drift)
+
+    def relations(covariance: Floats, rows: int) -> Relations:
+        mismatches = residual_weights(covariance[:tags, :tags], tags, EVIDENCE / rows)
+        surprises = residual_weights(covariance, tags, EVIDENCE / rows)
+        return Relations(np.hstack([levels, mismatches * ~context]), surprises * ~context)
+
+    own = relations(covariance, rows)
+    baseline = Baseline(
+        history.mean,
+        history.scale,
+        history.band(),
+        history.bounds(),
+        history.resolution(),
+        np.where(context, np.inf, history.still_limits(rules)),
+        history.gap_limits(rules),
+        own,
+        _tracking(z, context, rules),
+        _curves(z, own.static[:, tags:], rules),
+        Gaussian(np.linalg.inv(covariance[:tags, :tags])),
+        Gaussian(np.linalg.inv(covariance)),
+    )
+    others = zip(total - sums, np.maximum(rows - counts, 1), strict=True)
+    return baseline, [relations(rest / count + prior, count) for rest, count in others]
+
+
+def folds_of(rows: int) -> Ints:
+    """The fold of each row of a history. Neighbours in time share one, or they would give each other away."""
+    return np.arange(rows) // np.clip(rows // (2 * FOLDS), 1, LONGEST_BLOCK) % FOLDS
+
+
+def _given(context: Marks, covariance: Floats) -> Floats:
+    """(tags, tags) weights that give each tag's distance from what the context suggests, in its spreads."""
+    weights = np.eye(len(context))
+    weights[context] -= np.linalg.solve(covariance[np.ix_(context, context)], covariance[context])
+    variances = (weights * (covariance @ weights)).sum(axis=0)
+    # A constant tag has no variance of its own, and keeps the spread that it was standardised with.
+    variances = np.where(covariance.diagonal() < 0.5, 1, variances)
+    return weights * ~context / np.sqrt(np.where(context, 1, variances))
+
+
+def _tracking(z: Floats, context: Marks, rules: Rules) -> Floats:
+    """Tags that change together need not be related in their levels, so this is a fit of its own."""
+    tags, span = z.shape[1], min(rules.reference, len(z) // 4)
+    rows = np.unique(np.linspace(span + 1, len(z) - 1, SAMPLED_ROWS).astype(int))
+    changes = np.nan_to_num(z[rows] + z[rows - 1] - z[rows - span] - z[rows - span // 2 - 1]) / 2
+    covariance = changes.T @ changes / len(changes) + rules.exactness**2 * np.eye(tags)
+    both = _given(context, covariance), residual_weights(covariance, tags, max(LEAST_GAIN, EVIDENCE / len(z)))
+    return np.hstack([weights * ~context / np.where(context, 1, weights.diagonal()) for weights in both])
+
+
+def _curves(z: Floats, mismatches: Floats, rules: Rules) -> Curves | None:
+    """A curve is fitted on each half of the history and tried on the other."""
+    z = z[:: len(z) // SAMPLED_ROWS + 1]
+    z = z[~np.isnan(z).any(axis=1)]
+    count = min(CURVE_PREDICTORS, z.shape[1] - 1)
+    if not count or len(z) < 20 * terms(np.zeros(count)).size:
+        return None
+    halves, found = np.array_split(np.arange(len(z)), 2), []
+    for tag in np.flatnonzero(mismatches.diagonal()):
+        straight = (z @ mismatches[:, tag]).std() / mismatches[tag, tag]
+        ranked = np.argsort(-np.abs(mismatches[:, tag]), kind="stable")
+        predictors = ranked[ranked != tag][:count]
+        x, y = terms(z[:, predictors]), z[:, tag]
+        errors = [y[tried] - x[tried] @ _solved(x[fit], y[fit]) for fit, tried in (halves, halves[::-1])]
+        error = max(float(np.sqrt(np.mean(np.concatenate(errors) ** 2))), rules.exactness)
+        if error < rules.curved * straight:
+            found.append((tag, predictors, _solved(x, y), error))
+    if not found:
+        return None
+    tags, predictors, weights, errors = map(np.array, zip(*found, strict=True))
+    margin = np.ptp(z, axis=0) / 4
+    bounds = np.array([z.min(axis=0) - margin, z.max(axis=0) + margin])
+    return Curves(tags, predictors, bounds[:, predictors], weights, np.asarray(errors))
+
+
+def _solved(x: Floats, y: Floats) -> Floats:
+    return np.linalg.solve(x.T @ x + 1e-4 * len(x) * np.eye(x.shape[1]), x.T @ y)
+
+
+def _moments(z: Floats, starts: Ints) -> tuple[Floats, Ints]:
+    """For each fold, the sum of the lagged rows' outer products, and their number."""
+    folds = folds_of(len(z))
+    for lag in range(LAGS):
+        folds[np.minimum(starts + lag, len(z) - 1)] = -1
+    sums, counts = np.zeros((FOLDS, *[(LAGS + 1) * z.shape[1]] * 2)), np.zeros(FOLDS, int)
+    for rows in chunks(len(z) - LAGS, 4096):
+        lagged = side_by_side(z[rows.start : rows.stop + LAGS])
+        whole = np.where(np.isnan(lagged).any(axis=1), -1, folds[LAGS:][rows])
+        for fold in range(FOLDS):
+            members = lagged[whole == fold]
+            sums[fold] += members.T @ members
+            counts[fold] += len(members)
+    return sums, counts

@@ -1,0 +1,118 @@
+"""The limits of normal operation, its usual changes, and how high both peak in the history."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from plantwatch.core.detection.budget import LI, Calibration, K
+from plantwatch.core.detection.fitting.held_out import HeldOut, scale_of
+from plantwatch.core.detection.fitting.history import History
+from plantwatch.core.detection.fitting.known_changes import known_changes
+from plantwatch.core.detection.rules import Rules
+from plantwatch.core.detection.scoring.baseline import CHANNELS, Baseline
+from plantwatch.core.detection.scoring.changes import Changes, evidence_of
+from plantwatch.core.detection.scoring.features import excess
+from plantwatch.core.errors import InputError
+from plantwatch.core.learning.classifier import Ints
+from plantwatch.core.samples import Floats, stretches_of
+
+LEAST_LIMIT = 1.5  # times a channel's own noise
+LEAST_STRETCH = 30  # rows
+MOST_PEAKS = 2000
+
+
+@dataclass
+class Normal:
+    baseline: Baseline
+    limits: Floats
+    lenience: Floats
+    changes: Changes
+    calibration: Calibration
+
+
+def fit_normal(held: HeldOut) -> Normal:
+    history, rules = held.history, held.rules
+    rows, channels, sizes, contrasts = _sampled(held)
+    slowness = _slowness(channels)
+    margins, lenience = (
+        1 + rules.slow_margin * slowness,
+        (1 + rules.slow_event_margin * slowness.astype(float) ** 4) ** 2,
+    )
+    limits = (_limits(sizes, _of_each_stretch(history, rows, sizes), rules) * margins).astype(float) ** 2
+    contrasts = contrasts[contrasts.any(axis=1)]
+    scales = scale_of(contrasts, rules) * (1 + rules.unseen * (rules.reference / len(history.z)) ** 0.5)
+    usual = np.maximum(np.minimum(contrasts / scales, 1).sum(axis=0) / max(len(contrasts), 1), 0.1)
+
+    outside, changing, evidence = np.zeros(len(history.z), np.float32), [], []
+    for judged in held:
+        outside[judged.rows], found = (
+            excess(judged.energies, limits * lenience),
+            evidence_of(judged.contrasts / scales),
+        )
+        is_changing = np.abs(found).sum(axis=1) > 0.5
+        changing.append(judged.rows[is_changing])
+        evidence.append(found[is_changing].astype(np.float32))
+    known, strengths = known_changes(np.concatenate(changing), np.concatenate(evidence), history, rules)
+    peaks = _peaks(strengths, 0, rules), _peaks(_lasting(outside), rules.deadband, rules)
+    calibration = Calibration(len(history.z), *peaks, 0, np.empty((0, 2)))
+    return Normal(held.baseline, limits, lenience, Changes(held.jumps, scales, usual, known), calibration)
+
+
+def _sampled(held: HeldOut) -> list[np.ndarray]:
+    """Of evenly spread rows: their numbers, channels, sizes in both windows, and the sizes of their contrasts."""
+    parts = []
+    for judged in held:
+        at = judged.rows % held.stride == 0
+        floats = judged.channels[at], np.sqrt(judged.energies[at]), np.abs(judged.contrasts[at])
+        parts.append((judged.rows[at], *(each.astype(np.float32) for each in floats)))
+    if sum(len(part[0]) for part in parts) < 3:
+        raise InputError("Too few of the normal rows have enough good values to learn from.")
+    return list(map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _of_each_stretch(history: History, rows: Ints, sizes: Floats) -> list[Floats]:
+    """A stretch that was taught as normal must pass, however small a share of the history it is."""
+    long = [
+        (each.start, each.stop) for each in history.stretches() if each.stop - each.start >= LEAST_STRETCH
+    ]
+    spans = rows.searchsorted([*long, *stretches_of(history.confirmed)]).reshape(-1, 2)
+    return [np.quantile(sizes[start:end], 0.8, axis=0) for start, end in spans if end > start]
+
+
+def _limits(sizes: Floats, usual: list[Floats], rules: Rules) -> Floats:
+    """Far out by the spread, which a short history tells well, and beyond the tail that a long one shows."""
+    rare = np.max([np.quantile(sizes, rules.tail, axis=0), *usual], axis=0)
+    np.minimum(sizes, rare, out=sizes)
+    limits = np.maximum(sizes.mean(axis=0) + rules.spreads * sizes.std(axis=0), rules.tail_margin * rare)
+    # No channel is held to less than most others of its kind, nor to less than its own noise.
+    limits = limits.reshape(2, CHANNELS, -1)
+    limits = np.maximum(limits, np.median(limits, axis=2, keepdims=True).clip(LEAST_LIMIT))
+    margins = np.array(
+        [[rules.level_margin, rules.level_margin, 1.15], [rules.level_margin, rules.level_margin, 1]]
+    )
+    return (limits * margins[:, :, None]).reshape(2, -1)
+
+
+def _slowness(channels: Floats) -> Floats:
+    """From 0 to 1: the spread of each channel's means over sixteenths of the history, beside its own."""
+    rows = max(len(channels) // 16, 1)
+    totals = np.cumsum(channels - channels.mean(axis=0), axis=0)
+    return ((totals[rows:] - totals[:-rows]) / rows).std(axis=0) / np.maximum(channels.std(axis=0), 1e-4)
+
+
+def _lasting(outside: Floats) -> Floats:
+    """For each row, the limit that Li percent of the k rows around it are beyond."""
+    from scipy.ndimage import percentile_filter
+
+    return percentile_filter(outside, 100 - LI, size=K, mode="constant")
+
+
+def _peaks(strengths: Floats, floor: float, rules: Rules) -> Floats:
+    """The highest first, each the greatest within the time that one event takes."""
+    from scipy.ndimage import maximum_filter1d
+
+    tops = np.flatnonzero(
+        (strengths > floor) & (strengths == maximum_filter1d(strengths, 4 * rules.reference))
+    )
+    tops = tops[np.diff(tops, prepend=-np.inf) > rules.reference]
+    return np.sort(strengths[tops])[::-1][:MOST_PEAKS].astype(float)

@@ -1,0 +1,84 @@
+"""The trial forward in time: a model that is fitted on the earlier history watches the later."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from plantwatch.core.detection.budget import LI, K
+from plantwatch.core.detection.events.episodes import Episode
+from plantwatch.core.detection.events.watch import Watch
+from plantwatch.core.detection.fitting.default import train
+from plantwatch.core.detection.fitting.training import Training
+from plantwatch.core.detection.inputs import MOST_FALSE_EVENTS, UNTAUGHT
+from plantwatch.core.detection.model import Model
+from plantwatch.core.detection.scoring.baseline import chunks
+from plantwatch.core.samples import Floats, Marks
+from plantwatch.core.states import UNKNOWN
+
+LEAST_ROWS = 900  # of normal history
+MOST_VALUES = 6_000_000  # rows × tags of the latest history that the trial uses
+LOOSEST = 10.0  # times the budget, so that the events of any tighter one are among the trial's
+
+
+def try_forward(training: Training, model: Model, per_week: float) -> dict[str, Any] | None:
+    """Adds the trial's events to the model's calibration, and gives its figures at the budget for the report.
+
+    The last third of the normal history is watched. Stretches that training left out are not counted.
+    """
+    given, period_s = training.given, model.period_s or 1.0
+    is_normal = np.concatenate(training.lessons.codes) == 0
+    rows = np.flatnonzero(is_normal)[-MOST_VALUES // len(given.tags) :]
+    if len(rows) < LEAST_ROWS:
+        return None
+    training.progress(0.85, "Trying it on later history")
+    numbers, cut, ends = (
+        np.arange(len(is_normal)),
+        rows[2 * len(rows) // 3],
+        np.cumsum([len(run) for run in given.runs]),
+    )
+    earlier = np.where(is_normal & (numbers >= rows[0]) & (numbers < cut), 0, UNTAUGHT)
+    lessons = replace(given, classes=given.classes[:1], codes=np.split(earlier, ends[:-1]))
+    rules = replace(model.rules, upset=np.inf)
+    fitted = train(Training(lessons, training.report["roles"], rules, training.seed))
+
+    counted = np.split(is_normal & (numbers >= cut), ends[:-1])
+    found, shifts = [], 0
+    for run, marks in zip(given.runs, counted, strict=True):
+        if marks.any():
+            span = slice(max(int(marks.argmax()) - model.memory, 0), len(marks) - int(marks[::-1].argmax()))
+            watch = _watched(fitted, run[span], LOOSEST * per_week)
+            found += [(each.peaks, rows) for each, rows in _counted(watch, marks[span])]
+            shifts += len(watch.take_closed_shifts())
+            if len(model.classes) > 1:  # only the final model knows the classes
+                events = _counted(_watched(model, run[span], per_week), marks[span])
+                found += [((np.inf, np.inf), rows) for each, rows in events if each.label != UNKNOWN]
+
+    # Peaks are carried over to the final model's scale, on which the same budget has other thresholds.
+    own, final = (each.calibration.thresholds(per_week, period_s, rules) for each in (fitted, model))
+    peaks = np.array([peak for peak, _ in found]).reshape(-1, 2) * np.divide(final, own)
+    tried = int(np.count_nonzero(rows >= cut))
+    model.calibration.trial_rows, model.calibration.trial = tried, peaks
+    is_raised = (peaks > model.calibration.thresholds(per_week, period_s, rules)).any(axis=1)
+    alarmed = sum(rows for (_, rows), raised in zip(found, is_raised, strict=True) if raised)
+    return {
+        "seconds": tried * period_s,
+        "events": int(is_raised.sum()),
+        "alarmed": min(alarmed / tried, 1),
+        "shifts": shifts,
+    }
+
+
+def _watched(model: Model, values: Floats, per_week: float) -> Watch:
+    watch = Watch(model)
+    watch.tune(K, LI, min(per_week, MOST_FALSE_EVENTS))
+    for rows in chunks(len(values), 4096):
+        watch.judge(values[rows])
+    watch.finish()
+    return watch
+
+
+def _counted(watch: Watch, marks: Marks) -> list[tuple[Episode, int]]:
+    """The events that were raised at a marked row, each with the marked rows that it kept in alarm."""
+    events = [each for each in watch.take_closed() if marks[each.raised]]
+    return [(each, int(marks[each.raised : each.last + 1].sum())) for each in events]

@@ -1,0 +1,64 @@
+"""Stretches of "normal" history that look abnormal. Taught, they would widen the limits until they pass."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from plantwatch.core.detection.fitting.held_out import HeldOut
+from plantwatch.core.detection.scoring.baseline import CHANNELS
+from plantwatch.core.samples import stretches_of
+
+CELL = 16  # rows
+PARTS, RECURRING = 16, 4  # what the history reaches in so many of its parts is how the plant runs
+MOST = 0.1  # of the history. More is a way of running too
+
+
+class Upset(NamedTuple):
+    first: int
+    after: int
+    """Rows of the history."""
+    tags: list[int]
+    size: float
+    """As a multiple of what the history reaches again and again."""
+
+
+def find_upsets(held: HeldOut) -> list[Upset]:
+    """The greatest first. None is most of its stretch, or touches rows that an expert has vouched for."""
+    history = held.history
+    rows, tags = history.z.shape
+    if rows < 2 * PARTS * CELL or np.isinf(held.rules.upset):
+        return []
+    energies = np.zeros((-(-rows // CELL), CHANNELS * tags), np.float32)
+    for judged in held:
+        cells, starts = np.unique(judged.rows // CELL, return_index=True)
+        energies[cells] = np.maximum(energies[cells], np.maximum.reduceat(judged.energies[:, 1], starts))
+    reached = np.sort([part.max(axis=0) for part in np.array_split(energies, PARTS)], axis=0)[-RECURRING]
+    sizes = np.sqrt(energies / np.maximum(reached, 1))
+
+    is_odd = np.zeros(len(sizes), bool)
+    for channel in np.flatnonzero(sizes.max(axis=0) > held.rules.upset):
+        for start, end in stretches_of(sizes[:, channel] > 1):
+            if sizes[start:end, channel].max() > held.rules.upset:
+                is_odd[start:end] = True
+    found = []
+    for stretch in history.stretches():
+        cells = np.arange(stretch.start, stretch.stop) // CELL
+        for first, after in (stretch.start + stretches_of(is_odd[cells])).tolist():
+            if 2 * (after - first) < len(cells) and not history.confirmed[first:after].any():
+                by_tag = sizes[first // CELL : (after - 1) // CELL + 1].max(axis=0).reshape(CHANNELS, -1)
+                ranked = np.argsort(-np.log(by_tag + 1).sum(axis=0))[:3]
+                own = [tag for tag in ranked.tolist() if by_tag[:, tag].max() > held.rules.upset]
+                found.append(
+                    Upset(
+                        max(first - CELL // 4, stretch.start),
+                        after,
+                        own or ranked[:1].tolist(),
+                        float(by_tag.max()),
+                    )
+                )
+    chosen, room = [], MOST * rows
+    for upset in sorted(found, key=lambda upset: -upset.size):
+        if upset.after - upset.first <= room:
+            chosen.append(upset)
+            room -= upset.after - upset.first
+    return chosen

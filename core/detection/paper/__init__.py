@@ -1,0 +1,1 @@
+"""Paper 1 as published: LOF and an MLP on single samples, a window, and the cluster test."""

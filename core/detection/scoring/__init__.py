@@ -1,0 +1,1 @@
+"""From a stream of rows to the evidence on each of them."""

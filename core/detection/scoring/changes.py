@@ -1,0 +1,96 @@
+"""Change against the recent past: how far each track has just moved, and how rough it has become."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from plantwatch.core.detection.periods import LONGEST_GAP_ROWS
+from plantwatch.core.detection.rules import Rules
+from plantwatch.core.detection.scoring.features import sliding
+from plantwatch.core.detection.scoring.intake import Taken
+from plantwatch.core.learning.classifier import Ints
+from plantwatch.core.samples import Floats
+
+
+@dataclass
+class Changes:
+    """How a plant changes in normal operation. A *contrast* is a track's move, or its roughness."""
+
+    jumps: Floats
+    """(tracks,) the step from one row to the next beyond which a row may be wild."""
+    scales: Floats
+    """(contrasts,) large but usual."""
+    usual: Floats
+    """(contrasts,) the mean size, in scales."""
+    known: Floats
+    """(changes, contrasts) the evidence of larger changes that are normal all the same, such as starts."""
+
+    def strength(self, evidence: Floats) -> Floats:
+        """(rows,) the distance of each row's evidence from none, or from the nearest known change."""
+        strengths = np.abs(evidence).sum(axis=1)
+        if len(self.known) and len(rows := np.flatnonzero(strengths)):
+            strengths[rows] = np.minimum(strengths[rows], distances(evidence[rows], self.known).min(axis=1))
+        return strengths
+
+
+def evidence_of(contrasts: Floats) -> Floats:
+    """Signed, and 0 within the scale. Real changes have tails like a power law, so it is a logarithm."""
+    return np.copysign(np.log(np.maximum(np.abs(contrasts), 1)), contrasts)
+
+
+def distances(evidence: Floats, known: Floats) -> Floats:
+    from scipy.spatial.distance import cdist
+
+    return cdist(evidence, known, "cityblock")
+
+
+@dataclass
+class Contrasts:
+    """The running state. A track says nothing until it has a past: at the start, and after it was lost."""
+
+    weights: Floats
+    past: Floats
+    """(rows, tracks) with the last value held where one is missing."""
+    valued_at: Ints
+    """(tracks,) the last row at which each had a value. Empty if all had one in the last row."""
+    ready_at: Ints
+    all_ready_at: int
+    rows: int = 0
+    number: int = -1
+    """Of the last row, in a stream that also counts those which did not pass."""
+
+    @classmethod
+    def start(cls, tracks: int, rules: Rules) -> Self:
+        # The rows between the two windows keep the beginning of a ramp out of its own reference.
+        sizes = rules.reference, rules.fast // 2, rules.fast
+        weights = np.repeat([-1 / rules.reference, 0, 1 / rules.fast], sizes)
+        ready_at = np.full(tracks, len(weights))
+        return cls(weights, np.zeros((len(weights) - 1, tracks)), ready_at[:0], ready_at, len(weights))
+
+    def push(self, taken: Taken, rules: Rules) -> tuple[Floats, Floats]:
+        """The tracks (rows, tracks) with their gaps filled, and the contrasts (rows, 2 × tracks)."""
+        tracks, rows, is_ready = taken.tracks, len(taken.rows), None
+        has_gaps = taken.missing is not None or taken.rows[-1] - self.number != rows or self.valued_at.size
+        if has_gaps or self.rows < self.all_ready_at:
+            tracks, is_ready = self._filled(taken, rules)
+        past = np.concatenate((self.past, tracks))
+        self.past, self.rows, self.number = past[rows:], self.rows + rows, int(taken.rows[-1])
+        latest = past[-rows - rules.fast :]
+        roughness = self.weights[-rules.fast :] @ sliding(np.abs(latest[1:] - latest[:-1]), rows)
+        contrasts = np.concatenate((self.weights @ sliding(past, rows), roughness), axis=1)
+        return tracks, contrasts if is_ready is None else contrasts * np.tile(is_ready, 2)
+
+    def _filled(self, taken: Taken, rules: Rules) -> tuple[Floats, Floats]:
+        tracks = taken.tracks
+        counts, has_value = np.arange(self.rows, self.rows + len(tracks))[:, None], ~np.isnan(tracks)
+        earlier = self.valued_at if self.valued_at.size else self.rows - 1
+        valued_at = np.maximum.accumulate(np.where(has_value, counts, earlier))
+        follows_a_gap = np.diff(taken.rows, prepend=self.number) > LONGEST_GAP_ROWS
+        is_lost = (counts - valued_at > rules.short_gap) | follows_a_gap[:, None]
+        ready_at = np.maximum.accumulate(np.where(is_lost, counts + len(self.weights) + 1, self.ready_at))
+        source = np.concatenate((self.past[-1:], tracks))
+        filled = np.take_along_axis(source, np.maximum(valued_at - self.rows + 1, 0), axis=0)
+        self.valued_at = valued_at[-1, :0] if has_value[-1].all() else valued_at[-1]
+        self.ready_at, self.all_ready_at = ready_at[-1], int(ready_at[-1].max())
+        return filled, counts >= ready_at

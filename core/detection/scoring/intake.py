@@ -1,0 +1,171 @@
+"""The first look at a stream: missing values, coarse rounding, frozen tags and wild values."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from plantwatch.core.detection.inputs import LARGEST
+from plantwatch.core.detection.rules import Rules
+from plantwatch.core.detection.scoring.baseline import CHUNK, LAGS, Baseline, relying, side_by_side
+from plantwatch.core.detection.scoring.spikes import Spikes
+from plantwatch.core.learning.classifier import Ints
+from plantwatch.core.samples import Floats, Marks
+
+RESOLUTION_CHECKS = (1, 2, 4, 8, 16, 32, 64, 128, 256)  # at these rows
+UNDECIDED = 32  # rows
+
+
+class Gaps(NamedTuple):
+    """Of the rows that came in."""
+
+    dead: Marks
+    """(rows, tags) missing for longer than a short gap."""
+    blind: Marks
+    """(rows,) too little is left to judge."""
+
+
+class Taken(NamedTuple):
+    """The rows that pass. They may include some that came earlier, and were held back."""
+
+    rows: Ints
+    """Their numbers in the stream."""
+    known: Ints
+    """For each, the number of the row at which it passed."""
+    z: Floats
+    """(rows, tags) standardised, with estimates for missing values."""
+    frozen: Floats
+    """(rows, tags) above 1 where a tag has stood still for too long."""
+    missing: Marks | None
+    tracks: Floats
+    """(rows, 2 × tags) with NaN for those that rely on a missing value."""
+    lagged: Floats
+    """(rows, 3 × tags) each beside the two before it."""
+    gaps: Gaps | None
+    arrived: Floats | None
+    """The `z` of all rows that came in. None if exactly those pass."""
+
+
+@dataclass
+class Intake:
+    previous: Floats
+    """(1, tags) the last row as it was read."""
+    moved_at: Ints
+    still_limits: Floats
+    before: Floats
+    """(2, tags) the last rows that passed."""
+    waiting: Floats
+    """The rows that are held back: each its number, and its `z`, `frozen` and `missing`."""
+    rows: int = 0
+    skipped: int = 0
+    """Rows that have a number in the stream, and never came."""
+    has_whole_past: bool = False
+    seen_at: Ints | None = None
+    opening: list[Floats] = field(default_factory=list)
+    slack: Floats | None = None
+    spikes: Spikes = field(default_factory=Spikes)
+
+    @classmethod
+    def start(cls, baseline: Baseline) -> Self:
+        tags = len(baseline.mean)
+        nothing = np.full((LAGS, tags), np.nan)
+        return cls(
+            nothing[:1], np.zeros(tags, int), baseline.still_limits, nothing, np.empty((0, 1 + 3 * tags))
+        )
+
+    def pieces(self, rows: int) -> list[slice]:
+        """How to cut the next rows for `take`: into chunks, and at each check of the resolution."""
+        checks = (check - self.rows for check in RESOLUTION_CHECKS if 0 < check - self.rows < rows)
+        cuts = sorted({*range(0, rows, CHUNK), *checks, rows})
+        return list(map(slice, cuts, cuts[1:]))
+
+    def take(self, values: Floats, baseline: Baseline, rules: Rules, jumps: Floats | None = None) -> Taken:
+        """Without limits for the `jumps` of the tracks, no row is held back."""
+        numbers, gaps, missing = np.arange(self.rows, self.rows + len(values)), None, None
+        if np.abs(values).max() < LARGEST:
+            read = (values - baseline.mean) / baseline.scale
+        elif not (missing := np.isnan(read := baseline.standardise(values))).any():
+            missing = None
+        if missing is None:
+            z, self.seen_at = read, None
+        else:
+            z, gaps = baseline.sample.complete(read), self._gaps(missing, numbers[:, None], baseline)
+        if self.rows <= RESOLUTION_CHECKS[-1]:
+            self._check_resolution(read, baseline, rules)
+        if self.slack is not None:
+            z = _unrounded(z, self.slack, baseline.sample.precision)
+        frozen, tracks = self._frozen(read, numbers[:, None]), _tracks(z, missing, baseline)
+        self.rows, numbers = self.rows + len(z), numbers + self.skipped
+        if missing is None and (jumps is None or self.spikes.is_calm(tracks, jumps)):
+            return Taken(
+                numbers, numbers, z, frozen, None, tracks, self._lagged(z, None, baseline), None, None
+            )
+
+        seeing = ~gaps.blind if gaps else slice(None)
+        marks = np.zeros(z.shape) if missing is None else missing
+        arrived, rows, known = z, np.column_stack((numbers, z, frozen, marks))[seeing], numbers[seeing]
+        if jumps is not None and len(rows):
+            passed, at = self.spikes.sort(tracks[seeing], jumps, rules)
+            queue, known = np.concatenate((self.waiting, rows)), known[at]
+            rows = queue[np.array(passed, int) + len(self.waiting)]
+            self.waiting = queue[len(queue) - len(self.spikes.held) :]
+        z, frozen, marks = np.hsplit(rows[:, 1:], 3)
+        missing = marks > 0 if marks.any() else None
+        tracks, lagged = _tracks(z, missing, baseline), self._lagged(z, missing, baseline)
+        return Taken(rows[:, 0].astype(int), known, z, frozen, missing, tracks, lagged, gaps, arrived)
+
+    def _gaps(self, missing: Marks, numbers: Ints, baseline: Baseline) -> Gaps:
+        earlier = self.rows - 1 if self.seen_at is None else self.seen_at
+        seen_at = np.maximum.accumulate(np.where(missing, earlier, numbers))
+        self.seen_at = seen_at[-1]
+        dead = numbers - seen_at > baseline.gap_limits
+        watched = np.isfinite(baseline.scale).sum()
+        return Gaps(dead, (missing.sum(axis=1) == watched) | (2 * dead.sum(axis=1) > watched))
+
+    def _frozen(self, read: Floats, numbers: Ints) -> Floats:
+        is_still = read == (self.previous if len(read) == 1 else np.concatenate((self.previous, read[:-1])))
+        moved_at = np.maximum.accumulate(np.where(is_still, self.moved_at, numbers))
+        self.previous, self.moved_at = read[-1:], moved_at[-1]
+        return (numbers - moved_at) / self.still_limits
+
+    def _lagged(self, z: Floats, missing: Marks | None, baseline: Baseline) -> Floats:
+        rows = np.concatenate((self.before, z if missing is None else np.where(missing, np.nan, z)))
+        self.before, lagged = rows[-LAGS:], side_by_side(rows)
+        if missing is None and self.has_whole_past:
+            return lagged
+        self.has_whole_past = not np.isnan(self.before).any()
+        return baseline.lagged.complete(lagged)
+
+    def _check_resolution(self, read: Floats, baseline: Baseline, rules: Rules) -> None:
+        """Find the tags that this stream rounds more coarsely than the training data did."""
+        self.opening.append(read)
+        if self.rows not in RESOLUTION_CHECKS:
+            return
+        opening, (least, most) = np.vstack(self.opening)[: self.rows + 1], rules.coarse
+        repeating = np.flatnonzero((np.diff(np.sort(opening, axis=0), axis=0) == 0).mean(axis=0) > 0.25)
+        steps = np.zeros(opening.shape[1])
+        steps[repeating] = [finest_step(opening[:, tag]) for tag in repeating]
+        if self.rows < UNDECIDED:  # a tag may not have shown its finest step yet, or any
+            steps = np.minimum(steps, most)
+        coarse = (steps > np.maximum(4 * baseline.resolution, least)) & (steps <= most)
+        self.slack = np.where(coarse, steps / 2, 0) if coarse.any() else None
+        self.still_limits = np.where(coarse, np.inf, baseline.still_limits)
+        if self.rows == RESOLUTION_CHECKS[-1]:
+            self.opening = []
+
+
+def finest_step(values: Floats) -> float:
+    """The least difference between two values that differ."""
+    return float(np.diff(np.unique(values[~np.isnan(values)])).min(initial=np.inf))
+
+
+def _tracks(z: Floats, missing: Marks | None, baseline: Baseline) -> Floats:
+    tracks = baseline.tracks(z)
+    if missing is not None:
+        tracks[relying(missing, baseline.track_reliance)] = np.nan
+    return tracks
+
+
+def _unrounded(z: Floats, slack: Floats, precision: Floats) -> Floats:
+    """Of all the values that would have been rounded to these, the most ordinary."""
+    return z - np.clip(z @ precision / precision.diagonal(), -slack, slack)

@@ -1,0 +1,113 @@
+"""The evidence on each row of a stream. One sample and a million take the same path."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from plantwatch.core.detection.model import Model
+from plantwatch.core.detection.scoring.baseline import CHANNELS, relying
+from plantwatch.core.detection.scoring.changes import Contrasts
+from plantwatch.core.detection.scoring.features import Running, excess
+from plantwatch.core.detection.scoring.intake import Taken
+from plantwatch.core.learning.classifier import Ints
+from plantwatch.core.samples import Floats, Marks
+
+
+class Scored(NamedTuple):
+    """An entry for each row that has passed the intake."""
+
+    rows: Ints
+    known: Ints
+    values: Floats
+    """(rows, tags) in their units, with estimates for missing ones."""
+    frozen: Floats
+    tracks: Floats
+    contrasts: Floats
+    means: Floats
+    energies: Floats
+    """(rows, windows, channels)"""
+    isolation: Floats
+    """The outlier factor, over that at the edge of normal operation."""
+    outside: Floats
+    """Above 1 beyond normal operation as it was taught."""
+    claim: Ints
+    """The class in whose box the row lies, or 0."""
+    closest: Ints
+    novelty: Floats
+    confidence: Floats
+    chances: Floats
+    """(rows, classes)"""
+    places: Floats
+    """(rows, dimensions) in the space of the gate."""
+
+    def of(self, rows: slice) -> "Scored":
+        return Scored(*(each[rows] for each in self))
+
+
+@dataclass
+class Scorer:
+    running: Running
+    contrasts: Contrasts
+    described: Floats
+    """The last rows, for a classifier that brings its own features."""
+
+    @classmethod
+    def start(cls, model: Model) -> Self:
+        tags = len(model.tags)
+        contrasts = Contrasts.start(2 * tags, model.rules)
+        return cls(Running.start(tags, model.gate.windows), contrasts, np.empty((0, tags)))
+
+    def score(self, taken: Taken, model: Model) -> Scored:
+        baseline, gate = model.baseline, model.gate
+        values = baseline.in_units(taken.z)
+        statistics = self.running.push(baseline.channels(taken.lagged), taken.missing)
+        features = statistics.features()
+        places = gate.space.place(features)
+        factor = gate.reference.factor(places)
+        isolation = factor / gate.reference.limits[0]
+        outside = np.maximum(excess(statistics.energies, model.limits), taken.frozen.max(axis=1))
+        np.maximum(outside, isolation, out=outside)
+
+        separations = gate.space.separations(places)
+        chances = self._chances(model, places, separations, values)
+        likeliest, confidence = chances.argmax(axis=1), chances.max(axis=1)
+        claim, closest, novelty = likeliest, likeliest, outside
+        if gate.extents and np.count_nonzero(likeliest):
+            excused = None if taken.missing is None else _excused(model, taken.missing, likeliest)
+            foreign = gate.extents.novelty(features, likeliest, separations, excused)
+            np.maximum(foreign, factor / gate.reference.limits[likeliest], out=foreign)
+            claim, closest, novelty = gate.judge(outside, foreign, likeliest, confidence)
+            # Where the gate has overruled the classifier, it is as sure as the sample is far inside it.
+            np.subtract(1, novelty / 2, out=confidence, where=closest != likeliest)
+        changes = self.contrasts.push(taken, model.rules)
+        verdicts = claim, closest, novelty, confidence, chances, places
+        return Scored(
+            taken.rows,
+            taken.known,
+            values,
+            taken.frozen,
+            *changes,
+            *statistics,
+            isolation,
+            outside,
+            *verdicts,
+        )
+
+    def _chances(self, model: Model, places: Floats, separations: Floats, values: Floats) -> Floats:
+        if model.classifier is None:
+            return np.ones((len(places), 1))
+        if describe := getattr(model.classifier, "describe", None):
+            rows = np.concatenate((self.described, values))
+            self.described = rows[-model.memory :]
+            return model.classifier.probabilities(describe(rows, last=len(values)))
+        return model.gate.space.pooled(model.classifier.probabilities(places), separations)
+
+
+def _excused(model: Model, missing: Marks, likeliest: Ints) -> Marks:
+    """(rows, channels) what a class need not match: all that relies on a missing value.
+
+    "Recovering" raises no event, so it gets no such benefit of the doubt.
+    """
+    is_tail = (likeliest == model.recovering)[:, None]
+    return np.where(is_tail, np.tile(missing, CHANNELS), relying(missing, model.baseline.channel_reliance))

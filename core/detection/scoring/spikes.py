@@ -1,0 +1,72 @@
+"""Tells wild values from the beginning of a change: paper 1's cluster test, in time.
+
+A row that jumps is held back. If the next ones go the same way, all are passed on. If the stream is
+back where it was, the held rows were wild, and nothing that follows ever sees them.
+"""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from plantwatch.core.detection.rules import Rules
+from plantwatch.core.samples import Floats
+
+SETTLED = 3  # rows without a jump, after which a change is over
+
+
+@dataclass
+class Spikes:
+    last: Floats | None = None
+    """(1, tracks) of the last row that was passed on."""
+    held: list[Floats] = field(default_factory=list)
+    """The direction of each row that waits."""
+    changing: int = 0
+    """Rows for which a confirmed change lets further jumps through."""
+
+    def is_calm(self, tracks: Floats, limits: Floats) -> bool:
+        """Whether all these rows pass at once. If not, they must go through `sort`."""
+        rows = np.concatenate((tracks[:1] if self.last is None else self.last, tracks))
+        if self.held or self.changing or np.count_nonzero(np.abs(rows[1:] - rows[:-1]) > limits):
+            return False
+        self.last = tracks[-1:]
+        return True
+
+    def sort(self, tracks: Floats, limits: Floats, rules: Rules) -> tuple[list[int], list[int]]:
+        """The rows that pass, and for each the row at which that became clear. Held rows count back from -1.
+
+        `tracks` (rows, tracks) has NaN for what relies on a missing value.
+        """
+        previous = np.concatenate((tracks[:1] if self.last is None else self.last, tracks[:-1]))
+        jumps = (np.abs(tracks - previous) > limits).any(axis=1).tolist()
+        last, passed, known = previous[0], [], []
+        for row, jumped in enumerate(jumps):
+            count = 1
+            if self.changing:
+                self.changing = SETTLED if jumped else self.changing - 1
+            elif jumped or self.held:
+                count = self._confirmed(np.nan_to_num((tracks[row] - last) / limits), rules)
+            if count:
+                last = tracks[row]
+                passed += range(row - count + 1, row + 1)
+                known += [row] * count
+        self.last = last[None]
+        return passed, known
+
+    def _confirmed(self, away: Floats, rules: Rules) -> int:
+        """How many of the latest rows pass, given how far the newest is from the last that did."""
+        if np.abs(away).max() <= 1:
+            self.held = []
+            return 1
+        direction = np.sign(away) * np.log(np.maximum(rules.jump * np.abs(away), 1))
+        self.held.append(direction / np.linalg.norm(direction))
+        cosines = [a @ b for a, b in zip(self.held[-2::-1][:2], self.held[::-1], strict=False)]
+        if len(self.held) == 2 and cosines[0] > rules.confirming:
+            count = 2
+        elif len(cosines) == 2 and min(map(abs, cosines)) > rules.confirming:  # it may also swing
+            count = 3
+        elif len(self.held) > rules.scatter:
+            count = len(self.held)
+        else:
+            return 0
+        self.held, self.changing = [], SETTLED
+        return count

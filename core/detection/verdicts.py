@@ -1,0 +1,39 @@
+"""What either method judges a stream by, and what it says of each row."""
+
+from typing import Generic, NamedTuple, TypeVar
+
+import numpy as np
+
+from plantwatch.core.detection.budget import Thresholds
+from plantwatch.core.learning.classifier import Ints
+from plantwatch.core.samples import Floats
+
+M = TypeVar("M")
+
+
+class Setting(NamedTuple, Generic[M]):
+    model: M
+    k: int
+    li: float
+    thresholds: Thresholds
+    period_s: float
+
+
+class Verdicts(NamedTuple):
+    """An entry for each row. Labels are codes into the model's `names`."""
+
+    label: Ints
+    closest: Ints
+    novelty: Floats
+    confidence: Floats
+    chances: Floats
+    """(rows, classes)"""
+    places: Floats
+    """(rows, dimensions) in the space of the gate."""
+
+    def of(self, rows: slice | np.ndarray) -> "Verdicts":
+        return Verdicts(*(each[rows] for each in self))
+
+    @classmethod
+    def join(cls, parts: list["Verdicts"]) -> "Verdicts":
+        return parts[0] if len(parts) == 1 else cls(*map(np.concatenate, zip(*parts, strict=True)))
