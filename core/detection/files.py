@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from plantwatch.core.detection.events.watch import Watch
+from plantwatch.core.detection.first_format import upgraded
 from plantwatch.core.detection.model import Model
 from plantwatch.core.detection.paper.model import PaperModel
 from plantwatch.core.detection.storage import DAMAGE, pack, unpack
@@ -24,10 +25,30 @@ def write_monitor(
 
 
 def read_monitor(path: str | os.PathLike[str]) -> tuple[dict[str, Any], dict[str, Any], Model | PaperModel]:
-    manifest, arrays, *_ = read_model(path, KIND)
+    """The settings, the report and the model. A report with "upgraded" is of a model that should be retrained."""
+    manifest, arrays, file_format = read_model(path, KIND)
     try:
-        model = unpack(manifest["model"], arrays, Model | PaperModel)
-        Watch(model).judge(np.nan_to_num(model.baseline.band))
-        return manifest["settings"], manifest["report"], model
+        settings, report = manifest["settings"], manifest["report"]
+        if file_format == 1:
+            settings, model = upgraded(manifest, arrays)
+            report["upgraded"] = True
+        else:
+            model = unpack(manifest["model"], arrays, Model | PaperModel)
+        _require_sound(model, arrays)
     except DAMAGE as error:
         raise InputError(f"{path} is damaged: its parts do not make a monitor.") from error
+    return settings, report, model
+
+
+def _require_sound(model: Model | PaperModel, arrays: Arrays) -> None:
+    """With a NaN among its weights or limits, a model could call everything normal."""
+    baseline = model.baseline
+    if any(
+        array.dtype.kind == "f" and array is not baseline.band and np.isnan(array).any()
+        for array in arrays.values()
+    ):
+        raise ValueError("NaN")
+    far = baseline.mean + 1e3 * baseline.unit
+    verdicts = Watch(model).judge(np.array([baseline.mean] * 3 + [far] * 3))
+    if not np.isfinite(verdicts.novelty).all() or not verdicts.novelty[-1] > 1:
+        raise ValueError("It does not tell far from near.")

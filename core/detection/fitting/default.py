@@ -89,7 +89,8 @@ def _gate(training: Training, history: History, normal: Normal) -> tuple[Gate, C
         classifier, given, claims = training.classifier(placed, normal.baseline, space)
         needed = np.maximum((1 + claims) / 2, CONFIDENT)
         # With one example, what sets a class apart from normal may be only the day that it was seen on.
-        needed[~is_faint | ((claims > 0.5) & (counts <= FEW_AND_MANY[0]))] = NEVER
+        is_short = np.bincount(examples.y) < rules.ages[-1]
+        needed[~is_faint | is_short | ((claims > 0.5) & (counts <= FEW_AND_MANY[0]))] = NEVER
         if hasattr(classifier, "describe"):  # it sees evidence that the gate does not
             needed[:] = 0
         recovering = lessons.classes.index(RECOVERING) if RECOVERING in lessons.classes else None
