@@ -14,8 +14,8 @@ class Rules:
     # Reading a stream
     short_gap: int = 5
     """Rows for which a tag may be missing before it is dead: a few lost messages."""
-    frozen: float = 4.0
-    """Times its longest rest in the history, after which a tag that stands still is frozen."""
+    frozen: float = 2.0
+    """Times the square of its longest rest, after which a tag is frozen: long rests vary the most."""
     coarse: tuple[float, float] = (0.05, 2.0)
     """Spreads. A finer step of rounding does not matter, and a larger one is no rounding."""
     jump: float = 2.0
@@ -77,6 +77,9 @@ class Rules:
     # Events
     apart: float = 2.0
     """Times the contrasts of the rows before. Only such a change begins an event during another."""
+    echo: float = 3.0
+    """The longer window counts for at most this times the shorter, or a blip would seem to last."""
+    smooth_margin: float = 2.0
     holding: float = 0.4
     """Of its greatest size: an event lasts while its tags stay so far from where they came from."""
     deadband: float = 0.8
@@ -91,8 +94,12 @@ class Rules:
     # Names
     ages: tuple[int, ...] = (3, 6, 12, 24, 48, 96)
     """The rows after which an event is compared with the examples. A fault's beginning tells most."""
-    alike: float = 0.85
-    """The cosine from which two signatures are the same pattern."""
+    alike: float = 0.9
+    """The cosine from which two signatures are the same pattern, with nothing else to go by."""
+    named: float = 0.8
+    """That from which an event gets the name of the likest class, if it has one example. More ask for more."""
+    stronger: float = 10.0
+    """How much stronger or weaker than that one example it may be. More examples allow less."""
 
     def settling_rows(self, period_s: float) -> int:
         return max(ceil(self.settling_s / period_s), 2 * self.reference)

@@ -33,6 +33,12 @@ class Hold:
         away = np.abs(tracks - tracks_of(model, self.origin))[:, self.tracks] / scales[self.tracks]
         return np.column_stack((away.max(axis=1), contrasts[:, tracks.shape[1] + self.tracks].max(axis=1)))
 
+    def is_undone(self, model: Model, then: Floats, now: Floats, scales: Floats) -> bool:
+        """Whether a change of all tracks from `then` to `now` has taken its own back, or past their origin."""
+        was, remains = ((each - tracks_of(model, self.origin)[0])[self.tracks] for each in (then, now))
+        is_away = np.abs(was) > scales[self.tracks]
+        return bool(is_away.any() and np.median(remains[is_away] / was[is_away]) < model.rules.holding)
+
     def holds(self, sizes: list[float], share: float) -> bool:
         self.greatest = list(map(max, self.greatest, sizes))
         return any(
@@ -51,6 +57,10 @@ class OpenEvent:
     """Its first and its last abnormal row, counting only the rows that pass the intake."""
     opened: int
     """And the one at which it was noticed."""
+    firm: int = 0
+    """The last at which it was still itself, and not a faint remainder."""
+    greatest: float = 0.0
+    """Of its departure."""
     is_raised: bool = False
     tags: list[int] = field(default_factory=list)
     """Those that it has moved."""
@@ -62,6 +72,10 @@ class OpenEvent:
     @property
     def is_named(self) -> bool:
         return self.episode.label != UNKNOWN
+
+    def may_settle(self, since: int) -> bool:
+        """A named fault stays an event for as long as it lasts."""
+        return not self.is_named or self.firm < since
 
     def count(self, claim: str | None, closest: str, confidence: float) -> None:
         self.claims[claim or UNKNOWN] = self.claims.get(claim or UNKNOWN, 0) + 1
@@ -82,19 +96,21 @@ class OpenEvent:
         """By the class that claims most of its rows, or else by the example that its signature is like."""
         episode, signatures = self.episode, model.signatures
         departures = signatures.departures(model.baseline, model.rules, self.onset, offset)
-        departure, (code, likeness) = clearest(departures), signatures.likest(departures)
+        departure, match = clearest(departures), signatures.likest(departures)
         episode.signature = departure.signature().tolist()
         episode.evidence = explain(model, self.onset, departure)
         moved = departure.magnitudes.reshape(CHANNELS, -1).max(axis=0) + departure.frozen
         self.tags = np.flatnonzero(moved >= moved.max() / 2).tolist()
 
         claimed = Counter(self.claims or {UNKNOWN: 1}).most_common(1)[0][0]
-        if claimed == UNKNOWN and code and likeness >= signatures.needed[code]:
-            episode.label = episode.closest = model.classes[code]
-            episode.confidence = likeness
+        if claimed == UNKNOWN and match.is_close:
+            episode.label = episode.closest = model.classes[match.code]
+            episode.confidence = match.likeness
             return
         votes = self.closest or {model.classes[0]: 1}
         likeliest = max(votes, key=lambda name: (name != RECOVERING, votes[name]))
+        if match.likeness >= model.rules.named:
+            likeliest = model.classes[match.code]
         episode.label, episode.closest = claimed, likeliest if claimed == UNKNOWN else claimed
         rows = sum(votes.values()) if claimed == UNKNOWN else votes.get(claimed, 1)
         episode.confidence = self.sureness.get(episode.closest, 0.0) / rows

@@ -100,7 +100,7 @@ class Events:
         event.episode.settled = settled
         self.closed.append(event.episode)
         if settled and len(event.onset.before):
-            self.origins = [*self.origins, np.median(event.onset.before, axis=0)][-REMEMBERED_ORIGINS:]
+            self.origins = [*self.origins, event.onset.before.mean(axis=0)][-REMEMBERED_ORIGINS:]
 
     def close_lost(self, number: int, setting: Setting[Model]) -> None:
         """An event outlasts a restart or a short loss of data, but not hours without a row."""
@@ -144,13 +144,17 @@ class Events:
         contrasts, evidence = part.contrasts[row.at], np.abs(evidence_of(part.contrasts[row.at]))
         if self.open:
             now = len(self.contrasts) - len(part.change) + row.at
-            lately = np.abs(self.contrasts[max(now - rules.ages[-1], 0) : now - rules.fast])
+            # The rows just before are a part of this change, unless they are the youngest event's own onset.
+            lag = min(rules.reference, self.count - self.open[-1].opened - rules.reference + rules.fast)
+            lately = np.abs(self.contrasts[max(now - rules.ages[-1], 0) : now - lag])
             evidence = np.maximum(evidence - evidence_of(rules.apart * lately.max(axis=0)), 0)
             if evidence.sum() <= part.setting.thresholds.change:
                 return None
         before = self._rows_to(row, part)[0][-rules.reference - 2 * rules.fast : -rules.fast - 1]
-        origin = np.median(before, axis=0)
+        origin = before.mean(axis=0)
         then, now_at = tracks_of(model, origin)[0], part.scored.tracks[row.at]
+        if any(event.hold and event.hold.is_undone(model, then, now_at, scales) for event in self.open):
+            return None
         for left, share in self._left(rules.holding):
             was, remains = (np.abs(each - tracks_of(model, left)[0]) for each in (then, now_at))
             evidence *= ~np.tile((was > scales[: len(was)]) & (remains < share * was), 2)
@@ -162,7 +166,7 @@ class Events:
     def _left(self, holding: float) -> list[tuple[Floats, float]]:
         """Where the plant has come from, each with the share of the way that may remain after a return."""
         during = [event.onset.before for event in self.open if len(event.onset.before)]
-        return [(np.median(rows, axis=0), 1.0) for rows in during] + [(at, holding) for at in self.origins]
+        return [(rows.mean(axis=0), 1.0) for rows in during] + [(at, holding) for at in self.origins]
 
     def _is_new_departure(self, setting: Setting[Model]) -> bool:
         if not self.open:
@@ -222,6 +226,9 @@ class Events:
                 found = event.hold.sizes(model, part.scored.tracks, part.contrasts, part.recent.scales)
                 sizes[event.began] = found.tolist()
             is_held = event.hold.holds(sizes[event.began][row.at], rules.holding)
+        event.greatest = max(event.greatest, row.departure)
+        if is_held or model.names[row.claim] == event.episode.label or row.departure > event.greatest * rules.holding**2:
+            event.firm = self.count
         is_young = self.count - event.began < rules.ages[-1]
         if row.claim:
             bearer = next((each for each in self.open if each.episode.label == model.names[row.claim]), None)
@@ -259,7 +266,8 @@ class Events:
         is_due = not event.is_raised and (age >= rules.ages[1] or len(model.classes) == 1)
         has_paused = rest == rules.fast and age - rest < rules.ages[-1]
         if is_due or has_paused or (age in rules.ages and not rest):
-            rows = self._rows_to(row, part)[0][-age:][: age - rest]
+            # Its last rows are the way back, which an example may or may not hold.
+            rows = self._rows_to(row, part)[0][-age:][: max(age - 2 * rest, (age - rest + 1) // 2)]
             frozen = event.onset.frozen | (part.scored.frozen[row.at] > 1)
             event.onset = Onset(event.onset.before, rows[: rules.ages[-1]], frozen)
             event.name(model, part.recent.level.mean)

@@ -13,7 +13,7 @@ from plantwatch.core.detection.model import Model
 from plantwatch.core.detection.scoring.scorer import Scored
 from plantwatch.core.samples import Floats
 
-MOST_FROZEN = 2.0  # as a ratio to its limit, which would otherwise grow for ever
+MOST_FROZEN = 4.0  # as a ratio to its limit, which would otherwise grow for ever
 
 
 @dataclass
@@ -74,8 +74,9 @@ class Recent:
         level, means = self.level, scored.means[:, :2]
         beyond = means - means.clip(np.minimum(level.mean, 0), np.maximum(level.mean, 0))
         energies = np.maximum(scored.energies[:, :2] - means**2, 0) + beyond**2
+        np.minimum(energies[:, 1], model.rules.echo * energies[:, 0], out=energies[:, 1])
         ratios = energies / (model.limits * np.maximum(level.variance, model.lenience))
-        departures = _others(scored) / np.maximum(1.5 * level.others, 1)
+        departures = _others(scored) / np.maximum(1.5 * level.others, 1 + model.rules.slow_event_margin)
         tags = departures[:, :-1]
         np.maximum(tags, np.sqrt(ratios.reshape(len(tags), -1, tags.shape[1]).max(axis=1)), out=tags)
         return departures

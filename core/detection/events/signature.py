@@ -44,15 +44,24 @@ class Departure(NamedTuple):
     def is_clear(self) -> bool:
         return bool(self.magnitudes.max() > CLEAR or self.frozen.any())
 
+    @property
+    def strength(self) -> float:
+        """As a logarithm."""
+        return float(self.magnitudes.max())
+
     def signature(self) -> Floats:
         """Of length 1, or 0. Each channel counts as a move up or down, or as a swing both ways."""
         sidedness = self.offsets.mean(axis=0) / np.maximum(np.abs(self.offsets).mean(axis=0), 1e-12)
-        swing = 1 - np.abs(sidedness) + UNSIGNED * np.abs(sidedness)
-        parts = np.concatenate([self.magnitudes * sidedness, self.magnitudes * swing, 2 * self.frozen])
+        sizes = self.magnitudes**1.5  # so that the many channels near the noise do not outvote the few
+        parts = np.concatenate([sizes * sidedness, sizes * (1 - np.abs(sidedness)), 2 * self.frozen])
         return parts / max(float(np.linalg.norm(parts)), 1e-12)
 
 
-UNSIGNED = 0.0
+class Match(NamedTuple):
+    code: int
+    likeness: float
+    is_close: bool
+    """Enough to get the name."""
 
 
 @dataclass
@@ -66,6 +75,8 @@ class Signatures:
     """(signatures,) the origin that each is taken from, and its class."""
     needed: Floats
     """(classes,) the likeness from which an event gets the name."""
+    strengths: Floats
+    """(classes, 2) the least and the greatest at which it does."""
 
     def departures(
         self, baseline: Baseline, rules: Rules, onset: Onset, offset: Floats | float = 0.0
@@ -73,21 +84,28 @@ class Signatures:
         """From the rows before, if there are any, and from normal operation, which has crept by `offset`."""
         channels = baseline.channels_of(np.concatenate((onset.before, onset.rows)))
         before, during = np.split(channels, [len(onset.before)])
-        origins = np.median(before, axis=0) if len(before) >= LEAST_BEFORE else offset, offset
         age = int(np.abs(np.log(np.array(rules.ages) / len(during))).argmin())
-        noises = self.noise[[FROM_BEFORE if len(before) >= LEAST_BEFORE else FROM_NORMAL, FROM_NORMAL], age]
-        return [
-            Departure(offsets, np.log(np.maximum(np.abs(offsets).mean(axis=0) / noise, 1)), onset.frozen)
-            for offsets, noise in zip((during - origin for origin in origins), noises, strict=True)
-        ]
 
-    def likest(self, departures: list[Departure]) -> tuple[int, float]:
-        """The class of the most similar example, and the likeness. Without examples, 0 and 0."""
+        def departure(origin: Floats | float, noise: Floats) -> Departure:
+            sizes = np.abs(during - origin).mean(axis=0) / noise
+            return Departure(during - origin, np.log(np.maximum(sizes, 1)), onset.frozen)
+
+        from_normal = departure(offset, self.noise[FROM_NORMAL, age])
+        if len(before) < LEAST_BEFORE:
+            return [from_normal, from_normal]
+        return [departure(np.median(before, axis=0), self.noise[FROM_BEFORE, age]), from_normal]
+
+    def likest(self, departures: list[Departure]) -> Match:
+        """The class of the most similar example. Without examples, the code is 0."""
         if not len(self.codes):
-            return 0, 0.0
+            return Match(0, 0.0, False)
         own = np.array([each.signature() * each.is_clear for each in departures])
         cosines = np.vecdot(self.examples, own[self.origins])
-        return int(self.codes[cosines.argmax()]), min(float(cosines.max()), 1.0)
+        best = int(cosines.argmax())
+        code, likeness = int(self.codes[best]), min(float(cosines[best]), 1.0)
+        least, greatest = self.strengths[code]
+        is_as_strong = least <= departures[self.origins[best]].strength <= greatest
+        return Match(code, likeness, bool(is_as_strong and likeness >= self.needed[code]))
 
 
 def clearest(departures: list[Departure]) -> Departure:

@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from plantwatch.core.detection.events.episodes import Episode, ShiftEpisode
+from plantwatch.core.detection.events.event import OpenEvent
 from plantwatch.core.detection.events.events import Events, Part
 from plantwatch.core.detection.events.recent import Level, Recent
 from plantwatch.core.detection.events.shifts import Shifts
@@ -154,20 +155,20 @@ class Stream:
         if not self.was_eventful:
             memory = max(model.rules.creep_s / setting.period_s, model.rules.reference)
             self.recent.level = self.recent.level.towards(level, -math.expm1(-rows / memory))
-        if any(not event.is_named for event in self.events.open):
-            self._settle(block, level, setting)
+        since = self.events.count - model.rules.settling_rows(setting.period_s)
+        if unnamed := [event for event in self.events.open if event.may_settle(since)]:
+            self._settle(unnamed, block, level, setting)
         else:
             self.settling = Settling()
         self.shifted, self.was_eventful = [], False
 
-    def _settle(self, block: Scored, level: Level, setting: Setting[Model]) -> None:
+    def _settle(self, unknown: list[OpenEvent], block: Scored, level: Level, setting: Setting[Model]) -> None:
         """An unknown event ends when the plant has settled where it is. A named one lasts."""
         earlier, so_far, rows = self.settling
         rules, rows = setting.model.rules, rows + len(block.rows)
         level = so_far.towards(level, len(block.rows) / rows) if so_far else level
         period = rules.settling_rows(setting.period_s)
         self.settling = Settling(earlier, level, rows) if rows < period else Settling(level)
-        unknown = [event for event in self.events.open if not event.is_named]
         age = self.events.count - unknown[-1].began
         if rows < period or age < 1.5 * period or unknown[-1].active <= self.events.count - setting.k:
             return

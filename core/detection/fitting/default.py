@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from plantwatch.core.detection.fitting import examples as taught
+from plantwatch.core.detection.fitting.boxes import vague_boxes
 from plantwatch.core.detection.fitting.examples import TRAINING, VALIDATION, Examples
 from plantwatch.core.detection.fitting.held_out import HeldOut
 from plantwatch.core.detection.fitting.history import History
@@ -37,19 +38,12 @@ def train(training: Training) -> Model:
     lessons, rules = training.lessons, training.rules
     training.progress(0.15, "Working out the features")
     gate, classifier, view = _gate(training, history, normal)
-    signatures = fit_signatures(lessons, history, normal, rules)
-    known = (
-        lessons.tags,
-        lessons.classes,
-        lessons.period_s,
-        training.roles,
-        rules,
-        normal.baseline,
-        signatures,
-    )
-    return Model(
-        *known, normal.calibration, classifier, view, normal.limits, normal.lenience, normal.changes, gate
-    )
+    signatures, examples = fit_signatures(lessons, history, normal, rules)
+    known = lessons.tags, lessons.classes, lessons.period_s, training.roles, rules, normal.baseline
+    learned = signatures, normal.calibration, classifier, view
+    model = Model(*known, *learned, normal.limits, normal.lenience, normal.changes, gate)
+    gate.has_box[vague_boxes(model, lessons, examples)] = False
+    return model
 
 
 def _normal(training: Training) -> tuple[History, Normal]:
@@ -89,8 +83,7 @@ def _gate(training: Training, history: History, normal: Normal) -> tuple[Gate, C
         classifier, given, claims = training.classifier(placed, normal.baseline, space)
         needed = np.maximum((1 + claims) / 2, CONFIDENT)
         # With one example, what sets a class apart from normal may be only the day that it was seen on.
-        is_short = np.bincount(examples.y) < rules.ages[-1]
-        needed[~is_faint | is_short | ((claims > 0.5) & (counts <= FEW_AND_MANY[0]))] = NEVER
+        needed[~is_faint | ((claims > 0.5) & (counts <= FEW_AND_MANY[0]))] = NEVER
         if hasattr(classifier, "describe"):  # it sees evidence that the gate does not
             needed[:] = 0
         recovering = lessons.classes.index(RECOVERING) if RECOVERING in lessons.classes else None
@@ -110,9 +103,10 @@ def _gate(training: Training, history: History, normal: Normal) -> tuple[Gate, C
     reference = training.reference(placed, placed.x.shape[1] - len(counts) + 1, POINTS, FLOOR)
     reference.limits = np.maximum(rules.lof_margin * reference.limits, LEAST_LOF_LIMIT)
     reference.limits[1:] *= np.interp(counts[1:], FEW_AND_MANY, CLASS_LOF_MARGINS)
-    gate = Gate(
-        reference, windows, space, extents, needed, is_faint & (np.array(lessons.classes) != RECOVERING)
-    )
+    is_faint &= np.array(lessons.classes) != RECOVERING
+    # A few rows that partly pass as normal, such as a ramp's, would make a box that borders on normal.
+    has_box = ~is_faint | (np.bincount(examples.y) >= 2 * rules.reference) | (np.arange(len(counts)) == 0)
+    gate = Gate(reference, windows, space, extents, needed, is_faint, has_box)
     return gate, classifier, _view(training, gate, examples, outside)
 
 

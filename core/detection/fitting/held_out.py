@@ -22,6 +22,7 @@ class Judged(NamedTuple):
     rows: Ints
     """Of the history."""
     channels: Floats
+    means: Floats
     energies: Floats
     contrasts: Floats
 
@@ -53,7 +54,7 @@ class HeldOut:
                 channels = np.empty_like(taken.lagged)
                 for fold in np.unique(own := folds[rows]):
                     channels[own == fold] = baseline.channels(taken.lagged[own == fold], self._others[fold])
-                yield Judged(rows, channels, running.push(channels).energies, contrasts.push(taken, rules)[1])
+                yield Judged(rows, channels, *running.push(channels), contrasts.push(taken, rules)[1])
 
 
 def scale_of(sizes: Floats, rules: Rules) -> Floats:

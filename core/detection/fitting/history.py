@@ -69,12 +69,11 @@ class History:
         )
 
     def still_limits(self, rules: Rules) -> Floats:
-        """For how many rows each tag may keep its value. Far longer if it rests now and then, since
-        such rests vary widely, and without end if it rests for long."""
+        """For how many rows each tag may keep its value. Without end, if it rests for long."""
         longest = np.array(
             [np.diff(stretches_of(column[1:] == column[:-1])).max(initial=0) for column in self.z.T]
         )
-        return np.where(longest > len(self.z) / 20, np.inf, np.maximum(longest, rules.frozen) * (longest + 2))
+        return np.where(longest > len(self.z) / 20, np.inf, rules.frozen * (longest + 2) ** 2)
 
     def gap_limits(self, rules: Rules) -> Floats:
         """For how many rows each tag may be missing before it is dead. Longer if it is mostly missing."""

@@ -32,12 +32,9 @@ class Normal:
 
 def fit_normal(held: HeldOut) -> Normal:
     history, rules = held.history, held.rules
-    rows, channels, sizes, contrasts = _sampled(held)
+    rows, channels, means, sizes, contrasts = _sampled(held)
     slowness = _slowness(channels)
-    margins, lenience = (
-        1 + rules.slow_margin * slowness,
-        (1 + rules.slow_event_margin * slowness.astype(float) ** 4) ** 2,
-    )
+    margins, lenience = 1 + rules.slow_margin * slowness, _lenience(channels, means, slowness, rules)
     limits = (_limits(sizes, _of_each_stretch(history, rows, sizes), rules) * margins).astype(float) ** 2
     contrasts = contrasts[contrasts.any(axis=1)]
     scales = scale_of(contrasts, rules) * (1 + rules.unseen * (rules.reference / len(history.z)) ** 0.5)
@@ -63,7 +60,7 @@ def _sampled(held: HeldOut) -> list[np.ndarray]:
     parts = []
     for judged in held:
         at = judged.rows % held.stride == 0
-        floats = judged.channels[at], np.sqrt(judged.energies[at]), np.abs(judged.contrasts[at])
+        floats = judged.channels[at], judged.means[at, 1], np.sqrt(judged.energies[at]), np.abs(judged.contrasts[at])
         parts.append((judged.rows[at], *(each.astype(np.float32) for each in floats)))
     if sum(len(part[0]) for part in parts) < 3:
         raise InputError("Too few of the normal rows have enough good values to learn from.")
@@ -98,6 +95,16 @@ def _slowness(channels: Floats) -> Floats:
     rows = max(len(channels) // 16, 1)
     totals = np.cumsum(channels - channels.mean(axis=0), axis=0)
     return ((totals[rows:] - totals[:-rows]) / rows).std(axis=0) / np.maximum(channels.std(axis=0), 1e-4)
+
+
+def _lenience(channels: Floats, means: Floats, slowness: Floats, rules: Rules) -> Floats:
+    """How much further than its limit an energy must go for an event.
+
+    A surprise has no margin, since it should be noise. In a tag that a historian has smoothed, it is not.
+    """
+    persistence = np.clip((means**2).mean(axis=0) / np.maximum((channels**2).mean(axis=0), 1e-6), 0, 1)
+    persistence[: -len(persistence) // CHANNELS] = 0
+    return (1 + rules.slow_event_margin * slowness**4 + rules.smooth_margin * persistence**2).astype(float) ** 2
 
 
 def _lasting(outside: Floats) -> Floats:

@@ -1,6 +1,8 @@
 """The signatures of the taught examples, and the noise that they are measured against."""
 
+from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,6 +11,7 @@ from plantwatch.core.detection.events.signature import (
     FROM_BEFORE,
     FROM_NORMAL,
     LEAST_BEFORE,
+    Departure,
     Signatures,
     signature_length,
 )
@@ -25,34 +28,59 @@ MOST_EXAMPLES = 12  # of a class: the latest
 PLAIN_NOISE = 2.0  # spreads
 
 
+class Example(NamedTuple):
+    code: int
+    run: int
+    first: int
+    origin: int
+    ages: list[Departure]
+    """Those that are clear, the youngest first."""
+
+
 def without_examples(tags: int, classes: int, rules: Rules) -> Signatures:
     noise, none = np.full((2, len(rules.ages), CHANNELS * tags), PLAIN_NOISE), np.empty(0, int)
-    return Signatures(noise, np.empty((0, signature_length(tags))), none, none, np.full(classes, rules.alike))
+    return Signatures(noise, np.empty((0, signature_length(tags))), none, none, np.ones(classes), np.zeros((classes, 2)))
 
 
-def fit_signatures(lessons: Lessons, history: History, normal: Normal, rules: Rules) -> Signatures:
-    signatures, baseline = without_examples(len(lessons.tags), len(lessons.classes), rules), normal.baseline
+def fit_signatures(lessons: Lessons, history: History, normal: Normal, rules: Rules) -> tuple[Signatures, list[Example]]:
+    signatures = without_examples(len(lessons.tags), len(lessons.classes), rules)
     if len(history.z) > 2 * (rules.reference + rules.ages[-1]):
-        signatures.noise = _noise(history, baseline, rules)
-    found = []
-    for code, examples in enumerate(occurrences(lessons)):
-        if not code or lessons.classes[code] == RECOVERING:
-            continue
-        for run, first, last in examples[-MOST_EXAMPLES:]:
+        signatures.noise = _noise(history, normal.baseline, rules)
+    examples = list(_examples(lessons, signatures, normal, rules))
+    for code in {example.code for example in examples}:
+        own = [example for example in examples if example.code == code]
+        # The more examples, the less benefit of the doubt, but never less than they need among themselves.
+        doubt = max((1 - rules.named) / len(own) ** 1.5, 2 * _spread(own))
+        signatures.needed[code] = max(1 - doubt, rules.named)
+        strengths, margin = [age.strength for each in own for age in each.ages], np.log(rules.stronger) / len(own) ** 1.5
+        signatures.strengths[code] = min(strengths) - margin, max(strengths) + margin
+    if found := [(age.signature(), each.origin, each.code) for each in examples for age in each.ages]:
+        signatures.examples, signatures.origins, signatures.codes = map(np.array, zip(*found, strict=True))
+    return signatures, examples
+
+
+def _examples(lessons: Lessons, signatures: Signatures, normal: Normal, rules: Rules) -> Iterator[Example]:
+    baseline = normal.baseline
+    for code, found in enumerate(occurrences(lessons)):
+        for run, first, last in found[-MOST_EXAMPLES:] if code and lessons.classes[code] != RECOVERING else []:
             if not (onset := onset_at(lessons.runs[run], first, last, baseline, rules, normal.changes.jumps)):
                 continue
+            ages = sorted({min(age, len(onset.rows)) for age in rules.ages[1:]})
+            both = [signatures.departures(baseline, rules, replace(onset, rows=onset.rows[:age])) for age in ages]
             # An example that was under way before its label says nothing against the rows before it.
-            has_onset = signatures.departures(baseline, rules, onset)[FROM_BEFORE].is_clear
-            origin = FROM_BEFORE if has_onset and len(onset.before) >= LEAST_BEFORE else FROM_NORMAL
-            for age in {min(age, len(onset.rows)) for age in rules.ages[1:]}:
-                departure = signatures.departures(baseline, rules, replace(onset, rows=onset.rows[:age]))[
-                    origin
-                ]
-                if departure.is_clear:
-                    found.append((departure.signature(), origin, code))
-    if found:
-        signatures.examples, signatures.origins, signatures.codes = map(np.array, zip(*found, strict=True))
-    return signatures
+            has_onset = len(onset.before) >= LEAST_BEFORE and both[-1][FROM_BEFORE].is_clear
+            origin = FROM_BEFORE if has_onset else FROM_NORMAL
+            if clear := [each[origin] for each in both if each[origin].is_clear]:
+                yield Example(code, run, first, origin, clear)
+
+
+def _spread(examples: list[Example]) -> float:
+    """How far an example typically is from the likest of the others."""
+    if len(examples) < 2:
+        return 0.0
+    ages = [np.array([age.signature() for age in each.ages]) for each in examples]
+    others = (np.vstack(ages[:at] + ages[at + 1 :]) for at in range(len(ages)))
+    return 1 - float(np.median([(rest @ own[-1]).max() for own, rest in zip(ages, others, strict=True)]))
 
 
 def _noise(history: History, baseline: Baseline, rules: Rules) -> np.ndarray:

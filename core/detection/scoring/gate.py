@@ -24,6 +24,8 @@ class Gate:
     """(classes,) the confidence with which each may claim a sample that passes as normal."""
     faint: Marks
     """(classes,) which may stay the closest to such a sample without that."""
+    has_box: Marks
+    """(classes,) False for one that claims no sample, and is named only as an event."""
 
     def judge(
         self, outside: Floats, foreign: Floats, likeliest: Ints, confidence: Floats
@@ -32,7 +34,8 @@ class Gate:
 
         `outside` is above 1 where it is not normal, and `foreign` where it is not of its likeliest class.
         """
-        fits = foreign <= 1
+        foreign = np.where(self.has_box[likeliest], foreign, np.maximum(foreign, outside))
+        fits = (foreign <= 1) & self.has_box[likeliest]
         is_surely_faint = fits & (confidence >= self.needed[likeliest])
         compared = np.where((outside > 1) | is_surely_faint, likeliest, 0)
         closest = np.where(self.faint[likeliest], likeliest, compared)

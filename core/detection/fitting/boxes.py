@@ -1,0 +1,31 @@
+"""Finds the classes whose box describes the day of the example, and not the fault.
+
+That happens where a plant had crept before the example. The rows before the onset are then outside
+normal operation, or even in the box.
+"""
+
+import numpy as np
+
+from plantwatch.core.detection.events.signature import FROM_BEFORE
+from plantwatch.core.detection.fitting.signatures import Example
+from plantwatch.core.detection.inputs import Lessons
+from plantwatch.core.detection.model import Model
+from plantwatch.core.detection.scoring.intake import Intake
+from plantwatch.core.detection.scoring.scorer import Scorer
+from plantwatch.core.samples import Marks
+
+CONTEXT_ROWS = 160
+MOST_STRAYS = 0.2  # of the rows before a class's onsets
+
+
+def vague_boxes(model: Model, lessons: Lessons, examples: list[Example]) -> list[int]:
+    strays: dict[int, list[Marks]] = {}
+    for example in examples:
+        if example.origin == FROM_BEFORE:
+            rows = lessons.runs[example.run][: example.first][-CONTEXT_ROWS:]
+            intake, scorer = Intake.start(model.baseline), Scorer.start(model)
+            taken = [intake.take(rows[piece], model.baseline, model.rules) for piece in intake.pieces(len(rows))]
+            for scored in (scorer.score(each, model) for each in taken if len(each.rows)):
+                is_own = (scored.claim == example.code) | ((scored.claim == 0) & (scored.outside > 1))
+                strays.setdefault(example.code, []).append(is_own)
+    return [code for code, marks in strays.items() if np.concatenate(marks).mean() > MOST_STRAYS]
