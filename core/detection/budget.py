@@ -46,26 +46,28 @@ class Calibration:
     changes: Floats
     departures: Floats
     """Each the highest first, and judged without the part of the history that it lies in."""
+    upsets: Floats
+    """The lasting departure of each stretch that was left out of the history."""
     trial_rows: int
     trial: Floats
     """(events, 2) the peaks of both kinds that each event of the trial reached. Infinite for a named one."""
 
     @classmethod
     def none(cls, rows: int = 1) -> Self:
-        return cls(rows, np.empty(0), np.empty(0), 0, np.empty((0, 2)))
+        return cls(rows, np.empty(0), np.empty(0), np.empty(0), 0, np.empty((0, 2)))
 
     def thresholds(self, per_week: float, period_s: float, rules: Rules) -> Thresholds:
         allowed = per_week * self.rows * period_s / WEEK_S
         rank = max(allowed, rules.rank)
         change = _ranked(self.changes, rank - 1) + rules.slope * math.log(rank / allowed)
+        # A count is a matter of chance, so the trial overrules a threshold only if it clearly broke the budget.
+        expected = per_week * self.trial_rows * period_s / WEEK_S
+        tolerated, (changes, departures) = expected + rules.chance * expected**0.5 + 1, self.trial.T
+        change = max(change, rules.least_strength, _ranked(changes[np.isfinite(changes)], tolerated))
         # Lasting departures get a third of the budget. Their limits already lie far out.
-        least = Thresholds(
-            max(change, rules.least_strength), max(1.05 * _ranked(self.departures, allowed / 3), 1.0)
-        )
-        # A count is a matter of chance, so the trial overrules these only if it clearly broke the budget.
-        tolerated = per_week * self.trial_rows * period_s / WEEK_S
-        factor = _ranked(np.sort((self.trial / least).max(axis=1))[::-1], tolerated + 2 * tolerated**0.5 + 1)
-        return Thresholds(*(each * (factor if 1 < factor < math.inf else 1) for each in least))
+        departure = max(_ranked(self.departures, allowed / 3), _ranked(departures[changes <= change], tolerated))
+        departure = max(departure, _ranked(self.upsets, allowed + 1))
+        return Thresholds(change, float(np.clip(1.05 * departure, 1, rules.gross)))
 
     def budget(self, per_week: float, period_s: float, k: int, li: float, rules: Rules) -> Budget:
         thresholds, weeks = self.thresholds(per_week, period_s, rules), self.trial_rows * period_s / WEEK_S
@@ -78,4 +80,4 @@ class Calibration:
 
 def _ranked(peaks: Floats, above: float) -> float:
     """The peak that has so many above it, or 0."""
-    return float(peaks[int(above)]) if above < len(peaks) else 0.0
+    return float(np.sort(peaks)[-1 - int(above)]) if above < len(peaks) else 0.0

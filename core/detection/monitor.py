@@ -22,7 +22,7 @@ from plantwatch.core.detection.files import read_monitor, write_monitor
 from plantwatch.core.detection.fitting.default import train
 from plantwatch.core.detection.fitting.lesson import lesson, wild_rows
 from plantwatch.core.detection.fitting.training import Training
-from plantwatch.core.detection.fitting.trial import try_forward
+from plantwatch.core.detection.fitting.trial import count_upsets, try_forward
 from plantwatch.core.detection.inputs import (
     MOST_FALSE_EVENTS,
     MOST_K,
@@ -212,6 +212,7 @@ class Monitor:
             self._model = train_as_published(training)
         else:
             self._model = train(training)
+            count_upsets(training, self._model)
             training.report["trial"] = try_forward(training, self._model, self.false_events_per_week)
         self.report, self._live = training.report | {"seconds": time.perf_counter() - started}, None
         if upsets := self.report.get("upsets"):

@@ -71,11 +71,15 @@ class Rules:
     slope: float = 0.7
     """What it gains for each factor e by which the budget is rarer than that."""
 
+    chance: float = 2.0
+    """Standard deviations by which the trial forward in time may exceed the budget."""
+    gross: float = 4.0
+    """Times the limits. A lasting departure beyond that is an event, whatever the budget."""
     least_strength: float = 2.5
     """No threshold is lower: one tag that moves by about twice its scale."""
 
     # Events
-    apart: float = 2.0
+    apart: float = 4.0
     """Times the contrasts of the rows before. Only such a change begins an event during another."""
     echo: float = 3.0
     """The longer window counts for at most this times the shorter, or a blip would seem to last."""
@@ -98,6 +102,8 @@ class Rules:
     """The cosine from which two signatures are the same pattern, with nothing else to go by."""
     named: float = 0.8
     """That from which an event gets the name of the likest class, if it has one example. More ask for more."""
+    rival: float = 0.4
+    """Of the way to the likest other class: no further from its own may an event be."""
     stronger: float = 10.0
     """How much stronger or weaker than that one example it may be. More examples allow less."""
 

@@ -33,12 +33,6 @@ class Hold:
         away = np.abs(tracks - tracks_of(model, self.origin))[:, self.tracks] / scales[self.tracks]
         return np.column_stack((away.max(axis=1), contrasts[:, tracks.shape[1] + self.tracks].max(axis=1)))
 
-    def is_undone(self, model: Model, then: Floats, now: Floats, scales: Floats) -> bool:
-        """Whether a change of all tracks from `then` to `now` has taken its own back, or past their origin."""
-        was, remains = ((each - tracks_of(model, self.origin)[0])[self.tracks] for each in (then, now))
-        is_away = np.abs(was) > scales[self.tracks]
-        return bool(is_away.any() and np.median(remains[is_away] / was[is_away]) < model.rules.holding)
-
     def holds(self, sizes: list[float], share: float) -> bool:
         self.greatest = list(map(max, self.greatest, sizes))
         return any(

@@ -26,6 +26,7 @@ from plantwatch.core.samples import Floats
 
 LONGEST_PATIENCE = 8  # windows of k rows
 REMEMBERED_ORIGINS = 3
+AWAY = 0.6
 
 
 class Part(NamedTuple):
@@ -147,26 +148,27 @@ class Events:
             # The rows just before are a part of this change, unless they are the youngest event's own onset.
             lag = min(rules.reference, self.count - self.open[-1].opened - rules.reference + rules.fast)
             lately = np.abs(self.contrasts[max(now - rules.ages[-1], 0) : now - lag])
-            evidence = np.maximum(evidence - evidence_of(rules.apart * lately.max(axis=0)), 0)
+            evidence = np.maximum(evidence - np.log1p(rules.apart * np.maximum(lately.max(axis=0) - 1, 0)), 0)
             if evidence.sum() <= part.setting.thresholds.change:
                 return None
         before = self._rows_to(row, part)[0][-rules.reference - 2 * rules.fast : -rules.fast - 1]
         origin = before.mean(axis=0)
         then, now_at = tracks_of(model, origin)[0], part.scored.tracks[row.at]
-        if any(event.hold and event.hold.is_undone(model, then, now_at, scales) for event in self.open):
+        is_back = np.zeros(len(then), bool)
+        for left, least in self._left():
+            was, remains = (each - tracks_of(model, left)[0] for each in (then, now_at))
+            share = np.divide(remains, was, out=np.ones(len(was)), where=np.abs(was) > scales[: len(was)])
+            is_back |= (least < share) & (share < 1 if np.isinf(least) else share < rules.holding)
+        away = evidence * ~np.tile(is_back, 2)
+        if away.sum() <= max(part.setting.thresholds.change, evidence.sum() * AWAY):
             return None
-        for left, share in self._left(rules.holding):
-            was, remains = (np.abs(each - tracks_of(model, left)[0]) for each in (then, now_at))
-            evidence *= ~np.tile((was > scales[: len(was)]) & (remains < share * was), 2)
-        if evidence.sum() <= part.setting.thresholds.change:
-            return None
-        sizes = (np.abs(contrasts) * (evidence > 0)).reshape(2, -1).max(axis=0)
+        sizes = (np.abs(contrasts) * (away > 0)).reshape(2, -1).max(axis=0)
         return Hold(np.flatnonzero(sizes >= sizes.max() / 2), origin)
 
-    def _left(self, holding: float) -> list[tuple[Floats, float]]:
-        """Where the plant has come from, each with the share of the way that may remain after a return."""
+    def _left(self) -> list[tuple[Floats, float]]:
+        """Where the plant has come from. From an open event it may overshoot on its way back."""
         during = [event.onset.before for event in self.open if len(event.onset.before)]
-        return [(rows.mean(axis=0), 1.0) for rows in during] + [(at, holding) for at in self.origins]
+        return [(rows.mean(axis=0), -np.inf) for rows in during] + [(at, -0.4) for at in self.origins]
 
     def _is_new_departure(self, setting: Setting[Model]) -> bool:
         if not self.open:
@@ -186,10 +188,9 @@ class Events:
         latest = self._rows_to(row, part)[0][-rules.reference // 2 :]
         away = np.abs(tracks_of(model, latest) - tracks_of(model, hold.origin))[:, hold.tracks]
         sizes = (away / part.recent.scales[hold.tracks]).max(axis=1)
-        is_away = sizes > max(sizes.max() / 10, 1)
         # It began within the fast window, or before that if it has been on its way without a break.
-        first = len(latest) - rules.fast + int(is_away[-rules.fast :].argmax())
-        while first > 0 and is_away[first - 1]:
+        first = len(latest) - rules.fast + int((sizes[-rules.fast :] > sizes[-rules.fast :].max() / 3).argmax())
+        while first > 0 and max(sizes[first] / 3, 1) < sizes[first - 1] < 1.1 * sizes[first]:
             first -= 1
         self._open(len(latest) - 1 - first, hold, row, part)
 

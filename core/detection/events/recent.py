@@ -10,6 +10,7 @@ from typing import Self
 import numpy as np
 
 from plantwatch.core.detection.model import Model
+from plantwatch.core.detection.scoring.features import without_echo
 from plantwatch.core.detection.scoring.scorer import Scored
 from plantwatch.core.samples import Floats
 
@@ -74,8 +75,7 @@ class Recent:
         level, means = self.level, scored.means[:, :2]
         beyond = means - means.clip(np.minimum(level.mean, 0), np.maximum(level.mean, 0))
         energies = np.maximum(scored.energies[:, :2] - means**2, 0) + beyond**2
-        np.minimum(energies[:, 1], model.rules.echo * energies[:, 0], out=energies[:, 1])
-        ratios = energies / (model.limits * np.maximum(level.variance, model.lenience))
+        ratios = without_echo(energies, model.rules) / (model.limits * np.maximum(level.variance, model.lenience))
         departures = _others(scored) / np.maximum(1.5 * level.others, 1 + model.rules.slow_event_margin)
         tags = departures[:, :-1]
         np.maximum(tags, np.sqrt(ratios.reshape(len(tags), -1, tags.shape[1]).max(axis=1)), out=tags)

@@ -6,7 +6,7 @@ import pandas as pd
 from plantwatch.core.detection.fitting.history import History
 from plantwatch.core.detection.rules import Rules
 from plantwatch.core.detection.scoring.baseline import LAGS, Baseline, Relations, chunks, side_by_side
-from plantwatch.core.detection.scoring.curves import Curves, terms
+from plantwatch.core.detection.scoring.curves import Curves, doubt, terms
 from plantwatch.core.detection.scoring.gaussian import Gaussian, residual_weights
 from plantwatch.core.learning.classifier import Ints
 from plantwatch.core.samples import Floats, Marks
@@ -90,20 +90,17 @@ def _curves(z: Floats, mismatches: Floats, rules: Rules) -> Curves | None:
         return None
     halves, found = np.array_split(np.arange(len(z)), 2), []
     for tag in np.flatnonzero(mismatches.diagonal()):
-        straight = (z @ mismatches[:, tag]).std() / mismatches[tag, tag]
+        straight = z @ mismatches[:, tag] / mismatches[tag, tag]
         ranked = np.argsort(-np.abs(mismatches[:, tag]), kind="stable")
         predictors = ranked[ranked != tag][:count]
-        x, y = terms(z[:, predictors]), z[:, tag]
+        radius = np.quantile(np.vecdot(z[:, predictors], z[:, predictors]), 0.95) + 1e-9
+        doubts = doubt(z[:, predictors], radius)
+        x, y = terms(z[:, predictors]) / doubts[:, None], z[:, tag] / doubts
         errors = [y[tried] - x[tried] @ _solved(x[fit], y[fit]) for fit, tried in (halves, halves[::-1])]
         error = max(float(np.sqrt(np.mean(np.concatenate(errors) ** 2))), rules.exactness)
-        if error < rules.curved * straight:
-            found.append((tag, predictors, _solved(x, y), error))
-    if not found:
-        return None
-    tags, predictors, weights, errors = map(np.array, zip(*found, strict=True))
-    margin = np.ptp(z, axis=0) / 4
-    bounds = np.array([z.min(axis=0) - margin, z.max(axis=0) + margin])
-    return Curves(tags, predictors, bounds[:, predictors], weights, np.asarray(errors))
+        if error < rules.curved * (straight / doubts).std():
+            found.append((tag, predictors, radius, _solved(x, y), error))
+    return Curves(*map(np.array, zip(*found, strict=True))) if found else None
 
 
 def _solved(x: Floats, y: Floats) -> Floats:

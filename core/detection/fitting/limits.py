@@ -11,7 +11,7 @@ from plantwatch.core.detection.fitting.known_changes import known_changes
 from plantwatch.core.detection.rules import Rules
 from plantwatch.core.detection.scoring.baseline import CHANNELS, Baseline
 from plantwatch.core.detection.scoring.changes import Changes, evidence_of
-from plantwatch.core.detection.scoring.features import excess
+from plantwatch.core.detection.scoring.features import excess, without_echo
 from plantwatch.core.errors import InputError
 from plantwatch.core.learning.classifier import Ints
 from plantwatch.core.samples import Floats, stretches_of
@@ -43,7 +43,7 @@ def fit_normal(held: HeldOut) -> Normal:
     outside, changing, evidence = np.zeros(len(history.z), np.float32), [], []
     for judged in held:
         outside[judged.rows], found = (
-            excess(judged.energies, limits * lenience),
+            excess(without_echo(judged.energies, rules), limits * lenience),
             evidence_of(judged.contrasts / scales),
         )
         is_changing = np.abs(found).sum(axis=1) > 0.5
@@ -51,7 +51,7 @@ def fit_normal(held: HeldOut) -> Normal:
         evidence.append(found[is_changing].astype(np.float32))
     known, strengths = known_changes(np.concatenate(changing), np.concatenate(evidence), history, rules)
     peaks = _peaks(strengths, 0, rules), _peaks(_lasting(outside), rules.deadband, rules)
-    calibration = Calibration(len(history.z), *peaks, 0, np.empty((0, 2)))
+    calibration = Calibration(len(history.z), *peaks, np.empty(0), 0, np.empty((0, 2)))
     return Normal(held.baseline, limits, lenience, Changes(held.jumps, scales, usual, known), calibration)
 
 

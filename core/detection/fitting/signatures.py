@@ -51,7 +51,9 @@ def fit_signatures(lessons: Lessons, history: History, normal: Normal, rules: Ru
         own = [example for example in examples if example.code == code]
         # The more examples, the less benefit of the doubt, but never less than they need among themselves.
         doubt = max((1 - rules.named) / len(own) ** 1.5, 2 * _spread(own))
-        signatures.needed[code] = max(1 - doubt, rules.named)
+        # Where another class is much like it, being merely as alike as that is no evidence.
+        rivals = [each.ages[-1].signature() @ own[-1].ages[-1].signature() for each in examples if each.code != code]
+        signatures.needed[code] = max(1 - doubt, rules.named, 1 - rules.rival * (1 - max(rivals, default=-1)))
         strengths, margin = [age.strength for each in own for age in each.ages], np.log(rules.stronger) / len(own) ** 1.5
         signatures.strengths[code] = min(strengths) - margin, max(strengths) + margin
     if found := [(age.signature(), each.origin, each.code) for each in examples for age in each.ages]:

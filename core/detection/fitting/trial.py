@@ -54,9 +54,7 @@ def try_forward(training: Training, model: Model, per_week: float) -> dict[str, 
                 events = _counted(_watched(model, run[span], per_week), marks[span])
                 found += [((np.inf, np.inf), rows) for each, rows in events if each.label != UNKNOWN]
 
-    # Peaks are carried over to the final model's scale, on which the same budget has other thresholds.
-    own, final = (each.calibration.thresholds(per_week, period_s, rules) for each in (fitted, model))
-    peaks = np.array([peak for peak, _ in found]).reshape(-1, 2) * np.divide(final, own)
+    peaks = np.array([peak for peak, _ in found]).reshape(-1, 2)
     tried = int(np.count_nonzero(rows >= cut))
     model.calibration.trial_rows, model.calibration.trial = tried, peaks
     is_raised = (peaks > model.calibration.thresholds(per_week, period_s, rules)).any(axis=1)
@@ -67,6 +65,15 @@ def try_forward(training: Training, model: Model, per_week: float) -> dict[str, 
         "alarmed": min(alarmed / tried, 1),
         "shifts": shifts,
     }
+
+
+def count_upsets(training: Training, model: Model) -> None:
+    """A few upsets in a history are incidents. More than the budget allows are how the plant runs."""
+    peaks = []
+    for upset in training.report["upsets"]:
+        values = training.given.runs[upset["run"]][max(upset["first"] - model.memory, 0) : upset["last"] + 1]
+        peaks.append(max((each.peaks[1] for each in _watched(model, values, 1).take_closed()), default=0))
+    model.calibration.upsets = np.array(peaks, float)
 
 
 def _watched(model: Model, values: Floats, per_week: float) -> Watch:

@@ -9,6 +9,7 @@ from plantwatch.core.detection.scoring.baseline import CHANNELS
 from plantwatch.core.samples import stretches_of
 
 CELL = 16  # rows
+SHORTEST = 3 * CELL  # with its echo. Anything shorter moves no limit, and is left to the budget
 PARTS, RECURRING = 16, 4  # what the history reaches in so many of its parts is how the plant runs
 MOST = 0.1  # of the history. More is a way of running too
 
@@ -44,7 +45,7 @@ def find_upsets(held: HeldOut) -> list[Upset]:
     for stretch in history.stretches():
         cells = np.arange(stretch.start, stretch.stop) // CELL
         for first, after in (stretch.start + stretches_of(is_odd[cells])).tolist():
-            if 2 * (after - first) < len(cells) and not history.confirmed[first:after].any():
+            if SHORTEST <= after - first < len(cells) / 2 and not history.confirmed[first:after].any():
                 by_tag = sizes[first // CELL : (after - 1) // CELL + 1].max(axis=0).reshape(CHANNELS, -1)
                 ranked = np.argsort(-np.log(by_tag + 1).sum(axis=0))[:3]
                 own = [tag for tag in ranked.tolist() if by_tag[:, tag].max() > held.rules.upset]

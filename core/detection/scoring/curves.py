@@ -20,8 +20,8 @@ class Curves:
     """(curves,)"""
     predictors: Ints
     """(curves, predictors)"""
-    bounds: Floats
-    """(2, curves, predictors) beyond which a polynomial is not followed."""
+    radii: Floats
+    """(curves,) the squared distance from their means within which the predictors mostly lay."""
     weights: Floats
     """(curves, terms)"""
     errors: Floats
@@ -29,8 +29,13 @@ class Curves:
 
     def mismatches(self, z: Floats) -> Floats:
         """(rows, curves) in standard errors."""
-        expected = np.vecdot(terms(z[:, self.predictors].clip(*self.bounds)), self.weights)
-        return (z[:, self.tags] - expected) / self.errors
+        x = z[:, self.predictors]
+        return (z[:, self.tags] - np.vecdot(terms(x), self.weights)) / (self.errors * doubt(x, self.radii))
+
+
+def doubt(x: Floats, radii: Floats) -> Floats:
+    """What a cubic leaves out grows with the fourth power of the distance."""
+    return 1 + (np.vecdot(x, x) / radii) ** 2
 
 
 def terms(x: Floats) -> Floats:

@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from plantwatch.core.detection.rules import Rules
 from plantwatch.core.detection.scoring.baseline import CHANNELS
 from plantwatch.core.samples import Floats, Marks
 
@@ -76,6 +77,11 @@ class Running:
 def excess(energies: Floats, limits: Floats) -> Floats:
     """(rows,) the greatest ratio of a channel's size to its limit, over the two shorter windows."""
     return np.sqrt((energies[:, :2] / limits).max(axis=(1, 2)))
+
+
+def without_echo(energies: Floats, rules: Rules) -> Floats:
+    """(rows, 2, channels) without what the longer window only remembers."""
+    return np.minimum(energies[:, :2], rules.echo * energies[:, :1])
 
 
 def sliding(past: Floats, rows: int) -> Floats:
