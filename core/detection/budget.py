@@ -65,7 +65,9 @@ class Calibration:
         tolerated, (changes, departures) = expected + rules.chance * expected**0.5 + 1, self.trial.T
         change = max(change, rules.least_strength, _ranked(changes[np.isfinite(changes)], tolerated))
         # Lasting departures get a third of the budget. Their limits already lie far out.
-        departure = max(_ranked(self.departures, allowed / 3), _ranked(departures[changes <= change], tolerated))
+        departure = max(
+            _ranked(self.departures, allowed / 3), _ranked(departures[changes <= change], tolerated)
+        )
         departure = max(departure, _ranked(self.upsets, allowed + 1))
         return Thresholds(change, float(np.clip(1.05 * departure, 1, rules.gross)))
 

@@ -46,6 +46,8 @@ class Rules:
     """At most so much more for a channel that has shown few independent values."""
     slow_event_margin: float = 1.0
     """And so much more before such a channel raises an event."""
+    smooth_margin: float = 2.0
+    """Likewise for a surprise that persists, as in a tag that a historian has smoothed."""
     lof_margin: float = 2.0
     """Times the outlier factor that held-out rows reach."""
 
@@ -81,9 +83,8 @@ class Rules:
     # Events
     apart: float = 4.0
     """Times the contrasts of the rows before. Only such a change begins an event during another."""
-    echo: float = 3.0
+    echo: float = 20.0
     """The longer window counts for at most this times the shorter, or a blip would seem to last."""
-    smooth_margin: float = 2.0
     holding: float = 0.4
     """Of its greatest size: an event lasts while its tags stay so far from where they came from."""
     deadband: float = 0.8

@@ -1,5 +1,6 @@
 """One open event: whether it goes on, and what it is called."""
 
+import math
 from collections import Counter
 from dataclasses import dataclass, field
 
@@ -25,8 +26,8 @@ class Hold:
     tracks: Ints
     origin: Floats
     """(tags,) where the plant stood before, in the tags' units."""
-    greatest: list[float] = field(default_factory=lambda: [0.0, 0.0])
-    """Of the distance from there, and of the roughness."""
+    farthest: float = 0.0
+    roughest: float = 0.0
 
     def sizes(self, model: Model, tracks: Floats, contrasts: Floats, scales: Floats) -> Floats:
         """(rows, 2) the distance and the roughness. `contrasts` are in `scales` already."""
@@ -34,10 +35,12 @@ class Hold:
         return np.column_stack((away.max(axis=1), contrasts[:, tracks.shape[1] + self.tracks].max(axis=1)))
 
     def holds(self, sizes: list[float], share: float) -> bool:
-        self.greatest = list(map(max, self.greatest, sizes))
-        return any(
-            size > max(share * most, LEAST_HELD) for size, most in zip(sizes, self.greatest, strict=True)
-        )
+        distance, roughness = sizes
+        self.farthest, self.roughest = max(self.farthest, distance), max(self.roughest, roughness)
+        is_rough = roughness > max(share * self.roughest, LEAST_HELD)
+        if not is_rough:
+            self.roughest = math.inf  # it was a step, and the step back must not prolong it
+        return is_rough or distance > max(share * self.farthest, LEAST_HELD)
 
 
 @dataclass
@@ -66,6 +69,10 @@ class OpenEvent:
     @property
     def is_named(self) -> bool:
         return self.episode.label != UNKNOWN
+
+    def origin(self, model: Model) -> Floats:
+        """(tags,) where the plant came from. What has crept in, or was there from the start, came from normal."""
+        return self.hold.origin if self.hold else model.baseline.mean
 
     def may_settle(self, since: int) -> bool:
         """A named fault stays an event for as long as it lasts."""

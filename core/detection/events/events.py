@@ -18,15 +18,15 @@ from plantwatch.core.detection.events.event import Hold, OpenEvent, tracks_of
 from plantwatch.core.detection.events.recent import Recent
 from plantwatch.core.detection.events.signature import Onset
 from plantwatch.core.detection.model import Model
+from plantwatch.core.detection.rules import Rules
 from plantwatch.core.detection.scoring.changes import evidence_of
 from plantwatch.core.detection.scoring.scorer import Scored
 from plantwatch.core.detection.verdicts import Setting
 from plantwatch.core.learning.classifier import Ints
-from plantwatch.core.samples import Floats
+from plantwatch.core.samples import Floats, Marks
+from plantwatch.core.states import NORMAL
 
 LONGEST_PATIENCE = 8  # windows of k rows
-REMEMBERED_ORIGINS = 3
-AWAY = 0.6
 
 
 class Part(NamedTuple):
@@ -100,8 +100,6 @@ class Events:
         self.window.clear()
         event.episode.settled = settled
         self.closed.append(event.episode)
-        if settled and len(event.onset.before):
-            self.origins = [*self.origins, event.onset.before.mean(axis=0)][-REMEMBERED_ORIGINS:]
 
     def close_lost(self, number: int, setting: Setting[Model]) -> None:
         """An event outlasts a restart or a short loss of data, but not hours without a row."""
@@ -130,45 +128,64 @@ class Events:
             if not is_tail and self._goes_on(event, row, part, sizes):
                 self._extend(event, row, part)
             self._review(event, row, part)
-            if event.active == self.count:
+            if event.active == self.count and (event.hold or row.claim or row.departure > 1):
                 label = event.episode.label
         return label
 
     def _new_change(self, row: Row, part: Part) -> Hold | None:
         """Unless the change is only the course of an open event, or a return."""
-        model, rules, scales = part.setting.model, part.setting.model.rules, part.recent.scales
-        labels = [event.episode.label for event in self.open]
-        if self.open and (
-            self.count - self.open[-1].opened < rules.reference or model.names[row.claim] in labels
-        ):
-            return None
-        contrasts, evidence = part.contrasts[row.at], np.abs(evidence_of(part.contrasts[row.at]))
+        model, rules = part.setting.model, part.setting.model.rules
+        contrasts, tags = np.abs(part.contrasts[row.at]), len(model.tags)
+        evidence, has_moved = evidence_of(contrasts), contrasts[:tags] > 1
         if self.open:
-            now = len(self.contrasts) - len(part.change) + row.at
-            # The rows just before are a part of this change, unless they are the youngest event's own onset.
-            lag = min(rules.reference, self.count - self.open[-1].opened - rules.reference + rules.fast)
-            lately = np.abs(self.contrasts[max(now - rules.ages[-1], 0) : now - lag])
-            evidence = np.maximum(evidence - np.log1p(rules.apart * np.maximum(lately.max(axis=0) - 1, 0)), 0)
-            if evidence.sum() <= part.setting.thresholds.change:
+            if self._is_course(model.names[row.claim], has_moved, rules):
                 return None
-        before = self._rows_to(row, part)[0][-rules.reference - 2 * rules.fast : -rules.fast - 1]
-        origin = before.mean(axis=0)
-        then, now_at = tracks_of(model, origin)[0], part.scored.tracks[row.at]
-        is_back = np.zeros(len(then), bool)
-        for left, least in self._left():
-            was, remains = (each - tracks_of(model, left)[0] for each in (then, now_at))
-            share = np.divide(remains, was, out=np.ones(len(was)), where=np.abs(was) > scales[: len(was)])
-            is_back |= (least < share) & (share < 1 if np.isinf(least) else share < rules.holding)
-        away = evidence * ~np.tile(is_back, 2)
-        if away.sum() <= max(part.setting.thresholds.change, evidence.sum() * AWAY):
+            evidence = np.maximum(evidence - self._evidence_lately(row, part), 0)
+        if evidence.sum() <= part.setting.thresholds.change:
             return None
-        sizes = (np.abs(contrasts) * (away > 0)).reshape(2, -1).max(axis=0)
+        origin = self._rows_to(row, part)[0][-rules.reference - 2 * rules.fast : -rules.fast - 1].mean(axis=0)
+        places, scales = (
+            (tracks_of(model, origin)[0], part.scored.tracks[row.at]),
+            part.recent.scales[: 2 * tags],
+        )
+        for left, event in [
+            *((each.origin(model), each) for each in self.open),
+            *((at, None) for at in self.origins),
+        ]:
+            was, remains = (np.abs(place - tracks_of(model, left)[0]) / scales for place in places)
+            is_back, is_nearer = (was > 1) & (remains < rules.holding * was), (was > 1) & (remains < was)
+            if event and event.hold and (is_back & np.tile(has_moved, 2))[event.hold.tracks].any():
+                return None  # the event's end, which may upset other tags too
+            evidence *= ~np.tile(is_back | np.tile((is_nearer if event else is_back)[:tags], 2), 2)
+        if evidence.sum() <= part.setting.thresholds.change:
+            return None
+        sizes = (contrasts * (evidence > 0)).reshape(2, -1).max(axis=0)
         return Hold(np.flatnonzero(sizes >= sizes.max() / 2), origin)
 
-    def _left(self) -> list[tuple[Floats, float]]:
-        """Where the plant has come from. From an open event it may overshoot on its way back."""
-        during = [event.onset.before for event in self.open if len(event.onset.before)]
-        return [(rows.mean(axis=0), -np.inf) for rows in during] + [(at, -0.4) for at in self.origins]
+    def _is_course(self, claim: str, has_moved: Marks, rules: Rules) -> bool:
+        """Whether a change is how an open event goes: its own onset, or what its class is known to do."""
+        youngest = self.open[-1]
+        if self.count - youngest.opened < rules.reference or any(
+            each.episode.label == claim for each in self.open
+        ):
+            return True
+        is_unfolding = (
+            self.count - youngest.began < rules.ages[-1] and self.count - youngest.active <= rules.fast
+        )
+        is_its_own = (
+            has_moved[youngest.tags].any()
+            if youngest.is_named
+            else claim == youngest.episode.closest != NORMAL
+        )
+        return is_unfolding and bool(is_its_own)
+
+    def _evidence_lately(self, row: Row, part: Part) -> Floats:
+        """(contrasts,) what a change must stand out from during an event."""
+        rules, now = part.setting.model.rules, len(self.contrasts) - len(part.change) + row.at
+        # The rows just before are a part of this change, unless they are the youngest event's own onset.
+        lag = min(rules.reference, self.count - self.open[-1].opened - rules.reference + rules.fast)
+        lately = np.abs(self.contrasts[max(now - rules.ages[-1], 0) : now - lag]).max(axis=0)
+        return np.log1p(rules.apart * np.maximum(lately - 1, 0))
 
     def _is_new_departure(self, setting: Setting[Model]) -> bool:
         if not self.open:
@@ -189,7 +206,9 @@ class Events:
         away = np.abs(tracks_of(model, latest) - tracks_of(model, hold.origin))[:, hold.tracks]
         sizes = (away / part.recent.scales[hold.tracks]).max(axis=1)
         # It began within the fast window, or before that if it has been on its way without a break.
-        first = len(latest) - rules.fast + int((sizes[-rules.fast :] > sizes[-rules.fast :].max() / 3).argmax())
+        first = (
+            len(latest) - rules.fast + int((sizes[-rules.fast :] > sizes[-rules.fast :].max() / 3).argmax())
+        )
         while first > 0 and max(sizes[first] / 3, 1) < sizes[first - 1] < 1.1 * sizes[first]:
             first -= 1
         self._open(len(latest) - 1 - first, hold, row, part)
@@ -228,7 +247,11 @@ class Events:
                 sizes[event.began] = found.tolist()
             is_held = event.hold.holds(sizes[event.began][row.at], rules.holding)
         event.greatest = max(event.greatest, row.departure)
-        if is_held or model.names[row.claim] == event.episode.label or row.departure > event.greatest * rules.holding**2:
+        if (
+            is_held
+            or model.names[row.claim] == event.episode.label
+            or row.departure > event.greatest * rules.holding**2
+        ):
             event.firm = self.count
         is_young = self.count - event.began < rules.ages[-1]
         if row.claim:

@@ -75,7 +75,9 @@ class Recent:
         level, means = self.level, scored.means[:, :2]
         beyond = means - means.clip(np.minimum(level.mean, 0), np.maximum(level.mean, 0))
         energies = np.maximum(scored.energies[:, :2] - means**2, 0) + beyond**2
-        ratios = without_echo(energies, model.rules) / (model.limits * np.maximum(level.variance, model.lenience))
+        ratios = without_echo(energies, model.rules) / (
+            model.limits * np.maximum(level.variance, model.lenience)
+        )
         departures = _others(scored) / np.maximum(1.5 * level.others, 1 + model.rules.slow_event_margin)
         tags = departures[:, :-1]
         np.maximum(tags, np.sqrt(ratios.reshape(len(tags), -1, tags.shape[1]).max(axis=1)), out=tags)

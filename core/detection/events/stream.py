@@ -22,6 +22,9 @@ from plantwatch.core.samples import Floats, Marks
 from plantwatch.core.states import UNKNOWN
 
 
+REMEMBERED_ORIGINS = 3
+
+
 class Settling(NamedTuple):
     """The level during an event: in the last whole period, and in the present one so far."""
 
@@ -176,6 +179,9 @@ class Stream:
         if is_overdue or (earlier and level.agrees_with(earlier, setting.model)):
             for event in unknown:
                 self.events.close(event, settled=True)
+                self.events.origins = [*self.events.origins, event.origin(setting.model)][
+                    -REMEMBERED_ORIGINS:
+                ]
             if not self.events.open:
                 self.recent.settle(level, block, setting.model)
                 self.shifts.take_over(block, setting)

@@ -24,7 +24,9 @@ def vague_boxes(model: Model, lessons: Lessons, examples: list[Example]) -> list
         if example.origin == FROM_BEFORE:
             rows = lessons.runs[example.run][: example.first][-CONTEXT_ROWS:]
             intake, scorer = Intake.start(model.baseline), Scorer.start(model)
-            taken = [intake.take(rows[piece], model.baseline, model.rules) for piece in intake.pieces(len(rows))]
+            taken = [
+                intake.take(rows[piece], model.baseline, model.rules) for piece in intake.pieces(len(rows))
+            ]
             for scored in (scorer.score(each, model) for each in taken if len(each.rows)):
                 is_own = (scored.claim == example.code) | ((scored.claim == 0) & (scored.outside > 1))
                 strays.setdefault(example.code, []).append(is_own)

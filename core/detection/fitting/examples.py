@@ -88,7 +88,9 @@ def featured(
                 features.append(statistics.features().astype(np.float32))
                 codes.append(taught[wanted])
                 outside.append(
-                    np.maximum(excess(statistics.energies, normal.limits), taken.frozen[wanted].max(axis=1))
+                    np.maximum(
+                        excess(statistics.energies, normal.limits, rules), taken.frozen[wanted].max(axis=1)
+                    )
                 )
     if not codes:
         raise InputError("No row has enough good values to learn from.")

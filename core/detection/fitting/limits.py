@@ -11,7 +11,7 @@ from plantwatch.core.detection.fitting.known_changes import known_changes
 from plantwatch.core.detection.rules import Rules
 from plantwatch.core.detection.scoring.baseline import CHANNELS, Baseline
 from plantwatch.core.detection.scoring.changes import Changes, evidence_of
-from plantwatch.core.detection.scoring.features import excess, without_echo
+from plantwatch.core.detection.scoring.features import excess
 from plantwatch.core.errors import InputError
 from plantwatch.core.learning.classifier import Ints
 from plantwatch.core.samples import Floats, stretches_of
@@ -43,7 +43,7 @@ def fit_normal(held: HeldOut) -> Normal:
     outside, changing, evidence = np.zeros(len(history.z), np.float32), [], []
     for judged in held:
         outside[judged.rows], found = (
-            excess(without_echo(judged.energies, rules), limits * lenience),
+            excess(judged.energies, limits * lenience, rules),
             evidence_of(judged.contrasts / scales),
         )
         is_changing = np.abs(found).sum(axis=1) > 0.5
@@ -60,7 +60,12 @@ def _sampled(held: HeldOut) -> list[np.ndarray]:
     parts = []
     for judged in held:
         at = judged.rows % held.stride == 0
-        floats = judged.channels[at], judged.means[at, 1], np.sqrt(judged.energies[at]), np.abs(judged.contrasts[at])
+        floats = (
+            judged.channels[at],
+            judged.means[at, 1],
+            np.sqrt(judged.energies[at]),
+            np.abs(judged.contrasts[at]),
+        )
         parts.append((judged.rows[at], *(each.astype(np.float32) for each in floats)))
     if sum(len(part[0]) for part in parts) < 3:
         raise InputError("Too few of the normal rows have enough good values to learn from.")
@@ -104,7 +109,9 @@ def _lenience(channels: Floats, means: Floats, slowness: Floats, rules: Rules) -
     """
     persistence = np.clip((means**2).mean(axis=0) / np.maximum((channels**2).mean(axis=0), 1e-6), 0, 1)
     persistence[: -len(persistence) // CHANNELS] = 0
-    return (1 + rules.slow_event_margin * slowness**4 + rules.smooth_margin * persistence**2).astype(float) ** 2
+    return (1 + rules.slow_event_margin * slowness**8 + rules.smooth_margin * persistence**2).astype(
+        float
+    ) ** 2
 
 
 def _lasting(outside: Floats) -> Floats:

@@ -39,10 +39,14 @@ class Example(NamedTuple):
 
 def without_examples(tags: int, classes: int, rules: Rules) -> Signatures:
     noise, none = np.full((2, len(rules.ages), CHANNELS * tags), PLAIN_NOISE), np.empty(0, int)
-    return Signatures(noise, np.empty((0, signature_length(tags))), none, none, np.ones(classes), np.zeros((classes, 2)))
+    return Signatures(
+        noise, np.empty((0, signature_length(tags))), none, none, np.ones(classes), np.zeros((classes, 2))
+    )
 
 
-def fit_signatures(lessons: Lessons, history: History, normal: Normal, rules: Rules) -> tuple[Signatures, list[Example]]:
+def fit_signatures(
+    lessons: Lessons, history: History, normal: Normal, rules: Rules
+) -> tuple[Signatures, list[Example]]:
     signatures = without_examples(len(lessons.tags), len(lessons.classes), rules)
     if len(history.z) > 2 * (rules.reference + rules.ages[-1]):
         signatures.noise = _noise(history, normal.baseline, rules)
@@ -52,9 +56,14 @@ def fit_signatures(lessons: Lessons, history: History, normal: Normal, rules: Ru
         # The more examples, the less benefit of the doubt, but never less than they need among themselves.
         doubt = max((1 - rules.named) / len(own) ** 1.5, 2 * _spread(own))
         # Where another class is much like it, being merely as alike as that is no evidence.
-        rivals = [each.ages[-1].signature() @ own[-1].ages[-1].signature() for each in examples if each.code != code]
+        rivals = [
+            each.ages[-1].signature() @ own[-1].ages[-1].signature() for each in examples if each.code != code
+        ]
         signatures.needed[code] = max(1 - doubt, rules.named, 1 - rules.rival * (1 - max(rivals, default=-1)))
-        strengths, margin = [age.strength for each in own for age in each.ages], np.log(rules.stronger) / len(own) ** 1.5
+        strengths, margin = (
+            [age.strength for each in own for age in each.ages],
+            np.log(rules.stronger) / len(own) ** 1.5,
+        )
         signatures.strengths[code] = min(strengths) - margin, max(strengths) + margin
     if found := [(age.signature(), each.origin, each.code) for each in examples for age in each.ages]:
         signatures.examples, signatures.origins, signatures.codes = map(np.array, zip(*found, strict=True))
@@ -64,11 +73,15 @@ def fit_signatures(lessons: Lessons, history: History, normal: Normal, rules: Ru
 def _examples(lessons: Lessons, signatures: Signatures, normal: Normal, rules: Rules) -> Iterator[Example]:
     baseline = normal.baseline
     for code, found in enumerate(occurrences(lessons)):
-        for run, first, last in found[-MOST_EXAMPLES:] if code and lessons.classes[code] != RECOVERING else []:
+        for run, first, last in (
+            found[-MOST_EXAMPLES:] if code and lessons.classes[code] != RECOVERING else []
+        ):
             if not (onset := onset_at(lessons.runs[run], first, last, baseline, rules, normal.changes.jumps)):
                 continue
             ages = sorted({min(age, len(onset.rows)) for age in rules.ages[1:]})
-            both = [signatures.departures(baseline, rules, replace(onset, rows=onset.rows[:age])) for age in ages]
+            both = [
+                signatures.departures(baseline, rules, replace(onset, rows=onset.rows[:age])) for age in ages
+            ]
             # An example that was under way before its label says nothing against the rows before it.
             has_onset = len(onset.before) >= LEAST_BEFORE and both[-1][FROM_BEFORE].is_clear
             origin = FROM_BEFORE if has_onset else FROM_NORMAL

@@ -74,14 +74,14 @@ class Running:
         return Statistics(averages[:, :, :width], averages[:, :, width:])
 
 
-def excess(energies: Floats, limits: Floats) -> Floats:
+def excess(energies: Floats, limits: Floats, rules: Rules) -> Floats:
     """(rows,) the greatest ratio of a channel's size to its limit, over the two shorter windows."""
-    return np.sqrt((energies[:, :2] / limits).max(axis=(1, 2)))
+    return np.sqrt((without_echo(energies, rules) / limits).max(axis=(1, 2)))
 
 
 def without_echo(energies: Floats, rules: Rules) -> Floats:
     """(rows, 2, channels) without what the longer window only remembers."""
-    return np.minimum(energies[:, :2], rules.echo * energies[:, :1])
+    return energies[:, :2] * (energies[:, :2] <= rules.echo * energies[:, :1])
 
 
 def sliding(past: Floats, rows: int) -> Floats:

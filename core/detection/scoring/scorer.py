@@ -66,7 +66,7 @@ class Scorer:
         places = gate.space.place(features)
         factor = gate.reference.factor(places)
         isolation = factor / gate.reference.limits[0]
-        outside = np.maximum(excess(statistics.energies, model.limits), taken.frozen.max(axis=1))
+        outside = np.maximum(excess(statistics.energies, model.limits, model.rules), taken.frozen.max(axis=1))
         np.maximum(outside, isolation, out=outside)
 
         separations = gate.space.separations(places)

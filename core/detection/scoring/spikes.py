@@ -63,7 +63,9 @@ class Spikes:
         is_local = 2 * np.count_nonzero(np.abs(away[: len(away) // 2]) > 1) < len(away) // 2
         if len(self.held) == 2 and cosines[0] > rules.confirming:
             count = 2
-        elif len(cosines) == 2 and (min(map(abs, cosines)) > rules.confirming or is_local):  # it may also swing
+        elif len(cosines) == 2 and (
+            min(map(abs, cosines)) > rules.confirming or is_local
+        ):  # it may also swing
             count = 3
         elif len(self.held) > rules.scatter:
             count = len(self.held)
