@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from itertools import groupby
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ from sqlalchemy.orm import Session
 
 from plantwatch.core.errors import InputError
 from plantwatch.core.service.jobs import jobs
-from plantwatch.core.service.live.events import UNDER_REVIEW, file_on_card
+from plantwatch.core.service.live.events import EXPLAINED_ROWS, UNDER_REVIEW, file_on_card
 from plantwatch.core.service.models import models
 from plantwatch.core.service.plants.classes import TROUBLE, Catalogue, Description, add_class
 from plantwatch.core.service.plants.labels import LabelSpan, add_spans, spans_of, standing_spans
@@ -26,6 +27,8 @@ Answer = Description | int
 PATTERN = -1
 """In a lesson, stands for the class that the expert will choose."""
 TAIL_ROWS = 2000
+EXAMINED_VALUES = 250_000
+"""At each end of an event. What lies between is taught whole, to spare the monitoring's process."""
 UNFINISHED = "unfinished lesson"
 """Begins the key of a setting for each event that was named as trouble while it went on."""
 TAUGHT_EVENTS = 25
@@ -98,16 +101,34 @@ def lesson(workspace: Workspace, plant_id: int, pick: Pick, tail_rows: int = TAI
             later = select(func.min(Event.start)).where(Event.recording_id == event.recording_id)
             following = db.scalar(later.where(Event.start > event.end))
             until = min(end + tail_rows * plant.period_s, (following or float("inf")) - plant.period_s)
-            excerpt = model.excerpt(db, plant, event.recording_id, start, end, until)
-            taught = model.monitor.lesson(excerpt.frame, excerpt.first, excerpt.last, "pattern")
-            class_ids = {"pattern": PATTERN, RECOVERING: Catalogue(db, plant_id).built_in(RECOVERING).id}
-            rows = zip(excerpt.block.times, taught, strict=True)
-            # What the expert trimmed off may be the fault going on, so it is no recovery either.
-            labels = [None if end < time <= event.end else class_ids.get(name) for time, name in rows]
-            spans = spans_of(event.recording_id, excerpt.block.times, labels)
+            examine = partial(_examined, db, plant, event, model)
+            edge_s = max(EXAMINED_VALUES // len(model.tag_ids), EXPLAINED_ROWS) * plant.period_s
+            if end - start <= 2 * edge_s:
+                spans = examine(start, end, until)
+            else:
+                middle = LabelSpan(event.recording_id, start + edge_s, end - edge_s, PATTERN)
+                spans = [
+                    *examine(start, middle.start, middle.start),
+                    middle,
+                    *examine(middle.end, end, until),
+                ]
     if not any(span.class_id == PATTERN for span in spans):
         spans = [LabelSpan(event.recording_id, start, end, PATTERN)]
     return [replace(span, event_id=event.id) for span in spans]
+
+
+def _examined(
+    db: Session, plant: Plant, event: Event, model: models.PlantModel, start: float, end: float, until: float
+) -> list[LabelSpan]:
+    if not len(samples.read(db, event.recording_id, plant.tag_ids, start, end, limit=1)):
+        return []  # this end of a long range lies in a gap
+    excerpt = model.excerpt(db, plant, event.recording_id, start, end, until)
+    taught = model.monitor.lesson(excerpt.frame, excerpt.first, excerpt.last, "pattern")
+    class_ids = {"pattern": PATTERN, RECOVERING: Catalogue(db, plant.id).built_in(RECOVERING).id}
+    rows = zip(excerpt.block.times, taught, strict=True)
+    # What the expert trimmed off may be the fault going on, so it is no recovery either.
+    labels = [None if end < time <= event.end else class_ids.get(name) for time, name in rows]
+    return spans_of(event.recording_id, excerpt.block.times, labels)
 
 
 def lessons(workspace: Workspace, plant_id: int, picks: Sequence[Pick]) -> list[LabelSpan]:
