@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from plantwatch.core.errors import InputError
+from plantwatch.core.errors import InputError, NeedsConfirmation
 
 if TYPE_CHECKING:
     from plantwatch.core.detection.monitor import Monitor
@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from plantwatch.core.simulators.runs import simulate
     from plantwatch.core.tables.reading import read_table
 
-__all__ = ["InputError", "Monitor", "assess_loop", "read_table", "simulate"]
+__all__ = ["InputError", "Monitor", "NeedsConfirmation", "assess_loop", "read_table", "simulate"]
 
 # Loaded on first use, so that a command pays only for the libraries that it needs.
 _HOMES = {

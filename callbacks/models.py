@@ -56,7 +56,7 @@ def register(site: Site) -> None:
     @site.callback(Input({"type": page.ACTIVATE, "model": ALL}, "n_clicks"), PLANT_ID, role="expert")
     def activate(_clicks: list[int], plant_id: int) -> None:
         model_id = clicked()["model"]
-        models.activate(workspace, actor(), plant_id, model_id)
+        models.activate(workspace, actor(), plant_id, model_id, confirmed=True)  # in the button's dialog
         toast(f"Model {workspace.store.get(ModelVersion, model_id).version} has taken over.")
         versions.refresh()
         training.refresh()

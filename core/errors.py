@@ -7,3 +7,14 @@ class InputError(ValueError):
 
 class StorageError(OSError):
     """The database cannot be written, as on a full disk. Its message is shown as it is too."""
+
+
+class NeedsConfirmation(InputError):
+    """The change could hide known trouble, and was not made. Repeat it with `confirmed=error.warnings`."""
+
+    def __init__(self, warnings: list[str]) -> None:
+        super().__init__(warnings)
+        self.warnings = warnings
+
+    def __str__(self) -> str:
+        return f"{' '.join(self.warnings)} Nothing was changed: confirm it if you want it all the same."

@@ -40,6 +40,7 @@
   }
 
   const blank = () => null;
+  const ask = (key, dialog) => void (key && document.getElementById(dialog).showModal());
 
   addEventListener("click", ({ target }) => {
     target.closest(".pw-opens-dialog > button")?.nextElementSibling.showModal();
@@ -52,5 +53,5 @@
     event.target.closest("dialog").querySelector(".pw-dialog-actions .pw-primary")?.click();
   });
 
-  window.dash_clientside = { ...window.dash_clientside, shell: { toast, title, go, redirect, gate, blank } };
+  window.dash_clientside = { ...window.dash_clientside, shell: { toast, title, go, redirect, gate, blank, ask } };
 })();

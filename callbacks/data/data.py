@@ -2,11 +2,12 @@
 
 from typing import Any
 
-from dash import ALL, Input, Output, State
+from dash import ALL, Input, Output, State, set_props
 
 from plantwatch.callbacks.data.browser import asked_range, asked_recording
 from plantwatch.callbacks.shared import retraining
 from plantwatch.callbacks.shared.access import actor, allowed
+from plantwatch.callbacks.shared.confirming import attempt
 from plantwatch.callbacks.shared.feedback import clicked, reload_page, toast
 from plantwatch.callbacks.shared.routing import PLANT_ID
 from plantwatch.callbacks.shared.site import Site
@@ -15,10 +16,11 @@ from plantwatch.components.data.sweep import typed
 from plantwatch.components.shared import frame
 from plantwatch.core.errors import InputError
 from plantwatch.core.service.backtests import backtests
-from plantwatch.core.service.plants import plants
+from plantwatch.core.service.plants import plants, truth
 from plantwatch.core.service.plants.classes import TROUBLE, Description, catalogue
 from plantwatch.core.service.recordings import recordings
 from plantwatch.core.service.review import review
+from plantwatch.core.service.review.teaching import Confirmed
 from plantwatch.core.store.schema import Plant
 
 _RECORDING = State(data.RECORDING, "data")
@@ -64,7 +66,7 @@ def register(site: Site) -> None:
     def labelled(plant_id: int, recording_id: int) -> Any:
         recording = recordings.get(workspace, plant_id, recording_id)
         with workspace.store.read() as db:
-            has_truth = recording.kind == "file" and recordings.has_truth(db, recording_id)
+            has_truth = recording.kind == "file" and truth.has_truth(db, recording_id)
         return data.labels(
             workspace.store.get(Plant, plant_id),
             recording,
@@ -85,9 +87,6 @@ def register(site: Site) -> None:
         return answer not in data.NEW_CLASSES
 
     @site.callback(
-        Output(data.START, "value", allow_duplicate=True),
-        Output(data.END, "value", allow_duplicate=True),
-        Output(data.NAME, "value"),
         Input(data.LABEL, "n_clicks"),
         *(State(control, "value") for control in (data.START, data.END, data.CLASS, data.NAME)),
         PLANT_ID,
@@ -96,7 +95,7 @@ def register(site: Site) -> None:
     )
     def label(
         _clicks: int, start: str, end: str, choice: str, name: str, plant_id: int, recording_id: int
-    ) -> tuple[str, str, str]:
+    ) -> None:
         plant = workspace.store.get(Plant, plant_id)
         first, last = recordings.typed_range(
             workspace, plant, recordings.get(workspace, plant_id, recording_id), start, end
@@ -104,31 +103,45 @@ def register(site: Site) -> None:
         if not choice:
             raise InputError("Choose what to label the range as.")
         answer = Description(name, choice) if choice in data.NEW_CLASSES else int(choice)
-        review.label_range(workspace, actor(), plant_id, recording_id, first, last, answer)
-        toast("The range is labelled.")
-        guide.refresh()
-        labelled.refresh()
-        training.refresh()
-        return "", "", ""
+
+        def change(confirmed: Confirmed) -> None:
+            review.label_range(workspace, actor(), plant_id, recording_id, first, last, answer, confirmed)
+            toast("The range is labelled.")
+            guide.refresh()
+            labelled.refresh()
+            training.refresh()
+            for control in (data.START, data.END, data.CLASS, data.NAME):  # or the next click would repeat it
+                set_props(control, {"value": ""})
+
+        attempt(change)
 
     @site.callback(Input(data.ADOPT, "n_clicks"), PLANT_ID, _RECORDING, role="expert")
     def adopt(_clicks: int, plant_id: int, recording_id: int) -> None:
         clicked()
-        toast(f"Taken over: {', '.join(recordings.adopt_truth(workspace, actor(), plant_id, recording_id))}.")
-        labelled.refresh()
+
+        def change(confirmed: Confirmed) -> None:
+            names = recordings.adopt_truth(workspace, actor(), plant_id, recording_id, confirmed)
+            toast(f"Taken over: {', '.join(names)}.")
+            labelled.refresh()
+
+        attempt(change)
 
     @site.callback(
-        Output(data.REDRAW, "data", allow_duplicate=True),
         Input(data.STOP_SAVE, "n_clicks"),
         State(data.STOP_TAG, "value"),
         State(data.STOP_BELOW, "value"),
         PLANT_ID,
         role="expert",
     )
-    def set_stopped(clicks: int, tag: str, below: float | None, plant_id: int) -> int:
-        recordings.set_stopped(workspace, actor(), plant_id, None if tag == data.NO_RULE else int(tag), below)
-        toast("The rule for downtime is saved.")
-        return clicks
+    def set_stopped(clicks: int, tag: str, below: float | None, plant_id: int) -> None:
+        tag_id = None if tag == data.NO_RULE else int(tag)
+
+        def change(confirmed: Confirmed) -> None:
+            recordings.set_stopped(workspace, actor(), plant_id, tag_id, below, confirmed)
+            toast("The rule for downtime is saved.")
+            set_props(data.REDRAW, {"data": clicks})
+
+        attempt(change)
 
     @site.callback(Input({"type": data.REMOVE, "recording": ALL}, "n_clicks"), PLANT_ID, role="expert")
     def remove(_clicks: list[int | None], plant_id: int) -> None:
@@ -137,6 +150,10 @@ def register(site: Site) -> None:
         if shown and shown.mode == "replay" and shown.recording.id == recording_id:
             monitoring.stop_replay(plant_id)
             monitoring.save()
-        recordings.remove(workspace, actor(), plant_id, recording_id)
-        toast("The recording is removed.")
-        reload_page()
+
+        def change(confirmed: Confirmed) -> None:
+            recordings.remove(workspace, actor(), plant_id, recording_id, confirmed)
+            toast("The recording is removed.")
+            reload_page()
+
+        attempt(change)

@@ -3,12 +3,15 @@
 from dash import ALL, Input, State
 
 from plantwatch.callbacks.shared.access import actor
+from plantwatch.callbacks.shared.confirming import attempt
 from plantwatch.callbacks.shared.feedback import clicked, reload_page, toast
 from plantwatch.callbacks.shared.routing import PLANT_ID
 from plantwatch.callbacks.shared.site import Site
 from plantwatch.components.history import classes as page
 from plantwatch.core.errors import InputError
 from plantwatch.core.service.plants import classes
+from plantwatch.core.service.review import class_editing
+from plantwatch.core.service.review.teaching import Confirmed
 
 CLASS_ID = State(page.CLASS_ID, "data")
 
@@ -26,9 +29,15 @@ def register(site: Site) -> None:
         role="expert",
     )
     def save(_clicks: int, said: dict[str, str], class_id: int, plant_id: int) -> None:
-        classes.edit_class(workspace, actor(), plant_id, class_id, classes.Description(**said))
-        toast("The class is saved.")
-        reload_page()
+
+        def change(confirmed: Confirmed) -> None:
+            class_editing.edit_class(
+                workspace, actor(), plant_id, class_id, classes.Description(**said), confirmed
+            )
+            toast("The class is saved.")
+            reload_page()
+
+        attempt(change)
 
     @site.callback(
         Input(page.MERGE, "n_clicks"), State(page.INTO, "value"), CLASS_ID, PLANT_ID, role="expert"
@@ -36,12 +45,21 @@ def register(site: Site) -> None:
     def merge(_clicks: int, into: str | None, class_id: int, plant_id: int) -> None:
         if not into:
             raise InputError("Choose the class to merge into.")
-        classes.merge_classes(workspace, actor(), plant_id, class_id, int(into))
-        toast("The classes are merged.")
-        reload_page()
+
+        def change(confirmed: Confirmed) -> None:
+            class_editing.merge_classes(workspace, actor(), plant_id, class_id, int(into), confirmed)
+            toast("The classes are merged.")
+            reload_page()
+
+        attempt(change)
 
     @site.callback(Input({"type": page.SPLIT, "class": ALL}, "n_clicks"), PLANT_ID, role="expert")
     def split(_clicks: list[int], plant_id: int) -> None:
-        classes.split_merged(workspace, actor(), plant_id, clicked()["class"])
-        toast("The merge is taken back.")
-        reload_page()
+        class_id = clicked()["class"]
+
+        def change(confirmed: Confirmed) -> None:
+            class_editing.split_merged(workspace, actor(), plant_id, class_id, confirmed)
+            toast("The merge is taken back.")
+            reload_page()
+
+        attempt(change)

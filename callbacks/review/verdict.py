@@ -6,6 +6,7 @@ from dash import ALL, Input, Output, State
 from dash.exceptions import PreventUpdate
 
 from plantwatch.callbacks.shared.access import actor
+from plantwatch.callbacks.shared.confirming import attempt
 from plantwatch.callbacks.shared.feedback import clicked, reload_page, toast
 from plantwatch.callbacks.shared.polling import Poll
 from plantwatch.callbacks.shared.routing import PLANT_ID
@@ -18,6 +19,7 @@ from plantwatch.core.service.jobs import jobs
 from plantwatch.core.service.plants.classes import IGNORED, Description, catalogue
 from plantwatch.core.service.review import previews, review
 from plantwatch.core.service.review.review import Answer, Pick
+from plantwatch.core.service.review.teaching import Confirmed
 from plantwatch.core.store.schema import Event, Verdict
 
 Form = dict[str, Any]
@@ -107,10 +109,14 @@ def install(site: Site) -> Poll:
     )
     def undo(_clicks: list[int], plant_id: int) -> None:
         button = clicked()
-        review.undo(workspace, actor(), plant_id, button["verdict"])
-        toast("The verdict is undone.")
-        if button["reload"]:
-            reload_page()
+
+        def change(confirmed: Confirmed) -> None:
+            review.undo(workspace, actor(), plant_id, button["verdict"], confirmed)
+            toast("The verdict is undone.")
+            if button["reload"]:
+                reload_page()
+
+        attempt(change)
 
     def answer(form: Form) -> Answer:
         if form["choice"] in KINDS:
@@ -124,11 +130,23 @@ def install(site: Site) -> Poll:
 
     def give(form: Form, said: Answer) -> None:
         plant_id, picks = form["plant_id"], _picks(form)
-        if previews.silences(workspace, plant_id, said):
-            previews.check_seen(workspace, form["job_id"], picks, said, accepted=bool(form["accepted"]))
-        given = workspace.store.get(Verdict, review.give_verdict(workspace, actor(), plant_id, picks, said))
-        toast(f'Saved as "{catalogue(workspace, plant_id).name(given.class_id)}".')
-        reload_page()
+
+        def change(confirmed: Confirmed) -> None:
+            verdict_id = previews.give_previewed(
+                workspace,
+                actor(),
+                plant_id,
+                picks,
+                said,
+                form["job_id"],
+                accepted=bool(form["accepted"]),
+                confirmed=confirmed,
+            )
+            given = workspace.store.get(Verdict, verdict_id)
+            toast(f'Saved as "{catalogue(workspace, plant_id).name(given.class_id)}".')
+            reload_page()
+
+        attempt(change)
 
     def set_aside(form: Form) -> None:
         card_id = workspace.store.get(Event, form["anchor"]["event_id"]).card_id

@@ -9,6 +9,7 @@ from werkzeug.utils import secure_filename
 
 from plantwatch.callbacks.shared import retraining
 from plantwatch.callbacks.shared.access import actor, allowed
+from plantwatch.callbacks.shared.confirming import attempt
 from plantwatch.callbacks.shared.feedback import clicked, go_to, reload_page, toast
 from plantwatch.callbacks.shared.routing import PLANT_ID
 from plantwatch.callbacks.shared.site import Site
@@ -21,6 +22,7 @@ from plantwatch.core.service.configuring import connections, first_model, plant_
 from plantwatch.core.service.configuring.removal import remove_plant
 from plantwatch.core.service.jobs import jobs
 from plantwatch.core.service.plants.classes import STALE
+from plantwatch.core.service.review.teaching import Confirmed
 from plantwatch.core.service.transfer.archive_export import archive_pieces
 from plantwatch.core.store.schema import Plant
 
@@ -59,11 +61,14 @@ def register(site: Site) -> None:
     @site.callback(Input(source_status.NORMAL, "n_clicks"), PLANT_ID, role="expert")
     def call_normal(_clicks: int, plant_id: int) -> None:
         clicked()
-        toast(
-            f"{count(first_model.call_normal(workspace, actor(), plant_id), 'row')} are labelled as normal."
-        )
-        recorded.refresh()
-        training.refresh()
+
+        def change(confirmed: Confirmed) -> None:
+            rows = first_model.call_normal(workspace, actor(), plant_id, confirmed)
+            toast(f"{count(rows, 'row')} are labelled as normal.")
+            recorded.refresh()
+            training.refresh()
+
+        attempt(change)
 
     @site.callback(Input(source_status.DISCONNECT, "n_clicks"), PLANT_ID, role="admin")
     def disconnect(_clicks: int, plant_id: int) -> None:
@@ -152,7 +157,11 @@ def _register_tags(site: Site, show_training: Callable[[], None]) -> None:
     @site.callback(Input({"type": tag_list.DROP, "tag": ALL, "drop": ALL}, "n_clicks"), *view, role="expert")
     def drop(_clicks: list[int], search: str, number: int, plant_id: int) -> None:
         asked = clicked()
-        tags.set_dropped(workspace, actor(), plant_id, [asked["tag"]], bool(asked["drop"]))
-        toast("The tag is dropped." if asked["drop"] else "The tag is watched again.")
-        set_props(tag_list.LIST, {"children": listing(search, number, plant_id)})
-        show_training()
+
+        def change(confirmed: Confirmed) -> None:
+            tags.set_dropped(workspace, actor(), plant_id, [asked["tag"]], bool(asked["drop"]), confirmed)
+            toast("The tag is dropped." if asked["drop"] else "The tag is watched again.")
+            set_props(tag_list.LIST, {"children": listing(search, number, plant_id)})
+            show_training()
+
+        attempt(change)

@@ -11,6 +11,7 @@ from dash import ALL, Input, Output, State, ctx, no_update, set_props
 from flask import Response
 
 from plantwatch.callbacks.shared.access import actor
+from plantwatch.callbacks.shared.confirming import attempt
 from plantwatch.callbacks.shared.feedback import clicked, go_to, toast
 from plantwatch.callbacks.shared.routing import in_plant
 from plantwatch.callbacks.shared.site import Site
@@ -21,6 +22,7 @@ from plantwatch.core.errors import InputError
 from plantwatch.core.service.configuring import connections
 from plantwatch.core.service.configuring.connections import Access
 from plantwatch.core.service.configuring.wiring import Wire, pick, suggest, wires_of
+from plantwatch.core.service.review.teaching import Confirmed
 from plantwatch.core.sources.live import Signal
 from plantwatch.core.store.schema import Plant
 
@@ -189,18 +191,29 @@ def register(site: Site) -> None:
         _clicks: int, given: Any, typed: Any, new: Any, drop_others: bool, plant_id: int | None
     ) -> None:
         access, wires = _access(given), [wire for wire in _wires(typed) if wire.name or wire.address]
-        doubts: list[str] = []
-        if plant_id is None:
-            name, period_s, zone = new
-            plant_id = connections.add_live_plant(
-                workspace, actor(), name, access, wires, period_s, zone, warn=doubts.append
-            )
-        else:
-            connections.connect(
-                workspace, actor(), plant_id, access, wires, drop_others=bool(drop_others), warn=doubts.append
-            )
-        toast(" ".join(doubts) or "The source is connected.", "problem" if doubts else "done")
-        go_to(f"/plants/{plant_id}/settings")
+
+        def change(confirmed: Confirmed) -> None:
+            doubts: list[str] = []
+            if (connected_id := plant_id) is None:
+                name, period_s, zone = new
+                connected_id = connections.add_live_plant(
+                    workspace, actor(), name, access, wires, period_s, zone, warn=doubts.append
+                )
+            else:
+                connections.connect(
+                    workspace,
+                    actor(),
+                    connected_id,
+                    access,
+                    wires,
+                    drop_others=bool(drop_others),
+                    warn=doubts.append,
+                    confirmed=confirmed,
+                )
+            toast(" ".join(doubts) or "The source is connected.", "problem" if doubts else "done")
+            go_to(f"/plants/{connected_id}/settings")
+
+        attempt(change)
 
 
 def _access(given: Any) -> Access:

@@ -8,10 +8,11 @@ import dash_bootstrap_components as dbc
 from dash import dcc, html
 
 from plantwatch.components.data.data import address, chooser
-from plantwatch.components.data.sweep import over, place, visible
+from plantwatch.components.data.sweep import over, place
 from plantwatch.components.shared.badges import LOOKS, state_badge
 from plantwatch.components.shared.figures import SERIES, Figure, figure, graph, plain, tint
 from plantwatch.components.shared.formats import MISSING, count, duration, number, zone_name
+from plantwatch.components.shared.marks import visible
 from plantwatch.components.shared.trends import StateSpan, plot_times
 from plantwatch.components.shared.widgets import (
     button,

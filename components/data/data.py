@@ -29,8 +29,8 @@ from plantwatch.components.shared.widgets import (
     table,
 )
 from plantwatch.core.service.plants.classes import Catalogue
-from plantwatch.core.service.plants.labels import LabelSpan
-from plantwatch.core.service.recordings.recordings import extent, flattened, is_dated
+from plantwatch.core.service.plants.labels import LabelSpan, flattened
+from plantwatch.core.service.recordings.recordings import extent, is_dated
 from plantwatch.core.states import NORMAL, RECOVERING
 from plantwatch.core.store.schema import Plant, Recording, Tag
 

@@ -6,15 +6,12 @@ import numpy as np
 
 from plantwatch.components.shared.figures import SERIES, Figure, tint
 from plantwatch.components.shared.formats import local_time, moment
+from plantwatch.components.shared.marks import file_marks, named_where_free, visible
 from plantwatch.components.shared.trends import StateSpan, Trend, plot_times, trends
 from plantwatch.core.service.plants.classes import TROUBLE, Catalogue
 from plantwatch.core.service.recordings.recordings import Sweep, is_dated
 from plantwatch.core.states import UNKNOWN
 from plantwatch.core.store.schema import Plant, Recording, Tag
-
-LETTERS_ACROSS = 150
-THINNEST = 0.003
-"""Of the width. Anything shorter is drawn this wide, so that a minute shows among months."""
 
 
 def sweep_figure(
@@ -33,12 +30,16 @@ def sweep_figure(
         visible(StateSpan(s.start, s.end, "stopped", "stopped"), sweep.start, sweep.end) for s in sweep.stops
     ]
     shaded = [*(mark(span.start, span.end, span.class_id) for span in sweep.labels), *stops]
+    named = [span for span in sweep.labels if catalogue[span.class_id].kind in TROUBLE]
+    untaken = [p for p in sweep.incidents if not any(s.start <= p.start and p.end <= s.end for s in named)]
     drawn = trends(
         sweep.times,
         [Trend(tag.name, unit_of(tag), sweep.values[:, column]) for column, tag in enumerate(tags)],
         plant.zone,
         states=[mark(event.start, event.end, event.named_id) for event in sweep.events],
-        shaded=_named_where_free(shaded, sweep.end - sweep.start),
+        shaded=named_where_free(
+            [*shaded, *file_marks(catalogue, untaken, sweep.start, sweep.end)], sweep.end - sweep.start
+        ),
     )
     layout = drawn["layout"]
     for shape in layout["shapes"]:
@@ -70,12 +71,6 @@ def over(drawn: Figure, plant: Plant, recording: Recording, start: float, end: f
     return drawn
 
 
-def visible(span: StateSpan, start: float, end: float) -> StateSpan:
-    """The part of a span that lies in view, made wide enough to see."""
-    first = max(span.start, start)
-    return StateSpan(first, max(min(span.end, end), first + THINNEST * (end - start)), span.kind, span.name)
-
-
 def unit_of(tag: Tag) -> str:
     """Its unit, unless its name says it already."""
     return "" if tag.name.endswith((f"[{tag.unit}]", f"({tag.unit})")) else tag.unit
@@ -96,15 +91,3 @@ def typed(seconds: float, plant: Plant, recording: Recording) -> str:
     return (at if at.fold else at.replace(tzinfo=None)).isoformat(
         " ", "milliseconds" if seconds % 1 else "seconds"
     )
-
-
-def _named_where_free(spans: Sequence[StateSpan], width_s: float) -> list[StateSpan]:
-    """A name that would run into another is left off. Faults and attacks get the room first."""
-    taken: list[tuple[float, float]] = []
-    named = []
-    for span in sorted(spans, key=lambda span: span.kind not in TROUBLE):
-        middle, half = (span.start + span.end) / 2, width_s * (len(span.name) + 2) / LETTERS_ACROSS / 2
-        if is_free := all(abs(middle - other) > half + reach for other, reach in taken):
-            taken.append((middle, half))
-        named.append(span if is_free else StateSpan(span.start, span.end, span.kind))
-    return named

@@ -102,7 +102,10 @@ def database(plant: Plant, holdings: Sequence[Holding]) -> html.Section:
         return [
             dcc.Link(class_badge(state), _address(plant, state)),
             state.priority if state.kind in TROUBLE else "",
-            [_BUILT_IN_NOTES.get(state.name, state.advice), hint(current_technique(state.technique))],
+            [
+                _BUILT_IN_NOTES.get(state.name, state.advice),
+                hint(current_technique(state.technique) if state.kind == "attack" else ""),
+            ],
             f"{len(held.spans):,}",
             duration(held.labelled_s),
             dcc.Link(f"{held.events:,}", f"/plants/{plant.id}/history?named={state.id}"),
@@ -163,7 +166,7 @@ def _merging(catalogue: Catalogue, state: PlantClass) -> html.Section | None:
         alike = [
             c for c in catalogue.classes if c.kind in (TROUBLE if state.kind in TROUBLE else [state.kind])
         ]
-        if others := [other for other in alike if other is not state]:
+        if others := [other for other in alike if other.id != state.id]:
             question = f"Merge {state.name} into the chosen class?"
             words = (
                 "Its ranges and events take that name, and the model is trained again. You can take it back."

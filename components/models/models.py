@@ -9,6 +9,7 @@ from dash import dcc, html
 from plantwatch.components.shared.badges import pill
 from plantwatch.components.shared.formats import moment
 from plantwatch.components.shared.widgets import attributes, button, confirm, field, hint, panel, row, stack
+from plantwatch.core.service.models.models import caution
 from plantwatch.core.store.schema import ModelVersion, Plant
 
 RETRAIN = "models-retrain"
@@ -75,11 +76,10 @@ def standing(plant: Plant, version: ModelVersion) -> html.Span | None:
 
 def _activation(plant: Plant, version: ModelVersion) -> html.Span:
     older = plant.model_id is not None and version.id < plant.model_id
-    caution = "It does not know what was taught after it." if older else ""
     return confirm(
         "Roll back" if older else "Activate",
         {"type": ACTIVATE, "model": version.id},
         f"Put model {version.version} live?",
-        f"It takes over at once, and monitoring goes on. {version.held or caution}",
+        f"It takes over at once, and monitoring goes on. {caution(plant, version)}",
         "primary",
     )

@@ -9,6 +9,7 @@ from dash import dcc, html
 from plantwatch.components.shared.badges import LOOKS, mode_badge, state_badge
 from plantwatch.components.shared.figures import Figure, graph
 from plantwatch.components.shared.formats import duration, moment, number, percent
+from plantwatch.components.shared.marks import file_marks, named_where_free
 from plantwatch.components.shared.trends import StateSpan, Trend, trends, trends_height
 from plantwatch.components.shared.widgets import facts, grid, hint, icon, notice, progress_bar, stack, table
 from plantwatch.core.samples import Block
@@ -61,7 +62,7 @@ def event_facts(detail: EventDetail) -> html.Dl:
         ),
         ("Named by", verdict and f"{verdict.actor}, {moment(verdict.given_at, plant.zone or 'UTC')}"),
         ("Priority", state and state.kind in TROUBLE and state.priority),
-        ("Technique", state and current_technique(state.technique)),
+        ("Technique", state and state.kind == "attack" and current_technique(state.technique)),
         ("What to do", state and state.advice),
     ]
     return facts((name, value) for name, value in pairs if value)
@@ -84,7 +85,10 @@ def event_trends(detail: EventDetail, tags: int = 4) -> Figure:
         for tag, column in shown
     ]
     kind = detail.catalogue[event.named_id].kind if event.named_id else UNKNOWN
-    drawn = trends(rows.times, lines, detail.plant.zone, shaded=[StateSpan(event.start, event.end, kind)])
+    first, last = (rows.times[0], rows.times[-1]) if len(rows) else (event.start, event.end)
+    marked = named_where_free(file_marks(detail.catalogue, detail.incidents, first, last), last - first)
+    shaded = [StateSpan(event.start, event.end, kind), *marked]
+    drawn = trends(rows.times, lines, detail.plant.zone, shaded=shaded)
     if any(detail.left_out):
         own = [trace for trace in drawn["data"] if "legendgroup" not in trace]
         drawn["data"] += [_outliers(trace, detail.left_out, trace is own[0]) for trace in own]

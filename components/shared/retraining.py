@@ -52,6 +52,9 @@ def status(
         headline = html.Strong(f"Model {newest.version} was held back. ")
         decide = dcc.Link("Compare and decide", f"{models}?version={newest.id}")
         parts = [notice([headline, f"{newest.held} {meanwhile} ", decide], "problem")]
+    elif live is None:
+        words = f"Model {newest.version} was withdrawn with its normal labels. {meanwhile} "
+        parts = [notice(f"{words}Mark a stretch of good operation as normal to train a new one.", "problem")]
     else:
         parts = [notice(f"Model {newest.version} was rolled back. {meanwhile}")]
     return stack(parts)

@@ -3,13 +3,13 @@
 import os
 from collections.abc import Callable
 from dataclasses import replace
-from functools import wraps
+from functools import partial, wraps
 from pathlib import Path
 from typing import IO, Any
 
 import click
 
-from plantwatch.core.errors import InputError
+from plantwatch.core.errors import InputError, NeedsConfirmation
 from plantwatch.core.options import workspace_option
 from plantwatch.core.progress import part
 from plantwatch.core.samples import TagInfo
@@ -17,6 +17,7 @@ from plantwatch.core.service.configuring import connections, first_model, plant_
 from plantwatch.core.service.configuring.connections import Access
 from plantwatch.core.service.configuring.removal import remove_plant
 from plantwatch.core.service.configuring.wiring import Wire, pick, suggest, wires_of
+from plantwatch.core.service.models import models
 from plantwatch.core.service.plants.plants import all_plants, recordings
 from plantwatch.core.service.site.accounts import COMMAND_LINE
 from plantwatch.core.service.transfer import file_imports, plant_imports, uploads
@@ -182,7 +183,7 @@ def tag(
         tags.edit_tag(workspace, COMMAND_LINE, plant.id, one.id, info)
     chosen_ids = [one.id for one in chosen]
     if drop is not None:
-        tags.set_dropped(workspace, COMMAND_LINE, plant.id, chosen_ids, drop)
+        _confirming(partial(tags.set_dropped, workspace, COMMAND_LINE, plant.id, chosen_ids, drop))
         _train(workspace, plant.id)
     for one in tags.find_tags(workspace, plant.id):
         if not names or one.id in chosen_ids:
@@ -244,15 +245,10 @@ def connect(
     known = [replace(w, address=addresses.pop(w.name, w.address)) for w in (wires_of(plant) if plant else ())]
     wires = [*known, *(Wire(*pair) for pair in addresses.items())]
     if plant:
-        connections.connect(
-            workspace,
-            COMMAND_LINE,
-            plant.id,
-            access,
-            suggest(wires, signals),
-            drop_others=drop_others,
-            warn=say,
+        change = partial(
+            connections.connect, workspace, COMMAND_LINE, plant.id, access, suggest(wires, signals)
         )
+        _confirming(partial(change, drop_others=drop_others, warn=say))
         _train(workspace, plant.id)
     else:
         connections.add_live_plant(
@@ -278,7 +274,7 @@ def disconnect(workspace: Workspace, plant: Plant) -> None:
 @in_workspace
 def normal(workspace: Workspace, plant: Plant) -> None:
     """Label all that a live plant has recorded as normal, and train its first model."""
-    rows = first_model.call_normal(workspace, COMMAND_LINE, plant.id)
+    rows = _confirming(partial(first_model.call_normal, workspace, COMMAND_LINE, plant.id))
     _train(workspace, plant.id)
     say(f"Trained {plant.name} on {rows:,} rows.")
 
@@ -290,9 +286,22 @@ def _arrive(workspace: Workspace, job_id: int) -> None:
     say(_summary(workspace, workspace.store.get(Plant, plant_id)))
 
 
+def _confirming(change: Callable[..., Any]) -> Any:
+    """Make a change, after asking if it could hide known trouble."""
+    try:
+        return change()
+    except NeedsConfirmation as refusal:
+        say(*refusal.warnings)
+        click.confirm("Do it anyway?", abort=True)
+        return change(confirmed=refusal.warnings)
+
+
 def _train(workspace: Workspace, plant_id: int) -> None:
     with progress_bar() as progress:
         finish_training(workspace, plant_id, progress)
+    for newest in models.versions(workspace, plant_id)[:1]:
+        if newest.held and newest.id != workspace.store.get(Plant, plant_id).model_id:
+            say(f"Model {newest.version} is held back. {newest.held} Decide on the plant's Models tab.")
 
 
 def _summary(workspace: Workspace, plant: Plant) -> str:

@@ -12,7 +12,7 @@ from plantwatch.core.service.demos.tour import Guide
 from plantwatch.core.service.jobs.workers import Workers
 from plantwatch.core.service.live.monitoring import Monitoring
 from plantwatch.core.service.plants import demos
-from plantwatch.core.service.review import sequels
+from plantwatch.core.service.review import ongoing
 from plantwatch.core.service.site import health
 from plantwatch.core.service.site.chores import Chore
 from plantwatch.core.service.site.health import Duty, Trouble
@@ -52,7 +52,7 @@ class Service:
             Chore("The tour", None, self.guide.advance, 0.1),
             Chore("Checking the disk and the clock", None, self.upkeep.check, 1),
             Chore("Discarding unfinished imports", None, partial(imports.discard_abandoned, workspace), 1),
-            Chore("Teaching named events", None, partial(sequels.teach_ended, workspace), 1),
+            Chore("Teaching named events", None, partial(ongoing.teach_ended, workspace), 1),
             Chore("Removing old samples", None, self.upkeep.tidy, 3600),
             Chore("Removing old messages", None, self.outbox.tidy, 3600),
         ]

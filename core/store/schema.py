@@ -9,7 +9,18 @@ from __future__ import annotations
 import json
 from typing import Annotated, Any, ClassVar
 
-from sqlalchemy import BigInteger, Dialect, Double, ForeignKey, Index, Integer, MetaData, Text, TypeDecorator
+from sqlalchemy import (
+    BigInteger,
+    Dialect,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    MetaData,
+    Text,
+    TypeDecorator,
+    false,
+)
 from sqlalchemy.orm import DeclarativeBase, Mapped, declared_attr, mapped_column, relationship
 
 WIDE = BigInteger().with_variant(Integer, "sqlite")
@@ -242,6 +253,17 @@ class Event(Base):
         return self.verdict.class_id if self.verdict else self.class_id
 
 
+class OngoingVerdict(Base):
+    """A verdict on an event that still went on. The rest of the event is taught when it ends."""
+
+    __tablename__ = "ongoing_verdicts"
+    id: Mapped[Id]
+    event_id: Mapped[int] = mapped_column(ForeignKey("events.id", ondelete="CASCADE"))
+    verdict_id: Mapped[int] = mapped_column(ForeignKey("verdicts.id", ondelete="CASCADE"))
+    start: Mapped[float | None]
+    """Where the expert trimmed its beginning."""
+
+
 class ModelVersion(Base):
     __tablename__ = "models"
     id: Mapped[Id]
@@ -253,6 +275,8 @@ class ModelVersion(Base):
     reason: Mapped[str]
     held: Mapped[str | None]
     """Why it did not go live by itself."""
+    founding: Mapped[bool] = mapped_column(default=False, server_default=false())
+    """A demo's first model, to which a reset goes back."""
     tag_ids: Mapped[Json]
     class_ids: Mapped[Json]
     """By the name that each class had in training."""

@@ -292,3 +292,29 @@ def test_models_are_activated_shown_rolled_back_and_retrained(page, rig):
     expect(page.locator(".pw-job")).to_be_visible()
     rig.train()
     expect(page.locator("#models-report")).to_contain_text("Cascade")
+
+
+def test_a_range_or_a_class_is_made_normal_only_after_the_warning(page, rig):
+    event = rig.add_event()
+    rig.name(event, "Theft", "attack")
+    dialog = page.get_by_role("dialog", name="This could hide known trouble")
+
+    page.goto(f"/plants/{rig.id}/history?class={rig.catalogue.named('Theft').id}")
+    page.get_by_label("Normal mode").check()
+    press(page, "Save")
+    expect(dialog).to_contain_text('Nothing would be raised for the attack "Theft"')
+    dialog.get_by_role("button", name="Cancel").click()
+    assert rig.catalogue.named("Theft").kind == "attack"
+
+    page.goto(f"/plants/{rig.id}/data?recording={event.recording_id}")
+    page.get_by_label("From", exact=True).fill("200")
+    page.get_by_label("To", exact=True).fill("500")
+    page.get_by_label("Label as").select_option(label="normal")
+    press(page, "Label range")
+    expect(dialog).to_contain_text('labelled as the attack "Theft" would be taught as normal')
+    assert_accessible(page)
+    press(page, "Do it anyway")
+    expect(page.locator("#frame-toasts")).to_contain_text("The range is labelled.")
+    expect(page.get_by_label("Label as")).to_have_value("")
+    rig.train()
+    expect(page.locator("#data-training")).to_contain_text("was held back")

@@ -1,14 +1,20 @@
 """What a release stored must open in every later one. The files in format-0001 are never written again."""
 
+import json
 import shutil
+import sqlite3
+from contextlib import closing
+from inspect import signature
+from pkgutil import resolve_name
 
 import pytest
 from alembic import command
 from sqlalchemy import URL, MetaData, create_engine, func, select, text, update
 
+from plantwatch.core.service.jobs.kinds import KINDS
 from plantwatch.core.service.models import models
 from plantwatch.core.service.plants.classes import catalogue
-from plantwatch.core.service.review import review
+from plantwatch.core.service.review import ongoing, review
 from plantwatch.core.service.site import accounts, audit
 from plantwatch.core.service.site.backup import restore
 from plantwatch.core.service.transfer import plant_imports
@@ -88,3 +94,39 @@ def test_a_plant_archive_of_the_first_format_opens(workspace):
     plant_imports.start_archive(workspace, "test", FIRST / "plant.zip")
     assert [job.error for job in run_jobs(workspace)] == [None]
     assert_whole(workspace)
+
+
+def test_what_the_first_format_had_left_to_do_is_done(tmp_path):
+    """Queued jobs, a verdict on an event that still went on, and a demo's first model, as it stored them."""
+    folder = shutil.copytree(FIRST / "workspace", tmp_path / "workspace")
+    queued = {
+        "preview": {"picks": [[2, None, None]], "answer": "fault", "revision": 1},
+        "backtest": {"recording_id": 1, "horizon_s": None},
+        "train": {},
+    }
+    lessons = {n: {"event_id": n, "verdict_id": 2, "start": None, "end": None} for n in (1, 99)}
+    with closing(sqlite3.connect(folder / "database" / "plantwatch.db")) as db, db:
+        db.executemany(
+            "INSERT INTO jobs (plant_id, kind, title, actor, state, submitted_at, interruptions, params) "
+            "VALUES (1, ?, 'Left over', 'admin', 'queued', 0, 0, ?)",
+            [(kind, json.dumps(params)) for kind, params in queued.items()],
+        )
+        db.executemany(
+            "INSERT INTO settings (key, value) VALUES (?, ?)",
+            [(f"unfinished lesson {n}", json.dumps(pick)) for n, pick in lessons.items()],
+        )
+        db.execute("UPDATE plants SET demo = 'two-tank'")
+        db.execute("UPDATE models SET reason = 'First model' WHERE version = 1")
+    with Workspace(folder) as workspace:
+        assert [version.founding for version in models.versions(workspace, 1)] == [False, True]
+        assert [(job.kind, job.error) for job in run_jobs(workspace)] == [(kind, None) for kind in queued]
+        for _ in range(2):
+            ongoing.teach_ended(workspace)
+        (taught,) = audit.entries(workspace, "teach the rest")
+        assert taught[0].detail == "Low flow (fault) for event 1"
+
+
+def test_every_kind_of_job_that_the_first_format_stored_has_its_function():
+    kinds = "backtest blind_spots demo experiment import_plant import_upload inspect_upload loops"
+    for kind in [*kinds.split(), "open_dataset", "preview", "remove_plant", "train"]:
+        assert list(signature(resolve_name(KINDS[kind])).parameters) == ["task"]

@@ -17,8 +17,9 @@ from plantwatch.core.service.jobs import jobs
 from plantwatch.core.service.models import models, training
 from plantwatch.core.service.models.models import PlantModel
 from plantwatch.core.service.plants.classes import IGNORED, TROUBLE, Catalogue
-from plantwatch.core.service.plants.labels import LabelSpan, paint, standing_spans
+from plantwatch.core.service.plants.labels import LabelSpan, flattened, paint, standing_spans
 from plantwatch.core.service.plants.stretches import stretches
+from plantwatch.core.service.plants.truth import truth_periods
 from plantwatch.core.service.recordings import recordings
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.states import NORMAL, RECOVERING
@@ -53,7 +54,7 @@ class Exam:
         with workspace.store.read() as db:
             self.catalogue, self._spans = Catalogue(db, plant_id), standing_spans(db, plant_id)
             self._same = _same_time(db, self.plant, self.recording)
-            from_file = recordings.truth_periods(db, self.plant, recording_id)
+            from_file = truth_periods(db, recording_id)
         self._own = [span for span in self._spans if self._is_here(span.recording_id, span.start, span.end)]
         labelled = [Period(span.start, span.end, self._truth(span)) for span in _whole_events(self._own)]
         self.explained = [p for p in labelled if p.name not in (NORMAL, RECOVERING)]
@@ -87,7 +88,7 @@ class Exam:
         ignored = self.catalogue.built_in(IGNORED).id
         hidden = [
             LabelSpan(recording_id, span.start, span.end, ignored)
-            for span in (*recordings.flattened(self._own), *later_normal)
+            for span in (*flattened(self._own), *later_normal)
             if span in later_normal or self.catalogue[span.class_id].kind != NORMAL
             for recording_id in self._same
         ]
@@ -98,7 +99,7 @@ class Exam:
 
     def _later_normal(self) -> list[LabelSpan]:
         """Where everything is labelled, the time that is held back to count false events on."""
-        flat = recordings.flattened(self._own)
+        flat = flattened(self._own)
         normal = [span for span in flat if self.catalogue[span.class_id].kind == NORMAL]
         elapsed = np.cumsum([span.end - span.start for span in normal])
         unlabelled_s = self.end - self.start - sum(s.end - s.start + self.plant.period_s for s in flat)

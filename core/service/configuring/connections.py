@@ -18,7 +18,7 @@ from plantwatch.core.service.configuring import tags
 from plantwatch.core.service.configuring.plant_settings import check_zone
 from plantwatch.core.service.configuring.wiring import Wire
 from plantwatch.core.service.plants.plants import add_plant, free_name
-from plantwatch.core.service.review.review import retrain_if_possible
+from plantwatch.core.service.review.teaching import Confirmed, teach
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.sources import live
 from plantwatch.core.sources.certificates import CLIENT_URI, new_identity
@@ -98,6 +98,7 @@ def connect(
     *,
     drop_others: bool = False,
     warn: Callable[[str], object] = _log.warning,
+    confirmed: Confirmed = (),
 ) -> None:
     """Give a plant this source. A wire without a tag id is a new tag, unless a tag has its name.
 
@@ -108,9 +109,9 @@ def connect(
         raise InputError("A demo plant runs on its simulator. Add a new plant for live data.")
     _check_period(plant.period_s)
     settings, secrets = _tested(workspace, access, plant_id, wires, warn)
-    with workspace.store.change(actor, "connect source", plant_id) as (db, entry):
+    with teach(workspace, actor, "connect source", plant_id, confirmed) as (db, change):
         plant = fetch(db, Plant, plant_id)
-        watched, wired = set(plant.tags), _wire(db, plant_id, wires)
+        wired = _wire(db, plant_id, wires)
         others = [tag for tag in plant.tags if tag not in wired]
         if others and not drop_others:
             raise InputError(
@@ -124,9 +125,8 @@ def connect(
                 tag.dropped, tag.address = True, None
         plant.source, plant.secrets, plant.zone = settings, secrets, plant.zone or "UTC"
         forget_parked(db, plant_id)
-        entry.detail = _described(settings, wires)
-        if wired != watched:
-            retrain_if_possible(db, workspace, actor, plant_id, "Tags changed with the source")
+        change.detail = _described(settings, wires)
+        change.reason = "Tags changed with the source"
 
 
 def disconnect(workspace: Workspace, actor: str, plant_id: int) -> None:

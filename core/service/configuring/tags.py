@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 
 from plantwatch.core.errors import InputError
 from plantwatch.core.samples import MOST_TAGS, TagInfo
-from plantwatch.core.service.review.review import retrain_if_possible
+from plantwatch.core.service.review.teaching import Confirmed, teach
 from plantwatch.core.service.text import clean_name, clean_note
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.store.database import fetch
@@ -87,11 +87,16 @@ def edit_tag(workspace: Workspace, actor: str, plant_id: int, tag_id: int, info:
 
 
 def set_dropped(
-    workspace: Workspace, actor: str, plant_id: int, tag_ids: Sequence[int], dropped: bool
+    workspace: Workspace,
+    actor: str,
+    plant_id: int,
+    tag_ids: Sequence[int],
+    dropped: bool,
+    confirmed: Confirmed = (),
 ) -> None:
     """Stop watching tags, or watch them again, and queue a retraining. Their samples stay."""
     action = "drop tags" if dropped else "bring back tags"
-    with workspace.store.change(actor, action, plant_id) as (db, entry):
+    with teach(workspace, actor, action, plant_id, confirmed) as (db, change):
         plant, chosen = _own_plant(db, plant_id), set(tag_ids)
         tags = [tag for tag in all_tags(db, plant_id) if tag.id in chosen and tag.dropped != dropped]
         if not tags:
@@ -106,9 +111,10 @@ def set_dropped(
             check_count(len(plant.tags) + len(tags))
         for tag in tags:
             tag.dropped = dropped
-        entry.detail = listed([tag.name for tag in tags], most=50)
-        reason = f"{listed([tag.name for tag in tags], most=3)} {'dropped' if dropped else 'brought back'}"
-        retrain_if_possible(db, workspace, actor, plant_id, reason)
+        change.detail = listed([tag.name for tag in tags], most=50)
+        change.reason = (
+            f"{listed([tag.name for tag in tags], most=3)} {'dropped' if dropped else 'brought back'}"
+        )
 
 
 def check_droppable(plant: Plant, tags: Iterable[Tag]) -> None:

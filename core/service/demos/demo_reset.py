@@ -95,11 +95,12 @@ def _restore_model(db: Session, workspace: Workspace, actor: str, plant: Plant) 
 
     Where there is no first model and none on its way, the plant starts from nothing.
     """
-    founding = (Job.kind == "demo") | (Job.title == demos.FIRST_MODEL)
-    db.execute(delete(Job).where(Job.plant_id == plant.id, ~founding))
+    for job in db.scalars(select(Job).where(Job.plant_id == plant.id)).all():
+        if not (job.kind == "demo" or job.params.get("founding")):
+            db.delete(job)
     pending = db.scalar(select(Job.id).where(Job.plant_id == plant.id, Job.state.in_(jobs.UNFINISHED)))
     own = select(ModelVersion.id).where(ModelVersion.plant_id == plant.id)
-    plant.model_id = db.scalar(own.where(ModelVersion.reason == demos.FIRST_MODEL))
+    plant.model_id = db.scalar(own.where(ModelVersion.founding))
     if models.live_model(workspace, plant) is None:
         plant.model_id = None
     later = update(Recording).where(Recording.plant_id == plant.id).values(ready=False)

@@ -34,4 +34,4 @@ def run(task: Task) -> None:
                 db, spans_of(recording.id, block.times, [class_ids.get(name) for name in frame["label"]])
             )
         entry.detail = f"{len(runs)} simulated runs"
-        jobs.retrain(db, task.workspace, task.job.actor, plant.id, demos.FIRST_MODEL)
+        jobs.enqueue(db, task.workspace, task.job.actor, "train", "First model", plant.id, founding=True)

@@ -1,5 +1,6 @@
 """A plant's model versions: loading, activating and rolling back."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -10,7 +11,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session, defer
 
 from plantwatch.core.detection.monitor import Monitor
-from plantwatch.core.errors import InputError
+from plantwatch.core.errors import InputError, NeedsConfirmation
 from plantwatch.core.samples import Block
 from plantwatch.core.service.jobs import jobs
 from plantwatch.core.service.plants.stretches import as_frame
@@ -91,12 +92,33 @@ def versions(workspace: Workspace, plant_id: int) -> list[ModelVersion]:
         return list(db.scalars(query.order_by(ModelVersion.id.desc())))
 
 
-def activate(workspace: Workspace, actor: str, plant_id: int, model_id: int) -> None:
-    """Put a version live: one that was held back, or an older one."""
+def last_live_model(workspace: Workspace, plant: Plant) -> PlantModel | None:
+    """What a new model is checked against: the live one or, failing that, the latest that was fit to be."""
+    earlier = [version.id for version in versions(workspace, plant.id) if not version.held]
+    for model_id in filter(None, (plant.model_id, *earlier)):
+        with suppress(InputError):
+            return load(workspace, model_id)
+    return None
+
+
+def caution(plant: Plant, version: ModelVersion) -> str:
+    """Why it takes an expert's confirmation to put this version live, if it does."""
+    is_older = plant.model_id is not None and version.id < plant.model_id
+    is_withdrawn = plant.model_id is None
+    return version.held or ("It does not know what was taught after it." if is_older or is_withdrawn else "")
+
+
+def activate(
+    workspace: Workspace, actor: str, plant_id: int, model_id: int, *, confirmed: bool = False
+) -> None:
+    """Put a version live: one that was held back, or an older one. Its `caution` must be `confirmed`."""
     load(workspace, model_id)
     with workspace.store.change(actor, "activate model", plant_id) as (db, entry):
-        entry.detail = f"model {fetch(db, ModelVersion, model_id, plant_id).version}"
-        fetch(db, Plant, plant_id).model_id = model_id
+        plant, version = fetch(db, Plant, plant_id), fetch(db, ModelVersion, model_id, plant_id)
+        if (warning := caution(plant, version)) and not confirmed:
+            raise NeedsConfirmation([warning])
+        entry.detail = f"model {version.version}. {warning}".rstrip(". ")
+        plant.model_id = model_id
 
 
 def retrain(workspace: Workspace, actor: str, plant_id: int, classifier: str | None = None) -> int:

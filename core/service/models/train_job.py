@@ -6,7 +6,7 @@ from sqlalchemy import func, select
 
 from plantwatch.core.progress import part
 from plantwatch.core.service.jobs.worker import Task
-from plantwatch.core.service.models import models, training
+from plantwatch.core.service.models import models, safety, training
 from plantwatch.core.service.plants.classes import Catalogue
 from plantwatch.core.service.plants.labels import standing_spans
 from plantwatch.core.store.database import fetch
@@ -22,9 +22,13 @@ def run(task: Task) -> dict[str, int]:
     live = models.live_model(workspace, plant)
     candidate = training.train(plant, catalogue, runs, live, part(task.progress, 0.05, 0.85))
     task.progress(0.85, "Checking it on the old classes")
-    held = ""
+    doubts = []
+    if earlier := models.last_live_model(workspace, plant):
+        with workspace.store.read() as db:
+            doubts += safety.lost(db, plant, catalogue, earlier, candidate)
     if live:
-        held = " ".join(training.losses(training.outcomes(plant, catalogue, runs, live, candidate), live))
+        doubts += training.losses(training.outcomes(plant, catalogue, runs, live, candidate), live)
+    held = " ".join(doubts)
 
     # The file is whole before the database names it, so a crash cannot leave half a model live.
     file = f"{uuid4().hex}.npz"
@@ -38,6 +42,7 @@ def run(task: Task) -> dict[str, int]:
             trained_at=workspace.clock(),
             reason=task.job.title,
             held=held or None,
+            founding=task.params.get("founding", False),
             tag_ids=candidate.tag_ids,
             class_ids=candidate.class_ids,
             trained_on=candidate.trained_on,

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby
-from operator import attrgetter
 from pkgutil import resolve_name
 
 import numpy as np
@@ -18,7 +16,7 @@ from plantwatch.core.samples import Block, stretches_of
 from plantwatch.core.service.models.models import PlantModel
 from plantwatch.core.service.plants import demos
 from plantwatch.core.service.plants.classes import Catalogue
-from plantwatch.core.service.plants.labels import LabelSpan, paint, ranges
+from plantwatch.core.service.plants.labels import LabelSpan, by_recording, paint, ranges
 from plantwatch.core.service.plants.stretches import as_frame, stretches
 from plantwatch.core.states import NORMAL, RECOVERING
 from plantwatch.core.store import samples
@@ -47,9 +45,7 @@ def labelled_runs(
 ) -> Iterator[LabelledRun]:
     """The labelled rows with their context."""
     taught_as = {class_id: catalogue.taught_as(class_id) for class_id in catalogue.by_id}
-    by_recording = attrgetter("recording_id")
-    for recording_id, group in groupby(sorted(spans, key=by_recording), key=by_recording):
-        own = list(group)
+    for recording_id, own in sorted(by_recording(spans).items()):
         taught = [span for span in own if taught_as[span.class_id]]
         for start, end in ranges(taught, CONTEXT_ROWS * plant.period_s):
             block = samples.read(db, recording_id, plant.tag_ids, start, end)

@@ -6,12 +6,10 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from plantwatch.core.errors import InputError
-from plantwatch.core.service.jobs import jobs
 from plantwatch.core.service.plants.labels import standing_spans
 from plantwatch.core.service.text import clean_name, clean_note
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.states import NORMAL, RECOVERING, RESERVED, UNKNOWN
-from plantwatch.core.store.database import fetch
 from plantwatch.core.store.schema import PlantClass
 
 IGNORED = "ignored"
@@ -74,6 +72,11 @@ class Catalogue:
         state = self[class_id]
         return {other for other in self.by_id if self[other] is state}
 
+    def lineage(self, class_id: int) -> list[int]:
+        """Its own id, then those of the classes that it was merged into, one after another."""
+        into = self.by_id[class_id].merged_into
+        return [class_id] if into is None else [class_id, *self.lineage(into)]
+
     def taught_as(self, class_id: int) -> str | None:
         """The label that a model learns for it. All normal modes are one to a model."""
         state = self[class_id]
@@ -91,67 +94,26 @@ def add_class(db: Session, plant_id: int, description: Description) -> PlantClas
     state = known.named(clean_name(description.name, "class"))
     if state is None or state.id in {known[span.class_id].id for span in standing_spans(db, plant_id)}:
         state = PlantClass(plant_id=plant_id)
-    _describe(state, description, known)
+    describe_class(state, description, known)
     db.add(state)
     db.flush()
     return state
 
 
-def edit_class(workspace: Workspace, actor: str, plant_id: int, class_id: int, new: Description) -> None:
-    """Rename a class, or change its kind, note, technique or priority."""
-    with workspace.store.change(actor, "edit class", plant_id) as (db, entry):
-        state = _editable(db, plant_id, class_id)
-        old_name, was_trouble = state.name, state.kind in TROUBLE
-        _describe(state, new, Catalogue(db, plant_id))
-        entry.detail = f"{old_name} is now {state.name} ({state.kind}, priority {state.priority})"
-        if was_trouble != (state.kind in TROUBLE):
-            jobs.retrain(db, workspace, actor, plant_id, f"{state.name} became {state.kind}")
-
-
-def merge_classes(workspace: Workspace, actor: str, plant_id: int, class_id: int, into_id: int) -> None:
-    with workspace.store.change(actor, "merge classes", plant_id) as (db, entry):
-        state, into = _editable(db, plant_id, class_id), Catalogue(db, plant_id)[into_id]
-        if state.merged_into is not None:
-            raise InputError(f"{state.name} has been merged already.")
-        if into is state:
-            raise InputError("Choose two different classes to merge.")
-        state.merged_into = into.id
-        entry.detail = f"{state.name} merged into {into.name}"
-        jobs.retrain(db, workspace, actor, plant_id, entry.detail)
-
-
-def split_merged(workspace: Workspace, actor: str, plant_id: int, class_id: int) -> None:
-    """Take a merge back."""
-    with workspace.store.change(actor, "undo merge", plant_id) as (db, entry):
-        state = _editable(db, plant_id, class_id)
-        if state.merged_into is None:
-            raise InputError(f"{state.name} is a class of its own already.")
-        _check_name(state, state.name, Catalogue(db, plant_id))
-        state.merged_into = None
-        entry.detail = f"{state.name} is a class of its own again"
-        jobs.retrain(db, workspace, actor, plant_id, entry.detail)
-
-
-def _editable(db: Session, plant_id: int, class_id: int) -> PlantClass:
-    state = fetch(db, PlantClass, class_id, plant_id)
-    if state.name in BUILT_IN:
-        raise InputError(f'"{state.name}" is built in and cannot be changed.')
-    return state
-
-
-def _describe(state: PlantClass, description: Description, known: Catalogue) -> None:
+def describe_class(state: PlantClass, description: Description, known: Catalogue) -> None:
     name = clean_name(description.name, "class")
-    _check_name(state, name, known)
+    check_class_name(state, name, known)
     if description.kind not in (*TROUBLE, NORMAL):
         raise InputError("A class is a fault, an attack or a normal mode.")
     if description.priority not in PRIORITIES:
         raise InputError(f"The priority is one of {', '.join(PRIORITIES)}.")
     state.name, state.kind, state.priority = name, description.kind, description.priority
     state.advice = clean_note(description.advice)
-    state.technique = clean_note(description.technique, 200) if description.kind == "attack" else ""
+    if description.kind == "attack":  # another kind keeps it unseen, so that a slip loses nothing
+        state.technique = clean_note(description.technique, 200)
 
 
-def _check_name(state: PlantClass, name: str, known: Catalogue) -> None:
+def check_class_name(state: PlantClass, name: str, known: Catalogue) -> None:
     if name.casefold() in TAKEN_NAMES:
         raise InputError(f'"{name}" is a built-in state. Choose another name.')
     if (other := known.named(name)) not in (None, state):

@@ -20,7 +20,6 @@ from plantwatch.core.store.schema import Plant, Recording
 
 WARM_ROWS = 300
 RETENTION_DAYS = 7.0
-FIRST_MODEL = "First model"
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from itertools import groupby
 from operator import attrgetter
 
 import numpy as np
-from sqlalchemy import or_, select
+from sqlalchemy import Select, or_, select
 from sqlalchemy.orm import Session
 
 from plantwatch.core.samples import Floats
@@ -25,18 +25,38 @@ class LabelSpan:
     verdict_id: int | None = None
 
 
+def all_spans(db: Session, plant_id: int) -> list[LabelSpan]:
+    """Every label that was ever given and whose samples are kept, undone or not, oldest first."""
+    return [LabelSpan(*row) for row in db.execute(_labels_of(plant_id))]
+
+
 def standing_spans(db: Session, plant_id: int) -> list[LabelSpan]:
     """The labels that were neither undone nor corrected, oldest first."""
     query = (
-        select(Label.recording_id, Label.start, Label.end, Label.class_id, Label.event_id, Label.verdict_id)
-        .join(Recording, Recording.id == Label.recording_id)
+        _labels_of(plant_id)
         .outerjoin(Verdict, Verdict.id == Label.verdict_id)
         .outerjoin(Event, Event.id == Label.event_id)
-        .where(Recording.plant_id == plant_id, Recording.ready)
         .where(or_(Label.verdict_id.is_(None), ~Verdict.undone))
         .where(or_(Label.event_id.is_(None), Event.verdict_id == Label.verdict_id))
     )
-    return [LabelSpan(*row) for row in db.execute(query.order_by(Label.id))]
+    return [LabelSpan(*row) for row in db.execute(query)]
+
+
+def _labels_of(plant_id: int) -> Select[int, float, float, int, int | None, int | None]:
+    return (
+        select(Label.recording_id, Label.start, Label.end, Label.class_id, Label.event_id, Label.verdict_id)
+        .join(Recording, Recording.id == Label.recording_id)
+        .where(Recording.plant_id == plant_id, Recording.ready)
+        .order_by(Label.id)
+    )
+
+
+def by_recording(spans: Iterable[LabelSpan]) -> dict[int, list[LabelSpan]]:
+    """Each recording's, in the order given."""
+    groups: dict[int, list[LabelSpan]] = {}
+    for span in spans:
+        groups.setdefault(span.recording_id, []).append(span)
+    return groups
 
 
 def add_spans(db: Session, spans: Iterable[LabelSpan], verdict_id: int | None = None) -> None:
@@ -73,3 +93,17 @@ def paint(times: Floats, spans: Iterable[LabelSpan]) -> np.ndarray:
             span.class_id
         )
     return class_ids
+
+
+def flattened(spans: Sequence[LabelSpan]) -> list[LabelSpan]:
+    """One recording's labels in time order, each cut back to where no newer one covers it."""
+    edges = np.unique([[span.start, np.nextafter(span.end, np.inf)] for span in spans])
+    owners = paint(edges[:-1], [replace(span, class_id=number) for number, span in enumerate(spans, 1)])
+    flat, first = [], 0
+    for owner, pieces in groupby(owners):
+        after = first + len(list(pieces))
+        if owner:
+            start, end = float(edges[first]), float(np.nextafter(edges[after], -np.inf))
+            flat.append(replace(spans[owner - 1], start=start, end=end))
+        first = after
+    return flat

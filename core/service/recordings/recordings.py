@@ -1,22 +1,21 @@
 """What an engineer does with a recording: look through it, find a row, take over its labels, remove it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from itertools import groupby
+from dataclasses import dataclass
 from math import isfinite
 from typing import TypeVar
 
 import numpy as np
 from sqlalchemy import delete, select
-from sqlalchemy.orm import Session
 
 from plantwatch.core.detection.periods import LONGEST_GAP_ROWS, Period, Runs
 from plantwatch.core.errors import InputError
 from plantwatch.core.positions import read_range
 from plantwatch.core.samples import Floats
-from plantwatch.core.service.plants.classes import IGNORED, TAKEN_NAMES, Catalogue, Description
-from plantwatch.core.service.plants.labels import LabelSpan, add_spans, paint, standing_spans
+from plantwatch.core.service.plants.classes import IGNORED, Catalogue, Description
+from plantwatch.core.service.plants.labels import LabelSpan, add_spans, flattened, standing_spans
+from plantwatch.core.service.plants.truth import incidents, kind_in_file, truth_periods
 from plantwatch.core.service.review import review
+from plantwatch.core.service.review.teaching import Confirmed, teach
 from plantwatch.core.service.text import clean_name
 from plantwatch.core.service.transfer import imports
 from plantwatch.core.service.workspace import Workspace
@@ -44,6 +43,8 @@ class Sweep:
     """As they count: none overlaps another."""
     stops: list[Period]
     events: list[Event]
+    incidents: list[Period]
+    """Those that the file itself marks."""
 
 
 def is_dated(recording: Recording) -> bool:
@@ -78,6 +79,7 @@ def sweep(
         outline = samples.envelope(db, recording_id, [*tag_ids, *filter(None, stop_ids)], start, end, BINS)
         by_length = select(Event).where(*in_view).order_by(Event.start - Event.end).limit(MOST_MARKS)
         events = list(db.scalars(by_length))
+        marked = incidents(db, Catalogue(db, plant.id), fetch(db, Recording, recording_id), start, end)
     steps = np.diff(outline.starts)
     longest_step = max(LONGEST_GAP_ROWS * plant.period_s, 3 * float(np.median(steps)) if len(steps) else 0)
     stops = Runs(longest_step)
@@ -92,21 +94,16 @@ def sweep(
     spans = flattened(labels(workspace, plant.id, recording_id))
     shown = [span for span in spans if span.start <= end and span.end >= start]
     stopped = [period for period in stops.periods if period.name == str(True)]
-    return Sweep(start, end, times, values[:, : len(tag_ids)], longest(shown), longest(stopped), events)
-
-
-def flattened(spans: Sequence[LabelSpan]) -> list[LabelSpan]:
-    """One recording's labels in time order, each cut back to where no newer one covers it."""
-    edges = np.unique([[span.start, np.nextafter(span.end, np.inf)] for span in spans])
-    owners = paint(edges[:-1], [replace(span, class_id=number) for number, span in enumerate(spans, 1)])
-    flat, first = [], 0
-    for owner, pieces in groupby(owners):
-        after = first + len(list(pieces))
-        if owner:
-            start, end = float(edges[first]), float(np.nextafter(edges[after], -np.inf))
-            flat.append(replace(spans[owner - 1], start=start, end=end))
-        first = after
-    return flat
+    return Sweep(
+        start,
+        end,
+        times,
+        values[:, : len(tag_ids)],
+        longest(shown),
+        longest(stopped),
+        events,
+        longest(marked),
+    )
 
 
 def typed_range(
@@ -127,67 +124,59 @@ def typed_range(
     return read_range(start, end, plant.zone, recording.rows, time_of_row)
 
 
-def has_truth(db: Session, recording_id: int) -> bool:
-    """Whether it came with a label column, or from a simulator."""
-    first = select(Chunk.truth).where(Chunk.recording_id == recording_id).order_by(Chunk.end).limit(1)
-    return db.scalar(first) is not None
-
-
-def truth_periods(db: Session, plant: Plant, recording_id: int) -> list[Period]:
-    """What the recording itself says was true, by name."""
-    runs = Runs(np.inf)
-    for block in samples.scan(db, recording_id, plant.tag_ids[:1]) if has_truth(db, recording_id) else ():
-        if block.truth is not None:
-            runs.add(block.times, np.where(np.equal(block.truth, None), "", block.truth))  # type: ignore[call-overload]
-    return [period for period in runs.periods if period.name]
-
-
-def adopt_truth(workspace: Workspace, actor: str, plant_id: int, recording_id: int) -> list[str]:
+def adopt_truth(
+    workspace: Workspace, actor: str, plant_id: int, recording_id: int, confirmed: Confirmed = ()
+) -> list[str]:
     """Make labels of a file's label column, with a verdict for each name, and give the names."""
-    recording, plant = get(workspace, plant_id, recording_id), workspace.store.get(Plant, plant_id)
+    recording = get(workspace, plant_id, recording_id)
     by_name: dict[str, list[Period]] = {}
     with workspace.store.read() as db:
-        for period in truth_periods(db, plant, recording_id):
+        for period in truth_periods(db, recording_id):
             by_name.setdefault(clean_name(period.name[:80], "label"), []).append(period)
     if not 0 < len(by_name) <= MOST_CLASSES:
         raise InputError(f"The file has {len(by_name):,} different labels; 1 to {MOST_CLASSES} can be taken.")
-    with workspace.store.change(actor, "take over labels", plant_id) as (db, entry):
+    with teach(workspace, actor, "take over labels", plant_id, confirmed) as (db, change):
         for name, periods in by_name.items():
             known = Catalogue(db, plant_id)
-            state = known.named(name) or (known.built_in(IGNORED) if name.casefold() in TAKEN_NAMES else None)
-            new = Description(name, "attack" if "attack" in name.casefold() else "fault")
+            new = Description(name, kind_in_file(known, name))
+            state = known.named(name) or (known.built_in(IGNORED) if new.kind == IGNORED else None)
             verdict, state = review.add_verdict(db, workspace, actor, plant_id, state.id if state else new)
             add_spans(db, [LabelSpan(recording_id, p.start, p.end, state.id) for p in periods], verdict.id)
-        entry.detail = f"{', '.join(by_name)} from {recording.name}"
-        review.retrain_if_possible(db, workspace, actor, plant_id, f"Labels of {recording.name}")
+        change.detail = f"{', '.join(by_name)} from {recording.name}"
+        change.reason = f"Labels of {recording.name}"
     return list(by_name)
 
 
 def set_stopped(
-    workspace: Workspace, actor: str, plant_id: int, tag_id: int | None, below: float | None
+    workspace: Workspace,
+    actor: str,
+    plant_id: int,
+    tag_id: int | None,
+    below: float | None,
+    confirmed: Confirmed = (),
 ) -> None:
     """The plant counts as stopped while that tag is below the limit. With no tag it never does."""
     if tag_id is not None and not (isinstance(below, int | float) and isfinite(below)):
         raise InputError("Give the limit below which the plant is stopped.")
-    with workspace.store.change(actor, "set stopped rule", plant_id) as (db, entry):
+    with teach(workspace, actor, "set stopped rule", plant_id, confirmed) as (db, change):
         plant = fetch(db, Plant, plant_id)
-        entry.detail = "none" if tag_id is None else f"{fetch(db, Tag, tag_id, plant_id).name} < {below:g}"
+        change.detail = "none" if tag_id is None else f"{fetch(db, Tag, tag_id, plant_id).name} < {below:g}"
         plant.stopped_tag_id, plant.stopped_below = tag_id, None if tag_id is None else below
-        review.retrain_if_possible(db, workspace, actor, plant_id, "Stopped rule changed")
+        change.reason = "Stopped rule changed"
 
 
-def remove(workspace: Workspace, actor: str, plant_id: int, recording_id: int) -> None:
+def remove(
+    workspace: Workspace, actor: str, plant_id: int, recording_id: int, confirmed: Confirmed = ()
+) -> None:
     """Remove an imported file with its labels and events."""
-    with workspace.store.change(actor, "remove recording", plant_id) as (db, entry):
+    with teach(workspace, actor, "remove recording", plant_id, confirmed) as (db, change):
         recording = fetch(db, Recording, recording_id, plant_id)
         if recording.kind != "file" or not recording.ready:
             raise InputError("Only an imported file can be removed.")
-        was_labelled = any(span.recording_id == recording_id for span in standing_spans(db, plant_id))
-        recording.ready, entry.detail = False, recording.name
+        recording.ready, change.detail = False, recording.name
         for table in (Label, Event):
             db.execute(delete(table).where(table.recording_id == recording_id))
-        if was_labelled:
-            review.retrain_if_possible(db, workspace, actor, plant_id, f"{recording.name} removed")
+        change.reason = f"{recording.name} removed"
     imports.erase(workspace, recording_id)
 
 

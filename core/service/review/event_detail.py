@@ -8,6 +8,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from plantwatch.core.detection.likeness import alike, likeness
+from plantwatch.core.detection.periods import Period
 from plantwatch.core.detection.tampering import find_tampering
 from plantwatch.core.samples import Block, Floats
 from plantwatch.core.service.live.events import COMPARED_EVENTS, EXPLAINED_ROWS
@@ -15,6 +16,7 @@ from plantwatch.core.service.models import models
 from plantwatch.core.service.plants.classes import TROUBLE, Catalogue
 from plantwatch.core.service.plants.labels import LabelSpan, paint, standing_spans
 from plantwatch.core.service.plants.stretches import as_frame
+from plantwatch.core.service.plants.truth import incidents
 from plantwatch.core.service.review import review
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.states import NORMAL
@@ -72,6 +74,8 @@ class EventDetail:
     example: Block | None
     """A labelled case of `closest`, moved in time to begin with the event."""
     tampering: list[Tampering]
+    incidents: list[Period]
+    """Those that the file itself marks among `rows`."""
 
     @property
     def ranked_tags(self) -> list[Tag]:
@@ -86,6 +90,7 @@ def event_detail(workspace: Workspace, event_id: int) -> EventDetail:
         plant, recording = fetch(db, Plant, event.plant_id), fetch(db, Recording, event.recording_id)
         catalogue, spans = Catalogue(db, plant.id), standing_spans(db, plant.id)
         rows = _thinned(db, recording.id, plant.tag_ids, *surroundings(plant, event.start, event.end))
+        marked = incidents(db, catalogue, recording, *surroundings(plant, event.start, event.end))
         closest = _closest(db, catalogue, event)
         cases = [s for s in spans if catalogue[s.class_id] is closest and s.event_id != event.id]
         example = _example(db, plant, event, cases) if closest and closest.kind in TROUBLE else None
@@ -103,7 +108,18 @@ def event_detail(workspace: Workspace, event_id: int) -> EventDetail:
         normal = {tag_id: (float(low), float(high)) for tag_id, low, high in bands}
     left_out = _left_out(workspace, plant, event, rows.times)
     return EventDetail(
-        plant, recording, event, catalogue, rows, normal, reasons, left_out, closest, example, tampering
+        plant,
+        recording,
+        event,
+        catalogue,
+        rows,
+        normal,
+        reasons,
+        left_out,
+        closest,
+        example,
+        tampering,
+        marked,
     )
 
 

@@ -1,7 +1,7 @@
 """Trains a candidate on a proposed verdict, and scores the past with it. Nothing is stored but the result."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import pandas as pd
@@ -10,13 +10,13 @@ from plantwatch.core.progress import Progress, part
 from plantwatch.core.samples import Block
 from plantwatch.core.service.jobs.worker import Task
 from plantwatch.core.service.live.assessor import Assessor
-from plantwatch.core.service.models import models, training
+from plantwatch.core.service.models import models, safety, training
 from plantwatch.core.service.models.models import PlantModel
 from plantwatch.core.service.plants.classes import SILENT, TROUBLE, Catalogue
-from plantwatch.core.service.plants.labels import standing_spans
 from plantwatch.core.service.review import review
 from plantwatch.core.service.review.history import Filter, event_batches
 from plantwatch.core.service.review.previews import PROPOSED, Preview
+from plantwatch.core.service.review.taught import Taught, silenced
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.states import NORMAL, RECOVERING
 from plantwatch.core.store import samples
@@ -38,9 +38,12 @@ def run(task: Task) -> dict[str, Any]:
     with workspace.store.read() as db:
         plant, catalogue = fetch(db, Plant, task.plant_id), Catalogue(db, task.plant_id)
         state = _propose(catalogue, answer) if isinstance(answer, str) else catalogue[answer]
-        spans = [span for span in standing_spans(db, plant.id) if span.event_id not in picked]
-        runs = list(training.labelled_runs(db, plant, catalogue, spans + review.as_class(lessons, state)))
-        own = [fetch(db, Event, pick.event_id) for pick in picks]
+        before = Taught.read(db, plant, catalogue)
+        spans = [span for span in before.spans if span.event_id not in picked] + review.as_class(
+            lessons, state
+        )
+        hides = silenced(db, catalogue, before, replace(before, spans=spans))
+        runs = list(training.labelled_runs(db, plant, catalogue, spans))
     live = models.live_model(workspace, plant)
     candidate = training.train(plant, catalogue, runs, live, part(task.progress, 0.05, 0.7))
     task.progress(0.7, "Checking it on the old classes")
@@ -49,9 +52,15 @@ def run(task: Task) -> dict[str, Any]:
     past = [e for e in next(event_batches(workspace, plant.id, Filter()), []) if e.id not in picked]
     past = past[:RESCORED_EVENTS]
     changes = list(_changes(workspace, plant, catalogue, past, live, candidate, part(task.progress, 0.8, 1)))
-    hides = list(_hidden(catalogue, own, outcomes, changes)) if state.kind in SILENT else []
+    if state.kind in SILENT:
+        hides += _hidden(catalogue, outcomes, changes)
     confused = _confusions(outcomes, catalogue, str(catalogue.taught_as(state.id)))
-    losses = training.losses(outcomes, live) if live else []
+    with workspace.store.read() as db:
+        losses = (
+            safety.lost(db, plant, catalogue, live, candidate) + training.losses(outcomes, live)
+            if live
+            else []
+        )
     return asdict(Preview(len(past), changes, confused, hides, losses))
 
 
@@ -115,15 +124,11 @@ def _confusions(outcomes: pd.DataFrame, catalogue: Catalogue, label: str) -> lis
     return sorted((pair for pair in mixed if pair[1] > training.TOLERANCE), key=lambda pair: -pair[1])
 
 
-def _hidden(
-    catalogue: Catalogue, own: Sequence[Event], outcomes: pd.DataFrame, changes: Sequence[dict[str, Any]]
-) -> Iterator[str]:
+def _hidden(catalogue: Catalogue, outcomes: pd.DataFrame, changes: Sequence[dict[str, Any]]) -> Iterator[str]:
     for state in catalogue.classes:
         if state.kind not in TROUBLE:
             continue
         what = f'the {state.kind} "{state.name}"'
-        if any(catalogue.name(event.class_id) == state.name for event in own):
-            yield f"The model took these very samples for {what}."
         rows = outcomes[outcomes["truth"] == state.name]
         before, after = ((rows[column] == NORMAL).mean() for column in ("before", "after"))
         if after > before + training.TOLERANCE:

@@ -9,7 +9,8 @@ from sqlalchemy import delete, select, update
 from plantwatch.core.errors import InputError
 from plantwatch.core.service.jobs import jobs
 from plantwatch.core.service.plants.classes import SILENT, Description, catalogue
-from plantwatch.core.service.review.review import Answer, Pick
+from plantwatch.core.service.review.review import Answer, Pick, give_verdict
+from plantwatch.core.service.review.teaching import Confirmed
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.store.database import fetch
 from plantwatch.core.store.schema import Job, Plant
@@ -64,10 +65,26 @@ def silences(workspace: Workspace, plant_id: int, answer: Answer) -> bool:
     return state.kind in SILENT
 
 
-def check_seen(
-    workspace: Workspace, job_id: int | None, picks: Sequence[Pick], answer: Answer, *, accepted: bool
-) -> None:
-    """For a verdict that `silences`: its preview must have ended, and any warning must be `accepted`."""
+def give_previewed(
+    workspace: Workspace,
+    actor: str,
+    plant_id: int,
+    picks: Sequence[Pick],
+    answer: Answer,
+    job_id: int | None,
+    *,
+    accepted: bool,
+    confirmed: Confirmed = (),
+) -> int:
+    """`give_verdict` from a card. One that `silences` needs its preview, with any warning `accepted`."""
+    if silences(workspace, plant_id, answer):
+        confirmed = [*confirmed, *_seen_warnings(workspace, job_id, picks, answer, accepted)]
+    return give_verdict(workspace, actor, plant_id, picks, answer, confirmed)
+
+
+def _seen_warnings(
+    workspace: Workspace, job_id: int | None, picks: Sequence[Pick], answer: Answer, accepted: bool
+) -> list[str]:
     job = None if job_id is None else workspace.store.get(Job, job_id)
     if (
         job is None
@@ -77,6 +94,7 @@ def check_seen(
         raise NotSeenError("Wait for the preview: it checks that this would hide no known fault or attack.")
     if not accepted and (not job.result or job.result["hides"]):
         raise NotSeenError("Read the preview's warning, and tick the box if you still want this verdict.")
+    return job.result["hides"] if job.result else []
 
 
 def _question(picks: Sequence[Pick], answer: Answer) -> dict[str, Any]:

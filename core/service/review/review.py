@@ -1,7 +1,7 @@
-"""The one door through which experts' verdicts enter the historical database."""
+"""Cards under review, and experts' verdicts on events and ranges."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import groupby
 from typing import NamedTuple
@@ -10,16 +10,25 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from plantwatch.core.errors import InputError
-from plantwatch.core.service.jobs import jobs
 from plantwatch.core.service.live.events import EXPLAINED_ROWS, UNDER_REVIEW, file_on_card
 from plantwatch.core.service.models import models
 from plantwatch.core.service.plants.classes import TROUBLE, Catalogue, Description, add_class
-from plantwatch.core.service.plants.labels import LabelSpan, add_spans, spans_of, standing_spans
+from plantwatch.core.service.plants.labels import LabelSpan, add_spans, spans_of
+from plantwatch.core.service.review.teaching import Confirmed, teach
 from plantwatch.core.service.workspace import Workspace
-from plantwatch.core.states import NORMAL, RECOVERING
+from plantwatch.core.states import RECOVERING
 from plantwatch.core.store import samples
-from plantwatch.core.store.database import fetch, put_setting
-from plantwatch.core.store.schema import Card, Event, Label, Plant, PlantClass, Recording, Verdict
+from plantwatch.core.store.database import fetch
+from plantwatch.core.store.schema import (
+    Card,
+    Event,
+    Label,
+    OngoingVerdict,
+    Plant,
+    PlantClass,
+    Recording,
+    Verdict,
+)
 
 Answer = Description | int
 """A new class, or the id of an existing one. The built-in "ignored" stands for maintenance or bad data."""
@@ -29,8 +38,6 @@ PATTERN = -1
 TAIL_ROWS = 2000
 EXAMINED_VALUES = 250_000
 """At each end of an event. What lies between is taught whole, to spare the monitoring's process."""
-UNFINISHED = "unfinished lesson"
-"""Begins the key of a setting for each event that was named as trouble while it went on."""
 TAUGHT_EVENTS = 25
 """Of a card with more, all get the name, and so many are learned from."""
 
@@ -144,13 +151,18 @@ def as_class(spans: Sequence[LabelSpan], state: PlantClass) -> list[LabelSpan]:
 
 
 def give_verdict(
-    workspace: Workspace, actor: str, plant_id: int, picks: Sequence[Pick], answer: Answer
+    workspace: Workspace,
+    actor: str,
+    plant_id: int,
+    picks: Sequence[Pick],
+    answer: Answer,
+    confirmed: Confirmed = (),
 ) -> int:
     """Name the events of a card, or correct an event, and queue a retraining. Gives the verdict's id."""
     if not picks:
         raise InputError("Choose at least one event.")
     spans = lessons(workspace, plant_id, picks)
-    with workspace.store.change(actor, "give verdict", plant_id) as (db, entry):
+    with teach(workspace, actor, "give verdict", plant_id, confirmed) as (db, change):
         event_ids = [pick.event_id for pick in picks]
         nearby = select(Event).where(
             Event.plant_id == plant_id, Event.id.between(min(event_ids), max(event_ids))
@@ -164,12 +176,12 @@ def give_verdict(
         for event, pick in zip(events, picks, strict=True):
             event.verdict_id = verdict.id
             if event.open and pick.end is None and state.kind in TROUBLE:
-                put_setting(db, f"{UNFINISHED} {event.id}", asdict(replace(pick, verdict_id=verdict.id)))
+                db.add(OngoingVerdict(event_id=event.id, verdict_id=verdict.id, start=pick.start))
         listed = ", ".join(map(str, event_ids[:20])) + (
             f" and {len(picks) - 20:,} more" if picks[20:] else ""
         )
-        entry.detail = f"{state.name} ({state.kind}) for event {listed}"
-        retrain_if_possible(db, workspace, actor, plant_id, f'Verdict "{state.name}"')
+        change.detail = f"{state.name} ({state.kind}) for event {listed}"
+        change.reason = f'Verdict "{state.name}"'
         return verdict.id
 
 
@@ -181,32 +193,36 @@ def label_range(
     start: float,
     end: float,
     answer: Answer,
+    confirmed: Confirmed = (),
 ) -> int:
     """Label every row of a range, and queue a retraining. Gives the verdict's id."""
-    with workspace.store.change(actor, "label range", plant_id) as (db, entry):
+    with teach(workspace, actor, "label range", plant_id, confirmed) as (db, change):
         plant, recording = fetch(db, Plant, plant_id), fetch(db, Recording, recording_id, plant_id)
         _check_range(db, plant, recording_id, start, end)
         end = min(end, recording.end or end)  # a label never reaches into rows that are yet to come
         start = max(start, recording.start or start)
         verdict, state = add_verdict(db, workspace, actor, plant_id, answer)
         add_spans(db, [LabelSpan(recording_id, start, end, state.id)], verdict.id)
-        entry.detail = (
+        change.detail = (
             f"{state.name} ({state.kind}) for {end - start + plant.period_s:,.0f} s of {recording.name}"
         )
-        retrain_if_possible(db, workspace, actor, plant_id, f'Range labelled "{state.name}"')
+        change.reason = f'Range labelled "{state.name}"'
         return verdict.id
 
 
 def set_aside(workspace: Workspace, actor: str, plant_id: int, card_id: int) -> None:
     """Not sure yet: the card stays under review, and goes on gathering recurrences."""
     with workspace.store.change(actor, "set card aside", plant_id) as (db, entry):
-        fetch(db, Card, card_id, plant_id).unsure = True
+        card = fetch(db, Card, card_id, plant_id)
+        if db.scalar(select(Event.id).where(UNDER_REVIEW, Event.card_id == card_id).limit(1)) is None:
+            raise InputError("This card has just been named, so it is no longer under review.")
+        card.unsure = True
         entry.detail = f"card {card_id}"
 
 
-def undo(workspace: Workspace, actor: str, plant_id: int, verdict_id: int) -> None:
+def undo(workspace: Workspace, actor: str, plant_id: int, verdict_id: int, confirmed: Confirmed = ()) -> None:
     """Take a verdict back. Its events return to their earlier verdict, or to their card."""
-    with workspace.store.change(actor, "undo verdict", plant_id) as (db, entry):
+    with teach(workspace, actor, "undo verdict", plant_id, confirmed) as (db, change):
         verdict = fetch(db, Verdict, verdict_id, plant_id)
         if verdict.undone:
             raise InputError("That verdict has been undone already.")
@@ -219,8 +235,8 @@ def undo(workspace: Workspace, actor: str, plant_id: int, verdict_id: int) -> No
             if event.verdict_id is None and event.card_id is None:
                 file_on_card(db, event)
         name = Catalogue(db, plant_id).name(verdict.class_id)
-        entry.detail = f"{name}, given by {verdict.actor}"
-        retrain_if_possible(db, workspace, actor, plant_id, f'Verdict "{name}" undone')
+        change.detail = f"{name}, given by {verdict.actor}"
+        change.reason = f'Verdict "{name}" undone'
 
 
 def recent_verdicts(workspace: Workspace, plant_id: int, limit: int = 20) -> list[Verdict]:
@@ -258,10 +274,3 @@ def _check_range(db: Session, plant: Plant, recording_id: int, start: float, end
         raise InputError("The range must start before it ends.")
     if not len(samples.read(db, recording_id, plant.tag_ids, start, end, limit=1)):
         raise InputError("There are no samples in that range.")
-
-
-def retrain_if_possible(db: Session, workspace: Workspace, actor: str, plant_id: int, reason: str) -> None:
-    """Once there is something normal to learn from."""
-    known = Catalogue(db, plant_id)
-    if any(known[span.class_id].kind == NORMAL for span in standing_spans(db, plant_id)):
-        jobs.retrain(db, workspace, actor, plant_id, reason)

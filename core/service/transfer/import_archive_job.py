@@ -13,11 +13,12 @@ from sqlalchemy.orm import Session
 from plantwatch.core.errors import InputError
 from plantwatch.core.samples import Block, TagInfo
 from plantwatch.core.service.configuring.connections import park
+from plantwatch.core.service.jobs import jobs
 from plantwatch.core.service.jobs.worker import Task
 from plantwatch.core.service.plants import demos
 from plantwatch.core.service.plants.classes import BUILT_IN, Catalogue
 from plantwatch.core.service.plants.plants import unused_name
-from plantwatch.core.service.review.review import retrain_if_possible
+from plantwatch.core.service.review.taught import Taught
 from plantwatch.core.service.transfer.archive_format import SAMPLES, Archived, Manifest, Numbered
 from plantwatch.core.service.transfer.archive_reading import (
     opened_zip,
@@ -72,8 +73,8 @@ def run(task: Task) -> dict[str, int]:
             store_alarms(db, archive, plant.id, new_ids, entry.at)
             if source:
                 park(db, plant.id, source)
-            if plant.model_id is None:
-                retrain_if_possible(db, task.workspace, task.job.actor, plant.id, "Imported without a model")
+            if plant.model_id is None and Taught.read(db, plant, Catalogue(db, plant.id)).has_normal:
+                jobs.retrain(db, task.workspace, task.job.actor, plant.id, "Imported without a model")
             entry.detail = f"{name}: {len(manifest.labels):,} labels, {len(manifest.models):,} models"
             fetch(db, Job, task.job.id).result = result  # whoever sees the job done needs it at once
             for path, fields in zip(drafts, stored, strict=True):

@@ -8,8 +8,9 @@ from plantwatch import InputError
 from plantwatch.core.service.alarms import alarm_load
 from plantwatch.core.service.alarms.annunciator import QUIET_S
 from plantwatch.core.service.models import models
-from plantwatch.core.service.plants.classes import Description, edit_class
+from plantwatch.core.service.plants.classes import Description
 from plantwatch.core.service.review import review
+from plantwatch.core.service.review.class_editing import edit_class
 from plantwatch.core.service.site import audit
 from plantwatch.core.sources.base import Link
 from plantwatch.core.store.alarms import JOURNAL

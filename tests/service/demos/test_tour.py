@@ -10,9 +10,9 @@ from plantwatch.core.service.configuring.removal import remove_plant
 from plantwatch.core.service.demos import tour
 from plantwatch.core.service.demos.steps import script
 from plantwatch.core.service.models import models
-from plantwatch.core.service.plants import classes, demos, plants
+from plantwatch.core.service.plants import demos, plants
 from plantwatch.core.service.plants.classes import Description, catalogue
-from plantwatch.core.service.review import review
+from plantwatch.core.service.review import class_editing, review
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.store.schema import AuditEntry, Base, Plant
 from support.plants import (
@@ -157,8 +157,10 @@ def test_a_reset_undoes_everything_on_a_demo_and_nothing_elsewhere(any_workspace
         review.give_verdict(workspace, "ada", tanks, [pick], Description("Stuck", "fault"))
         run_jobs(workspace)
         known = catalogue(workspace, tanks)
-        classes.edit_class(workspace, "ada", tanks, known.named("A-1").id, Description("Theft", "fault"))
-        classes.merge_classes(workspace, "ada", tanks, known.named("F-1").id, known.named("Stuck").id)
+        class_editing.edit_class(
+            workspace, "ada", tanks, known.named("A-1").id, Description("Theft", "fault")
+        )
+        class_editing.merge_classes(workspace, "ada", tanks, known.named("F-1").id, known.named("Stuck").id)
         plants.set_window(workspace, "ada", tanks, 7, 50)
         edit_plant(workspace, "ada", tanks, "Mine", "Europe/Oslo")
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from plantwatch import InputError
+from plantwatch import InputError, NeedsConfirmation
 from plantwatch.core.service.jobs import jobs
 from plantwatch.core.service.models import models, training
 from plantwatch.core.service.plants.classes import Description
@@ -14,7 +14,7 @@ from plantwatch.core.store.schema import Job
 from support.plants import add_pump, pump_rows, run_jobs
 from support.reviews import Rig
 
-FAULT, MODE = Description("", "fault"), Description("", "normal")
+FAULT, MODE = Description("", "fault"), Description("Night shift", "normal")
 
 
 @pytest.fixture
@@ -36,9 +36,11 @@ def test_a_model_that_forgets_a_fault_is_held_back_until_activated(rig):
     assert 'samples of "Leak"' in newest.held
     assert rig.model.id == good.id
 
-    models.activate(rig.workspace, "ann", rig.id, newest.id)
+    with pytest.raises(NeedsConfirmation, match="Leak"):
+        models.activate(rig.workspace, "ann", rig.id, newest.id)
+    models.activate(rig.workspace, "ann", rig.id, newest.id, confirmed=True)
     assert rig.model.id == newest.id
-    models.activate(rig.workspace, "ann", rig.id, good.id)
+    models.activate(rig.workspace, "ann", rig.id, good.id, confirmed=True)
     assert rig.name_of(rig.add_event()) == "Leak"
 
 
@@ -110,14 +112,16 @@ def test_calling_a_known_fault_normal_needs_its_warning_to_be_seen(rig):
     picks = [Pick(rig.add_event().id)]
     job_id = previews.start(rig.workspace, "ann", rig.id, picks, MODE)
     with pytest.raises(InputError, match="Wait for the preview"):
-        previews.check_seen(rig.workspace, job_id, picks, MODE, accepted=True)
+        previews.give_previewed(rig.workspace, "ann", rig.id, picks, MODE, job_id, accepted=True)
     rig.train()
     assert 'the fault "Leak"' in previews.result(rig.workspace, job_id).hides[0]
     with pytest.raises(InputError, match="Read the preview's warning"):
-        previews.check_seen(rig.workspace, job_id, picks, MODE, accepted=False)
+        previews.give_previewed(rig.workspace, "ann", rig.id, picks, MODE, job_id, accepted=False)
     with pytest.raises(InputError, match="Wait for the preview"):  # it was of another range
-        previews.check_seen(rig.workspace, job_id, [Pick(picks[0].event_id, end=0)], MODE, accepted=True)
-    previews.check_seen(rig.workspace, job_id, picks, MODE, accepted=True)
+        previews.give_previewed(
+            rig.workspace, "ann", rig.id, [Pick(picks[0].event_id, end=0)], MODE, job_id, accepted=True
+        )
+    previews.give_previewed(rig.workspace, "ann", rig.id, picks, MODE, job_id, accepted=True)
 
 
 def test_a_harmless_normal_mode_has_no_warning_and_then_raises_nothing(rig):
@@ -126,7 +130,7 @@ def test_a_harmless_normal_mode_has_no_warning_and_then_raises_nothing(rig):
     job_id, found = preview(rig, [event], MODE)
     assert found.hides == []
     assert [(change["event_id"], change["after"]) for change in found.changes] == [(past.id, "no event")]
-    previews.check_seen(rig.workspace, job_id, [Pick(event.id)], MODE, accepted=False)
+    previews.give_previewed(rig.workspace, "ann", rig.id, [Pick(event.id)], MODE, job_id, accepted=False)
 
 
 def test_a_newer_preview_replaces_a_waiting_one_and_the_same_one_is_not_repeated(rig):

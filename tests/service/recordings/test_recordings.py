@@ -7,9 +7,10 @@ from plantwatch import InputError
 from plantwatch.core.positions import read_range
 from plantwatch.core.service.plants import plants
 from plantwatch.core.service.plants.classes import catalogue
-from plantwatch.core.service.plants.labels import LabelSpan, paint
+from plantwatch.core.service.plants.labels import LabelSpan, flattened, paint
 from plantwatch.core.service.recordings import recordings
 from plantwatch.core.service.review import review
+from plantwatch.core.service.review.teaching import WITHDRAWN
 from plantwatch.core.store.schema import Plant
 from support.exports import imported, rig_export
 from support.plants import START, add_pump, pump_rows, run_jobs
@@ -40,7 +41,7 @@ def test_a_sweep_keeps_peaks_gaps_and_stops_in_few_points(workspace):
 @settings(derandomize=True, max_examples=60)
 def test_flattened_labels_say_the_same_without_overlapping(drawn):
     spans = [LabelSpan(1, START + start, START + start + length, state) for start, length, state in drawn]
-    flat, times = recordings.flattened(spans), START + np.arange(0, 42, 0.5)
+    flat, times = flattened(spans), START + np.arange(0, 42, 0.5)
     for order in (flat, flat[::-1]):
         np.testing.assert_array_equal(paint(times, order), paint(times, spans))
 
@@ -100,6 +101,6 @@ def test_only_an_imported_file_of_that_plant_is_removed(any_workspace):
     for wrong in (live, (live[0], recording_id)):
         with pytest.raises(InputError):
             recordings.remove(any_workspace, "test", *wrong)
-    recordings.remove(any_workspace, "test", plant_id, recording_id)
+    recordings.remove(any_workspace, "test", plant_id, recording_id, [WITHDRAWN])
     assert plants.recordings(any_workspace, plant_id) == []
     assert len(plants.recordings(any_workspace, live[0])) == 1

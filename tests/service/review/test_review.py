@@ -7,10 +7,9 @@ import pytest
 from sqlalchemy import delete
 
 from plantwatch import InputError
-from plantwatch.core.service.plants import classes
 from plantwatch.core.service.plants.classes import Description
 from plantwatch.core.service.plants.labels import standing_spans
-from plantwatch.core.service.review import review, sequels
+from plantwatch.core.service.review import class_editing, ongoing, review
 from plantwatch.core.service.review.review import Pick
 from plantwatch.core.store.schema import Card, Chunk, Event
 from support.reviews import AFTER, FIRST, Rig
@@ -53,7 +52,7 @@ def named_early(rig, answer, **trim):
 
     reach(event.start + 20 * rig.plant.period_s, True)
     verdict_id = review.give_verdict(rig.workspace, "ann", rig.id, [Pick(event.id, **trim)], answer)
-    sequels.teach_ended(rig.workspace)
+    ongoing.teach_ended(rig.workspace)
     reach(event.end, False)
     return event, verdict_id
 
@@ -61,7 +60,7 @@ def named_early(rig, answer, **trim):
 def test_a_fault_named_while_it_goes_on_is_taught_whole_once_it_ends(rig):
     event, _ = named_early(rig, Description("Leak", "fault"))
     assert taught(rig, "Leak")[-1][1] < (event.start + event.end) / 2
-    sequels.teach_ended(rig.workspace)
+    ongoing.teach_ended(rig.workspace)
     assert taught(rig, "Leak")[-1][1] == pytest.approx(event.end, abs=5 * rig.plant.period_s)
 
 
@@ -74,7 +73,7 @@ def test_the_rest_of_an_event_is_not_taught_against_the_experts_word(rig, case):
         other = Description("Other", "fault")
         review.label_range(rig.workspace, "bob", rig.id, event.recording_id, event.end, event.end, other)
     before = taught(rig, "Early")
-    sequels.teach_ended(rig.workspace)
+    ongoing.teach_ended(rig.workspace)
     assert taught(rig, "Early") == before
 
 
@@ -189,26 +188,28 @@ def test_a_rename_needs_no_training_and_a_merge_can_be_taken_back(rig):
     rig.name(slack, "Slack")
     low_id, slack_id = (rig.catalogue.named(name).id for name in ("Low flow", "Slack"))
 
-    classes.edit_class(rig.workspace, "ann", rig.id, low_id, Description("Blocked", "fault", "Clear it."))
+    class_editing.edit_class(
+        rig.workspace, "ann", rig.id, low_id, Description("Blocked", "fault", "Clear it.")
+    )
     assert [rig.name_of(event) for event in (low, rig.add_event(0))] == ["Blocked"] * 2
     with pytest.raises(InputError, match="already a class"):
-        classes.edit_class(rig.workspace, "ann", rig.id, slack_id, Description("blocked", "fault"))
+        class_editing.edit_class(rig.workspace, "ann", rig.id, slack_id, Description("blocked", "fault"))
 
-    classes.merge_classes(rig.workspace, "ann", rig.id, slack_id, low_id)
+    class_editing.merge_classes(rig.workspace, "ann", rig.id, slack_id, low_id)
     rig.train()
     assert rig.name_of(slack) == "Blocked"
     assert "Slack" not in rig.model.monitor.classes
     with pytest.raises(InputError, match="two different classes"):
-        classes.merge_classes(rig.workspace, "ann", rig.id, low_id, slack_id)
+        class_editing.merge_classes(rig.workspace, "ann", rig.id, low_id, slack_id)
 
-    classes.split_merged(rig.workspace, "ann", rig.id, slack_id)
+    class_editing.split_merged(rig.workspace, "ann", rig.id, slack_id)
     rig.train()
     assert [rig.name_of(event) for event in (slack, rig.add_event(1))] == ["Slack"] * 2
 
 
 def test_built_in_classes_cannot_be_changed(rig):
     with pytest.raises(InputError, match="built in"):
-        classes.edit_class(
+        class_editing.edit_class(
             rig.workspace, "ann", rig.id, rig.catalogue.built_in("normal").id, Description("x", "fault")
         )
 

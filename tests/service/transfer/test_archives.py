@@ -16,7 +16,7 @@ from plantwatch.core.service.plants.classes import Catalogue, Description
 from plantwatch.core.service.plants.labels import standing_spans
 from plantwatch.core.service.plants.plants import all_plants, recordings
 from plantwatch.core.service.recordings.recordings import set_stopped
-from plantwatch.core.service.review import review
+from plantwatch.core.service.review import class_editing, review
 from plantwatch.core.service.site.backup import backup
 from plantwatch.core.service.transfer import archive_reading, checksums, plant_imports
 from plantwatch.core.service.transfer.archive_export import export_plant
@@ -83,7 +83,9 @@ def exported(tmp_path_factory):
         slip = review.label_range(workspace, "bob", plant_id, *span, Description("slip", "attack"))
         review.undo(workspace, "bob", plant_id, slip)
         known = classes.catalogue(workspace, plant_id)
-        classes.merge_classes(workspace, "ann", plant_id, known.named("slip").id, known.named("low flow").id)
+        class_editing.merge_classes(
+            workspace, "ann", plant_id, known.named("slip").id, known.named("low flow").id
+        )
         flow, pressure, current = workspace.store.get(Plant, plant_id).tag_ids
         tags.set_dropped(workspace, "ann", plant_id, [pressure], True)
         set_stopped(workspace, "ann", plant_id, current, 0.5)
