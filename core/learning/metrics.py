@@ -1,4 +1,7 @@
-"""How good a classifier's answers are, counted by sample. Classes are numbered from 0."""
+"""How good a classifier's answers are, counted by sample. Classes are numbered from 0.
+
+scikit-learn does the counting. It is imported on first use, because scoring does without it.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -14,14 +17,21 @@ CURVE_POINTS = 200
 
 def confusion(truth: Ints, guess: Ints, classes: int) -> Ints:
     """Counts (classes, classes): a row for each true class, a column for each guessed one."""
-    cells = np.asarray(truth, int) * classes + np.asarray(guess, int)
-    return np.bincount(cells, minlength=classes * classes).reshape(classes, classes)
+    from sklearn.metrics import confusion_matrix
+
+    if not len(truth):
+        return np.zeros((classes, classes), int)
+    return confusion_matrix(np.asarray(truth, int), np.asarray(guess, int), labels=np.arange(classes))
 
 
 def class_scores(counts: Ints) -> tuple[Floats, Floats, Floats]:
     """Each class's precision, recall and F1 from a confusion matrix; 0 where there is nothing to count."""
-    right, guessed, true = counts.diagonal(), counts.sum(axis=0), counts.sum(axis=1)
-    return right / guessed.clip(1), right / true.clip(1), 2 * right / (guessed + true).clip(1)
+    from sklearn.metrics import precision_recall_fscore_support
+
+    if not counts.any():
+        return np.zeros(len(counts)), np.zeros(len(counts)), np.zeros(len(counts))
+    truth, guess = np.indices(counts.shape).reshape(2, -1)
+    return precision_recall_fscore_support(truth, guess, sample_weight=counts.ravel(), zero_division=0)[:3]
 
 
 def macro_f1(counts: Ints) -> float:
@@ -35,13 +45,11 @@ def roc(positive: NDArray[np.bool_], scores: Floats) -> tuple[Floats, Floats, fl
 
     Needs rows of both kinds. The area is exact; the curve is thinned to CURVE_POINTS.
     """
-    order = np.argsort(-scores)
-    ranked = scores[order]
-    last_of_ties = np.append(ranked[1:] != ranked[:-1], True)
-    hits, misses = (np.append(0, np.cumsum(kind[order])[last_of_ties]) for kind in (positive, ~positive))
-    fpr, tpr = misses / misses[-1], hits / hits[-1]
+    from sklearn.metrics import auc, roc_curve
+
+    fpr, tpr, _ = roc_curve(positive, np.nan_to_num(scores), drop_intermediate=False)
     shown = np.unique(np.searchsorted(fpr + tpr, np.linspace(0, 2, CURVE_POINTS)))
-    return fpr[shown], tpr[shown], float(np.trapezoid(tpr, fpr))
+    return fpr[shown], tpr[shown], float(auc(fpr, tpr))
 
 
 def evaluate(truth: Ints, probabilities: Floats, classes: Sequence[str]) -> dict[str, Any]:

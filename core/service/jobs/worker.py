@@ -89,7 +89,8 @@ def main(path: str, server_pid: str) -> None:
         psutil.Process().nice(getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", 5))
     logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
     workspace = Workspace(path)
-    resolve_name(KINDS["train"])  # while nobody is waiting for it
+    for name in (KINDS["train"], "sklearn.metrics"):  # while nobody is waiting for them
+        resolve_name(name)
     threadpool_limits(1)
     for line in sys.stdin:
         with suppress(InputError):  # the job went with its plant
