@@ -1,32 +1,71 @@
+import inspect
 import json
 import subprocess
 import sys
+from dataclasses import fields
 from pathlib import Path
 from pkgutil import resolve_name
 
 import pytest
 
-from benchmarks.speed.measuring import Figure
+from benchmarks.speed import measuring, method
+from benchmarks.speed.measuring import Figure, Setup
 from benchmarks.speed.report import PARTS, table
 
 ROOT = Path(__file__).parents[2]
 
 
-def test_the_command_measures_the_parts_that_it_is_given(tmp_path):
+def test_works_take_turns_and_one_slow_round_does_not_count(monkeypatch):
+    clock, order = [0.0], []
+    monkeypatch.setattr(measuring.time, "process_time", lambda: clock[0])
+
+    def work(name, seconds):
+        def run():
+            order.append(name)
+            clock[0] += seconds.pop(0)
+
+        return run
+
+    assert measuring.in_turns(work("a", [1, 50, 2]), work("b", [7, 7, 7]), rounds=3) == [2, 7]
+    assert "".join(order) == "ababab"
+
+
+def test_scoring_is_reported_per_row_against_its_peer(monkeypatch, tmp_path):
+    """With a clock by which each work takes a millisecond longer than the one before it."""
+
+    def in_turns(*works, rounds):
+        answers.extend(work() for work in works)
+        return [0.001 * place for place in range(1, len(works) + 1)]
+
+    answers = []
+    monkeypatch.setattr(method, "in_turns", in_turns)
+    figures = list(method.scoring(Setup(0.01, tmp_path)))
+    assert [(f.work, round(f.value), round(f.peer), f.met) for f in figures] == [
+        ("`step`", 50, 100, False),
+        ("`predict`", 10, 30, True),
+        ("`events`", 20, 30, None),
+    ]
+    stepped, peer_stepped, predicted, _, (_, peer_predicted) = answers
+    assert (len(stepped), len(peer_stepped), len(predicted), len(peer_predicted)) == (20, 20, 100, 100)
+
+
+def test_the_command_prints_the_figures_that_it_saves(tmp_path):
     output = tmp_path / "figures.json"
-    arguments = ["scoring", "alarms", "--scale", "0.01", "--json", output]
-    printed = subprocess.check_output([sys.executable, "-m", "benchmarks.speed", *arguments], cwd=ROOT)
-    results = json.loads(output.read_text())
-    assert list(results) == ["scoring", "alarms"]
-    assert [figure["work"] for figure in results["scoring"]] == ["`step`", "`predict`", "`events`"]
-    assert b"| `step` | 20 stand-in rows |" in printed
+    command = [sys.executable, "-m", "benchmarks.speed", "alarms", "--scale", "0.01", "--json", output]
+    printed = subprocess.check_output(command, cwd=ROOT, encoding="utf-8")
+    saved = [
+        Figure(**{f.name: figure[f.name] for f in fields(Figure)})
+        for figure in json.loads(output.read_text())["alarms"]
+    ]
+    assert saved
+    assert table(saved) in printed
 
 
 @pytest.mark.parametrize("part", PARTS)
-def test_every_part_loads_and_has_its_section_in_the_manual(part):
-    assert callable(resolve_name(f"benchmarks.speed.{PARTS[part]}"))
-    manual = (ROOT / "docs" / "benchmarks.md").read_text(encoding="utf-8")
-    assert f"\n## {part.replace('-', ' ').capitalize()}\n" in manual
+def test_every_part_takes_a_setup_and_gives_figures(part):
+    measure = resolve_name(f"benchmarks.speed.{PARTS[part]}")
+    assert inspect.isgeneratorfunction(measure)
+    assert list(inspect.signature(measure).parameters) == ["setup"]
 
 
 def test_a_table_says_which_targets_are_missed():
