@@ -1,6 +1,7 @@
 """The rules of docs/architecture.md."""
 
 import ast
+import re
 import subprocess
 import sys
 import tomllib
@@ -82,3 +83,13 @@ def test_every_package_is_listed_for_the_wheel():
     listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
     folders = [file.parent.relative_to(ROOT).parts for file in SOURCE if file.name == "__init__.py"]
     assert sorted(listed) == sorted(".".join(["plantwatch", *parts]) for parts in folders)
+
+
+def test_every_file_that_the_architecture_names_exists():
+    named = re.findall(
+        r"`([a-z_]+/[a-z_/]+\.(?:py|js))`", (ROOT / "docs" / "architecture.md").read_text("utf-8")
+    )
+    assert named
+    assert [
+        name for name in named if not any((base / name).exists() for base in (ROOT, ROOT / "core/service"))
+    ] == []
