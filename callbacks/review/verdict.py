@@ -59,7 +59,8 @@ def install(site: Site) -> Poll:
     )
     def start_preview(form: Form) -> list[Any]:
         job_id, silences = None, False
-        if form["choice"] in KINDS or (form["choice"] == "existing" and form["existing"]):
+        names_a_class = form["choice"] == "existing" and form["existing"]
+        if form["choice"] in KINDS or names_a_class:
             job_id = previews.start(workspace, actor(), form["plant_id"], _picks(form), answer(form))
             silences = previews.silences(workspace, form["plant_id"], answer(form))
         if job_id == form["job_id"]:

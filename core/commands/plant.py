@@ -173,7 +173,9 @@ def tag(
 ) -> None:
     """List a plant's tags, or change those with these NAMES."""
     changes = {field: text for field, text in (details | {"name": rename}).items() if text is not None}
-    if (rename and len(names) != 1) or (not names and (adding or changes or drop is not None)):
+    is_a_change = adding or changes or drop is not None
+    renames_several = rename and len(names) > 1
+    if renames_several or (is_a_change and not names):
         raise InputError("Name the tags to change. --rename takes exactly one.")
     for name in names if adding else ():
         tags.add_tag(workspace, COMMAND_LINE, plant.id, TagInfo(name))

@@ -4,6 +4,7 @@ from functools import cache
 from zoneinfo import available_timezones
 
 from plantwatch.core.errors import InputError
+from plantwatch.core.service.plants import settings
 from plantwatch.core.service.plants.plants import all_plants, free_name
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.store.database import fetch
@@ -11,7 +12,6 @@ from plantwatch.core.store.schema import Plant
 from plantwatch.core.tables.options import ReadOptions
 from plantwatch.core.tables.table import quoted
 
-LONGEST_RETENTION_DAYS = 36_500
 FILE_TIME = "file"
 """In place of a zone: the files' own clock."""
 
@@ -53,8 +53,7 @@ def edit_plant(workspace: Workspace, actor: str, plant_id: int, name: str, zone:
 
 def set_retention(workspace: Workspace, actor: str, plant_id: int, days: float | None) -> None:
     """How long unlabelled live or simulated samples are kept. None keeps them for ever."""
-    if days is not None and not (isinstance(days, int | float) and 1 <= days <= LONGEST_RETENTION_DAYS):
-        raise InputError(f"The retention must be from 1 to {LONGEST_RETENTION_DAYS:,} days.")
+    days = None if days is None else settings.checked(settings.RetentionDays, days)
     with workspace.store.change(actor, "set retention", plant_id) as (db, entry):
         fetch(db, Plant, plant_id).retention_days = days
         entry.detail = "for ever" if days is None else f"{days:g} days"

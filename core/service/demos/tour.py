@@ -109,9 +109,9 @@ class Tour:
             stream.grant(step.rows, step.seconds)
         else:
             yield from self._wait(step.seconds)
-        while not self.stage.arrived(step.plant, self._hurried) or (
-            step.gives_verdict and self._is_training(plant_id)
-        ):
+        while not self.stage.arrived(step.plant, self._hurried):
+            yield
+        while step.gives_verdict and self._is_training(plant_id):
             yield
         if step.acknowledges:
             self.stage.acknowledge(step.plant, self._actor)

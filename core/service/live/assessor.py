@@ -12,7 +12,7 @@ from plantwatch.core.samples import Block
 from plantwatch.core.service.live.scored_rows import ScoredRows
 from plantwatch.core.service.models.models import PlantModel
 from plantwatch.core.service.plants.classes import NOT_MONITORED, STOPPED, Catalogue
-from plantwatch.core.service.plants.plants import LONGEST_WINDOW
+from plantwatch.core.service.plants.settings import LONGEST_WINDOW
 from plantwatch.core.service.plants.stretches import stretches
 from plantwatch.core.store.samples import align
 from plantwatch.core.store.schema import Plant

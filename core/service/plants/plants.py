@@ -1,27 +1,23 @@
 """Adding plants and recordings, and the settings that govern a plant's events."""
 
 from collections.abc import Sequence
-from math import isfinite
-from numbers import Real
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from plantwatch.core.errors import InputError
 from plantwatch.core.samples import TagInfo
+from plantwatch.core.service.plants import settings
 from plantwatch.core.service.plants.classes import BUILT_IN
 from plantwatch.core.service.text import clean_name
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.store.database import fetch
 from plantwatch.core.store.schema import Plant, PlantClass, Recording, Tag
 
-LONGEST_WINDOW = 10_000
-
 
 def add_plant(db: Session, name: str, tags: Sequence[TagInfo], period_s: float, zone: str | None) -> Plant:
     """A plant with its tags and built-in classes, within a change."""
-    if not (isinstance(period_s, Real) and isfinite(period_s) and period_s > 0):
-        raise InputError("The period must be a number of seconds above 0.")
+    period_s = settings.checked(settings.PeriodS, period_s)
     if not tags:
         raise InputError("A plant needs at least one tag.")
     plant = Plant(name=free_name(db, name), period_s=period_s, zone=zone)
@@ -70,20 +66,16 @@ def recordings(workspace: Workspace, plant_id: int) -> list[Recording]:
 
 def set_window(workspace: Workspace, actor: str, plant_id: int, k: int, li: float) -> None:
     """Set k and Li by hand."""
-    if not (isinstance(k, int | float) and 2 <= k <= LONGEST_WINDOW and k == int(k)):
-        raise InputError(f"k must be a whole number of samples from 2 to {LONGEST_WINDOW:,}.")
-    if not (isinstance(li, int | float) and 0 < li <= 100):
-        raise InputError("Li must be a percentage above 0 and at most 100.")
+    k, li = settings.checked(settings.WindowRows, k), settings.checked(settings.LimitPercent, li)
     with workspace.store.change(actor, "set window", plant_id) as (db, entry):
         plant = fetch(db, Plant, plant_id)
-        plant.k, plant.li = int(k), li
+        plant.k, plant.li = k, li
         entry.detail = f"k = {k:g}, Li = {li:g}%"
 
 
 def set_budget(workspace: Workspace, actor: str, plant_id: int, false_events_per_week: float) -> None:
     """Let k and Li follow from the false events that the user accepts."""
-    if not (isinstance(false_events_per_week, int | float) and 0 < false_events_per_week <= 1000):
-        raise InputError("The alert budget must be above 0 and at most 1,000 false events a week.")
+    false_events_per_week = settings.checked(settings.FalseEventsPerWeek, false_events_per_week)
     with workspace.store.change(actor, "set alert budget", plant_id) as (db, entry):
         plant = fetch(db, Plant, plant_id)
         plant.k, plant.li, plant.false_events_per_week = None, None, false_events_per_week

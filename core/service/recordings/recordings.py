@@ -1,7 +1,6 @@
 """What an engineer does with a recording: look through it, find a row, take over its labels, remove it."""
 
 from dataclasses import dataclass
-from math import isfinite
 from typing import TypeVar
 
 import numpy as np
@@ -11,6 +10,7 @@ from plantwatch.core.detection.periods import LONGEST_GAP_ROWS, Period, Runs
 from plantwatch.core.errors import InputError
 from plantwatch.core.positions import read_range
 from plantwatch.core.samples import Floats
+from plantwatch.core.service.plants import settings
 from plantwatch.core.service.plants.classes import IGNORED, Catalogue, Description
 from plantwatch.core.service.plants.labels import LabelSpan, add_spans, flattened, standing_spans
 from plantwatch.core.service.plants.truth import incidents, kind_in_file, truth_periods
@@ -156,12 +156,11 @@ def set_stopped(
     confirmed: Confirmed = (),
 ) -> None:
     """The plant counts as stopped while that tag is below the limit. With no tag it never does."""
-    if tag_id is not None and not (isinstance(below, int | float) and isfinite(below)):
-        raise InputError("Give the limit below which the plant is stopped.")
+    below = None if tag_id is None else settings.checked(settings.StoppedBelow, below)
     with teach(workspace, actor, "set stopped rule", plant_id, confirmed) as (db, change):
         plant = fetch(db, Plant, plant_id)
         change.detail = "none" if tag_id is None else f"{fetch(db, Tag, tag_id, plant_id).name} < {below:g}"
-        plant.stopped_tag_id, plant.stopped_below = tag_id, None if tag_id is None else below
+        plant.stopped_tag_id, plant.stopped_below = tag_id, below
         change.reason = "Stopped rule changed"
 
 

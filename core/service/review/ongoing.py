@@ -39,7 +39,7 @@ def _teach(workspace: Workspace, ongoing: OngoingVerdict) -> None:
     spans = review.lesson(workspace, event.plant_id, review.Pick(event.id, verdict_id, ongoing.start))
     with teach(workspace, SYSTEM, "teach the rest of an event", event.plant_id) as (db, change):
         still_stands = fetch(db, Event, event.id).verdict_id == verdict_id
-        if not (still_stands and spans) or _overruled(db, event.plant_id, verdict_id, spans):
+        if not still_stands or not spans or _overruled(db, event.plant_id, verdict_id, spans):
             change.detail = f"nothing added for event {event.id}"
             return
         state = Catalogue(db, event.plant_id)[fetch(db, Verdict, verdict_id).class_id]

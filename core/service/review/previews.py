@@ -86,13 +86,11 @@ def _seen_warnings(
     workspace: Workspace, job_id: int | None, picks: Sequence[Pick], answer: Answer, accepted: bool
 ) -> list[str]:
     job = None if job_id is None else workspace.store.get(Job, job_id)
-    if (
-        job is None
-        or job.state in jobs.UNFINISHED
-        or not _question(picks, answer).items() <= job.params.items()
-    ):
+    is_of_this_verdict = job is not None and _question(picks, answer).items() <= job.params.items()
+    if job is None or job.state in jobs.UNFINISHED or not is_of_this_verdict:
         raise NotSeenError("Wait for the preview: it checks that this would hide no known fault or attack.")
-    if not accepted and (not job.result or job.result["hides"]):
+    failed_or_warns = not job.result or job.result["hides"]
+    if failed_or_warns and not accepted:
         raise NotSeenError("Read the preview's warning, and tick the box if you still want this verdict.")
     return job.result["hides"] if job.result else []
 

@@ -25,8 +25,8 @@ from pydantic import (
 
 from plantwatch.core.service.configuring.plant_settings import check_zone
 from plantwatch.core.service.configuring.tags import LONGEST_NAME, check_names
+from plantwatch.core.service.plants import settings
 from plantwatch.core.service.plants.classes import BUILT_IN
-from plantwatch.core.service.plants.plants import LONGEST_WINDOW
 from plantwatch.core.tables.limits import MAX_COLUMNS
 
 FORMAT = 2
@@ -76,15 +76,15 @@ class LoopRecord(Archived):
 
 class PlantRecord(Archived):
     name: Text
-    period_s: Annotated[float, Field(gt=0)]
+    period_s: settings.PeriodS
     zone: Annotated[str, AfterValidator(check_zone)] | None
     demo: Text | None
-    false_events_per_week: Annotated[float, Field(gt=0)]
-    k: Annotated[int, Field(ge=2, le=LONGEST_WINDOW)] | None
-    li: Annotated[float, Field(gt=0, le=100)] | None
+    false_events_per_week: settings.FalseEventsPerWeek
+    k: settings.WindowRows | None
+    li: settings.LimitPercent | None
     stopped_tag_id: int | None
     stopped_below: float | None
-    retention_days: Annotated[float, Field(ge=1)] | None
+    retention_days: settings.RetentionDays | None
     loops: Many[LoopRecord] | None
     classifier: Literal["network", "cascade"]
     model_id: int | None
