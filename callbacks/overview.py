@@ -10,10 +10,12 @@ from plantwatch.components import overview
 from plantwatch.components.shared.formats import count, percent
 from plantwatch.core.service.jobs.jobs import JobStatus
 from plantwatch.core.service.live import status
+from plantwatch.core.service.live.events import telling_tags
 from plantwatch.core.service.live.monitoring import Monitoring
 from plantwatch.core.service.live.snapshot import Snapshot
 from plantwatch.core.service.plants.classes import Catalogue, catalogue
 from plantwatch.core.service.review import review
+from plantwatch.core.states import SHIFTED
 from plantwatch.core.store.schema import Plant
 
 LISTED_EVENTS = 8
@@ -76,12 +78,16 @@ def _badge(known: Catalogue, label: str, lead: str = "") -> list[str]:
 
 
 def _running(snapshot: Snapshot, now: float) -> dict[str, Any]:
-    known, detection = snapshot.catalogue, snapshot.open
-    state, event = status.steady_state(snapshot, now), known.name(detection.class_id) if detection else None
+    known, state = snapshot.catalogue, status.steady_state(snapshot, now)
+    event = None
+    if snapshot.open:
+        more = f"{len(snapshot.open)} open events: " if snapshot.open[1:] else "Open event: "
+        event = _badge(known, known.name(status.gravest(snapshot).class_id), more)
     return {
         "mode": snapshot.mode,
         "state": _badge(known, state),
-        "event": event and _badge(known, event, "Open event: "),
+        "event": event,
+        "shift": snapshot.shift and [SHIFTED, f"Shift: {telling_tags(snapshot.plant, snapshot.shift)}"],
         "freshness": asdict(status.freshness(snapshot, now)),
         "band": status.recent_kinds(snapshot, SHOWN_ROWS),
     }

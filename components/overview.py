@@ -35,6 +35,7 @@ def layout(events: Any, *, is_admin: bool) -> html.Div:
     totals = {
         "plants": "Plants",
         "events": "With an open event",
+        "shifts": "Shifted",
         "stale": "Without fresh data",
         "cards": "Cards to review",
     }
@@ -51,7 +52,7 @@ def layout(events: Any, *, is_admin: bool) -> html.Div:
             ),
             html.Div(className="overview-plants"),
             html.Div(nothing, className="pw-panel overview-nothing"),
-            panel("Latest events", events, flush=True),
+            panel("Latest events and shifts", events, flush=True),
             html.Div(patterns, className="overview-patterns", hidden=True),
         ],
         className="pw-stack overview",
@@ -88,6 +89,7 @@ def _card() -> html.Article:
             html.Div(
                 [
                     place("event"),
+                    place("shift"),
                     hint(slot("note")),
                     html.A(slot("cards"), className="pw-pill pw-pill-strong"),
                 ]

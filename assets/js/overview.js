@@ -34,7 +34,7 @@
       const lost = (plant) => plant.state[0] === STALE[0];
       const many = plants.length > FEW_PLANTS;
       // Among many, those that need somebody come first. Otherwise each keeps its place.
-      const urgency = (plant) => 4 * Boolean(plant.event) + 2 * lost(plant) + Boolean(plant.cards);
+      const urgency = (plant) => 4 * Boolean(plant.event) + 2 * lost(plant) + Boolean(plant.cards || plant.shift);
       if (many) plants.sort((a, b) => urgency(b) - urgency(a));
       this.cards = new Map(plants.map((plant) => [plant.id, this.draw(plant)]));
       const cards = [...this.cards.values()];
@@ -47,6 +47,7 @@
       plantwatch.fill(this.root.querySelector(".overview-totals"), {
         "total-plants": `${plants.length}`,
         "total-events": `${plants.filter((plant) => plant.event).length}`,
+        "total-shifts": `${plants.filter((plant) => plant.shift).length}`,
         "total-stale": `${plants.filter(lost).length}`,
         "total-cards": `${plants.reduce((sum, plant) => sum + plant.cards, 0)}`,
       });
@@ -59,10 +60,10 @@
       review.href = `${page.href}/review`;
       review.hidden = !plant.cards;
       card.hidden = !plant.name.toLowerCase().includes(this.search.value.trim().toLowerCase());
-      card.dataset.kind = (plant.state === STALE ? STALE : (plant.event ?? plant.state))[0];
+      card.dataset.kind = (plant.state === STALE ? STALE : (plant.event ?? plant.shift ?? plant.state))[0];
       card.querySelector(".overview-band").style.backgroundImage = this.gradient(plant.band ?? []);
       this.place(card, "mode", plant.mode, () => this.copy(`.pw-mode-${plant.mode}`));
-      for (const name of ["state", "event"]) this.place(card, name, plant[name], () => this.badge(...plant[name]));
+      for (const name of ["state", "event", "shift"]) this.place(card, name, plant[name], () => this.badge(...plant[name]));
       plantwatch.fill(card, { ...plant, cards: `${plant.cards} to review` });
       return card;
     }

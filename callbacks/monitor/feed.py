@@ -78,7 +78,8 @@ def _taught(snapshot: Snapshot) -> list[str]:
 
 def _condition(monitoring: Monitoring, snapshot: Snapshot, now: float) -> Json:
     events = [
-        seen and (seen.raised, seen.class_id, seen.open) for seen in (snapshot.open, snapshot.last_stored)
+        (seen.key, seen.class_id, seen.open, round(seen.size or 0, 1))
+        for seen in (*snapshot.detections, *snapshot.last_stored)
     ]
     troubles = status.troubles(monitoring, snapshot.plant.id, snapshot)
     return {

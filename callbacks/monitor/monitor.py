@@ -85,7 +85,7 @@ def register(site: Site) -> None:
             return None
         parts = diagnosis.details(
             snapshot,
-            status.stored_open_event(workspace, snapshot),
+            status.open_records(workspace, snapshot),
             status.troubles(monitoring, plant_id, snapshot),
             review.count_open_cards(workspace).get(plant_id, 0),
         )

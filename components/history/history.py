@@ -8,7 +8,7 @@ from dash import dcc, html
 
 from plantwatch.components.history.classes import class_options
 from plantwatch.components.shared.badges import mode_badge
-from plantwatch.components.shared.event import event_badge, event_link, length, telling_tags
+from plantwatch.components.shared.event import event_badge, event_link, length
 from plantwatch.components.shared.formats import moment, percent, zone_name
 from plantwatch.components.shared.widgets import (
     attributes,
@@ -20,6 +20,7 @@ from plantwatch.components.shared.widgets import (
     row,
     table,
 )
+from plantwatch.core.service.live.events import telling_tags
 from plantwatch.core.service.plants.classes import Catalogue
 from plantwatch.core.service.review.history import PAGE_SIZE, STATUSES, EventPage
 from plantwatch.core.states import UNKNOWN

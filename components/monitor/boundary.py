@@ -12,7 +12,7 @@ from plantwatch.core.detection.monitor import Monitor
 from plantwatch.core.detection.view import Boundary
 from plantwatch.core.states import NORMAL, RECOVERING
 
-GLYPHS = {"normal": "●", "recovering": "○", "fault": "▲", "attack": "◆", "unknown": "✖"}
+GLYPHS = {"normal": "●", "recovering": "○", "shifted": "▶", "fault": "▲", "attack": "◆", "unknown": "✖"}
 """The kinds of arriving samples, each with a character like its marker."""
 NAME_ROOM = (0.2, 0.06)
 """What the name of a class takes of the width and the height."""

@@ -1,23 +1,26 @@
 """What the model makes of a plant right now, and the events that it has raised."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from dash import dcc, html
 
-from plantwatch.components.shared.badges import LOOKS
-from plantwatch.components.shared.event import class_badge, event_badge, telling_tags
+from plantwatch.components.shared.badges import LOOKS, state_badge
+from plantwatch.components.shared.event import class_badge, event_badge, how_far
 from plantwatch.components.shared.formats import local_time, moment
 from plantwatch.components.shared.widgets import hint, icon, link_button, notice, slot
+from plantwatch.core.service.live.detections import Detection, Key
+from plantwatch.core.service.live.events import telling_tags
 from plantwatch.core.service.live.snapshot import Snapshot
 from plantwatch.core.service.live.status import kind_of
 from plantwatch.core.service.plants.classes import NOT_MONITORED, STALE, STOPPED, Catalogue
-from plantwatch.core.states import BAD_DATA, NORMAL, RECOVERING, UNKNOWN
+from plantwatch.core.states import BAD_DATA, NORMAL, RECOVERING, SHIFTED, UNKNOWN
 from plantwatch.core.store.schema import Event, Plant
 
 MEANINGS = {
     NORMAL: "Like the normal operation that the model was taught.",
     UNKNOWN: "Unlike anything that the model was taught.",
+    SHIFTED: "Outside what the model was taught, but steady: the plant has crept or settled there.",
     RECOVERING: "Settling after an event.",
     BAD_DATA: "Too many values are missing or of bad quality for a diagnosis.",
     STOPPED: "The plant is stopped, so nothing is judged.",
@@ -50,9 +53,11 @@ def headlines() -> list[html.Div]:
     ]
 
 
-def details(snapshot: Snapshot, event: Event | None, troubles: Sequence[str], cards: int) -> list[Any]:
-    """What stands under the headline. `event` is the open event's record."""
-    return [_open_event(snapshot, event, cards), *(notice(text, "problem") for text in troubles)]
+def details(
+    snapshot: Snapshot, records: Mapping[Key, Event], troubles: Sequence[str], cards: int
+) -> list[Any]:
+    """What stands under the headline. `records` are those of the open events and the shift."""
+    return [*_going_on(snapshot, records, cards), *(notice(text, "problem") for text in troubles)]
 
 
 def event_list(plant: Plant, known: Catalogue, events: Sequence[Event]) -> Any:
@@ -78,26 +83,37 @@ def _headline(kind: str, state: Any, meaning: Any, confidence: Any = None) -> ht
     )
 
 
-def _open_event(snapshot: Snapshot, event: Event | None, cards: int) -> html.Div:
-    plant, detection = snapshot.plant, snapshot.open
-    review = f"/plants/{plant.id}/review"
+def _going_on(snapshot: Snapshot, records: Mapping[Key, Event], cards: int) -> list[html.Div]:
+    plant = snapshot.plant
     if snapshot.model is None:
         path = f"/plants/{plant.id}/{'settings' if plant.source else 'data'}"
-        return html.Div(link_button("Teach it what is normal", path), className="monitor-event")
-    if detection is None:
-        waiting = link_button(f"{cards} to review", review, "primary") if cards else None
-        return html.Div([hint("No open event"), waiting], className="monitor-event")
-    link = None
+        return [html.Div(link_button("Teach it what is normal", path), className="monitor-event")]
+    lines = [_line(snapshot, each, records.get(each.key)) for each in snapshot.detections]
+    if snapshot.open:
+        return lines
+    waiting = link_button(f"{cards} to review", f"/plants/{plant.id}/review", "primary") if cards else None
+    return [html.Div([hint("No open event"), waiting], className="monitor-event"), *lines]
+
+
+def _line(snapshot: Snapshot, detection: Detection, event: Event | None) -> html.Div:
+    """An open event or the shift, under an expert's name for it, or else the present model's."""
+    plant, known, link = snapshot.plant, snapshot.catalogue, None
     if event and event.card_id and not event.verdict_id:
-        link = link_button("Review", f"{review}?event={event.id}", "primary")
+        link = link_button("Review", f"/plants/{plant.id}/review?event={event.id}", "primary")
     elif event:
         link = link_button("Details", f"/events/{event.id}")
-    since = hint(f"since {local_time(detection.start, plant.zone):%H:%M:%S}")
+    if event and event.verdict:
+        badge = event_badge(known, event)
+    elif detection.is_shift:
+        badge = state_badge(SHIFTED, "shift")
+    else:
+        badge = class_badge(known[detection.class_id] if detection.class_id else None)
+    began = local_time(detection.start, plant.zone)
+    is_today = began.date() == local_time(detection.end, plant.zone).date()
+    since = f"since {began:%H:%M:%S}" if is_today else f"since {began:%Y-%m-%d %H:%M}"
+    if detection.is_under_way:
+        since = "already under way"
+    words = [since, telling_tags(plant, detection), detection.size and how_far(detection.size)]
     return html.Div(
-        [
-            class_badge(snapshot.catalogue[detection.class_id] if detection.class_id else None),
-            since,
-            link,
-        ],
-        className="monitor-event",
+        [badge, hint(" · ".join(str(each) for each in words if each)), link], className="monitor-event"
     )

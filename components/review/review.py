@@ -7,9 +7,10 @@ from dash import dcc, html
 
 from plantwatch.components.history.classes import undo_button
 from plantwatch.components.shared.badges import pill, state_badge
-from plantwatch.components.shared.event import class_badge, length, telling_tags
+from plantwatch.components.shared.event import class_badge, length
 from plantwatch.components.shared.formats import count, moment
 from plantwatch.components.shared.widgets import attributes, empty_state, hint, link_button, panel, row, stack
+from plantwatch.core.service.live.events import telling_tags
 from plantwatch.core.service.plants.classes import Catalogue
 from plantwatch.core.service.review.review import Member, OpenCard
 from plantwatch.core.states import UNKNOWN

@@ -20,6 +20,7 @@ LOOKS = {
     "fault": Look("#e08a00", "triangle-fill", "triangle-up"),
     "attack": Look("#e0434b", "diamond-fill", "diamond"),
     "unknown": Look("#9a66e4", "question-circle-fill", "x"),
+    "shifted": Look("#1fa39a", "arrow-right", "triangle-right"),
     "recovering": Look("#5a9fc7", "arrow-down-right-circle", "circle-open"),
     "bad data": Look("#d052a8", "x-square-fill", "square"),
     "ignored": Look("#a39c8c", "dash-circle", "square-open"),

@@ -38,13 +38,12 @@ def event_link(event_id: int, *, new_tab: bool = False) -> dcc.Link:
     return dcc.Link(f"Event {event_id}", f"/events/{event_id}", target="_blank" if new_tab else None)
 
 
+def how_far(size: float) -> str:
+    return f"up to {size:.1f} times the limits"
+
+
 def length(plant: Plant, event: Event) -> str:
     return duration(event.end - event.start + plant.period_s) + (", going on" if event.open else "")
-
-
-def telling_tags(plant: Plant, event: Event) -> str:
-    names = {tag.id: tag.name for tag in plant.tags}
-    return ", ".join([names[item["tag_id"]] for item in event.evidence or () if item["tag_id"] in names][:3])
 
 
 def event_facts(detail: EventDetail) -> html.Dl:

@@ -47,11 +47,9 @@ class ServiceCollector(Collector):
         reviews = {plant.name: cards.get(plant.id, 0) for plant in plants.values()}
         yield _gauge("stale", "1 while the plant's data is missing or out of date", stale)
         yield _gauge("sample_age_seconds", "Since the latest sample arrived", ages)
-        yield _gauge(
-            "event_open",
-            "1 during an event",
-            {n: snapshot.open is not None for n, snapshot in streams.items()},
-        )
+        yield _gauge("event_open", "1 during an event", {n: bool(s.open) for n, s in streams.items()})
+        sizes = {name: (s.shift and s.shift.size) or 0.0 for name, s in streams.items()}
+        yield _gauge("shift_size", "How far out a shift has been, in limits. 0 without one", sizes)
         yield _gauge("open_reviews", "Cards that wait for an expert", reviews)
 
         rows = CounterMetricFamily("plantwatch_samples", "Rows received", labels=["plant"])

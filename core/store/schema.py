@@ -220,10 +220,17 @@ class Card(Base):
 
 
 class Event(Base):
-    """One episode of a known class or of something unknown."""
+    """One episode of a known class or of something unknown, or a shift.
+
+    It holds what the model said at the time. What an expert says is a verdict, which stands beside that.
+    """
 
     __tablename__ = "events"
-    indexed_by = ("recording_id", "start")
+    __table_args__ = (
+        Index(None, "recording_id", "start"),
+        Index(None, "recording_id", "raised"),
+        {"sqlite_autoincrement": True},
+    )
     id: Mapped[Id]
     plant_id: Mapped[OfPlant]
     recording_id: Mapped[OfRecording]
@@ -232,7 +239,7 @@ class Event(Base):
     start: Mapped[float]
     end: Mapped[float]
     raised: Mapped[float]
-    """The plant time at which the window reached Li."""
+    """The plant time at which it opened. With `is_shift`, that identifies it within its recording."""
     open: Mapped[bool] = mapped_column(index=True)
     class_id: Mapped[int | None] = mapped_column(ForeignKey("classes.id", ondelete="SET NULL"))
     """The model's diagnosis. None: unknown."""
@@ -244,6 +251,13 @@ class Event(Base):
     signature: Mapped[Json]
     evidence: Mapped[Json]
     """The tags behind it, most telling first: dicts of tag_id, weight, seen and expected."""
+    is_shift: Mapped[bool] = mapped_column(default=False, server_default=false())
+    settled: Mapped[bool] = mapped_column(default=False, server_default=false())
+    """It has ended because the plant has settled there, not because it came back."""
+    size: Mapped[float | None]
+    """How far out a shift has been at most, as a multiple of the limits."""
+    renewed: Mapped[float | None]
+    """When a shift last said so: when it was raised, or had grown much further."""
 
     verdict: Mapped[Verdict | None] = relationship(lazy="joined", viewonly=True)
 
@@ -251,6 +265,18 @@ class Event(Base):
     def named_id(self) -> int | None:
         """Its class: the expert's word, or else the model's."""
         return self.verdict.class_id if self.verdict else self.class_id
+
+
+class Checkpoint(Base):
+    """What a live stream's watch remembered after the row at `time`. It can be made again from the samples."""
+
+    __tablename__ = "checkpoints"
+    indexed_by = ("recording_id",)
+    id: Mapped[int] = mapped_column(WIDE, primary_key=True)
+    recording_id: Mapped[OfRecording]
+    model_id: Mapped[int]
+    time: Mapped[float]
+    data: Mapped[bytes]
 
 
 class OngoingVerdict(Base):

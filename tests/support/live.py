@@ -6,7 +6,7 @@ from unittest.mock import patch
 import numpy as np
 
 from plantwatch.core.samples import Block
-from plantwatch.core.service.live.assessor import Detection
+from plantwatch.core.service.live.detections import Detection
 from plantwatch.core.service.live.events import record
 from plantwatch.core.service.plants.classes import Description, add_class
 from plantwatch.core.sources.base import Link

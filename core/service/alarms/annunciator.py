@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from plantwatch.core.errors import InputError
-from plantwatch.core.service.alarms.conditions import Condition
+from plantwatch.core.service.alarms.conditions import SHIFT, Condition
 from plantwatch.core.states import UNKNOWN
 from plantwatch.core.store.alarms import Alarm, AlarmChange, AlarmState, Cause
 from plantwatch.core.store.database import SYSTEM, Clock
@@ -125,7 +125,7 @@ class Annunciator:
         if alarm is None:
             return self._call(self._blank(condition.cause, said))
         alarm = replace(alarm, **said)
-        soon = abs(self._clock() - (alarm.cleared_at or 0)) <= QUIET_S
+        soon = abs(self._clock() - (alarm.cleared_at or 0)) <= QUIET_S and alarm.what != SHIFT
         if not (alarm.silenced or (alarm.waiting and soon)):
             return self._call(alarm)
         state = alarm.state if alarm.silenced else AlarmState.UNACKNOWLEDGED

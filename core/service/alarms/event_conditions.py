@@ -1,9 +1,10 @@
-"""The events that are going on, and those that have just ended, as conditions.
+"""The events and shifts that are going on, and those that have just ended, as conditions.
 
 The streams say what is happening, so an alarm needs no database. The stored record adds an event's id, its
 evidence and an expert's verdict, and stands in for an event that no stream of this run has seen.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from threading import Lock
 from typing import Any
@@ -11,10 +12,12 @@ from typing import Any
 from sqlalchemy import CompoundSelect, select, union
 from sqlalchemy.orm import Session, defer
 
-from plantwatch.core.service.alarms.conditions import ADVISORY, Condition
-from plantwatch.core.service.live.assessor import Detection
+from plantwatch.core.service.alarms.conditions import ADVISORY, Condition, shifted
+from plantwatch.core.service.live.detections import Detection
+from plantwatch.core.service.live.events import telling_tags
 from plantwatch.core.service.live.monitoring import Monitoring
 from plantwatch.core.service.live.snapshot import Snapshot
+from plantwatch.core.service.live.stream import Stream
 from plantwatch.core.service.plants.classes import TROUBLE, Catalogue
 from plantwatch.core.states import UNKNOWN
 from plantwatch.core.store.alarms import JOURNAL, Cause
@@ -31,15 +34,15 @@ _MONITORED = Event.origin.in_(Recording.MONITORED)
 
 def identity(recording_id: int, event: Event | Detection) -> str:
     """The same for a stream's detection as for its stored record."""
-    return f"{recording_id}@{float(event.raised)!r}"
+    return f"{recording_id}@{float(event.raised)!r}" + " shift" * event.is_shift
 
 
 @dataclass(frozen=True)
 class _Stored:
     event_id: int
+    plant_id: int
     open: bool
     has_verdict: bool
-    detail: str
     condition: Condition | None
     """None: it is no trouble."""
 
@@ -88,11 +91,12 @@ class EventConditions:
         with self._lock:
             stored, self.looked_to = self._stored, self._read_to
             self._stored = {key: event for key, event in stored.items() if event.open}
-        seen = self._detections(now)
+        streams = self._monitoring.streams
+        seen = self._detections(now, [*streams.values(), *self._monitoring.replays.values()])
         found: list[tuple[Condition | None, bool]] = [
             (event.condition, event.open)
             for key, event in stored.items()
-            if key not in seen and key not in self._told
+            if key not in seen and (key not in self._told or (event.open and event.plant_id not in streams))
         ]
         self._awaited = {}
         for key, (since, snapshot, detection) in seen.items():
@@ -111,16 +115,18 @@ class EventConditions:
         """In the transaction that stores the alarms of these events."""
         put_setting(db, _LAST_EVENT, looked_to)
 
-    def _detections(self, now: float) -> dict[str, tuple[float, Snapshot, Detection]]:
+    def _detections(
+        self, now: float, streams: Iterable[Stream]
+    ) -> dict[str, tuple[float, Snapshot, Detection]]:
         """By identity, each with when it was first seen."""
         seen = {
             key: (since, snapshot, replace(detection, open=False))  # unless its stream says so again
             for key, (since, snapshot, detection) in self._awaited.items()
         }
-        for stream in (*self._monitoring.streams.values(), *self._monitoring.replays.values()):
+        for stream in streams:
             snapshot = stream.snapshot
             closed = [stream.closed.popleft() for _ in range(len(stream.closed))]
-            for detection in filter(None, [*closed, snapshot.open]):
+            for detection in (*snapshot.detections, *closed):
                 key = ("replay " if snapshot.mode == "replay" else "") + identity(
                     snapshot.recording.id, detection
                 )
@@ -130,34 +136,49 @@ class EventConditions:
     def _as_stored(self, db: Session, event: Event, revision: int) -> _Stored:
         if self._catalogues.get(event.plant_id, (None,))[0] != revision:
             self._catalogues[event.plant_id] = revision, Catalogue(db, event.plant_id)
-        plant = self._monitoring.plants.get(event.plant_id)
-        names = {tag.id: tag.name for tag in plant.tags} if plant else {}
-        tags = [names[item["tag_id"]] for item in event.evidence or () if item["tag_id"] in names]
-        detail = f"Seen in {', '.join(tags[:3])}." if tags else ""
-        stored = _Stored(event.id, event.open, event.verdict is not None, detail, None)
         known, key = self._catalogues[event.plant_id][1], identity(event.recording_id, event)
-        return replace(stored, condition=_condition(known, event.origin, event.named_id, key, stored))
+        stored = _Stored(event.id, event.plant_id, event.open, event.verdict is not None, None)
+        about = _About(known, self._monitoring.plants.get(event.plant_id), event.origin, key, stored)
+        return replace(stored, condition=about.condition(event, event.named_id))
 
 
 def _detected(snapshot: Snapshot, detection: Detection, key: str, stored: _Stored | None) -> Condition | None:
     if stored and stored.has_verdict:
         return stored.condition
-    return _condition(snapshot.catalogue, snapshot.mode, detection.class_id, key, stored)
+    about = _About(snapshot.catalogue, snapshot.plant, snapshot.mode, key, stored)
+    return about.condition(detection, detection.class_id)
 
 
-def _condition(
-    known: Catalogue, mode: str, class_id: int | None, key: str, stored: _Stored | None
-) -> Condition | None:
-    about = (stored.detail, key, stored.event_id) if stored else ("", key, None)
-    if class_id is None or class_id not in known.by_id:
-        response = "Look at the plant, and ask an expert to name the event."
-        return Condition(
-            Cause(known.plant_id, mode, UNKNOWN), UNKNOWN, "Unknown event", ADVISORY, response, *about
-        )
-    state = known[class_id]
-    if state.kind not in TROUBLE:
-        return None
-    suspected = state.kind == "attack" and not (stored and stored.has_verdict)  # data cannot prove intent
-    name = f"Consistent with {state.name}" if suspected else state.name
-    cause = Cause(known.plant_id, mode, f"class {state.id}")
-    return Condition(cause, state.kind, name, state.priority, state.advice, *about)
+@dataclass(frozen=True)
+class _About:
+    known: Catalogue
+    plant: Plant | None
+    mode: str
+    key: str
+    stored: _Stored | None
+
+    def condition(self, event: Event | Detection, class_id: int | None) -> Condition | None:
+        known, stored, detail = self.known, self.stored, self._detail(event)
+        event_id = stored.event_id if stored else None
+        if class_id is None or class_id not in known.by_id:
+            if event.is_shift:
+                return shifted(known.plant_id, self.mode, f"{self.key} {event.renewed!r}", detail, event_id)
+            response = "Look at the plant, and ask an expert to name the event."
+            cause = Cause(known.plant_id, self.mode, UNKNOWN)
+            return Condition(cause, UNKNOWN, "Unknown event", ADVISORY, response, detail, self.key, event_id)
+        state = known[class_id]
+        if state.kind not in TROUBLE:
+            return None
+        suspected = state.kind == "attack" and not (stored and stored.has_verdict)  # data cannot prove intent
+        name = f"Consistent with {state.name}" if suspected else state.name
+        cause = Cause(known.plant_id, self.mode, f"class {state.id}")
+        return Condition(cause, state.kind, name, state.priority, state.advice, detail, self.key, event_id)
+
+    def _detail(self, event: Event | Detection) -> str:
+        tags = telling_tags(self.plant, event) if self.plant else ""
+        sentences = [
+            tags and f"Seen in {tags}.",
+            event.size and f"Up to {event.size:.1f} times the limits of normal.",
+            event.settled and "The plant has settled there, and has not come back.",
+        ]
+        return " ".join(sentence for sentence in sentences if isinstance(sentence, str) and sentence)

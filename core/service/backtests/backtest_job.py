@@ -15,7 +15,8 @@ from plantwatch.core.service.backtests import backtests
 from plantwatch.core.service.backtests.backtests import Exam, overlap
 from plantwatch.core.service.jobs.worker import Task
 from plantwatch.core.service.live import events
-from plantwatch.core.service.live.assessor import Assessor, Detection
+from plantwatch.core.service.live.assessor import Assessor
+from plantwatch.core.service.live.detections import Detection
 from plantwatch.core.service.recordings.recordings import longest
 from plantwatch.core.store import samples
 from plantwatch.core.store.schema import Card, Event

@@ -1,105 +1,167 @@
 """Puts a plant's timed rows through its model, for live data, simulations, replays and backtests alike."""
 
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from math import inf
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from plantwatch.core.detection.periods import LONGEST_GAP_ROWS
-from plantwatch.core.detection.events.episodes import Episode
+from plantwatch.core.detection.events.episodes import Episode, ShiftEpisode
 from plantwatch.core.detection.events.watch import Watch
+from plantwatch.core.detection.periods import LONGEST_GAP_ROWS
+from plantwatch.core.detection.rules import DAY_S
+from plantwatch.core.detection.storage import from_bytes, to_bytes
 from plantwatch.core.samples import Block
+from plantwatch.core.service.live.detections import Detection, Earlier, Identity, Key, Register, evidence_of
 from plantwatch.core.service.live.scored_rows import ScoredRows
 from plantwatch.core.service.models.models import PlantModel
 from plantwatch.core.service.plants.classes import NOT_MONITORED, STOPPED, Catalogue
-from plantwatch.core.service.plants.settings import LONGEST_WINDOW
 from plantwatch.core.service.plants.stretches import stretches
 from plantwatch.core.store.samples import align
 from plantwatch.core.store.schema import Plant
 
 
-@dataclass(frozen=True)
-class Detection:
-    """An episode in plant time and class ids: an event as far as it has got."""
-
-    start: float
-    end: float
-    raised: float
-    open: bool
-    class_id: int | None
-    closest_id: int | None
-    confidence: float
-    signature: list[float]
-    model: PlantModel
+@dataclass
+class Memory:
+    watch: NDArray[np.uint8]
+    register: Register
 
 
 class Assessor:
-    """A long gap or a stop ends the open event, and the model starts afresh after it."""
+    """One watch runs through gaps and stops, whose rows it counts as rows that never came."""
 
     def __init__(self, plant: Plant, catalogue: Catalogue, model: PlantModel | None) -> None:
         self.model = model
         self.masked_ids: list[int] = []
         """Tags that are dead, and that the diagnosis does without."""
+        self.open: list[Detection] = []
+        """The open events and the shift, in the order in which they were raised."""
         self._class_ids: dict[str, int] = {}
         self._watch: Watch | None = None
-        self._times: list[float] = []  # of the watch's latest rows
+        self._register = Register()
         self._closed: list[Detection] = []
         self.follow(plant, catalogue, model, Block.empty(len(plant.tags)))
 
     def follow(self, plant: Plant, catalogue: Catalogue, model: PlantModel | None, recent: Block) -> None:
         """Go on under new settings, names or a new model. `recent` has the plant's latest rows."""
-        if model is None or self.model is None or model.tag_ids != self.model.tag_ids:
+        old, watch = self.model, self._watch
+        if model is None:
             self.finish()
-        elif self._watch and model.id != self.model.id:
-            rows = recent.between(self._times[0], inf).values
-            self._watch.switch(model.monitor, align(rows, plant.tag_ids, model.tag_ids))
         self.plant, self.catalogue, self.model = plant, catalogue, model
         self._tag_ids = plant.tag_ids
-        self._class_ids |= model.class_ids if model else {}  # an open episode may bear an earlier name
+        self._class_ids |= model.class_ids if model else {}
         self._names = {name: catalogue.name(class_id) for name, class_id in self._class_ids.items()}
         self.budget = model.monitor.budget(plant.false_events_per_week, plant.period_s) if model else None
         self.k = plant.k or (self.budget.k if self.budget else None)
         self.li = plant.li or (self.budget.li if self.budget else None)
+        if not (watch and model and old):
+            return
+        if model.id == old.id:
+            self._tuned(watch)
+        elif _reading(model) == _reading(old):
+            self._switch(self._tuned(watch), model, recent)
+        else:
+            were_open = {each.key: each for each in self.open}
+            ended = self.warm_up(recent, [Earlier(key, each.start) for key, each in were_open.items()])
+            self._closed += [replace(were_open[each.key], open=False) for each in ended]
+
+    def warm_up(self, rows: Block, earlier: Sequence[Earlier] = (), *, midway: bool = True) -> list[Earlier]:
+        """Start afresh on rows that have been judged before, of which only what is still open counts.
+
+        That takes over the identities in `earlier`. Gives those for which nothing is open.
+        """
+        closed, self._watch, self._register, self.open = [*self._closed], None, Register(), []
+        self.push(rows)
+        self._closed = closed
+        if self._watch and self.model and midway:
+            unseen_to = self._time(self.model.monitor.memory)
+            for identity in self._register.identities:
+                identity.is_under_way = identity.is_shift or identity.start <= unseen_to
+        ended = self._register.inherit(earlier)
+        self._collect()
+        return ended
 
     def push(self, block: Block) -> ScoredRows:
         """Score the next rows of the plant's tags."""
         parts = []
         for rows, running in stretches(self.plant, block):
-            part = block[rows]
-            gap_s = part.times[0] - self._times[-1] if self._times else 0
-            if not running or gap_s > LONGEST_GAP_ROWS * self.plant.period_s:
-                self.finish()
-            buffer = ScoredRows.unscored(part, NOT_MONITORED if running else STOPPED)
-            parts.append(self._scored(buffer, self.model) if running and self.model else buffer)
+            buffer = ScoredRows.unscored(block[rows], NOT_MONITORED if running else STOPPED)
+            if self.model and (running or self._watch):
+                watch = self._watch = self._watch or self._tuned(self.model.monitor.watch())
+                self._count(watch, buffer.times)
+                if running:
+                    buffer = self._scored(buffer, watch, self.model)
+                else:
+                    watch.skip(len(buffer))
+                self._collect()
+            parts.append(buffer)
         return ScoredRows.join(parts or [ScoredRows.unscored(block, NOT_MONITORED)])
 
-    @property
-    def open(self) -> Detection | None:
-        episode = self._watch.open if self._watch else None
-        return self._detection(episode, self.model, True) if episode and self.model else None
-
     def take_detections(self) -> list[Detection]:
-        """The events that have closed since the last call, then the open one."""
-        closed, self._closed, current = self._closed, [], self.open
-        return [*closed, current] if current else closed
+        """The events that have closed since the last call, then the open ones."""
+        return self._take(is_shift=False)
+
+    def take_shifts(self) -> list[Detection]:
+        """Likewise."""
+        return self._take(is_shift=True)
+
+    def dismiss(self, keys: Collection[Key]) -> None:
+        """An expert has called these normal. They end now, without waiting for the next model."""
+        if not (watch := self._watch):
+            return
+        for identity in [each for each in self._register.identities if (each.is_shift, each.raised) in keys]:
+            if not identity.is_shift:
+                watch.dismiss(identity.row)
+            elif identity.accepted_row is None:
+                self._closed += [replace(each, open=False) for each in self.open if each.is_shift]
+                identity.accepted_row = watch.rows - 1
+                identity.excused_to_row = watch.rows + round(DAY_S / self.plant.period_s)
+        self._collect()
 
     def finish(self) -> None:
-        """End the stretch."""
-        if self._watch and self.model:
+        """The rows end here: close what is open."""
+        if self._watch:
             self._watch.finish()
-            self._collect(self._watch, self.model)
-        self._watch, self._times, self.masked_ids = None, [], []
+            self._collect()
+        self._watch, self._register, self.masked_ids = None, Register(), []
 
-    def _scored(self, buffer: ScoredRows, model: PlantModel) -> ScoredRows:
-        watch = self._watch = self._watch or model.monitor.watch()
-        if self.k and self.li and (watch.k, watch.li) != (self.k, self.li):
-            watch.k, watch.li = self.k, self.li
-        if watch.open is None and len(self._times) > 3 * LONGEST_WINDOW:
-            del self._times[: -2 * LONGEST_WINDOW]
+    def checkpoint(self) -> bytes | None:
+        """All that `restore` needs to go on from here, under the same model. None before the first row."""
+        if self._watch is None:
+            return None
+        return to_bytes(Memory(np.frombuffer(self._watch.snapshot(), np.uint8), self._register))
+
+    def restore(self, checkpoint: bytes) -> None:
+        """One that cannot be read raises InputError."""
+        if self.model:
+            memory = from_bytes(checkpoint, Memory, "checkpoint")
+            self._watch = self._tuned(self.model.monitor.watch(memory.watch.tobytes()))
+            self._register = memory.register
+            self._collect()
+
+    def _tuned(self, watch: Watch) -> Watch:
+        if self.k and self.li:
+            watch.tune(self.k, self.li, self.plant.false_events_per_week, self.plant.period_s)
+        return watch
+
+    def _switch(self, watch: Watch, model: PlantModel, recent: Block) -> None:
+        judged = [recent[rows] for rows, running in stretches(self.plant, recent) if running]
+        values = Block.join([recent[:0], *judged]).values[-watch.rows :]
+        watch.switch(model.monitor, align(values, self._tag_ids, model.tag_ids))
+        for identity in self._register.identities:
+            identity.excused_to_row = watch.rows
+        self._collect()
+
+    def _count(self, watch: Watch, times: Any) -> None:
+        """Number the next rows, after those that a long gap has taken."""
+        known, period_s = self._register.times, self.plant.period_s
+        if len(known) and (gap_s := times[0] - known[-1]) > LONGEST_GAP_ROWS * period_s:
+            watch.skip(round(gap_s / period_s) - 1)
+        self._register.add(watch.rows, times, _episodes(watch))
+
+    def _scored(self, buffer: ScoredRows, watch: Watch, model: PlantModel) -> ScoredRows:
         scores = watch.push(align(buffer.values, self._tag_ids, model.tag_ids))
-        self._times += buffer.times.tolist()
-        self._collect(watch, model)
         self.masked_ids = [model.tag_ids[model.monitor.tags.index(name)] for name in scores.masked]
         return replace(
             buffer,
@@ -114,14 +176,76 @@ class Assessor:
     def _renamed(self, labels: Any) -> np.ndarray:
         return np.array([self._names.get(label, label) for label in labels], dtype=object)
 
-    def _collect(self, watch: Watch, model: PlantModel) -> None:
-        self._closed += [self._detection(episode, model, False) for episode in watch.take_closed()]
+    def _take(self, *, is_shift: bool) -> list[Detection]:
+        taken = [each for each in (*self._closed, *self.open) if each.is_shift == is_shift]
+        self._closed = [each for each in self._closed if each.is_shift != is_shift]
+        return taken
 
-    def _detection(self, episode: Episode, model: PlantModel, is_open: bool) -> Detection:
-        dropped = (self._watch.rows if self._watch else 0) - len(self._times)
-        start, end, raised = (
-            self._times[max(row - dropped, 0)] for row in (episode.first, episode.last, episode.raised)
+    def _collect(self) -> None:
+        watch, model, register, self.open = self._watch, self.model, self._register, []
+        if not (watch and model):
+            return
+        closed: list[Episode | ShiftEpisode] = [*watch.take_closed(), *watch.take_closed_shifts()]
+        episodes = [(each, False) for each in closed] + [(each, True) for each in _episodes(watch)]
+        lasting = []
+        for episode, is_open in sorted(episodes, key=lambda pair: pair[0].raised):
+            identity = register.identity(episode, self.plant.period_s)
+            lasting += [identity] * is_open
+            if not self._is_excused(episode, identity):
+                (self.open if is_open else self._closed).append(
+                    self._detection(episode, identity, model, is_open)
+                )
+        register.identities = lasting
+
+    def _is_excused(self, episode: Episode | ShiftEpisode, identity: Identity) -> bool:
+        """An accepted shift waits for the next model. If it grows much or outlasts that, it is a new one."""
+        if isinstance(episode, Episode) or (accepted := identity.accepted_row) is None:
+            return False
+        if episode.renewed <= accepted and episode.last <= identity.excused_to_row:
+            return True
+        identity.follows, identity.accepted_row = identity.start, None
+        identity.start, identity.raised = (
+            self._time(min(accepted + 1, episode.last)),
+            self._time(episode.last),
         )
-        named, closest = self._class_ids.get(episode.label), self._class_ids.get(episode.closest)
-        signature = list(episode.signature)
-        return Detection(start, end, raised, is_open, named, closest, episode.confidence, signature, model)
+        return False
+
+    def _detection(
+        self, episode: Episode | ShiftEpisode, identity: Identity, model: PlantModel, is_open: bool
+    ) -> Detection:
+        times = identity.start, max(self._time(episode.last), identity.start), identity.raised
+        unnamed = Detection(
+            *times,
+            is_open,
+            class_id=None,
+            closest_id=None,
+            confidence=0.0,
+            signature=list(episode.signature),
+            model=model,
+            evidence=evidence_of(episode, model),
+            follows=identity.follows,
+            is_under_way=identity.is_under_way,
+        )
+        if isinstance(episode, ShiftEpisode):
+            has_grown = episode.renewed > episode.raised
+            renewed = max(self._time(episode.renewed), identity.raised) if has_grown else identity.raised
+            return replace(unnamed, is_shift=True, size=episode.size, renewed=renewed)
+        return replace(
+            unnamed,
+            class_id=self._class_ids.get(episode.label),
+            closest_id=self._class_ids.get(episode.closest),
+            confidence=episode.confidence,
+            settled=episode.settled,
+        )
+
+    def _time(self, row: int) -> float:
+        return self._register.time(row, self.plant.period_s)
+
+
+def _episodes(watch: Watch) -> list[Episode | ShiftEpisode]:
+    return [*watch.open, watch.shift] if watch.shift else [*watch.open]
+
+
+def _reading(model: PlantModel) -> tuple[Any, ...]:
+    """What two models must share for a watch to switch between them."""
+    return model.tag_ids, model.monitor.tags, model.monitor.method

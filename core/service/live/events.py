@@ -1,14 +1,12 @@
-"""Keeps events in the store, and gathers the unknown ones on review cards."""
-
-from math import isfinite
+"""Keeps events and shifts in the store, and gathers those without a name on review cards."""
 
 from sqlalchemy import ColumnElement, and_, select
 from sqlalchemy.orm import Session
 
 from plantwatch.core.detection.events.signature import alike, likeness
-from plantwatch.core.errors import InputError
-from plantwatch.core.service.live.assessor import Detection
-from plantwatch.core.store.schema import Card, Event, Plant
+from plantwatch.core.service.live.detections import Detection, Key
+from plantwatch.core.service.live.snapshot import Snapshot
+from plantwatch.core.store.schema import Card, Event, Plant, Recording
 
 UNDER_REVIEW: ColumnElement[bool] = and_(Event.card_id.is_not(None), Event.verdict_id.is_(None))
 EXPLAINED_ROWS = 2000
@@ -16,35 +14,56 @@ EXPLAINED_ROWS = 2000
 COMPARED_EVENTS = 500
 
 
-def overlapping(db: Session, recording_id: int, detection: Detection) -> Event | None:
-    """The stored event that a detection is part of."""
-    earlier = select(Event).where(Event.recording_id == recording_id, Event.start <= detection.end)
-    event = db.scalar(earlier.order_by(Event.start.desc()).limit(1))
-    return event if event and event.end >= detection.start else None
+def record_of(db: Session, recording_id: int, origin: str, detection: Detection) -> Event | None:
+    """The stored event or shift that a detection is.
+
+    When history is run again, from another row or by another model, it may be raised a little earlier or
+    later. It is then the one that it overlaps and begins nearest to, unless that is the one before it.
+    """
+    own_kind = select(Event).where(Event.recording_id == recording_id, Event.is_shift == detection.is_shift)
+    same = db.scalar(own_kind.where(Event.raised == detection.raised).limit(1))
+    if same or origin in Recording.MONITORED:
+        return same
+    meeting = db.scalars(own_kind.where(Event.start <= detection.end, Event.end >= detection.start))
+    nearer = [e for e in meeting if abs(e.start - detection.start) <= abs(e.start - detection.follows)]
+    return min(nearer, key=lambda event: abs(event.start - detection.start), default=None)
+
+
+def records_of(db: Session, snapshot: Snapshot) -> dict[Key, Event]:
+    """Of a stream's open events and its shift. Each is stored a moment after it opens."""
+    found = {
+        each.key: record_of(db, snapshot.recording.id, snapshot.mode, each) for each in snapshot.detections
+    }
+    return {key: event for key, event in found.items() if event}
 
 
 def record(db: Session, plant: Plant, recording_id: int, origin: str, detection: Detection) -> Event:
-    """Store a detection, whose samples must be stored already.
-
-    One that overlaps a stored event is that event: it has gone on, or is being replayed again.
-    """
-    event = overlapping(db, recording_id, detection)
+    """Store a detection. Only the model that raised an event names it, and only while it goes on."""
+    event = record_of(db, recording_id, origin, detection)
     if event is None:
-        event = Event(plant_id=plant.id, recording_id=recording_id, origin=origin, raised=detection.raised)
-        event.start, event.end = detection.start, detection.end
-    elif detection.open and detection.end < event.end:
-        return event  # a replay has not yet got as far as the last one did
-    event.start, event.end = min(event.start, detection.start), max(event.end, detection.end)
-    event.open, event.confidence, event.signature = detection.open, detection.confidence, detection.signature
-    event.class_id, event.closest_id = detection.class_id, detection.closest_id
-    event.model_id = detection.model.id
-    if event.evidence is None or not detection.open:
-        event.evidence = _evidence(db, plant, event, detection)
-    if event.verdict_id is None:
-        file_on_card(db, event)
+        event = Event(
+            plant_id=plant.id, recording_id=recording_id, origin=origin, model_id=detection.model.id
+        )
+        event.is_shift, event.raised, event.start = detection.is_shift, detection.raised, detection.start
+    elif not _has_news(event, detection):
+        return event
+    event.end, event.open, event.settled = detection.end, detection.open, detection.settled
+    event.size, event.renewed = detection.size, detection.renewed
+    if event.model_id == detection.model.id or event.is_shift:
+        has_changed = (event.class_id, event.signature) != (detection.class_id, detection.signature)
+        event.class_id, event.closest_id = detection.class_id, detection.closest_id
+        event.confidence, event.signature = detection.confidence, detection.signature
+        event.evidence = detection.evidence
+        if has_changed and event.verdict_id is None:
+            file_on_card(db, event)
     db.add(event)
     db.flush()
     return event
+
+
+def telling_tags(plant: Plant, event: Event | Detection) -> str:
+    names: dict[object, str] = {tag.id: tag.name for tag in plant.tags}
+    return ", ".join([names[item["tag_id"]] for item in event.evidence or () if item["tag_id"] in names][:3])
 
 
 def file_on_card(db: Session, event: Event) -> None:
@@ -52,27 +71,21 @@ def file_on_card(db: Session, event: Event) -> None:
     event.card_id = _card_for(db, event) if event.class_id is None else None
 
 
-def _evidence(db: Session, plant: Plant, event: Event, detection: Detection) -> list[dict[str, float | None]]:
-    model, end = detection.model, min(event.end, event.start + EXPLAINED_ROWS * plant.period_s)
-    try:
-        excerpt = model.excerpt(db, plant, event.recording_id, event.start, end)
-    except InputError:  # its samples were given up while the store could not be written
-        return []
-    tag_ids = dict(zip(model.monitor.tags, model.tag_ids, strict=True))
-    return [
-        {
-            "tag_id": tag_ids[item.tag],
-            "weight": item.weight,
-            "seen": item.seen if isfinite(item.seen) else None,  # JSON has no NaN
-            "expected": item.expected if isfinite(item.expected) else None,
-        }
-        for item in model.monitor.explain(excerpt.frame, excerpt.first, excerpt.last)[:10]
-    ]
+def _has_news(event: Event, detection: Detection) -> bool:
+    """One that has ended is final, unless it was only a replay of it that was stopped."""
+    if event.raised != detection.raised:
+        return False
+    if event.open:
+        return detection.end >= event.end or not detection.open
+    is_same_run = event.origin not in Recording.MONITORED and event.model_id == detection.model.id
+    return is_same_run and event.verdict_id is None and detection.end > event.end
 
 
 def _card_for(db: Session, event: Event) -> int:
-    """The card of the likest event under review, or else one of its own. Asked again as the event grows."""
-    waiting = select(Event.card_id, Event.signature).where(UNDER_REVIEW, Event.plant_id == event.plant_id)
+    """The card of the likest one under review, or else one of its own. Asked again as it grows."""
+    waiting = select(Event.card_id, Event.signature).where(
+        UNDER_REVIEW, Event.plant_id == event.plant_id, Event.is_shift == event.is_shift
+    )
     others = db.execute(
         waiting.where(Event.id != event.id).order_by(Event.id.desc()).limit(COMPARED_EVENTS)
     ).all()

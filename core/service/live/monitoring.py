@@ -12,6 +12,8 @@ from sqlalchemy.exc import DBAPIError, OperationalError
 
 from plantwatch.core.errors import InputError, StorageError
 from plantwatch.core.samples import Block
+from plantwatch.core.service.live import events, resuming
+from plantwatch.core.service.live.assessor import Assessor
 from plantwatch.core.service.live.lost_rows import LostRows
 from plantwatch.core.service.live.snapshot import Snapshot
 from plantwatch.core.service.live.stream import Stream, Unsaved
@@ -20,9 +22,11 @@ from plantwatch.core.service.plants import demos
 from plantwatch.core.service.plants.classes import Catalogue, catalogue
 from plantwatch.core.service.plants.plants import add_recording
 from plantwatch.core.service.workspace import Workspace
+from plantwatch.core.sources.base import Source
 from plantwatch.core.sources.live import open_source
 from plantwatch.core.sources.pace import Pace
 from plantwatch.core.sources.replay import Replay
+from plantwatch.core.states import NORMAL
 from plantwatch.core.store import samples
 from plantwatch.core.store.database import fetch
 from plantwatch.core.store.schema import Event, Plant, Recording
@@ -49,7 +53,7 @@ class Monitoring:
         self._retired: list[Stream] = []  # until their last rows are stored
         self._lock = RLock()
         with workspace.store.write() as db:
-            db.execute(update(Event).where(Event.open).values(open=False))
+            db.execute(update(Event).where(Event.open, Event.origin != "live").values(open=False))
 
     def snapshot(self, plant_id: int, replay: bool = False) -> Snapshot | None:
         """Of the replay or the plant's own stream, as asked. A plant that has only one of them gives that."""
@@ -132,7 +136,7 @@ class Monitoring:
             if source.ended:
                 raise InputError("There are no samples in that range.")
             self.stop_replay(plant_id)
-            stream = Stream(plant, *self._knowledge(plant), source, recording)
+            stream = self._stream(Assessor(plant, *self._knowledge(plant)), source, recording)
             self.replays = self.replays | {plant_id: stream}
             return stream
 
@@ -167,7 +171,8 @@ class Monitoring:
                 self.save()
             self._count_lost(last, given_up=last, closing=True)
             losses = [str(loss) for key, loss in self.lost.by_plant.items() if loss is not before.get(key)]
-            return losses + [f"An event of {s.plant.name} could not be stored." for s in last if s.unsaved()]
+            failed = [stream for stream in last if (left := stream.unsaved()) and left.detections]
+            return losses + [f"An event of {stream.plant.name} could not be stored." for stream in failed]
 
     def _count_lost(self, streams: list[Stream], given_up: list[Stream], *, closing: bool = False) -> None:
         for stream in streams:
@@ -185,7 +190,7 @@ class Monitoring:
             raise
         except Exception as error:
             stream.fail("Storing", error)
-            if waiting.pop(stream).detections:
+            if waiting.pop(stream).detections or unsaved.checkpoint:
                 waiting[stream] = Unsaved(unsaved.blocks, [])
             return False
         return True
@@ -198,19 +203,39 @@ class Monitoring:
         streams = [stream for stream in (self.streams.get(plant.id), self.replays.get(plant.id)) if stream]
         knowledge = self._knowledge(plant)
         for stream in streams:
+            self._dismiss(stream)
             stream.follow(plant, *knowledge)
         if plant.id in self.streams:
             return
         # A demo waits for its first model, so that it never shows rows that nothing has judged.
         if plant.demo and plant.model_id:
-            self.streams = self.streams | {
-                plant.id: Stream(plant, *knowledge, *demos.launch(self._workspace, plant))
-            }
+            stream = Stream(Assessor(plant, *knowledge), *demos.launch(self._workspace, plant))
+            self.streams = self.streams | {plant.id: stream}
         elif plant.source:
             settings = plant.source | {"addresses": [tag.address for tag in plant.tags]}
             recording = self._live_recording(plant)
+            assessor = resuming.resume(self._workspace, plant, *knowledge, recording)
             source = open_source(settings, plant.secrets or {}, [t.name for t in plant.tags], plant.period_s)
-            self.streams = self.streams | {plant.id: Stream(plant, *knowledge, source, recording)}
+            stream = self._stream(assessor, source, recording)
+            self.streams = self.streams | {plant.id: stream}
+            self._dismiss(stream)
+        elif not plant.demo:
+            with self._workspace.store.write() as db:
+                resuming.end_watch(db, plant.id)
+
+    def _stream(self, assessor: Assessor, source: Source, recording: Recording) -> Stream:
+        rows_before = partial(resuming.rows_before, self._workspace, assessor.plant, recording.id)
+        return Stream(assessor, source, recording, rows_before)
+
+    def _dismiss(self, stream: Stream) -> None:
+        """End what an expert has called normal, ahead of the model that learns it."""
+        snapshot = stream.snapshot
+        with self._workspace.store.read() as db:
+            known = Catalogue(db, snapshot.plant.id)
+            stored = events.records_of(db, snapshot)
+        judged = {key: event.verdict for key, event in stored.items() if event.verdict}
+        if keys := [key for key, verdict in judged.items() if known[verdict.class_id].kind == NORMAL]:
+            stream.dismiss(keys)
 
     def _knowledge(self, plant: Plant) -> tuple[Catalogue, models.PlantModel | None]:
         model = None
@@ -238,7 +263,10 @@ class Monitoring:
         if stream:
             with self._isolated(stream.plant):
                 stream.source.close()
-                stream.finish()
+                if stream.mode == "live":  # its events go on when it is taken up again
+                    stream.checkpoint()
+                else:
+                    stream.finish()
             self._retired.append(stream)
 
     @contextmanager

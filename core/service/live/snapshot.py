@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from math import inf
 
-from plantwatch.core.service.live.assessor import Detection
+from plantwatch.core.service.live.detections import Detection
 from plantwatch.core.service.live.scored_rows import ScoredRows
 from plantwatch.core.service.models.models import PlantModel
 from plantwatch.core.service.plants.classes import STALE, Catalogue
@@ -37,9 +37,11 @@ class Snapshot:
     """When the latest row came, on the wall clock."""
     confusion: Counter[tuple[str, str]]
     """Rows by truth and label, under the current model."""
-    open: Detection | None
-    last_stored: Detection | None
-    """The latest event as the database has it, which is a moment behind."""
+    open: tuple[Detection, ...]
+    """The events that are going on, the oldest first."""
+    shift: Detection | None
+    last_stored: tuple[Detection, ...]
+    """What the database was last told of events and shifts, which is a moment behind."""
     all_stored: bool
 
     link: Link
@@ -58,6 +60,11 @@ class Snapshot:
     replayed: tuple[float, float] | None
     """A replay's start and end."""
     ended: bool
+
+    @property
+    def detections(self) -> tuple[Detection, ...]:
+        """The open events, then the shift."""
+        return (*self.open, self.shift) if self.shift else self.open
 
     @property
     def stale_after_s(self) -> float:

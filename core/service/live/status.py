@@ -8,16 +8,24 @@ from sqlalchemy import select
 from sqlalchemy.orm import defer
 
 from plantwatch.core.service.jobs import jobs
-from plantwatch.core.service.live.events import overlapping
+from plantwatch.core.service.live.detections import Detection, Key
+from plantwatch.core.service.live.events import records_of
 from plantwatch.core.service.live.monitoring import Monitoring
 from plantwatch.core.service.live.snapshot import Snapshot
 from plantwatch.core.service.plants.classes import NOT_MONITORED, STALE, STOPPED, Catalogue
 from plantwatch.core.service.workspace import Workspace
-from plantwatch.core.states import BAD_DATA, UNKNOWN
+from plantwatch.core.states import BAD_DATA, SHIFTED, UNKNOWN
 from plantwatch.core.store.schema import Event, Job
 
 STEADYING_ROWS = 3
-_KINDS = {UNKNOWN: UNKNOWN, BAD_DATA: BAD_DATA, STALE: BAD_DATA, STOPPED: STOPPED, NOT_MONITORED: "waiting"}
+_KINDS = {
+    UNKNOWN: UNKNOWN,
+    SHIFTED: SHIFTED,
+    BAD_DATA: BAD_DATA,
+    STALE: BAD_DATA,
+    STOPPED: STOPPED,
+    NOT_MONITORED: "waiting",
+}
 
 
 @dataclass(frozen=True)
@@ -41,6 +49,16 @@ def steady_state(snapshot: Snapshot, now: float) -> str:
     if latest in (STALE, BAD_DATA, STOPPED, NOT_MONITORED):
         return latest
     return Counter([latest, *snapshot.buffer.label[-STEADYING_ROWS:-1]]).most_common(1)[0][0]
+
+
+def gravest(snapshot: Snapshot) -> Detection:
+    """Of its open events: an attack before a fault before an unknown one, and of equals the latest."""
+
+    def gravity(event: Detection) -> tuple[bool, bool, float]:
+        kind = snapshot.catalogue[event.class_id].kind if event.class_id else UNKNOWN
+        return kind == "attack", kind == "fault", event.raised
+
+    return max(snapshot.open, key=gravity)
 
 
 def kind_of(known: Catalogue, label: str) -> str:
@@ -74,15 +92,12 @@ def latest_events(workspace: Workspace, limit: int, plant_id: int | None = None)
     wanted = Event.origin.in_(("live", "simulation")) if plant_id is None else Event.plant_id == plant_id
     query = select(Event).options(defer(Event.signature), defer(Event.evidence)).where(wanted)
     with workspace.store.read() as db:
-        return list(db.scalars(query.order_by(Event.id.desc()).limit(limit)))
+        return list(db.scalars(query.order_by(Event.raised.desc(), Event.id.desc()).limit(limit)))
 
 
-def stored_open_event(workspace: Workspace, snapshot: Snapshot) -> Event | None:
-    """The record of the stream's open event. It is stored a moment after it opens."""
-    if (detection := snapshot.open) is None:
-        return None
+def open_records(workspace: Workspace, snapshot: Snapshot) -> dict[Key, Event]:
     with workspace.store.read() as db:
-        return overlapping(db, snapshot.recording.id, detection)
+        return records_of(db, snapshot)
 
 
 def running_jobs(workspace: Workspace) -> dict[int | None, jobs.JobStatus]:

@@ -2,10 +2,10 @@
 
 import logging
 from collections import Counter, deque
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from math import inf
+from math import inf, isfinite, nextafter
 from threading import RLock
 from uuid import uuid4
 
@@ -14,8 +14,9 @@ from sqlalchemy.orm import Session
 
 from plantwatch.core.errors import InputError
 from plantwatch.core.samples import Block
-from plantwatch.core.service.live import events
-from plantwatch.core.service.live.assessor import Assessor, Detection
+from plantwatch.core.service.live import events, resuming
+from plantwatch.core.service.live.assessor import Assessor
+from plantwatch.core.service.live.detections import Detection, Key
 from plantwatch.core.service.live.rationed import Rationed
 from plantwatch.core.service.live.scored_rows import ScoredRows
 from plantwatch.core.service.live.snapshot import Snapshot
@@ -40,6 +41,7 @@ MOST_UNSAVED_VALUES = 5_000_000
 class Unsaved:
     blocks: list[Block]
     detections: list[Detection]
+    checkpoint: resuming.Moment | None = None
 
 
 class Stream:
@@ -54,24 +56,28 @@ class Stream:
 
     def __init__(
         self,
-        plant: Plant,
-        catalogue: Catalogue,
-        model: PlantModel | None,
+        assessor: Assessor,
         source: Source,
         recording: Recording,
+        rows_before: Callable[[float], Block] | None = None,
     ) -> None:
+        """`rows_before` gives the stored rows that lead up to a time."""
         self.source, self.recording = source, recording
         self.mode = "replay" if isinstance(source, Replay) else recording.kind
-        self.assessor = Assessor(plant, catalogue, model)
+        self.assessor = assessor
         self.arrived_at: float | None = None
         self.rows = 0
-        self.open: Detection | None = None
         self.closed: deque[Detection] = deque(maxlen=100)
-        """The latest events that have ended, until the alarms take them."""
+        """The latest events and shifts that have ended, until the alarms take them."""
         self._lock = RLock()
-        self._last_stored: Detection | None = None
+        self._rows_before = rows_before
+        self._last_stored: tuple[Detection, ...] = ()
+        self._noted: list[Detection] = []
+        self._checkpoint: resuming.Moment | None = None
+        self._checkpointed = (0, -inf)
+        """The rows so far and the wall clock, at the last one."""
         self._blocks: list[Block] = []
-        self._detections: list[Detection] = []
+        self._detections: dict[Key, Detection] = {}
         self.failures: dict[str, str] = {}
         """By activity, in an operator's words."""
         self._scenarios = dict(source.simulator.scenarios) if isinstance(source, Simulation) else {}
@@ -79,6 +85,8 @@ class Stream:
         self._loose_since = recording.end or -inf
         self._latest = -inf if self.mode == "replay" else self._loose_since
         self._clear()
+        self._note_detections()
+        self.closed.clear()  # what a restart has caught up on has had its alarm, or gets it from its record
         self._publish()
 
     @property
@@ -171,12 +179,30 @@ class Stream:
         """Take up a change to the plant that leaves its source and tags as they are."""
         with self._changing():
             old = self.assessor.model
-            self.assessor.follow(plant, catalogue, model, Block(self.buffer.times, self.buffer.values))
-            if (old and old.id) != (model and model.id):
+            is_new = (old and old.id) != (model and model.id)
+            recent = self._recent() if is_new else Block.empty(len(plant.tags))
+            self.assessor.follow(plant, catalogue, model, recent)
+            self._note_detections()
+            self.checkpoint()
+            if is_new:
                 # Positions in the old model's view mean nothing in the new one's.
                 self.buffer = replace(self.buffer, view=np.full_like(self.buffer.view, np.nan))
                 self.confusion = Counter()
             self.epoch = uuid4().hex
+
+    def dismiss(self, keys: Collection[Key]) -> None:
+        """End the open events, or the shift, that an expert has called normal."""
+        with self._changing():
+            self.assessor.dismiss(keys)
+            self._note_detections()
+            self.checkpoint()
+
+    def checkpoint(self) -> None:
+        """Have all that a restart needs stored with the latest rows. Only live data goes on after one."""
+        with self._lock:
+            model = self.assessor.model
+            if self.mode == "live" and model and model.id and (data := self.assessor.checkpoint()):
+                self._checkpoint = resuming.Moment(model.id, self._latest, data)
 
     def tick(self, now: float) -> None:
         with self._changing():
@@ -198,7 +224,7 @@ class Stream:
             self.failures = self.failures | {activity: words}
 
     def finish(self) -> None:
-        """Close the open event."""
+        """Close what is open."""
         with self._changing():
             self.assessor.finish()
             self._note_detections()
@@ -209,7 +235,9 @@ class Stream:
             while excess > 0:
                 excess -= self._blocks[0].values.size
                 self._lost_rows += len(self._blocks.pop(0))
-            return Unsaved([*self._blocks], [*self._detections]) if self._blocks or self._detections else None
+            if not (self._blocks or self._detections or self._checkpoint):
+                return None
+            return Unsaved([*self._blocks], [*self._detections.values()], self._checkpoint)
 
     def take_lost_rows(self, *, give_up: bool) -> int:
         """How many rows were lost since the last call. To `give_up` adds those that still wait."""
@@ -229,18 +257,22 @@ class Stream:
                 self._loose_since = float(unsaved.blocks[-1].times[-1])
         for detection in unsaved.detections:
             events.record(db, self.plant, self.recording.id, self.mode, detection)
+        if unsaved.checkpoint:
+            resuming.keep(db, self.recording.id, unsaved.checkpoint)
 
     def saved(self, unsaved: Unsaved) -> None:
         """The transaction of `save` has been committed."""
         with self._changing():
             del self._blocks[: len(unsaved.blocks)]
             if unsaved.detections:
-                self._last_stored = unsaved.detections[-1]
+                self._last_stored = tuple(unsaved.detections)
             if unsaved.detections or not self._detections:
                 self._succeed("Storing")
-            self._detections = [
-                s for s in self._detections if all(s is not done for done in unsaved.detections)
-            ]
+            for done in unsaved.detections:
+                if self._detections.get(done.key) is done:
+                    del self._detections[done.key]
+            if self._checkpoint is unsaved.checkpoint:
+                self._checkpoint = None
 
     @contextmanager
     def _changing(self) -> Iterator[None]:
@@ -266,7 +298,8 @@ class Stream:
             rows=self.rows,
             arrived_at=self.arrived_at,
             confusion=self.confusion,
-            open=self.open,
+            open=tuple(each for each in assessor.open if not each.is_shift),
+            shift=next((each for each in assessor.open if each.is_shift), None),
             last_stored=self._last_stored,
             all_stored=not (self._blocks or self._detections),
             link=Link(),  # this and the problem change between ticks, so `snapshot` fills them in
@@ -284,6 +317,10 @@ class Stream:
         self.failures = {other: words for other, words in self.failures.items() if other != activity}
 
     def _take(self, block: Block, now: float) -> None:
+        if self.mode == "replay" and self._rows_before and not len(self.buffer):
+            earlier = self._rows_before(float(block.times[0]))
+            is_midway = bool(len(earlier)) and earlier.times[0] != self.recording.start
+            self.assessor.warm_up(earlier, midway=is_midway)
         self._latest = float(block.times[-1])
         self.rows += len(block)
         if self.mode != "replay":
@@ -298,17 +335,29 @@ class Stream:
             pairs = zip(block.truth, scored.label, strict=True)
             self.confusion = self.confusion + Counter(p for p in pairs if p[0] and p[1] != NOT_MONITORED)
         self._note_detections()
+        rows, at = self._checkpointed
+        if self.rows - rows >= resuming.CHECKPOINT_ROWS or abs(now - at) >= resuming.CHECKPOINT_S:
+            self._checkpointed = self.rows, now
+            self.checkpoint()
 
     def _note_detections(self) -> None:
-        detections = self.assessor.take_detections()
-        self.open = detections[-1] if detections and detections[-1].open else None
+        detections = [*self.assessor.take_detections(), *self.assessor.take_shifts()]
         self.closed.extend(detection for detection in detections if not detection.open)
-        # What was raised as it happened is the record. A replay of it only shows what today's model says.
-        if detections and (self.mode != "replay" or not self.recording.monitored):
-            self._detections = [
-                *(detection for detection in self._detections if not detection.open),
-                *detections,
-            ]
+        news, self._noted = [each for each in detections if each not in self._noted], detections
+        # What was raised as it happened is the record, and a demo's training runs are no plant's history.
+        # A replay of either only shows what today's model says.
+        if self.mode != "replay":
+            self._detections |= {each.key: each for each in news}
+        elif self.recording.kind == "file":
+            self._detections |= {each.key: each for each in news if not each.is_under_way}
+
+    def _recent(self) -> Block:
+        """The latest rows, with stored ones where the stream has only just begun."""
+        seen = Block(self.buffer.times, self.buffer.values)
+        if len(seen) >= BUFFER_ROWS or not self._rows_before:
+            return seen
+        first = float(seen.times[0]) if len(seen) else nextafter(self._latest, inf)
+        return Block.join([self._rows_before(first), seen])[-BUFFER_ROWS:] if isfinite(first) else seen
 
     def _clear(self) -> None:
         self.buffer = ScoredRows.unscored(Block.empty(len(self.plant.tags)), NOT_MONITORED)

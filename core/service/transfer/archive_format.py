@@ -161,6 +161,10 @@ class EventRecord(Numbered):
     verdict_id: int | None
     signature: Many[Figure] | None
     evidence: Many[EvidenceRecord] | None
+    is_shift: bool = False
+    settled: bool = False
+    size: float | None = None
+    renewed: Time | None = None
 
 
 class LabelRecord(Numbered):

@@ -1,0 +1,98 @@
+"""Lets a live stream go on where it was after a restart, with the events and the shift that were open."""
+
+import logging
+from dataclasses import dataclass
+from math import inf, nextafter
+
+from sqlalchemy import delete, select, update
+from sqlalchemy.orm import Session
+
+from plantwatch.core.errors import InputError
+from plantwatch.core.samples import Block
+from plantwatch.core.service.live.assessor import Assessor
+from plantwatch.core.service.live.detections import Earlier, Key
+from plantwatch.core.service.models import models
+from plantwatch.core.service.plants.classes import Catalogue
+from plantwatch.core.service.workspace import Workspace
+from plantwatch.core.store import samples
+from plantwatch.core.store.schema import Checkpoint, Event, Plant, Recording
+
+log = logging.getLogger(__name__)
+
+WARM_ROWS = 4000
+CHECKPOINT_S, CHECKPOINT_ROWS = 300, 2000
+"""One is due after either."""
+MOST_CAUGHT_UP = 10 * CHECKPOINT_ROWS
+
+
+@dataclass(frozen=True)
+class Moment:
+    """An assessor's memory after the row at `time`."""
+
+    model_id: int
+    time: float
+    data: bytes
+
+
+def keep(db: Session, recording_id: int, moment: Moment) -> None:
+    """In the transaction that stores the rows and the events up to it."""
+    db.execute(delete(Checkpoint).where(Checkpoint.recording_id == recording_id))
+    db.add(Checkpoint(recording_id=recording_id, **vars(moment)))
+
+
+def end_watch(db: Session, plant_id: int) -> None:
+    """The plant's live data is no longer watched, so nothing of it stays open."""
+    live = select(Recording.id).where(Recording.plant_id == plant_id, Recording.kind == "live")
+    db.execute(update(Event).where(Event.open, Event.recording_id.in_(live)).values(open=False))
+    db.execute(delete(Checkpoint).where(Checkpoint.recording_id.in_(live)))
+
+
+def rows_before(workspace: Workspace, plant: Plant, recording_id: int, time: float) -> Block:
+    """Enough to warm a watch up."""
+    with workspace.store.read() as db:
+        start, end = time - WARM_ROWS * plant.period_s, nextafter(time, -inf)
+        return samples.read(db, recording_id, plant.tag_ids, start, end)
+
+
+def resume(
+    workspace: Workspace,
+    plant: Plant,
+    known: Catalogue,
+    model: models.PlantModel | None,
+    recording: Recording,
+) -> Assessor:
+    """An assessor that has seen all of the recording. What has not lasted is closed."""
+    recent = rows_before(workspace, plant, recording.id, nextafter(recording.end or 0.0, inf))
+    with workspace.store.read() as db:
+        query = select(Event).where(Event.open, Event.recording_id == recording.id)
+        were_open = {Key(event.is_shift, event.raised): event for event in db.scalars(query)}
+    if assessor := model and _restored(workspace, plant, known, recording):
+        assessor.follow(plant, known, model, recent[-CHECKPOINT_ROWS:])
+    else:
+        assessor = Assessor(plant, known, model)
+        assessor.warm_up(recent, [Earlier(key, event.start) for key, event in were_open.items()])
+    lasting = {detection.key for detection in assessor.open}
+    if ended := [event.id for key, event in were_open.items() if key not in lasting]:
+        with workspace.store.write() as db:
+            db.execute(update(Event).where(Event.id.in_(ended)).values(open=False))
+    return assessor
+
+
+def _restored(workspace: Workspace, plant: Plant, known: Catalogue, recording: Recording) -> Assessor | None:
+    """Under the model of its checkpoint, and caught up with the rows that were stored after that."""
+    with workspace.store.read() as db:
+        checkpoint = db.scalar(select(Checkpoint).where(Checkpoint.recording_id == recording.id))
+        if checkpoint is None:
+            return None
+        since = nextafter(checkpoint.time, inf)
+        later = samples.read(db, recording.id, plant.tag_ids, since, limit=MOST_CAUGHT_UP)
+    if len(later) == MOST_CAUGHT_UP:
+        return None
+    try:
+        assessor = Assessor(plant, known, models.load(workspace, checkpoint.model_id))
+        assessor.restore(checkpoint.data)
+    except InputError as error:
+        log.warning("%s warms up on its stored rows. %s", plant.name, error)
+        return None
+    assessor.push(later)
+    return assessor
