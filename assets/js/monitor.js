@@ -46,7 +46,7 @@
       if (this.askedTags !== this.tags) return;
       if (reply.scene) Object.assign(this, { scene: reply.scene, epoch: reply.scene.epoch, cursor: null, latest: null });
       if (reply.rows) Object.assign(this, { cursor: reply.rows.at(-1)[0], latest: reply.latest, counts: reply.counts });
-      Object.assign(this, { headline: reply.headline, freshness: reply.freshness, speed: reply.speed, ended: reply.ended, heard: performance.now() });
+      Object.assign(this, { headline: reply.headline, why: reply.gauge, freshness: reply.freshness, speed: reply.speed, ended: reply.ended, heard: performance.now() });
       for (const [part, key] of Object.entries(reply.parts)) if (key !== this.keys[part]) this.update(part);
       this.keys = reply.parts;
       this.show();
@@ -76,6 +76,7 @@
       plantwatch.fill(this.root, {
         ...this.scene.texts,
         clock,
+        why: stale ? "" : this.why,
         age: this.ended && !stale ? "End of the replay" : text,
         truth: truth ? `True state: ${truth}` : "",
         confidence: confidence === null || !this.headline.is_class ? "" : `${Math.floor(confidence * 100)}% confidence`,

@@ -54,11 +54,11 @@ def register(site: Site) -> None:
     def lists() -> Any:
         board = service.alarms.board
         notices = [notice(text, "problem") for text in service.notices]
-        return [*notices, *drawn_lists(board, zone(), stale(board), allowed("operator"))]
+        return [*notices, *drawn_lists(board, zone(), stale(board), allowed("operator"), allowed("expert"))]
 
     @lru_cache(4)
-    def drawn_lists(board: Board, zone: str, stale: frozenset[int], may_act: bool) -> Any:
-        return _for_all_browsers(page.lists(board, zone, stale, may_act=may_act))
+    def drawn_lists(board: Board, zone: str, stale: frozenset[int], may_act: bool, may_judge: bool) -> Any:
+        return _for_all_browsers(page.lists(board, zone, stale, may_act=may_act, may_judge=may_judge))
 
     @site.poll("alarms-load", role="viewer", every_s=5)
     def load() -> Any:

@@ -15,8 +15,8 @@ import numpy as np
 from flask import request
 
 from plantwatch.callbacks.shared.site import PLANT_PATH, Site
-from plantwatch.components.monitor.boundary import boundary_figure
-from plantwatch.components.monitor.diagnosis import headline
+from plantwatch.components.monitor.boundary import boundary_figure, caption
+from plantwatch.components.monitor.diagnosis import gauge_note, headline
 from plantwatch.components.shared.figures import CONFIG, plain
 from plantwatch.components.shared.formats import local_time, moment, zone_name
 from plantwatch.components.shared.trends import Trend, band_colour, trends
@@ -24,6 +24,7 @@ from plantwatch.core.service.live import status
 from plantwatch.core.service.live.monitoring import Monitoring
 from plantwatch.core.service.live.scored_rows import ScoredRows
 from plantwatch.core.service.live.snapshot import Snapshot
+from plantwatch.core.service.plants import demos
 
 SHOWN_ROWS = 300
 MOST_TRENDS = 8
@@ -48,7 +49,7 @@ def register(site: Site) -> None:
             buffer = buffer.after(request.args.get("after", -np.inf, float))
         else:
             model = snapshot.model
-            boundary = cached_boundary(model.monitor) if model else None
+            boundary = cached_boundary(model.monitor, _names(snapshot)) if model else None
             reply["scene"] = {"epoch": epoch, "boundary": boundary, **_scene(snapshot, columns)}
         return reply | _news(snapshot, buffer, columns) if len(buffer) else reply
 
@@ -72,8 +73,13 @@ def matrix_classes(snapshot: Snapshot) -> tuple[list[str], list[str]]:
 
 def _taught(snapshot: Snapshot) -> list[str]:
     """The present names of the classes that the model knows."""
-    model, known = snapshot.model, snapshot.catalogue
-    return [known.name(class_id) for class_id in model.class_ids.values()] if model else []
+    return [name for _, name in _names(snapshot)]
+
+
+def _names(snapshot: Snapshot) -> tuple[tuple[str, str], ...]:
+    """Each of the model's classes by its name in training, and by its present one."""
+    class_ids = snapshot.model.class_ids if snapshot.model else {}
+    return tuple((name, snapshot.catalogue.name(class_id)) for name, class_id in class_ids.items())
 
 
 def _condition(monitoring: Monitoring, snapshot: Snapshot, now: float) -> Json:
@@ -83,7 +89,8 @@ def _condition(monitoring: Monitoring, snapshot: Snapshot, now: float) -> Json:
     ]
     troubles = status.troubles(monitoring, snapshot.plant.id, snapshot)
     return {
-        "headline": headline(snapshot.catalogue, status.steady_state(snapshot, now)),
+        "headline": headline(snapshot, status.steady_state(snapshot, now)),
+        "gauge": gauge_note(snapshot),
         "freshness": asdict(status.freshness(snapshot, now)),
         "speed": snapshot.speed,
         "ended": snapshot.ended,
@@ -114,11 +121,11 @@ def _scene(snapshot: Snapshot, columns: list[int]) -> Json:
         "period_s": plant.period_s,
         "span_s": SHOWN_ROWS * plant.period_s,
         "li": snapshot.li,
-        "taught": _taught(snapshot),
+        "taught": [*_taught(snapshot), *demos.renamed(plant, snapshot.catalogue)],
         "texts": {
-            "li": f"Li {snapshot.li:.0f}%" if snapshot.li else "",
+            "li": f"Limit (Li) {snapshot.li:.0f}%" if snapshot.li else "",
             "window": f"Unknown among the last {snapshot.k} samples" if snapshot.k else "",
-            "origin": "Set by hand" if plant.k else "From the alert budget",
+            "view": caption(model.monitor) if model else "",
             "no-boundary": "" if model else "There is no boundary until there is a model.",
             "model": f"Model {model.version}" if model else "No model",
         },

@@ -88,6 +88,7 @@ def register(site: Site) -> None:
             status.open_records(workspace, snapshot),
             status.troubles(monitoring, plant_id, snapshot),
             review.count_open_cards(workspace).get(plant_id, 0),
+            may_judge=allowed("expert"),
         )
         return [*parts, _unfinished_job(service, plant_id)]
 

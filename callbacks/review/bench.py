@@ -78,7 +78,9 @@ def install(site: Site) -> Bench:
     def layout(event: Event, *panels: Any) -> Any:
         may_judge, waiting = allowed("expert"), event.card_id is not None and event.verdict_id is None
         form = (
-            verdict.form(preview.view(None, False), under_review=waiting) if may_judge else verdict.closed()
+            verdict.form(preview.view(None, False), under_review=waiting, is_shift=event.is_shift)
+            if may_judge
+            else verdict.closed()
         )
         return bench.layout(event, news.view(event.id, event.verdict_id), form, panels, may_judge=may_judge)
 

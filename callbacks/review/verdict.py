@@ -13,11 +13,13 @@ from plantwatch.callbacks.shared.routing import PLANT_ID
 from plantwatch.callbacks.shared.site import Site
 from plantwatch.components.history.classes import DESCRIBED, KINDS, UNDO
 from plantwatch.components.review import bench, verdict
+from plantwatch.components.shared.event import HARMLESS
 from plantwatch.components.shared.widgets import notice
 from plantwatch.core.errors import InputError
 from plantwatch.core.service.jobs import jobs
 from plantwatch.core.service.plants.classes import IGNORED, Description, catalogue
 from plantwatch.core.service.review import previews, review
+from plantwatch.core.service.review.harmless import call_harmless
 from plantwatch.core.service.review.review import Answer, Pick
 from plantwatch.core.service.review.teaching import Confirmed
 from plantwatch.core.store.schema import Event, Verdict
@@ -104,6 +106,18 @@ def install(site: Site) -> Poll:
         give(form, view["example_of"])
 
     @site.callback(
+        inputs={"_clicks": Input(verdict.HARMLESS, "n_clicks"), "form": _FORM},
+        role="expert",
+        running=[(Output(verdict.HARMLESS, "disabled"), True, False)],
+    )
+    def call_card_harmless(_clicks: int, form: Form) -> None:
+        harmless(_picks(form))
+
+    @site.callback(Input({"type": HARMLESS, "event": ALL, "place": ALL}, "n_clicks"), role="expert")
+    def call_event_harmless(_clicks: list[int]) -> None:
+        harmless([Pick(clicked()["event"])])
+
+    @site.callback(
         Input({"type": UNDO, "verdict": ALL, "reload": ALL, "place": ALL}, "n_clicks"),
         PLANT_ID,
         role="expert",
@@ -145,6 +159,14 @@ def install(site: Site) -> Poll:
             )
             given = workspace.store.get(Verdict, verdict_id)
             toast(f'Saved as "{catalogue(workspace, plant_id).name(given.class_id)}".')
+            reload_page()
+
+        attempt(change)
+
+    def harmless(picks: list[Pick]) -> None:
+        def change(confirmed: Confirmed) -> None:
+            call_harmless(workspace, site.service.monitoring, site.service.alarms, actor(), picks, confirmed)
+            toast("Taught as normal. Undo is on the Review tab.")
             reload_page()
 
         attempt(change)

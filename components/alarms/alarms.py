@@ -8,7 +8,7 @@ import dash_bootstrap_components as dbc
 from dash import dcc, html
 
 from plantwatch.components.shared.badges import mode_badge, pill, state_badge
-from plantwatch.components.shared.event import event_link
+from plantwatch.components.shared.event import event_link, harmless_button
 from plantwatch.components.shared.formats import count, moment
 from plantwatch.components.shared.widgets import (
     attributes,
@@ -24,8 +24,8 @@ from plantwatch.components.shared.widgets import (
     table,
 )
 from plantwatch.core.service.alarms.alarms import Board
-from plantwatch.core.service.alarms.conditions import LOST_DATA
-from plantwatch.core.states import BAD_DATA
+from plantwatch.core.service.alarms.conditions import LOST_DATA, SHIFT
+from plantwatch.core.states import BAD_DATA, SHIFTED
 from plantwatch.core.store.alarms import Alarm, AlarmState
 
 ACKNOWLEDGE, ACKNOWLEDGE_ALL, RESTORE = "alarms-acknowledge", "alarms-acknowledge-all", "alarms-restore"
@@ -44,13 +44,13 @@ _STATES = {
 }
 
 
-def look(kind: str) -> str:
-    """An alarm's kind as one of `badges.LOOKS`."""
-    return BAD_DATA if kind == LOST_DATA else kind
+def look(alarm: Alarm) -> str:
+    """Its kind as one of `badges.LOOKS`."""
+    return BAD_DATA if alarm.kind == LOST_DATA else SHIFTED if alarm.what == SHIFT else alarm.kind
 
 
 def alarm_badge(alarm: Alarm) -> html.Span:
-    return state_badge(look(alarm.kind), alarm.name)
+    return state_badge(look(alarm), alarm.name)
 
 
 def priority_mark(priority: str) -> html.Span:
@@ -102,9 +102,7 @@ def banner(board: Board, notices: Sequence[str], *, may_act: bool) -> html.Div:
         html.Span(" · ".join(text for text in totals if text), className="alarms-totals"),
         _acknowledge(waiting[0], "banner") if waiting and may_act else None,
     ]
-    calling = (
-        f"alarms-calling pw-kind-{look(waiting[0].kind).replace(' ', '-')}" if waiting and board.live else ""
-    )
+    calling = f"alarms-calling pw-kind-{look(waiting[0]).replace(' ', '-')}" if waiting and board.live else ""
     sound = waiting and f"{'live' if board.live else 'rehearsed'} {_newest(waiting)}"
     return html.Div(
         parts,
@@ -113,7 +111,9 @@ def banner(board: Board, notices: Sequence[str], *, may_act: bool) -> html.Div:
     )
 
 
-def lists(board: Board, zone: str, stale: frozenset[int], *, may_act: bool) -> list[html.Section]:
+def lists(
+    board: Board, zone: str, stale: frozenset[int], *, may_act: bool, may_judge: bool
+) -> list[html.Section]:
     def standing(alarm: Alarm) -> list[Any]:
         response = alarm.response or "No response has been written for this class."
         notes = [
@@ -123,6 +123,9 @@ def lists(board: Board, zone: str, stale: frozenset[int], *, may_act: bool) -> l
         ]
         actions = [
             alarm.waiting and _acknowledge(alarm, "list"),
+            may_judge
+            and alarm.event_id
+            and harmless_button(alarm.event_id, f"alarm {alarm.alarm_id}", is_shift=alarm.what == SHIFT),
             *silence_buttons(alarm),
         ]
         return [

@@ -8,7 +8,7 @@ from dash import dcc, html
 
 from plantwatch.components.history.classes import class_options
 from plantwatch.components.shared.badges import mode_badge
-from plantwatch.components.shared.event import event_badge, event_link, length
+from plantwatch.components.shared.event import event_badge, event_link, length, seen_in
 from plantwatch.components.shared.formats import moment, percent, zone_name
 from plantwatch.components.shared.widgets import (
     attributes,
@@ -20,10 +20,9 @@ from plantwatch.components.shared.widgets import (
     row,
     table,
 )
-from plantwatch.core.service.live.events import telling_tags
 from plantwatch.core.service.plants.classes import Catalogue
 from plantwatch.core.service.review.history import PAGE_SIZE, STATUSES, EventPage
-from plantwatch.core.states import UNKNOWN
+from plantwatch.core.states import SHIFTED, UNKNOWN
 from plantwatch.core.store.schema import Event, Plant, PlantClass
 
 FILTERS = {name: f"history-{name}" for name in ("named", "status", "recording", "from", "to")}
@@ -68,7 +67,7 @@ def layout(
             label, dbc.Select([{"value": "", "label": "All"}, *options], placeholder="All", **kept(name))
         )
 
-    kinds = {UNKNOWN: "Unknown", "fault": "Any fault", "attack": "Any attack"}
+    kinds = {UNKNOWN: "Unknown", SHIFTED: "Any shift", "fault": "Any fault", "attack": "Any attack"}
     controls = row(
         choice("Class", "named", _options(kinds) + class_options(states)),
         choice("Status", "status", _options({status: status.capitalize() for status in STATUSES})),
@@ -78,7 +77,7 @@ def layout(
     )
     paging = row(html.Span(id=POSITION, role="status"), button("Newer", NEWER), button("Older", OLDER))
     return panel(
-        "Past events",
+        "Past events and shifts",
         dcc.Store(PAGE, data=0),
         html.Div([controls, paging], className="review-filters"),
         html.Div(id=EVENTS),
@@ -98,7 +97,7 @@ def events(
             length(plant, event),
             event_badge(catalogue, event),
             _source_of_name(plant, catalogue, event),
-            telling_tags(plant, event),
+            seen_in(plant, event),
             mode_badge(event.origin),
             replay if may_replay else None,
         ]

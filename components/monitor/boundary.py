@@ -16,9 +16,24 @@ GLYPHS = {"normal": "●", "recovering": "○", "shifted": "▶", "fault": "▲"
 """The kinds of arriving samples, each with a character like its marker."""
 NAME_ROOM = (0.2, 0.06)
 """What the name of a class takes of the width and the height."""
+_LIMIT = {
+    "type": "line",
+    "xref": "paper",
+    "x0": 0,
+    "x1": 1,
+    "y0": 0.5,
+    "y1": 0.5,
+    "line": {"color": LOOKS["unknown"].colour, "width": 1, "dash": "dash"},
+}
 
 
-def boundary_figure(monitor: Monitor) -> Figure:
+def caption(monitor: Monitor) -> str:
+    if monitor.model.view.whole:
+        return "The model's own tags. Samples outside the dotted line are unknown."
+    return "Up is novelty: above the dashed line, a sample is outside what was taught. No point is moved."
+
+
+def boundary_figure(monitor: Monitor, present_names: tuple[tuple[str, str], ...] = ()) -> Figure:
     """The known region and its classes. The browser fills each trace whose `meta` names a kind."""
     view, grey = monitor.boundary(), LOOKS["normal"].colour
     region = {
@@ -43,7 +58,8 @@ def boundary_figure(monitor: Monitor) -> Figure:
         [region, taught, *map(_arriving, GLYPHS)],
         xaxis=_axis(view.axis_titles[0], view.x),
         yaxis=_axis(view.axis_titles[1], view.y),
-        annotations=_names(view),
+        annotations=_names(view, dict(present_names)),
+        shapes=[] if monitor.model.view.whole else [_LIMIT],
         showlegend=False,
     )
 
@@ -77,11 +93,12 @@ def _arriving(kind: str) -> dict[str, Any]:
     }
 
 
-def _names(view: Boundary) -> list[dict[str, Any]]:
+def _names(view: Boundary, present: dict[str, str]) -> list[dict[str, Any]]:
     """Each class at its middle, normal first, unless that would cover another name."""
-    labels, room = np.array(view.point_labels), np.multiply(NAME_ROOM, [np.ptp(view.x), np.ptp(view.y)])
+    labels = np.array([present.get(name, name) for name in view.point_labels])
+    room = np.multiply(NAME_ROOM, [np.ptp(view.x), np.ptp(view.y)])
     placed: dict[str, Any] = {}
-    for name in sorted(set(view.point_labels) - {RECOVERING}, key=lambda name: (name != NORMAL, name)):
+    for name in sorted(set(labels.tolist()) - {RECOVERING}, key=lambda name: (name != NORMAL, name)):
         middle = np.median(view.points[labels == name], axis=0)
         if not any((abs(middle - other) < room).all() for other in placed.values()):
             placed[name] = middle

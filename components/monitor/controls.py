@@ -7,7 +7,7 @@ import dash_bootstrap_components as dbc
 from dash import dcc, html
 
 from plantwatch.components.shared.badges import LOOKS, mode_badge
-from plantwatch.components.shared.formats import count, duration, moment
+from plantwatch.components.shared.formats import duration, moment
 from plantwatch.components.shared.widgets import (
     attributes,
     button,
@@ -83,7 +83,10 @@ def replay_chooser(
         return dcc.Link([icon("play-fill"), html.Span(name), when], f"/plants/{plant.id}?{query}")
 
     groups = {
-        "Events": [link(f"event={e.id}", known.name(e.named_id), e.start, e.end) for e in events],
+        "Events": [
+            link(f"event={e.id}", known.name(e.named_id) if e.named_id else known.kind_of(e), e.start, e.end)
+            for e in events
+        ],
         "Recordings": [link(f"replay={r.id}", r.name, r.start, r.end) for r in recordings],
     }
     lists = [
@@ -113,18 +116,23 @@ def injections(scenarios: dict[str, Scenario], disabled: bool) -> html.Section:
 
 
 def window_dialog(snapshot: Snapshot, cost: str) -> html.Span:
-    """k and Li, from the alert budget or by hand."""
+    """The alert budget, which sets the thresholds, and k and Li."""
     budget = dbc.Input(id=BUDGET, type="number", value=snapshot.plant.false_events_per_week, step="any")
     k = dbc.Input(id=K, type="number", value=snapshot.k, step="any")
     li = dbc.Input(id=LI, type="number", value=snapshot.li and round(snapshot.li, 1), step="any")
     return dialog(
-        button("Set", look="quiet", symbol="sliders", **attributes(aria_label="Set k and Li")),
+        button(
+            "Set", look="quiet", symbol="sliders", **attributes(aria_label="Set the alert budget, k and Li")
+        ),
         "When an event opens",
-        html.Div("An event opens when at least Li percent of the last k samples are not normal."),
-        html.H3("From an alert budget"),
+        html.Div(
+            "A sudden change opens an event within a few samples. "
+            "A faint one does when Li percent of the last k samples are abnormal."
+        ),
+        html.H3("How large a change must be"),
         row(field("False events a week", budget), button("Use this budget", SET_BUDGET, "primary")),
         html.Div(cost, id=BUDGET_COST, className="pw-hint", role="status"),
-        html.H3("By hand"),
+        html.H3("How long a faint one must last"),
         html.Div(
             [field("k, samples", k), field("Li, %", li), button("Use these", SET_WINDOW)],
             className="monitor-window",
@@ -134,15 +142,15 @@ def window_dialog(snapshot: Snapshot, cost: str) -> html.Span:
 
 def budget_cost(snapshot: Snapshot, false_events_per_week: float) -> str:
     if snapshot.model is None:
-        return "k and Li will follow from it once there is a model."
+        return "The thresholds will follow from it once there is a model."
     budget = snapshot.model.monitor.budget(false_events_per_week, snapshot.plant.period_s)
-    cost = (
-        f"k = {count(budget.k, 'sample')} and Li = {budget.li:.0f}%: "
-        f"an event opens about {duration(budget.delay_s)} after it begins."
+    if budget.measured_per_week is None:
+        return "The normal history is too short to try this budget on, so the rate is not promised."
+    tried = (
+        f"Tried on {duration(budget.history_s)} of later normal history, it gave "
+        f"{budget.measured_per_week:.1f} false events a week."
     )
-    if budget.promised:
-        return cost
-    return f"{cost} {duration(budget.history_s)} of normal history is too little to promise this rate."
+    return tried if budget.promised else f"{tried} That does not promise this rate."
 
 
 def _pace(snapshot: Snapshot, disabled: bool) -> list[html.Div]:

@@ -6,14 +6,14 @@ from typing import Any
 from dash import dcc, html
 
 from plantwatch.components.shared.badges import LOOKS, state_badge
-from plantwatch.components.shared.event import class_badge, event_badge, how_far
+from plantwatch.components.shared.event import class_badge, event_badge, harmless_button, how_far, seen_in
 from plantwatch.components.shared.formats import local_time, moment
 from plantwatch.components.shared.widgets import hint, icon, link_button, notice, slot
 from plantwatch.core.service.live.detections import Detection, Key
 from plantwatch.core.service.live.events import telling_tags
 from plantwatch.core.service.live.snapshot import Snapshot
 from plantwatch.core.service.live.status import kind_of
-from plantwatch.core.service.plants.classes import NOT_MONITORED, STALE, STOPPED, Catalogue
+from plantwatch.core.service.plants.classes import NOT_MONITORED, STALE, STOPPED, TROUBLE, Catalogue
 from plantwatch.core.states import BAD_DATA, NORMAL, RECOVERING, SHIFTED, UNKNOWN
 from plantwatch.core.store.schema import Event, Plant
 
@@ -29,19 +29,37 @@ MEANINGS = {
 }
 
 
-def headline(known: Catalogue, state: str) -> dict[str, Any]:
+def headline(snapshot: Snapshot, state: str) -> dict[str, Any]:
     """What assets/js/monitor.js puts into the first of `headlines`."""
-    kind, described = kind_of(known, state), known.named(state)
+    kind, described = kind_of(snapshot.catalogue, state), snapshot.catalogue.named(state)
     meaning = (
         MEANINGS.get(state) or (described and described.advice) or "This class has no note on what to do."
     )
+    is_calm = kind in (NORMAL, RECOVERING, SHIFTED)
+    if is_calm and snapshot.open:
+        meaning = "The latest samples are quiet. An event stays open until that has lasted."
+    elif kind == NORMAL and snapshot.shift:
+        meaning = "Within the limits for now. The shift stays open until that has lasted a day."
+    elif kind in (UNKNOWN, *TROUBLE) and not snapshot.open:
+        meaning = f"No event is open: that takes a clear or a lasting change. {meaning}"
     return {
         "state": state,
         "meaning": f"Consistent with an attack. {meaning}" if kind == "attack" else meaning,
         "kind": kind.replace(" ", "-"),
         "symbol": LOOKS[kind].symbol,
-        "is_class": described is not None,
+        "is_class": described is not None and not (is_calm and snapshot.detections),
     }
+
+
+def gauge_note(snapshot: Snapshot) -> str:
+    """Why the gauge and the open events disagree, where they do."""
+    if not (len(snapshot.buffer) and snapshot.li):
+        return ""
+    if snapshot.buffer.aop[-1] >= snapshot.li:
+        return "" if snapshot.open else "No event: they are scattered, too faint, or of one that has ended."
+    if any(event.class_id is None for event in snapshot.open):
+        return "An event is open all the same: a sudden change needs no count, and a pause does not end it."
+    return "The open event is of a known class, which is not counted here." if snapshot.open else ""
 
 
 def headlines() -> list[html.Div]:
@@ -54,10 +72,15 @@ def headlines() -> list[html.Div]:
 
 
 def details(
-    snapshot: Snapshot, records: Mapping[Key, Event], troubles: Sequence[str], cards: int
+    snapshot: Snapshot, records: Mapping[Key, Event], troubles: Sequence[str], cards: int, *, may_judge: bool
 ) -> list[Any]:
     """What stands under the headline. `records` are those of the open events and the shift."""
-    return [*_going_on(snapshot, records, cards), *(notice(text, "problem") for text in troubles)]
+    lines = [_line(snapshot, each, records.get(each.key), may_judge) for each in snapshot.detections]
+    return [
+        None if snapshot.open else _no_event(snapshot, cards),
+        html.Div(lines, className="monitor-open") if lines else None,
+        *(notice(text, "problem") for text in troubles),
+    ]
 
 
 def event_list(plant: Plant, known: Catalogue, events: Sequence[Event]) -> Any:
@@ -66,7 +89,7 @@ def event_list(plant: Plant, known: Catalogue, events: Sequence[Event]) -> Any:
             [
                 event_badge(known, event),
                 hint(moment(event.start, plant.zone)),
-                html.Small(telling_tags(plant, event)),
+                html.Small(seen_in(plant, event)),
             ],
             f"/events/{event.id}",
         )
@@ -83,19 +106,16 @@ def _headline(kind: str, state: Any, meaning: Any, confidence: Any = None) -> ht
     )
 
 
-def _going_on(snapshot: Snapshot, records: Mapping[Key, Event], cards: int) -> list[html.Div]:
+def _no_event(snapshot: Snapshot, cards: int) -> html.Div:
     plant = snapshot.plant
     if snapshot.model is None:
         path = f"/plants/{plant.id}/{'settings' if plant.source else 'data'}"
-        return [html.Div(link_button("Teach it what is normal", path), className="monitor-event")]
-    lines = [_line(snapshot, each, records.get(each.key)) for each in snapshot.detections]
-    if snapshot.open:
-        return lines
+        return html.Div(link_button("Teach it what is normal", path), className="monitor-event")
     waiting = link_button(f"{cards} to review", f"/plants/{plant.id}/review", "primary") if cards else None
-    return [html.Div([hint("No open event"), waiting], className="monitor-event"), *lines]
+    return html.Div([hint("No open event"), waiting], className="monitor-event")
 
 
-def _line(snapshot: Snapshot, detection: Detection, event: Event | None) -> html.Div:
+def _line(snapshot: Snapshot, detection: Detection, event: Event | None, may_judge: bool) -> html.Div:
     """An open event or the shift, under an expert's name for it, or else the present model's."""
     plant, known, link = snapshot.plant, snapshot.catalogue, None
     if event and event.card_id and not event.verdict_id:
@@ -110,10 +130,16 @@ def _line(snapshot: Snapshot, detection: Detection, event: Event | None) -> html
         badge = class_badge(known[detection.class_id] if detection.class_id else None)
     began = local_time(detection.start, plant.zone)
     is_today = began.date() == local_time(detection.end, plant.zone).date()
-    since = f"since {began:%H:%M:%S}" if is_today else f"since {began:%Y-%m-%d %H:%M}"
+    since = f"since {began:%H:%M:%S}" if is_today else f"since {began:%Y-%m-%d}"
     if detection.is_under_way:
         since = "already under way"
-    words = [since, telling_tags(plant, detection), detection.size and how_far(detection.size)]
+    words = telling_tags(plant, detection) + (f": {how_far(detection.size)}" if detection.size else "")
+    harmless = None
+    if may_judge and event and not event.verdict:
+        harmless = harmless_button(event.id, "monitor", is_shift=event.is_shift)
     return html.Div(
-        [badge, hint(" · ".join(str(each) for each in words if each)), link], className="monitor-event"
+        [
+            html.Div([badge, hint(since), link], className="monitor-event"),
+            html.Div([hint(words), harmless], className="monitor-event-tags"),
+        ]
     )

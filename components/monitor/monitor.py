@@ -75,10 +75,12 @@ def _gauge(window: Any) -> html.Section:
         [
             html.Strong([slot("li"), slot("crossed")]),
             hint(slot("window")),
-            hint(slot("origin")),
+            hint(slot("why")),
         ]
     )
-    return panel("AOP against Li", html.Div([dial, words], className="monitor-gauge"), actions=window)
+    return panel(
+        "Unknown share (AOP against Li)", html.Div([dial, words], className="monitor-gauge"), actions=window
+    )
 
 
 def _picture(plant: Plant) -> html.Section:
@@ -145,12 +147,12 @@ def _trends(plant: Plant) -> html.Section:
 
 def _boundary() -> html.Section:
     return panel(
-        "LOF boundary",
+        "Known region (LOF boundary)",
         _plot("boundary", "The latest samples against the region that the model knows"),
         html.Div(
             [
                 boundary_legend(),
-                "A 2-D sketch. The verdict uses every tag, and unknown samples are moved outside to show it.",
+                slot("view"),
             ],
             className="pw-hint monitor-caption",
         ),

@@ -16,7 +16,6 @@ from plantwatch.components.shared.trends import StateSpan, Trend
 from plantwatch.core.service.alarms.alarm_load import GUIDE
 from plantwatch.core.service.reports.periods import MOST_LISTED, PeriodReport
 from plantwatch.core.service.review.event_detail import EventDetail, Tampering
-from plantwatch.core.states import UNKNOWN
 from plantwatch.core.store.schema import Tag
 
 POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'; form-action 'none'"
@@ -34,7 +33,7 @@ class ReportLink:
 
 def event_report(detail: EventDetail, made_at: float, links: list[ReportLink]) -> str:
     found, plant = detail.event, detail.plant
-    kind = detail.catalogue[found.named_id].kind if found.named_id else UNKNOWN
+    kind = detail.catalogue.kind_of(found)
     facts = [_text(part) for part in event.event_facts(detail).children]
     rows, shaded = (
         [_trend(detail, tag) for tag in detail.ranked_tags[:TAGS_DRAWN]],

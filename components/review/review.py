@@ -7,13 +7,12 @@ from dash import dcc, html
 
 from plantwatch.components.history.classes import undo_button
 from plantwatch.components.shared.badges import pill, state_badge
-from plantwatch.components.shared.event import class_badge, length
+from plantwatch.components.shared.event import class_badge, length, seen_in
 from plantwatch.components.shared.formats import count, moment
 from plantwatch.components.shared.widgets import attributes, empty_state, hint, link_button, panel, row, stack
-from plantwatch.core.service.live.events import telling_tags
 from plantwatch.core.service.plants.classes import Catalogue
 from plantwatch.core.service.review.review import Member, OpenCard
-from plantwatch.core.states import UNKNOWN
+from plantwatch.core.states import SHIFTED, UNKNOWN
 from plantwatch.core.store.schema import Event, Plant, Verdict
 
 IDLE = "review-idle"
@@ -43,12 +42,12 @@ def cards(
 
     def entry(card: OpenCard, events: Sequence[Member], latest: Event) -> html.Li:
         marks = [
-            pill(count(len(events), "event")) if len(events) > 1 else None,
+            pill(count(len(events), "shift" if latest.is_shift else "event")) if len(events) > 1 else None,
             pill("not sure") if card.unsure else None,
         ]
         words = [
-            row(state_badge(UNKNOWN), marks),
-            html.Strong(telling_tags(plant, latest)),
+            row(state_badge(SHIFTED, "shift") if latest.is_shift else state_badge(UNKNOWN), marks),
+            html.Strong(seen_in(plant, latest)),
             hint(f"{moment(latest.start, plant.zone)} · {length(plant, latest)}"),
         ]
         is_open = any(event.id == open_id for event in events)

@@ -6,7 +6,7 @@ import dash_bootstrap_components as dbc
 from dash import dcc, html
 
 from plantwatch.components.history.classes import description_fields, kind_options
-from plantwatch.components.shared.event import event_link
+from plantwatch.components.shared.event import event_link, harmless_label
 from plantwatch.components.shared.formats import count, percent
 from plantwatch.components.shared.widgets import button, field, hint, notice, panel, progress_bar, stack
 from plantwatch.core.service.jobs.jobs import UNFINISHED, JobStatus
@@ -20,6 +20,7 @@ ACCEPT = "verdict-accept"
 CONFIRM = "verdict-confirm"
 PROBLEM = "verdict-problem"
 JOB = "verdict-job"
+HARMLESS = "verdict-harmless"
 
 CHOICES = {
     "fault": "New fault",
@@ -32,7 +33,7 @@ CHOICES = {
 """A new class's choice is its kind."""
 
 
-def form(preview: Any, *, under_review: bool) -> html.Section:
+def form(preview: Any, *, under_review: bool, is_shift: bool) -> html.Section:
     choices = {key: label for key, label in CHOICES.items() if under_review or key != "unsure"}
     controls = [
         html.Legend("What is it?", className="visually-hidden"),
@@ -58,6 +59,9 @@ def form(preview: Any, *, under_review: bool) -> html.Section:
         "Your verdict" if under_review else "Correct this event",
         dcc.Store(JOB),
         html.Fieldset(controls, className="pw-stack review-form"),
+        actions=button(
+            harmless_label(is_shift), HARMLESS, title="Ends it now, and teaches its samples as normal"
+        ),
     )
 
 

@@ -11,15 +11,27 @@ from plantwatch.components.shared.figures import Figure, graph
 from plantwatch.components.shared.formats import duration, moment, number, percent
 from plantwatch.components.shared.marks import file_marks, named_where_free
 from plantwatch.components.shared.trends import StateSpan, Trend, trends, trends_height
-from plantwatch.components.shared.widgets import facts, grid, hint, icon, notice, progress_bar, stack, table
+from plantwatch.components.shared.widgets import (
+    button,
+    facts,
+    grid,
+    hint,
+    icon,
+    notice,
+    progress_bar,
+    stack,
+    table,
+)
 from plantwatch.core.samples import Block
+from plantwatch.core.service.live.events import telling_tags
 from plantwatch.core.service.plants.classes import TROUBLE, Catalogue
 from plantwatch.core.service.plants.techniques import current_technique
 from plantwatch.core.service.review.event_detail import EventDetail, Reason, Tampering
-from plantwatch.core.states import UNKNOWN
+from plantwatch.core.states import NORMAL, SHIFTED, UNKNOWN
 from plantwatch.core.store.schema import Event, Plant, PlantClass
 
 TAMPERED_TAGS_SHOWN = 3
+HARMLESS = "event-harmless"
 
 
 def class_badge(state: PlantClass | None) -> html.Span:
@@ -29,9 +41,21 @@ def class_badge(state: PlantClass | None) -> html.Span:
 def event_badge(catalogue: Catalogue, event: Event) -> html.Span:
     """Process data cannot prove intent, so an attack is not stated as one until an expert has said so."""
     state = catalogue[event.named_id] if event.named_id else None
-    if state and state.kind == "attack" and not event.verdict:
+    if state is None:
+        return state_badge(SHIFTED, "shift") if event.is_shift else class_badge(None)
+    if state.kind == "attack" and not event.verdict:
         return state_badge(state.kind, f"consistent with {state.name}")
+    if state.name == NORMAL and event.verdict:
+        return state_badge(NORMAL, "accepted shift" if event.is_shift else "false alarm")
     return class_badge(state)
+
+
+def harmless_label(is_shift: bool) -> str:
+    return "Accept as normal" if is_shift else "False alarm"
+
+
+def harmless_button(event_id: int, place: str, *, is_shift: bool, look: Any = "quiet") -> html.Button:
+    return button(harmless_label(is_shift), {"type": HARMLESS, "event": event_id, "place": place}, look)
 
 
 def event_link(event_id: int, *, new_tab: bool = False) -> dcc.Link:
@@ -43,16 +67,28 @@ def how_far(size: float) -> str:
 
 
 def length(plant: Plant, event: Event) -> str:
-    return duration(event.end - event.start + plant.period_s) + (", going on" if event.open else "")
+    outcome = ", going on" if event.open else ", then settled" if event.settled else ""
+    return duration(event.end - event.start + plant.period_s) + outcome
+
+
+def seen_in(plant: Plant, event: Event) -> str:
+    """Its tags, and for a shift how far they went."""
+    return telling_tags(plant, event) + (f": {how_far(event.size)}" if event.size else "")
 
 
 def event_facts(detail: EventDetail) -> html.Dl:
     plant, event, catalogue = detail.plant, detail.event, detail.catalogue
     state, verdict = catalogue[event.named_id] if event.named_id else None, event.verdict
-    diagnosis = catalogue.name(event.class_id)
+    diagnosis = SHIFTED if event.is_shift else catalogue.name(event.class_id)
     pairs = [
         ("Began", moment(event.start, plant.zone)),
         ("Lasted", length(plant, event)),
+        ("How far", event.size and how_far(event.size).capitalize()),
+        ("Ended", event.settled and "The plant settled there. It did not come back."),
+        (
+            "Grew further",
+            event.renewed and event.renewed > event.raised and moment(event.renewed, plant.zone),
+        ),
         ("Raised after", duration(event.raised - event.start)),
         ("Data", [mode_badge(event.origin), hint(detail.recording.name)]),
         (
@@ -83,7 +119,7 @@ def event_trends(detail: EventDetail, tags: int = 4) -> Figure:
         )
         for tag, column in shown
     ]
-    kind = detail.catalogue[event.named_id].kind if event.named_id else UNKNOWN
+    kind = detail.catalogue.kind_of(event)
     first, last = (rows.times[0], rows.times[-1]) if len(rows) else (event.start, event.end)
     marked = named_where_free(file_marks(detail.catalogue, detail.incidents, first, last), last - first)
     shaded = [StateSpan(event.start, event.end, kind), *marked]

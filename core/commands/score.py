@@ -16,6 +16,7 @@ TELLING_TAGS = 3
 @click.argument("files", nargs=-1, required=True, type=click.Path(path_type=Path))
 @click.option("--output", "-o", type=OUTPUT, help="A CSV file for the verdict on every sample.")
 @click.option("--events", "events_output", type=OUTPUT, help="A CSV file for the events.")
+@click.option("--shifts", "shifts_output", type=OUTPUT, help="A CSV file for the shifts.")
 @overwrite_option
 @reading_options
 def command(
@@ -23,10 +24,11 @@ def command(
     files: tuple[Path, ...],
     output: Path | None,
     events_output: Path | None,
+    shifts_output: Path | None,
     overwrite: bool,
     options: ReadOptions,
 ) -> None:
-    """List the events that MODEL finds in one plant's FILES."""
+    """List the events and shifts that MODEL finds in one plant's FILES."""
     import pandas as pd
 
     from plantwatch.core.detection.monitor import Monitor
@@ -35,7 +37,7 @@ def command(
     from plantwatch.core.tables.caveats import caveats
     from plantwatch.core.tables.reading import inspect_table
 
-    check_outputs([output, events_output], [model, *files], overwrite)
+    check_outputs([output, events_output, shifts_output], [model, *files], overwrite)
     monitor = Monitor.load(model)
     with progress_bar() as progress:
         progress(0, "Reading")
@@ -46,8 +48,14 @@ def command(
         found = [
             (e.start, e.end, e.label, ", ".join(e.tags[:TELLING_TAGS])) for e in monitor.events(table.frame)
         ]
+        progress(0.8, "Finding shifts")
+        shifted = [
+            (s.start, s.end, round(s.size, 2), ", ".join(s.tags[:TELLING_TAGS]))
+            for s in monitor.shifts(table.frame)
+        ]
+    shifts = pd.DataFrame(shifted, columns=["start", "end", "size", "tags"])
     events = pd.DataFrame(found, columns=["start", "end", "label", "tags"])
-    for path, frame in ((output, samples), (events_output, events)):
+    for path, frame in ((output, samples), (events_output, events), (shifts_output, shifts)):
         if path:
             with replacing(path) as draft:
                 write_csv(frame, draft, index=frame is samples)
@@ -57,4 +65,9 @@ def command(
         + ", ".join(f"{name} ({count:,})" for name, count in samples["label"].value_counts().items()),
         f"Events: {len(found):,}",
         *(f"  {start} to {end}  {label}  ({tags})" for start, end, label, tags in found),
+        f"Shifts: {len(shifted):,}",
+        *(
+            f"  {start} to {end}  up to {size:.1f} times the limits  ({tags})"
+            for start, end, size, tags in shifted
+        ),
     )

@@ -21,6 +21,7 @@ class Wire:
 
     def __init__(self):
         self.link, self.dead, self.flow_drop, self._last = Link(), [], 0, None
+        self.pressure_drop = 0
 
     def cut(self):
         self.link = Link(False, "The broker does not answer.")
@@ -31,7 +32,7 @@ class Wire:
     def read(self, now):
         times = np.arange((self._last or int(now) - 1) + 1, int(now) + 1, dtype=float)
         self._last = int(now)
-        values = NORMAL_ROWS[times.astype(int) % len(NORMAL_ROWS)] - [self.flow_drop, 0, 0]
+        values = NORMAL_ROWS[times.astype(int) % len(NORMAL_ROWS)] - [self.flow_drop, self.pressure_drop, 0]
         values[:, self.dead] = np.nan
         return Block(times, values) if self.link.up else Block.empty(3)
 

@@ -1,7 +1,7 @@
 """The alarms of all plants, and what an operator does with them."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from threading import Lock, RLock
@@ -148,12 +148,14 @@ class Alarms:
         with self._acting():
             self._annunciator.restore(self._find(alarm_id), actor)
 
-    def withdraw(self, actor: str, plant_id: int, reason: str) -> None:
-        """All of a plant's alarms. One whose cause is still there is raised again."""
+    def withdraw(
+        self, actor: str, plant_id: int, reason: str, event_ids: Collection[int] | None = None
+    ) -> None:
+        """All of a plant's alarms, or those of some events. A cause that is still there raises it again."""
         self.check()
         with self._acting():
             for alarm in self._annunciator:
-                if alarm.plant_id == plant_id:
+                if alarm.plant_id == plant_id and (event_ids is None or alarm.event_id in event_ids):
                     self._annunciator.withdraw(alarm, actor, reason)
 
     def _acknowledge(self, actor: str, alarms: list[Alarm]) -> None:

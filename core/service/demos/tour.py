@@ -146,7 +146,9 @@ class Tour:
         return self.stage.is_behind(self._workspace.store.get(Plant, plant_id))
 
     def _facts(self, snapshot: Snapshot, since: float) -> Facts:
-        raised = select(Event).where(Event.recording_id == snapshot.recording.id, Event.raised > since)
+        raised = select(Event).where(
+            Event.recording_id == snapshot.recording.id, Event.raised > since, ~Event.is_shift
+        )
         with self._workspace.store.read() as db:
             events = db.scalars(raised.order_by(Event.id)).all()
             if events and self.step.inject:

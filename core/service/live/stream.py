@@ -21,6 +21,7 @@ from plantwatch.core.service.live.rationed import Rationed
 from plantwatch.core.service.live.scored_rows import ScoredRows
 from plantwatch.core.service.live.snapshot import Snapshot
 from plantwatch.core.service.models.models import PlantModel
+from plantwatch.core.service.plants import demos
 from plantwatch.core.service.plants.classes import NOT_MONITORED, Catalogue
 from plantwatch.core.sources.base import Link, Source
 from plantwatch.core.sources.pace import Pace
@@ -179,6 +180,7 @@ class Stream:
         """Take up a change to the plant that leaves its source and tags as they are."""
         with self._changing():
             old = self.assessor.model
+            self._rename(self.assessor.catalogue, catalogue)
             is_new = (old and old.id) != (model and model.id)
             recent = self._recent() if is_new else Block.empty(len(plant.tags))
             self.assessor.follow(plant, catalogue, model, recent)
@@ -332,7 +334,8 @@ class Stream:
         self.arrived_at = now
         self._succeed("Scoring")
         if block.truth is not None:
-            pairs = zip(block.truth, scored.label, strict=True)
+            names = demos.renamed(self.plant, self.assessor.catalogue)
+            pairs = zip((names.get(truth, truth) for truth in block.truth), scored.label, strict=True)
             self.confusion = self.confusion + Counter(p for p in pairs if p[0] and p[1] != NOT_MONITORED)
         self._note_detections()
         rows, at = self._checkpointed
@@ -350,6 +353,15 @@ class Stream:
             self._detections |= {each.key: each for each in news}
         elif self.recording.kind == "file":
             self._detections |= {each.key: each for each in news if not each.is_under_way}
+
+    def _rename(self, old: Catalogue, new: Catalogue) -> None:
+        """What has been scored follows a class that is renamed or merged."""
+        names = {state.name: new.name(state.id) for state in old.classes if state.id in new.by_id}
+        labels = np.array([names.get(label, label) for label in self.buffer.label], dtype=object)
+        counts: Counter[tuple[str, str]] = Counter()
+        for (truth, said), rows in self.confusion.items():
+            counts[names.get(truth, truth), names.get(said, said)] += rows
+        self.buffer, self.confusion = replace(self.buffer, label=labels), counts
 
     def _recent(self) -> Block:
         """The latest rows, with stored ones where the stream has only just begun."""

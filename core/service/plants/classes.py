@@ -9,8 +9,8 @@ from plantwatch.core.errors import InputError
 from plantwatch.core.service.plants.labels import standing_spans
 from plantwatch.core.service.text import clean_name, clean_note
 from plantwatch.core.service.workspace import Workspace
-from plantwatch.core.states import NORMAL, RECOVERING, RESERVED, UNKNOWN
-from plantwatch.core.store.schema import PlantClass
+from plantwatch.core.states import NORMAL, RECOVERING, RESERVED, SHIFTED, UNKNOWN
+from plantwatch.core.store.schema import Event, PlantClass
 
 IGNORED = "ignored"
 """Maintenance or bad data: kept, and never taught."""
@@ -66,6 +66,10 @@ class Catalogue:
 
     def name(self, class_id: int | None) -> str:
         return UNKNOWN if class_id is None else self[class_id].name
+
+    def kind_of(self, event: Event) -> str:
+        """That of its class, or else "unknown" or "shifted"."""
+        return self[event.named_id].kind if event.named_id else SHIFTED if event.is_shift else UNKNOWN
 
     def ids_of(self, class_id: int) -> set[int]:
         """Its own id, and those of the classes that were merged into it."""

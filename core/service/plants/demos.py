@@ -10,7 +10,7 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from plantwatch.core.service.jobs import jobs
-from plantwatch.core.service.plants.classes import Description, add_class
+from plantwatch.core.service.plants.classes import BUILT_IN, Catalogue, Description, add_class
 from plantwatch.core.service.plants.plants import add_plant, add_recording, unused_name
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.simulators.runs import simulator
@@ -94,6 +94,13 @@ def find(db: Session, name: str) -> Plant | None:
     """The demo plant itself, unless it was removed. A copy from an archive is the user's own."""
     plant = db.get(Plant, get_setting(db, f"demo {name}", 0))
     return plant if plant and plant.demo == name else None
+
+
+def renamed(plant: Plant, known: Catalogue) -> dict[str, str]:
+    """The present name of each class that a demo began with, by its scenario."""
+    first = definitions()[plant.demo].classes if plant.demo else []
+    own = (state for state in known.by_id.values() if state.name not in BUILT_IN)
+    return {described.name: known.name(state.id) for described, state in zip(first, own, strict=False)}
 
 
 def launch(workspace: Workspace, plant: Plant) -> tuple[Simulation, Recording]:

@@ -2,10 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import groupby
 from math import inf
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from sqlalchemy import func, select
@@ -19,7 +19,7 @@ from plantwatch.core.service.plants.classes import STOPPED, Catalogue
 from plantwatch.core.service.plants.stretches import stretches
 from plantwatch.core.service.site.upkeep import DAY_S
 from plantwatch.core.service.workspace import Workspace
-from plantwatch.core.states import BAD_DATA, NORMAL, UNKNOWN
+from plantwatch.core.states import BAD_DATA, NORMAL, SHIFTED
 from plantwatch.core.store import samples
 from plantwatch.core.store.alarms import Alarm
 from plantwatch.core.store.database import fetch
@@ -65,6 +65,7 @@ class PlantPeriod:
     """They fill the period."""
     events: list[Event]
     verdicts: list[Verdict]
+    shifts: list[Event] = field(default_factory=list)
 
     @property
     def seconds(self) -> dict[NamedState, float]:
@@ -163,20 +164,21 @@ def _of_plant(
     ahead_s = latest - now if plant.demo and latest - now > RECENT_S > now - end else 0
     start, end = start + ahead_s, end + ahead_s
     during = Event.recording_id.in_([r.id for r in recordings]), Event.start < end, Event.end >= start
-    events = list(
-        db.scalars(select(Event).options(defer(Event.signature)).where(*during).order_by(Event.start))
-    )
+    found = db.scalars(
+        select(Event).options(defer(Event.signature)).where(*during).order_by(Event.start)
+    ).all()
+    events, shifts = [e for e in found if not e.is_shift], [e for e in found if e.is_shift]
 
     layers = [Spell(-inf, min(recording.start or inf for recording in recordings), UNRECORDED)]
     recorded = [spell for recording in recordings for spell in _recorded(db, plant, recording.id, start, end)]
     if mode == FILES:  # a backtest may have covered any part of them, so no time counts as free of events
         recorded = [s._replace(state=IN_FILES) if s.state == NO_EVENT else s for s in recorded]
     layers += [*recorded, *_unjudged(db, plant, changes, end)]
-    layers += [Spell(e.start, e.end + plant.period_s, _state(known, e)) for e in events]
+    layers += [Spell(e.start, e.end + plant.period_s, _state(known, e)) for e in (*shifts, *events)]
     # The next rows are on their way, so the moments since the latest are no gap.
     if 0 < end - latest <= (LONGEST_GAP_ROWS + 1) * plant.period_s:
         end = max(min(end, latest + plant.period_s), start + plant.period_s)
-    return PlantPeriod(plant, known, ahead_s, _painted(layers, start, end), events, verdicts)
+    return PlantPeriod(plant, known, ahead_s, _painted(layers, start, end), events, verdicts, shifts)
 
 
 def _recorded(db: Session, plant: Plant, recording_id: int, start: float, end: float) -> list[Spell]:
@@ -230,21 +232,25 @@ def _unjudged(db: Session, plant: Plant, changes: list[Alarm], end: float) -> li
 def _state(known: Catalogue, event: Event) -> NamedState:
     state = known[event.named_id] if event.named_id else None
     if state is None:
-        return NamedState(UNKNOWN, UNKNOWN)
+        return NamedState(known.kind_of(event), known.kind_of(event))
     suspected = state.kind == "attack" and not event.verdict
     return NamedState(f"consistent with {state.name}" if suspected else state.name, state.kind)
 
 
 def _painted(layers: list[Spell], start: float, end: float) -> list[Spell]:
-    """Later layers cover earlier ones, except that only time without an event can be unjudged."""
+    """Later layers cover earlier ones, except that only time without an event can be unjudged.
+
+    A shift outlasts gaps and stops, and covers neither.
+    """
     edges = np.unique(np.clip([start, end, *(edge for layer in layers for edge in layer[:2])], start, end))
     states = list(dict.fromkeys([GAP, NO_EVENT, *(layer.state for layer in layers)]))
     painted = np.zeros(len(edges) - 1, dtype=int)
     for layer in layers:
         covered = painted[slice(*np.searchsorted(edges, layer[:2]))]
-        covered[covered == states.index(NO_EVENT) if layer.state == UNJUDGED else ...] = states.index(
-            layer.state
-        )
+        where: Any = covered == states.index(NO_EVENT) if layer.state == UNJUDGED else ...
+        if layer.state.kind == SHIFTED:
+            where = np.isin(covered, [at for at, state in enumerate(states) if state in (NO_EVENT, IN_FILES)])
+        covered[where] = states.index(layer.state)
     spells, place = [], 0
     for state, run in groupby(painted.tolist()):
         after = place + len(list(run))

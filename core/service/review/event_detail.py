@@ -92,6 +92,8 @@ def event_detail(workspace: Workspace, event_id: int) -> EventDetail:
         rows = _thinned(db, recording.id, plant.tag_ids, *surroundings(plant, event.start, event.end))
         marked = incidents(db, catalogue, recording, *surroundings(plant, event.start, event.end))
         closest = _closest(db, catalogue, event)
+        if not any(catalogue[span.class_id] is closest for span in spans):
+            closest = None  # its verdicts have been undone
         cases = [s for s in spans if catalogue[s.class_id] is closest and s.event_id != event.id]
         example = _example(db, plant, event, cases) if closest and closest.kind in TROUBLE else None
         normal_spans = [span for span in spans if catalogue[span.class_id].kind == NORMAL]

@@ -17,13 +17,13 @@ from plantwatch.core.service.plants.stretches import as_frame
 from plantwatch.core.service.review.history import Filter, event_batches
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.spreadsheets import write_csv
-from plantwatch.core.states import UNKNOWN
+from plantwatch.core.states import SHIFTED
 from plantwatch.core.store import samples
 from plantwatch.core.store.schema import Event, Plant
 
 EVENT_FIELDS = (
     *("id", "start", "end", "duration_s", "open", "name", "kind", "named_by"),
-    *("diagnosis", "confidence", "origin", "recording", "tags"),
+    *("diagnosis", "confidence", "origin", "recording", "tags", "shift", "size", "settled"),
 )
 BATCH_VALUES = 200_000
 
@@ -90,10 +90,10 @@ def _described(workspace: Workspace, plant: Plant, wanted: Filter) -> Iterator[l
                 "end": end,
                 "duration_s": round(event.end - event.start + plant.period_s, 6),
                 "open": event.open,
-                "name": known.name(event.named_id),
-                "kind": known[event.named_id].kind if event.named_id else UNKNOWN,
+                "name": known.name(event.named_id) if event.named_id else known.kind_of(event),
+                "kind": known.kind_of(event),
                 "named_by": event.verdict.actor if event.verdict else None,
-                "diagnosis": known.name(event.class_id),
+                "diagnosis": SHIFTED if event.is_shift else known.name(event.class_id),
                 "confidence": round(event.confidence, 3),
                 "origin": event.origin,
                 "recording": sources.get(event.recording_id),
@@ -102,6 +102,9 @@ def _described(workspace: Workspace, plant: Plant, wanted: Filter) -> Iterator[l
                     for item in event.evidence or ()
                     if (tag := tags.get(item["tag_id"]))
                 ],
+                "shift": event.is_shift,
+                "size": event.size and round(event.size, 2),
+                "settled": event.settled,
             }
             for event, start, end in zip(events, starts, ends, strict=True)
         ]

@@ -16,7 +16,7 @@ from plantwatch.core.service.live.events import UNDER_REVIEW
 from plantwatch.core.service.plants.classes import Catalogue
 from plantwatch.core.service.plants.labels import LabelSpan, paint, standing_spans
 from plantwatch.core.service.workspace import Workspace
-from plantwatch.core.states import NORMAL, UNKNOWN
+from plantwatch.core.states import NORMAL, SHIFTED, UNKNOWN
 from plantwatch.core.store.schema import Event, Plant, PlantClass, Verdict
 
 PAGE_SIZE = 25
@@ -35,7 +35,7 @@ class Filter:
     """None lets all through."""
 
     named: str | None = None
-    """A class's id as text, a kind such as "attack", or "unknown"."""
+    """A class's id as text, a kind such as "attack", "unknown", or "shifted" for every shift."""
     status: str | None = None
     """One of STATUSES."""
     recording_id: int | None = None
@@ -115,7 +115,9 @@ def holdings(workspace: Workspace, plant: Plant) -> list[Holding]:
 def _matching(db: Session, plant_id: int, wanted: Filter) -> Select[Any]:
     query = select(Event).outerjoin(Verdict).options(defer(Event.signature)).where(Event.plant_id == plant_id)
     if wanted.named == UNKNOWN:
-        query = query.where(_NAMED_ID.is_(None))
+        query = query.where(_NAMED_ID.is_(None), ~Event.is_shift)
+    elif wanted.named == SHIFTED:
+        query = query.where(Event.is_shift)
     elif wanted.named:
         catalogue = Catalogue(db, plant_id)
         ids = [i for i in catalogue.by_id if wanted.named in (str(catalogue[i].id), catalogue[i].kind)]

@@ -50,7 +50,7 @@ def run(task: Task) -> dict[str, Any]:
     outcomes = training.outcomes(plant, catalogue, runs, live, candidate)
 
     past = [e for e in next(event_batches(workspace, plant.id, Filter()), []) if e.id not in picked]
-    past = past[:RESCORED_EVENTS]
+    past = [event for event in past if not event.is_shift][:RESCORED_EVENTS]
     changes = list(_changes(workspace, plant, catalogue, past, live, candidate, part(task.progress, 0.8, 1)))
     if state.kind in SILENT:
         hides += _hidden(catalogue, outcomes, changes)

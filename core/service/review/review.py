@@ -16,7 +16,7 @@ from plantwatch.core.service.plants.classes import TROUBLE, Catalogue, Descripti
 from plantwatch.core.service.plants.labels import LabelSpan, add_spans, spans_of
 from plantwatch.core.service.review.teaching import Confirmed, teach
 from plantwatch.core.service.workspace import Workspace
-from plantwatch.core.states import RECOVERING
+from plantwatch.core.states import NORMAL, RECOVERING
 from plantwatch.core.store import samples
 from plantwatch.core.store.database import fetch
 from plantwatch.core.store.schema import (
@@ -35,7 +35,11 @@ Answer = Description | int
 
 PATTERN = -1
 """In a lesson, stands for the class that the expert will choose."""
+SHARED = -2
+"""Likewise, on rows that an earlier event covers too. They may be taught as trouble, but never as normal."""
 TAIL_ROWS = 2000
+CLEARANCE_ROWS = 30
+"""On each side of an event within a shift, for its first signs and its way back."""
 EXAMINED_VALUES = 250_000
 """At each end of an event. What lies between is taught whole, to spare the monitoring's process."""
 TAUGHT_EVENTS = 25
@@ -104,7 +108,7 @@ def lesson(workspace: Workspace, plant_id: int, pick: Pick, tail_rows: int = TAI
         if end < event.start or start > event.end:
             raise InputError("The trimmed range lies outside the event.")
         spans = []
-        if model := models.live_model(workspace, plant):
+        if not event.is_shift and (model := models.live_model(workspace, plant)):
             later = select(func.min(Event.start)).where(Event.recording_id == event.recording_id)
             following = db.scalar(later.where(Event.start > event.end))
             until = min(end + tail_rows * plant.period_s, (following or float("inf")) - plant.period_s)
@@ -141,13 +145,42 @@ def _examined(
 def lessons(workspace: Workspace, plant_id: int, picks: Sequence[Pick]) -> list[LabelSpan]:
     """Those of the latest picks, and of any that the expert took the trouble to trim."""
     ranked = sorted(picks, key=lambda pick: ((pick.start, pick.end) != (None, None), pick.event_id))
-    return [span for pick in ranked[-TAUGHT_EVENTS:] for span in lesson(workspace, plant_id, pick)]
+    picked = {pick.event_id for pick in picks}
+    taught = (lesson(workspace, plant_id, pick) for pick in ranked[-TAUGHT_EVENTS:])
+    return [span for spans in taught if spans for span in _apart(workspace, spans, picked)]
+
+
+def _apart(workspace: Workspace, spans: list[LabelSpan], picked: set[int]) -> list[LabelSpan]:
+    """One event's lesson without the events that began during it: the verdict says nothing of those."""
+    with workspace.store.read() as db:
+        own = fetch(db, Event, spans[0].event_id or 0)
+        known, period_s = Catalogue(db, own.plant_id), fetch(db, Plant, own.plant_id).period_s
+        meeting = Event.recording_id == own.recording_id, Event.start <= spans[-1].end, Event.end >= own.start
+        others = [
+            other
+            for other in db.scalars(select(Event).where(*meeting, ~Event.is_shift))
+            if other.id not in picked and not (other.verdict and known[other.verdict.class_id].kind == NORMAL)
+        ]
+    clearance_s = CLEARANCE_ROWS * period_s * own.is_shift
+    for other in others:
+        start, end = other.start - clearance_s, other.end + clearance_s
+        is_earlier = other.start <= own.start and not own.is_shift
+        pieces = []
+        for span in spans:
+            pieces.append(replace(span, end=min(span.end, start - period_s)))
+            if is_earlier and span.class_id in (PATTERN, SHARED):
+                pieces.append(
+                    replace(span, start=max(span.start, start), end=min(span.end, end), class_id=SHARED)
+                )
+            pieces.append(replace(span, start=max(span.start, end + period_s)))
+        spans = [piece for piece in pieces if piece.start <= piece.end]
+    return spans
 
 
 def as_class(spans: Sequence[LabelSpan], state: PlantClass) -> list[LabelSpan]:
     """A lesson for the chosen class. Only faults and attacks have a recovery."""
     kept = [span for span in spans if span.class_id == PATTERN or state.kind in TROUBLE]
-    return [replace(span, class_id=state.id) if span.class_id == PATTERN else span for span in kept]
+    return [replace(span, class_id=state.id) if span.class_id in (PATTERN, SHARED) else span for span in kept]
 
 
 def give_verdict(

@@ -4,7 +4,7 @@ import logging
 import shutil
 import time
 
-from sqlalchemy import delete, exists, func, select, update
+from sqlalchemy import delete, exists, func, select, true, update
 from sqlalchemy.orm import Session
 
 from plantwatch.core.service.plants.plants import all_plants
@@ -92,6 +92,7 @@ def _remove_unlabelled(db: Session, plant: Plant, chunk_ids: list[int]) -> int:
             table.recording_id == Chunk.recording_id,
             table.start <= Chunk.end + margin_s,
             table.end >= Chunk.start - margin_s,
+            true() if table is Label else ~Event.is_shift,  # a shift can last for years
         )
         for table in (Label, Event)
     )

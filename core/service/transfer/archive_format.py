@@ -11,6 +11,7 @@ Only the fields named here leave a workspace, so no secret can.
 """
 
 from collections.abc import Iterable
+from itertools import chain, count
 from typing import Annotated, Literal, Self, TypeVar
 
 from pydantic import (
@@ -23,10 +24,12 @@ from pydantic import (
     model_validator,
 )
 
+from plantwatch.core.detection.first_format import RENAMED
 from plantwatch.core.service.configuring.plant_settings import check_zone
 from plantwatch.core.service.configuring.tags import LONGEST_NAME, check_names
 from plantwatch.core.service.plants import settings
 from plantwatch.core.service.plants.classes import BUILT_IN
+from plantwatch.core.states import SHIFTED
 from plantwatch.core.tables.limits import MAX_COLUMNS
 
 FORMAT = 2
@@ -203,6 +206,20 @@ class Manifest(Archived):
         if built_in != [(name, name, None) for name in BUILT_IN]:
             raise ValueError("its built-in classes are not as they must be")
         _check_merges(self.classes)
+        return self
+
+    @model_validator(mode="after")
+    def _rename_shifted(self) -> Self:
+        """The first release let a class take the name that is now a built-in label."""
+        for state in self.classes:
+            if state.name.casefold() == SHIFTED:
+                taken = {other.name.casefold() for other in self.classes}
+                choices = chain([f"{state.name} (class)"], (f"{state.name} (class {n})" for n in count(2)))
+                state.name = next(choice for choice in choices if choice.casefold() not in taken)
+        for model in self.models:
+            model.class_ids = {
+                RENAMED if name == SHIFTED else name: key for name, key in model.class_ids.items()
+            }
         return self
 
 

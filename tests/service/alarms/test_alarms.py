@@ -295,22 +295,18 @@ def test_an_event_stored_just_before_a_crash_is_raised_afterwards_and_only_once(
     assert announced(workspace) == 1
 
 
-@pytest.mark.parametrize("named", [True, False])
-def test_an_acknowledged_event_that_lasts_stays_acknowledged_across_restarts(workspace, named):
+def test_an_acknowledged_event_that_lasts_stays_acknowledged_across_restarts(workspace):
     add_live_pump(workspace, trained=True)
-    class_id = add_trouble(workspace, 1, "Leak") if named else None
     for restarts in range(3):
         with live_service(workspace) as service:
-            run(service, 5)
-            # A named one is recognised by its class even if it is stored as another event.
-            sight(service, 1, class_id, workspace.clock() if named else START)
+            if not restarts:
+                run(service, 100, step=50)
+            wire(service).flow_drop = 8
             run(service, 400, step=100)
             if not restarts:
                 service.alarms.acknowledge("olga", first(service).call)
-            assert [state for _, state in shown(service)] == ["acknowledged"]
+            assert shown(service) == [("Unknown event", "acknowledged")]
     with live_service(workspace) as service:  # it has ended meanwhile
-        run(service, 1)
-        sight(service, 1, class_id, START, START + 1)
         run(service, 400, step=100)
         assert (shown(service), announced(workspace)) == ([], 1)
 
@@ -355,7 +351,7 @@ def test_a_fast_forwarded_simulation_raises_its_alarm_apart_from_the_live_ones(w
         advance(service, stream, 10)
         stream.inject("F-1")
         advance(service, stream, 300)
-        assert stream.open is None
+        assert not stream.snapshot.open
         service.alarms.check()
         assert service.alarms.board.live == []
         assert ("F-1", "returned") in shown(service)

@@ -78,17 +78,18 @@ def test_replaying_again_or_seeking_never_doubles_an_event(any_workspace):
     assert found.evidence[0]["tag_id"] == stream.plant.tag_ids[0]
 
 
-def test_a_stopped_plant_raises_nothing_and_a_long_gap_ends_an_event(workspace):
+def test_a_stopped_plant_raises_nothing_and_only_a_gap_of_hours_ends_an_event(workspace):
     block = pump_rows(2000, [(1200, 1600)])
     block.values[700:900] = 0
     plant_id, _ = add_pump(workspace, block, normal_rows=500)
     plant = workspace.store.get(Plant, plant_id)
     plant.stopped_tag_id, plant.stopped_below = plant.tag_ids[2], 1.0
     assessor = Assessor(plant, catalogue(workspace, plant_id), models.live_model(workspace, plant))
+    block.times[1550:] += 86_400
     buffer = assessor.push(Block.join([block[:1350], block[1450:]]))
     assert set(buffer.label[700:900]) == {"stopped"}
     starts = [detection.start - START for detection in assessor.take_detections()]
-    assert starts == pytest.approx([1200, 1450], abs=5)
+    assert starts == pytest.approx([1200, 1550 + 86_400], abs=5)
 
 
 def test_settings_reach_a_running_stream(workspace):
@@ -98,7 +99,8 @@ def test_settings_reach_a_running_stream(workspace):
         advance(service, stream, 100)
         plants.set_window(workspace, "test", plant_id, 400, 90)
         advance(service, stream, 800)
-    assert events_of(workspace, plant_id) == []
+        assert (stream.snapshot.k, stream.snapshot.li) == (400, 90)
+        assert stream.buffer.aop[-1] == pytest.approx(100 * 100 / 400, abs=3)
     for k, li in ((1, 50), (None, 50), (10.5, 50), (10, 0), (10, float("nan"))):
         with pytest.raises(InputError):
             plants.set_window(workspace, "test", plant_id, k, li)

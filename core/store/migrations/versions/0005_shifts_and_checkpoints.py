@@ -1,5 +1,6 @@
 """Shifts are stored beside events, a live stream has a checkpoint, and "shifted" is no name for a class."""
 
+import json
 from itertools import count
 
 import sqlalchemy as sa
@@ -31,6 +32,11 @@ def upgrade() -> None:
     op.create_index(op.f("ix_checkpoints_recording_id"), "checkpoints", ["recording_id"])
 
     db = op.get_bind()
+    for model_id, text in db.execute(sa.text("SELECT id, class_ids FROM models")).all():
+        if "shifted" in (class_ids := json.loads(text or "{}")):  # the name under which its file now opens
+            class_ids["shifted (class)"] = class_ids.pop("shifted")
+            values = {"new": json.dumps(class_ids), "id": model_id}
+            db.execute(sa.text("UPDATE models SET class_ids = :new WHERE id = :id"), values)
     classes = db.execute(sa.text("SELECT id, plant_id, name FROM classes")).all()
     taken = {(plant_id, name.casefold()) for _, plant_id, name in classes}
     for class_id, plant_id, name in classes:
