@@ -19,9 +19,9 @@ NORMAL_ROWS = pump_rows(4000, seed=1).values
 class Wire:
     """A pump's source. It gives a row for each second since the last."""
 
-    def __init__(self):
+    def __init__(self, tags=3):
         self.link, self.dead, self.flow_drop, self._last = Link(), [], 0, None
-        self.pressure_drop = 0
+        self.pressure_drop, self._tags = 0, tags
 
     def cut(self):
         self.link = Link(False, "The broker does not answer.")
@@ -34,7 +34,7 @@ class Wire:
         self._last = int(now)
         values = NORMAL_ROWS[times.astype(int) % len(NORMAL_ROWS)] - [self.flow_drop, self.pressure_drop, 0]
         values[:, self.dead] = np.nan
-        return Block(times, values) if self.link.up else Block.empty(3)
+        return Block(times, values[:, : self._tags]) if self.link.up else Block.empty(self._tags)
 
     def close(self):
         pass
@@ -55,7 +55,10 @@ def add_trouble(workspace, plant_id, name, kind="fault", **more):
 
 def wired():
     """While it lasts, live plants get a Wire."""
-    return patch("plantwatch.core.service.live.monitoring.open_source", lambda *_: Wire())
+    return patch(
+        "plantwatch.core.service.live.monitoring.open_source",
+        lambda _settings, _secrets, names, _period: Wire(len(names)),
+    )
 
 
 @contextmanager

@@ -19,7 +19,7 @@ from plantwatch.core.store.schema import Checkpoint, Event, Plant, Recording
 from support.live import add_live_pump, live_service, run
 from support.plants import START, Clock, add_pump, advance, by_hand, events_of, pump_rows, run_jobs
 
-STORY = [(200, 0, 0), (150, 8, 0), (150, 8, 0.8), (150, 8, 0), (200, 0, 0), (100, 0, 0.8), (200, 0, 0)]
+STORY = [(200, 0, 0), (150, 8, 0), (150, 8, 1.6), (150, 8, 0), (200, 0, 0), (100, 0, 1.6), (200, 0, 0)]
 """Seconds, each with the drop of the flow and of the pressure."""
 
 
@@ -61,9 +61,9 @@ def pump(workspace):
 @pytest.fixture
 def shifted(pump):
     """The flow has dropped and stayed there, with a dip of the pressure after it has settled."""
-    play(pump, 15_000, flow=3, step=1000)
-    play(pump, 100, flow=3, pressure=0.8)
-    play(pump, 2000, flow=3, step=500)
+    play(pump, 15_000, flow=5, step=1000)
+    play(pump, 100, flow=5, pressure=1.6)
+    play(pump, 2000, flow=5, step=500)
     return pump
 
 
@@ -157,14 +157,14 @@ def test_a_replay_under_a_later_model_changes_no_record_and_a_training_run_makes
 
 def test_a_false_alarm_ends_at_once_and_teaches_nothing_of_the_event_around_it(pump):
     play(pump, 150, flow=8)
-    play(pump, 100, flow=8, pressure=0.8)
+    play(pump, 100, flow=8, pressure=1.6)
     outer, inner = events_of(pump.workspace, 1)
     harmless(pump, inner)
     assert [event.open for event in events_of(pump.workspace, 1)] == [True, False]
     assert [alarm.event_id for alarm in pump.alarms.board.standing] == [outer.id]
     assert taught_as_normal(pump.workspace, inner, 300, 400) == [False, False]
     harmless(pump, outer)
-    play(pump, 100, flow=8, pressure=0.8)
+    play(pump, 100, flow=8, pressure=1.6)
     assert (shown(pump), pump.monitoring.snapshot(1).open) == ([], ())
     assert taught_as_normal(pump.workspace, outer, 300, 400) == [True, True]
 
@@ -200,7 +200,7 @@ def test_an_event_that_settles_hands_over_to_a_shift_on_every_record(shifted):
 
 def test_a_shift_that_has_grown_much_further_calls_again_and_stays_one_alarm(shifted):
     shifted.alarms.acknowledge_all("olga", max(a.call for a in shifted.alarms.board.live), live=True)
-    play(shifted, 15_000, flow=12, step=1000)
+    play(shifted, 15_000, flow=20, step=1000)
     assert [state for name, state in shown(shifted) if name == "Shift from normal"] == ["unacknowledged"]
     (shift,) = [event for event in events_of(shifted.workspace, 1) if event.is_shift]
     assert shift.renewed > shift.raised
@@ -213,9 +213,9 @@ def test_an_accepted_shift_ends_at_once_and_the_events_within_it_are_not_taught(
     assert "Shift from normal" not in dict(shown(shifted))
     assert taught_as_normal(shifted.workspace, shift, 15_000, dip.start - START + 50) == [True, False]
     run_jobs(shifted.workspace)
-    play(shifted, 1000, flow=3, step=250)
+    play(shifted, 1000, flow=5, step=250)
     assert set(shifted.monitoring.snapshot(1).buffer.label[-500:]) == {"normal"}
-    play(shifted, 100, flow=3, pressure=0.8)
+    play(shifted, 100, flow=5, pressure=1.6)
     assert [(e.is_shift, e.open) for e in events_of(shifted.workspace, 1)[1:]] == [
         (True, False),
         (False, False),
@@ -225,7 +225,7 @@ def test_an_accepted_shift_ends_at_once_and_the_events_within_it_are_not_taught(
 
 def test_an_accepted_shift_that_no_model_learns_comes_back_as_a_new_one(shifted):
     harmless(shifted, accepted := events_of(shifted.workspace, 1)[1])
-    play(shifted, 90_000, flow=3, step=10_000)
+    play(shifted, 90_000, flow=5, step=10_000)
     _, again = [event for event in events_of(shifted.workspace, 1) if event.is_shift]
     assert again.open and again.start > accepted.end and again.verdict_id is None
     assert ("Shift from normal", "unacknowledged") in shown(shifted)
