@@ -134,19 +134,21 @@ def test_pace_window_and_trends_can_be_set(page, service):
     page.keyboard.press("Escape")
     plotted(page, "trends", "plot.data?.[4]?.name === 'P2' && plot.data[4].y.at(-1) > 10")
 
-    press(page, "Set k and Li")
-    expect(page.get_by_role("dialog")).to_contain_text("after it begins")
+    press(page, "Set the alert budget, k and Li")
+    expect(page.get_by_role("dialog")).to_contain_text("promise")
     page.get_by_label("k, samples").fill("1")
     press(page, "Use these")
     expect(page.locator(".pw-toast")).to_contain_text("k must be a whole number")
     page.get_by_label("k, samples").fill("40")
     page.get_by_label("Li, %").fill("75")
     press(page, "Use these")
-    expect(page.locator(".monitor-gauge")).to_contain_text(re.compile("Li 75%.*last 40 samples.*by hand"))
+    expect(page.locator(".monitor-gauge")).to_contain_text(re.compile(r"\(Li\) 75%.*last 40 samples"))
     plotted(page, "trends", "plot.data?.[4]?.name === 'P2'")
-    press(page, "Set k and Li")
+    press(page, "Set the alert budget, k and Li")
+    page.get_by_label("False events a week").fill("3")
     press(page, "Use this budget")
-    expect(page.locator(".monitor-gauge")).to_contain_text("From the alert budget")
+    expect(page.locator(".pw-toast").last).to_contain_text("follow from this alert budget")
+    assert service.workspace.store.get(Plant, TANKS).false_events_per_week == 3
 
 
 def test_a_recording_is_replayed_with_seek(page):

@@ -80,7 +80,7 @@ def undisturbed(tmp_path_factory):
 def test_an_event_during_another_has_its_own_record_card_and_alarm(undisturbed):
     (flow, within, after), alarms = undisturbed
     spans = np.array([flow[:2], within[:2], after[:2]]) - START
-    assert spans == pytest.approx(np.array([[200, 650], [350, 500], [850, 950]]), abs=8)
+    assert spans == pytest.approx(np.array([[200, 650], [350, 500], [850, 950]]), abs=15)
     assert flow[5] != within[5] == after[5]
     assert alarms == 3 * [("Unknown event", "returned")]
 

@@ -79,7 +79,7 @@ def test_replaying_again_or_seeking_never_doubles_an_event(any_workspace):
 
 
 def test_a_stopped_plant_raises_nothing_and_only_a_gap_of_hours_ends_an_event(workspace):
-    block = pump_rows(2000, [(1200, 1600)])
+    block = pump_rows(2000, [(1200, 2000)])
     block.values[700:900] = 0
     plant_id, _ = add_pump(workspace, block, normal_rows=500)
     plant = workspace.store.get(Plant, plant_id)
