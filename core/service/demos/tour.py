@@ -109,9 +109,9 @@ class Tour:
             stream.grant(step.rows, step.seconds)
         else:
             yield from self._wait(step.seconds)
-        while not self.stage.arrived(step.plant, self._hurried) or (
-            step.gives_verdict and self._is_training(plant_id)
-        ):
+        while not self.stage.arrived(step.plant, self._hurried):
+            yield
+        while step.gives_verdict and self._is_training(plant_id):
             yield
         if step.acknowledges:
             self.stage.acknowledge(step.plant, self._actor)
@@ -146,7 +146,9 @@ class Tour:
         return self.stage.is_behind(self._workspace.store.get(Plant, plant_id))
 
     def _facts(self, snapshot: Snapshot, since: float) -> Facts:
-        raised = select(Event).where(Event.recording_id == snapshot.recording.id, Event.raised > since)
+        raised = select(Event).where(
+            Event.recording_id == snapshot.recording.id, Event.raised > since, ~Event.is_shift
+        )
         with self._workspace.store.read() as db:
             events = db.scalars(raised.order_by(Event.id)).all()
             if events and self.step.inject:

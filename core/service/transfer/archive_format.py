@@ -11,6 +11,7 @@ Only the fields named here leave a workspace, so no secret can.
 """
 
 from collections.abc import Iterable
+from itertools import chain, count
 from typing import Annotated, Literal, Self, TypeVar
 
 from pydantic import (
@@ -23,10 +24,12 @@ from pydantic import (
     model_validator,
 )
 
+from plantwatch.core.detection.first_format import RENAMED
 from plantwatch.core.service.configuring.plant_settings import check_zone
 from plantwatch.core.service.configuring.tags import LONGEST_NAME, check_names
+from plantwatch.core.service.plants import settings
 from plantwatch.core.service.plants.classes import BUILT_IN
-from plantwatch.core.service.plants.plants import LONGEST_WINDOW
+from plantwatch.core.states import SHIFTED
 from plantwatch.core.tables.limits import MAX_COLUMNS
 
 FORMAT = 2
@@ -76,15 +79,15 @@ class LoopRecord(Archived):
 
 class PlantRecord(Archived):
     name: Text
-    period_s: Annotated[float, Field(gt=0)]
+    period_s: settings.PeriodS
     zone: Annotated[str, AfterValidator(check_zone)] | None
     demo: Text | None
-    false_events_per_week: Annotated[float, Field(gt=0)]
-    k: Annotated[int, Field(ge=2, le=LONGEST_WINDOW)] | None
-    li: Annotated[float, Field(gt=0, le=100)] | None
+    false_events_per_week: settings.FalseEventsPerWeek
+    k: settings.WindowRows | None
+    li: settings.LimitPercent | None
     stopped_tag_id: int | None
     stopped_below: float | None
-    retention_days: Annotated[float, Field(ge=1)] | None
+    retention_days: settings.RetentionDays | None
     loops: Many[LoopRecord] | None
     classifier: Literal["network", "cascade"]
     model_id: int | None
@@ -161,6 +164,10 @@ class EventRecord(Numbered):
     verdict_id: int | None
     signature: Many[Figure] | None
     evidence: Many[EvidenceRecord] | None
+    is_shift: bool = False
+    settled: bool = False
+    size: float | None = None
+    renewed: Time | None = None
 
 
 class LabelRecord(Numbered):
@@ -199,6 +206,20 @@ class Manifest(Archived):
         if built_in != [(name, name, None) for name in BUILT_IN]:
             raise ValueError("its built-in classes are not as they must be")
         _check_merges(self.classes)
+        return self
+
+    @model_validator(mode="after")
+    def _rename_shifted(self) -> Self:
+        """The first release let a class take the name that is now a built-in label."""
+        for state in self.classes:
+            if state.name.casefold() == SHIFTED:
+                taken = {other.name.casefold() for other in self.classes}
+                choices = chain([f"{state.name} (class)"], (f"{state.name} (class {n})" for n in count(2)))
+                state.name = next(choice for choice in choices if choice.casefold() not in taken)
+        for model in self.models:
+            model.class_ids = {
+                RENAMED if name == SHIFTED else name: key for name, key in model.class_ids.items()
+            }
         return self
 
 
