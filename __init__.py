@@ -6,16 +6,25 @@ from typing import TYPE_CHECKING, Any
 from plantwatch.core.errors import InputError, NeedsConfirmation
 
 if TYPE_CHECKING:
-    from plantwatch.core.detection.monitor import Monitor
+    from plantwatch.core.detection.monitor import Monitor, UpsetWarning
     from plantwatch.core.loops.assessment import assess_loop
     from plantwatch.core.simulators.runs import simulate
     from plantwatch.core.tables.reading import read_table
 
-__all__ = ["InputError", "Monitor", "NeedsConfirmation", "assess_loop", "read_table", "simulate"]
+__all__ = [
+    "InputError",
+    "Monitor",
+    "NeedsConfirmation",
+    "UpsetWarning",
+    "assess_loop",
+    "read_table",
+    "simulate",
+]
 
 # Loaded on first use, so that a command pays only for the libraries that it needs.
 _HOMES = {
     "Monitor": "detection.monitor",
+    "UpsetWarning": "detection.monitor",
     "assess_loop": "loops.assessment",
     "read_table": "tables.reading",
     "simulate": "simulators.runs",

@@ -60,7 +60,7 @@ class Calibration:
         allowed = per_week * self.rows * period_s / WEEK_S
         rank = max(allowed, rules.rank)
         change = _ranked(self.changes, rank - 1) + rules.slope * math.log(rank / allowed)
-        # A count is a matter of chance, so the trial overrules a threshold only if it clearly broke the budget.
+        # A count is a matter of chance, so the trial overrules only if it clearly broke the budget.
         expected = per_week * self.trial_rows * period_s / WEEK_S
         tolerated, (changes, departures) = expected + rules.chance * expected**0.5 + 1, self.trial.T
         change = max(change, rules.least_strength, _ranked(changes[np.isfinite(changes)], tolerated))

@@ -25,7 +25,7 @@ def write_monitor(
 
 
 def read_monitor(path: str | os.PathLike[str]) -> tuple[dict[str, Any], dict[str, Any], Model | PaperModel]:
-    """The settings, the report and the model. A report with "upgraded" is of a model that should be retrained."""
+    """The settings, the report and the model. A report with "upgraded" asks for a retraining."""
     manifest, arrays, file_format = read_model(path, KIND)
     try:
         settings, report = manifest["settings"], manifest["report"]

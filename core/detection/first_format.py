@@ -1,7 +1,8 @@
 """Brings a model of the first file format into today's scorer.
 
 Such a model keeps its limits, classes and classifier. It never measured how its plant changes from row to
-row, and has no signatures, so it sees only gross changes and names by its classes' boxes until it is retrained.
+row, and has no signatures, so it sees only gross changes and names by its classes' boxes
+until it is retrained.
 """
 
 from typing import Any
@@ -19,6 +20,7 @@ from plantwatch.core.detection.scoring.changes import Changes
 from plantwatch.core.detection.scoring.classes import Extents, Space
 from plantwatch.core.detection.scoring.gate import Gate
 from plantwatch.core.detection.scoring.gaussian import Gaussian
+from plantwatch.core.detection.scoring.limits import Limits
 from plantwatch.core.detection.scoring.lof import Lof, Reference
 from plantwatch.core.detection.scoring.roles import Role, Roles
 from plantwatch.core.detection.storage import unpack
@@ -66,7 +68,7 @@ def upgraded(manifest: dict[str, Any], arrays: Arrays) -> tuple[dict[str, Any], 
     kept = Gate(
         reference, gate["windows"], space, extents, gate["needed"], gate["faint"], np.ones(len(classes), bool)
     )
-    return settings, Model(*known, view, limits, np.ones(limits.shape[1]), changes, kept)
+    return settings, Model(*known, view, Limits(limits, np.ones(limits.shape[1])), changes, kept)
 
 
 def _baseline(old: dict[str, Any]) -> Baseline:

@@ -12,10 +12,10 @@ from plantwatch.core.detection.rules import Rules
 from plantwatch.core.detection.scoring.baseline import LAGS, Baseline
 from plantwatch.core.detection.scoring.changes import Changes
 from plantwatch.core.detection.scoring.gate import Gate
+from plantwatch.core.detection.scoring.limits import Limits
 from plantwatch.core.detection.scoring.roles import Roles
 from plantwatch.core.detection.view import View
 from plantwatch.core.learning.classifier import Classifier
-from plantwatch.core.samples import Floats
 from plantwatch.core.states import BAD_DATA, RECOVERING, SHIFTED, UNKNOWN
 
 SHIFTED_CODE, BAD_DATA_CODE, UNKNOWN_CODE = -3, -2, -1
@@ -53,10 +53,7 @@ class Knowledge:
 
 @dataclass
 class Model(Knowledge):
-    limits: Floats
-    """(2, channels) of the energies in the two shorter windows, in normal operation."""
-    lenience: Floats
-    """(channels,) times its limit that a slow channel must reach for an event."""
+    limits: Limits
     changes: Changes
     gate: Gate
 

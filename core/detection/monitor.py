@@ -290,7 +290,7 @@ class Monitor:
         return pd.Series(names, frame.index, object)
 
     def normal_band(self) -> tuple[Floats, Floats]:
-        """The low and the high end (tags,) of normal operation, in the tags' units. NaN where there is none."""
+        """The low and the high end (tags,) of normal operation, in the tags' units, or NaN."""
         low, high = np.where(
             self.model.roles.having(Role.COUNTER, Role.ANGLE), np.nan, self.model.baseline.band
         )
@@ -301,7 +301,7 @@ class Monitor:
         return self.model.view.boundary
 
     def budget(self, false_events_per_week: float | None = None, period_s: float | None = None) -> Budget:
-        """What a budget costs, and whether it was kept in the trial. Rows without times count as a second each."""
+        """What a budget costs, and whether the trial kept it. Rows without times count as seconds."""
         watch, rate = Watch(self.model), false_events_per_week
         watch.tune(self.k, self.li, self.false_events_per_week if rate is None else rate, period_s)
         return watch.budget

@@ -48,6 +48,8 @@ class Rules:
     """And so much more before such a channel raises an event."""
     smooth_margin: float = 2.0
     """Likewise for a surprise that persists, as in a tag that a historian has smoothed."""
+    steady: float = 0.6
+    """A channel whose limit would be this much tighter without starts and stops gets that while steady."""
     lof_margin: float = 2.0
     """Times the outlier factor that held-out rows reach."""
 
@@ -102,7 +104,7 @@ class Rules:
     alike: float = 0.9
     """The cosine from which two signatures are the same pattern, with nothing else to go by."""
     named: float = 0.8
-    """That from which an event gets the name of the likest class, if it has one example. More ask for more."""
+    """That from which an event gets the name of a class with one example. More examples ask for more."""
     rival: float = 0.4
     """Of the way to the likest other class: no further from its own may an event be."""
     stronger: float = 10.0

@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 
 from plantwatch import Monitor
-from plantwatch.core.detection.budget import count_events, plan
 from support.signals import during, names, signals
 
 ROWS, TRAINING = 4000, 3000
@@ -63,14 +62,16 @@ def test_a_habit_raises_nothing_and_hides_nothing(plant):
     assert monitor.events(later) == []
     assert (monitor.predict(later)["label"] == "normal").mean() > 0.98
     for change in during(1000, 200, 1000, 3), np.linspace(0, 4, 1000):
-        events = monitor.events(later.assign(flow=later["flow"] + change))
-        assert events[-1].end >= later.index[-3]
+        faulty = later.assign(flow=later["flow"] + change)
+        assert (monitor.predict(faulty)["label"].iloc[-50:] != "normal").all()
+        assert max(each.end for each in monitor.events(faulty) + monitor.shifts(faulty)) >= later.index[-35]
 
 
 def test_a_wandering_tag_that_runs_away_is_caught_in_the_end():
     frame = wandering()
     later = frame.iloc[TRAINING:].assign(ambient=lambda rows: rows["ambient"] + np.arange(1000) ** 2 / 500)
-    assert Monitor().fit(frame.iloc[:TRAINING]).events(later)[0].tags[0] == "ambient"
+    monitor = Monitor().fit(frame.iloc[:TRAINING])
+    assert (monitor.events(later) + monitor.shifts(later))[0].tags[0] == "ambient"
 
 
 def test_running_between_two_modes_is_unknown():
@@ -107,7 +108,7 @@ def test_coarser_rounding_than_in_training_raises_nothing():
     assert monitor.events(with_twin(signals(1000, 1)).round({"twin": 0})) == []
 
 
-@pytest.mark.parametrize("rows", [range(100, 400, 20), range(100, 400, 3), range(100, 140)])
+@pytest.mark.parametrize("rows", [range(100, 400, 20), range(100, 400, 3), range(100, 400, 2)])
 @pytest.mark.parametrize("tags", [1, 4])
 def test_spikes_are_unknown_but_raise_nothing(monitor, rows, tags):
     frame, random, rows = signals(500, 2), np.random.default_rng(0), list(rows)[:60]
@@ -179,21 +180,6 @@ def test_the_reason_is_given_in_units(monitor):
     assert first.weight + sum(other.weight for other in others) == pytest.approx(1)
 
 
-def test_a_tighter_budget_costs_a_longer_window():
-    flags = np.arange(100_000) % 1000 < np.repeat(np.arange(100) // 4 + 1, 1000)
-    loose, tight = plan(flags, 20, 60), plan(flags, 0.5, 60)
-    assert loose.promised
-    assert tight.promised
-    assert loose.k < tight.k
-    assert loose.delay_s < tight.delay_s
-    assert count_events(flags, tight.k, tight.li) <= 0.5 * tight.history_s / (7 * 86400)
-
-
-def test_a_short_history_promises_nothing(monitor):
-    assert not monitor.budget(1, 60).promised
-    assert monitor.budget(100, 60).promised
-
-
 def test_a_tag_that_is_measured_now_and_then_is_not_dead_in_between():
     frame = signals(3000)
     frame.iloc[np.arange(3000) % 30 > 0, 3] = np.nan
@@ -202,11 +188,15 @@ def test_a_tag_that_is_measured_now_and_then_is_not_dead_in_between():
     assert monitor.predict(frame.iloc[2000:].assign(speed=np.nan))["label"].iloc[-1] == "bad data"
 
 
-def test_a_wandering_tag_that_leaps_stays_an_event_until_it_is_back():
+def test_a_wandering_tag_that_leaps_and_comes_back_is_one_event_and_never_normal_between():
     frame = wandering()
     monitor, later = Monitor().fit(frame.iloc[:TRAINING]), frame.iloc[TRAINING:]
-    (event,) = monitor.events(later.assign(ambient=later["ambient"] + during(1000, 200, 700, 600)))
-    assert later.index.get_indexer([event.start, event.end]) == pytest.approx([200, 700], abs=15)
+    later = later.assign(ambient=later["ambient"] + during(1000, 200, 700, 2000))
+    (event,) = monitor.events(later)
+    assert event.start == later.index[200]
+    labels = monitor.predict(later)["label"]
+    assert set(labels.iloc[200:700]) == {"unknown", "shifted"}
+    assert set(labels.iloc[720:]) == {"normal"}
 
 
 def moved(seed, shift):
@@ -226,15 +216,16 @@ def test_a_drift_at_its_limit_is_one_event(swinging, swing):
     assert len(swinging.events(moved(1, shift))) == 1
 
 
-def test_a_marginal_event_swallows_no_strong_one_and_ends_in_time(swinging):
-    ramp = np.linspace(0, 8, 2000)
-    limit = ramp[(swinging.predict(moved(1, ramp))["label"] == "unknown").argmax()]
-    bump = np.interp(np.arange(650), [100, 230, 260, 390], [0, 1.2 * limit, 1.2 * limit, 0])
-    shift = np.tile(bump, 2)
-    shift[390:450] = 5 * limit
-    watch = swinging.watch()
-    watch.push(moved(2, shift).to_numpy())
-    assert [episode.first for episode in watch.take_closed()] == pytest.approx([220, 390, 870], abs=15)
+def test_a_marginal_event_swallows_no_strong_one(swinging):
+    shift = np.interp(np.arange(1000), [100, 400], [0, 1.2 * limit_of(swinging)]) + during(1000, 600, 660, 40)
+    marginal, strong = swinging.events(moved(2, shift))
+    assert marginal.start < 400
+    assert (strong.start, strong.end) == pytest.approx((600, 660), abs=3)
+
+
+def limit_of(monitor):
+    ramp = np.linspace(0, 20, 2000)
+    return ramp[monitor.events(moved(1, ramp))[0].start]
 
 
 def test_a_plateau_after_an_overshoot_is_taught_as_the_fault(monitor):

@@ -43,7 +43,7 @@ def test_new_events_are_raised_once_named_and_then_known(first_lessons, first_mo
             if examples and episode.label == scenario:
                 break
             assert episode.label == "unknown"
-            assert scores.aop.max() >= watch.li
+            assert scores.aop.max() >= monitor.li
             assert not examples or episode.closest == scenario
             start = watch.rows - len(run)
             runs.append(run)
@@ -79,7 +79,7 @@ def test_a_new_model_takes_over_an_open_episode(first_monitor):
     straight, switched = first_monitor.watch(), first_monitor.watch()
     expected = straight.push(values)
     switched.push(values[:230])
-    assert switched.open.label == "unknown"
+    assert names(switched.open) == ["unknown"]
     switched.switch(first_monitor, values[230 - first_monitor.memory : 230])
     assert switched.push(values[230:]).label.tolist() == expected.label[230:].tolist()
     assert [(e.first, e.last) for e in switched.take_closed()] == [

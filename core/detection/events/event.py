@@ -8,9 +8,11 @@ import numpy as np
 
 from plantwatch.core.detection.events.episodes import Episode
 from plantwatch.core.detection.events.explanation import explain
-from plantwatch.core.detection.events.signature import Onset, clearest
+from plantwatch.core.detection.events.signature import CLEAR, Onset, clearest
 from plantwatch.core.detection.model import Model
+from plantwatch.core.detection.rules import Rules
 from plantwatch.core.detection.scoring.baseline import CHANNELS
+from plantwatch.core.detection.scoring.features import WINDOWS
 from plantwatch.core.detection.scoring.scorer import Scored
 from plantwatch.core.learning.classifier import Ints
 from plantwatch.core.samples import Floats
@@ -54,6 +56,10 @@ class OpenEvent:
     """Its first and its last abnormal row, counting only the rows that pass the intake."""
     opened: int
     """And the one at which it was noticed."""
+    is_familiar: bool = False
+    """Whether it is named, or resembles a class."""
+    held: int = 0
+    """The last at which its hold held."""
     firm: int = 0
     """The last at which it was still itself, and not a faint remainder."""
     greatest: float = 0.0
@@ -71,8 +77,14 @@ class OpenEvent:
         return self.episode.label != UNKNOWN
 
     def origin(self, model: Model) -> Floats:
-        """(tags,) where the plant came from. What has crept in, or was there from the start, came from normal."""
+        """(tags,) where the plant came from. What has crept in, or was always there, came from normal."""
         return self.hold.origin if self.hold else model.baseline.mean
+
+    def own_rows(self, rules: Rules) -> int:
+        """Its length without the way back and the echo, which an example may or may not hold."""
+        rows = self.active - self.began + 1
+        tail = rules.fast + (self.active - self.held if self.active - self.held <= WINDOWS[1] else 0)
+        return max(rows - tail, min(rows, 2))
 
     def may_settle(self, since: int) -> bool:
         """A named fault stays an event for as long as it lasts."""
@@ -101,9 +113,10 @@ class OpenEvent:
         episode.signature = departure.signature().tolist()
         episode.evidence = explain(model, self.onset, departure)
         moved = departure.magnitudes.reshape(CHANNELS, -1).max(axis=0) + departure.frozen
-        self.tags = np.flatnonzero(moved >= moved.max() / 2).tolist()
+        self.tags = np.flatnonzero(moved >= min(moved.max() / 2, CLEAR)).tolist()
 
         claimed = Counter(self.claims or {UNKNOWN: 1}).most_common(1)[0][0]
+        self.is_familiar = match.likeness >= model.rules.named or bool(self.claims.keys() - {UNKNOWN})
         if claimed == UNKNOWN and match.is_close:
             episode.label = episode.closest = model.classes[match.code]
             episode.confidence = match.likeness

@@ -24,7 +24,6 @@ from plantwatch.core.detection.scoring.scorer import Scored
 from plantwatch.core.detection.verdicts import Setting
 from plantwatch.core.learning.classifier import Ints
 from plantwatch.core.samples import Floats, Marks
-from plantwatch.core.states import NORMAL
 
 LONGEST_PATIENCE = 8  # windows of k rows
 
@@ -148,15 +147,21 @@ class Events:
             (tracks_of(model, origin)[0], part.scored.tracks[row.at]),
             part.recent.scales[: 2 * tags],
         )
-        for left, event in [
-            *((each.origin(model), each) for each in self.open),
-            *((at, None) for at in self.origins),
-        ]:
-            was, remains = (np.abs(place - tracks_of(model, left)[0]) / scales for place in places)
+
+        def distances(left: Floats) -> list[Floats]:
+            return [np.abs(place - tracks_of(model, left)[0]) / scales for place in places]
+
+        if any(
+            remains[:tags].max() < rules.holding * was[:tags].max()
+            for was, remains in map(distances, self.origins)
+        ):
+            return None
+        for event in self.open:
+            was, remains = distances(event.origin(model))
             is_back, is_nearer = (was > 1) & (remains < rules.holding * was), (was > 1) & (remains < was)
-            if event and event.hold and (is_back & np.tile(has_moved, 2))[event.hold.tracks].any():
+            if event.hold and (is_back & np.tile(has_moved, 2))[event.hold.tracks].any():
                 return None  # the event's end, which may upset other tags too
-            evidence *= ~np.tile(is_back | np.tile((is_nearer if event else is_back)[:tags], 2), 2)
+            evidence *= ~np.tile(is_back | np.tile(is_nearer[:tags], 2), 2)
         if evidence.sum() <= part.setting.thresholds.change:
             return None
         sizes = (contrasts * (evidence > 0)).reshape(2, -1).max(axis=0)
@@ -172,12 +177,7 @@ class Events:
         is_unfolding = (
             self.count - youngest.began < rules.ages[-1] and self.count - youngest.active <= rules.fast
         )
-        is_its_own = (
-            has_moved[youngest.tags].any()
-            if youngest.is_named
-            else claim == youngest.episode.closest != NORMAL
-        )
-        return is_unfolding and bool(is_its_own)
+        return is_unfolding and youngest.is_familiar and bool(has_moved[youngest.tags].any())
 
     def _evidence_lately(self, row: Row, part: Part) -> Floats:
         """(contrasts,) what a change must stand out from during an event."""
@@ -246,6 +246,7 @@ class Events:
                 found = event.hold.sizes(model, part.scored.tracks, part.contrasts, part.recent.scales)
                 sizes[event.began] = found.tolist()
             is_held = event.hold.holds(sizes[event.began][row.at], rules.holding)
+        event.held = self.count if is_held else event.held
         event.greatest = max(event.greatest, row.departure)
         if (
             is_held
@@ -285,13 +286,13 @@ class Events:
         rules, age, rest = model.rules, self.count - event.began + 1, self.count - event.active
         patience = max(k, rules.reference + 2 * rules.fast)
         if not event.hold:  # what has crept in may hover, and the longer the more
-            patience = min(max(age - rest, k), LONGEST_PATIENCE * k)
+            is_marginal = event.greatest < 2 and not event.is_named
+            patience = LONGEST_PATIENCE * k if is_marginal else min(max(age - rest, k), LONGEST_PATIENCE * k)
         # Where there are names to give, an alarm waits a few rows for the right one.
         is_due = not event.is_raised and (age >= rules.ages[1] or len(model.classes) == 1)
         has_paused = rest == rules.fast and age - rest < rules.ages[-1]
         if is_due or has_paused or (age in rules.ages and not rest):
-            # Its last rows are the way back, which an example may or may not hold.
-            rows = self._rows_to(row, part)[0][-age:][: max(age - 2 * rest, (age - rest + 1) // 2)]
+            rows = self._rows_to(row, part)[0][-age:][: event.own_rows(rules) if rest else age]
             frozen = event.onset.frozen | (part.scored.frozen[row.at] > 1)
             event.onset = Onset(event.onset.before, rows[: rules.ages[-1]], frozen)
             event.name(model, part.recent.level.mean)

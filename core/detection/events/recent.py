@@ -10,6 +10,7 @@ from typing import Self
 import numpy as np
 
 from plantwatch.core.detection.model import Model
+from plantwatch.core.detection.scoring.baseline import relying
 from plantwatch.core.detection.scoring.features import without_echo
 from plantwatch.core.detection.scoring.scorer import Scored
 from plantwatch.core.samples import Floats
@@ -48,7 +49,9 @@ class Level:
 
     def agrees_with(self, earlier: "Level", model: Model) -> bool:
         """Whether the step between them is within the limits, or within the swings of this one."""
-        return bool(((self.mean - earlier.mean) ** 2 <= np.maximum(model.limits[1], 4 * self.variance)).all())
+        return bool(
+            ((self.mean - earlier.mean) ** 2 <= np.maximum(model.limits.usual[1], 4 * self.variance)).all()
+        )
 
 
 @dataclass
@@ -64,21 +67,25 @@ class Recent:
 
     @classmethod
     def start(cls, model: Model) -> Self:
-        changes, zeros = model.changes, np.zeros(model.limits.shape[1])
+        changes, zeros = model.changes, np.zeros(len(model.limits.lenience))
         return cls(Level(zeros, zeros + 1, np.zeros(len(model.tags) + 1)), changes.usual, changes.scales)
 
     def departures(self, scored: Scored, model: Model) -> Floats:
         """(rows, tags + 1) like `outside`, but all that lies between normal and the recent level is normal.
 
-        The last column belongs to no tag.
+        A shift may go on creeping, until it says so again. The last column belongs to no tag.
         """
         level, means = self.level, scored.means[:, :2]
-        beyond = means - means.clip(np.minimum(level.mean, 0), np.maximum(level.mean, 0))
+        is_shifted = bool((level.mean**2 > model.limits.usual[1] * model.rules.deadband**2).any())
+        reach = level.mean * (model.rules.growth if is_shifted else 1)
+        beyond = means - means.clip(np.minimum(reach, 0), np.maximum(reach, 0))
         energies = np.maximum(scored.energies[:, :2] - means**2, 0) + beyond**2
         ratios = without_echo(energies, model.rules) / (
-            model.limits * np.maximum(level.variance, model.lenience)
+            model.limits.at(scored.contrasts) * np.maximum(level.variance, model.limits.lenience)
         )
-        departures = _others(scored) / np.maximum(1.5 * level.others, 1 + model.rules.slow_event_margin)
+        if is_shifted and scored.missing.any():  # an estimate knows only the plant as it was taught
+            ratios *= ~relying(scored.missing, model.baseline.channel_reliance)[:, None]
+        departures = _others(scored) / np.maximum(3 * level.others, 1 + model.rules.slow_event_margin)
         tags = departures[:, :-1]
         np.maximum(tags, np.sqrt(ratios.reshape(len(tags), -1, tags.shape[1]).max(axis=1)), out=tags)
         return departures

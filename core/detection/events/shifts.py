@@ -71,7 +71,10 @@ class Shifts:
 
     def _describe(self, shift: ShiftEpisode, block: Scored, rows: Marks, setting: Setting[Model]) -> None:
         model = setting.model
-        ratios = np.sqrt(np.median(block.energies[rows, 1], axis=0) / model.limits[1])
+        ratios = np.sqrt(
+            np.median(block.energies[rows, 1], axis=0)
+            / model.limits.at(block.contrasts[rows]).reshape(-1, 2, block.means.shape[2])[-1, 1]
+        )
         ratios, frozen = ratios.reshape(CHANNELS, -1), np.minimum(block.frozen[rows][-1], MOST_FROZEN)
         seen, means = np.median(block.values[rows], axis=0), np.median(block.means[rows, 1], axis=0)
         # A tag that is out of its range is quoted against that, and any other against what its peers suggest.

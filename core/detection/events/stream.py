@@ -13,14 +13,13 @@ from plantwatch.core.detection.events.recent import Level, Recent
 from plantwatch.core.detection.events.shifts import Shifts
 from plantwatch.core.detection.model import SHIFTED_CODE, UNKNOWN_CODE, Model
 from plantwatch.core.detection.scoring.baseline import CHUNK
-from plantwatch.core.detection.scoring.changes import evidence_of
+from plantwatch.core.detection.scoring.changes import evidence_of, strength_of
 from plantwatch.core.detection.scoring.intake import Taken
 from plantwatch.core.detection.scoring.scorer import Scored, Scorer
 from plantwatch.core.detection.verdicts import Setting, Verdicts
 from plantwatch.core.learning.classifier import Ints
 from plantwatch.core.samples import Floats, Marks
 from plantwatch.core.states import UNKNOWN
-
 
 REMEMBERED_ORIGINS = 3
 
@@ -128,7 +127,7 @@ class Stream:
             recent.level, self.is_accepted = Level.at(scored, 0), False
         contrasts, rows = scored.contrasts / recent.scales, len(scored.rows)
         is_changing = np.abs(contrasts).max() > 1
-        change = model.changes.strength(evidence_of(contrasts)) if is_changing else np.zeros(rows)
+        change = strength_of(evidence_of(contrasts), model.changes.known) if is_changing else np.zeros(rows)
         is_inside = scored.outside.max() <= model.rules.deadband
         departures = np.zeros((rows, len(model.tags) + 1)) if is_inside else recent.departures(scored, model)
         owners = self.events.follow(Part(setting, recent, scored, contrasts, change, departures))
@@ -143,6 +142,7 @@ class Stream:
             owned = np.array([codes.get(owner or "", 0) for owner in owners])
             label = np.where((owned != 0) & (scored.claim == 0), owned, label)
             novelty = np.where((label == UNKNOWN_CODE) & (novelty <= 1), 1 + novelty / 10, novelty)
+            novelty = np.where((label > 0) & (novelty > 1), 1 - 0.1 / np.maximum(novelty, 1), novelty)
             is_shifted &= owned == 0
         recent.block.append(scored)
         recent.rows += rows

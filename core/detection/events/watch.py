@@ -80,7 +80,7 @@ class Watch:
         self.tune(K, LI, 1.0)
 
     def tune(self, k: int, li: float, false_events_per_week: float, period_s: float | None = None) -> None:
-        """Go on with another window or budget. The period is that of the training rows, unless it is given."""
+        """Go on with another window or budget. The period is that of the training rows by default."""
         model, k, li = self._model, whole_number("k", k, 1, MOST_K), positive_number("Li", li, 100)
         period_s = period_s or model.period_s or 1.0
         self._per_week = positive_number("The alert budget", false_events_per_week, MOST_FALSE_EVENTS)

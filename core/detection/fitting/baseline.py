@@ -98,7 +98,10 @@ def _curves(z: Floats, mismatches: Floats, rules: Rules) -> Curves | None:
         x, y = terms(z[:, predictors]) / doubts[:, None], z[:, tag] / doubts
         errors = [y[tried] - x[tried] @ _solved(x[fit], y[fit]) for fit, tried in (halves, halves[::-1])]
         error = max(float(np.sqrt(np.mean(np.concatenate(errors) ** 2))), rules.exactness)
-        if error < rules.curved * (straight / doubts).std():
+        tails = (
+            np.quantile(np.abs(each), rules.tail) for each in (np.concatenate(errors), straight / doubts)
+        )
+        if max(next(tails), 2 * rules.exactness) < rules.curved * next(tails):
             found.append((tag, predictors, radius, _solved(x, y), error))
     return Curves(*map(np.array, zip(*found, strict=True))) if found else None
 

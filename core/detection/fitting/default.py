@@ -41,7 +41,7 @@ def train(training: Training) -> Model:
     signatures, examples = fit_signatures(lessons, history, normal, rules)
     known = lessons.tags, lessons.classes, lessons.period_s, training.roles, rules, normal.baseline
     learned = signatures, normal.calibration, classifier, view
-    model = Model(*known, *learned, normal.limits, normal.lenience, normal.changes, gate)
+    model = Model(*known, *learned, normal.limits, normal.changes, gate)
     gate.has_box[vague_boxes(model, lessons, examples)] = False
     return model
 

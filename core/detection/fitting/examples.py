@@ -89,7 +89,8 @@ def featured(
                 codes.append(taught[wanted])
                 outside.append(
                     np.maximum(
-                        excess(statistics.energies, normal.limits, rules), taken.frozen[wanted].max(axis=1)
+                        excess(statistics.energies, normal.limits.usual, rules),
+                        taken.frozen[wanted].max(axis=1),
                     )
                 )
     if not codes:

@@ -48,7 +48,8 @@ class HeldOut:
             intake, running = Intake.start(baseline), Running.start(tags, WINDOWS[:2])
             contrasts = Contrasts.start(2 * tags, rules)
             for piece in intake.pieces(stretch.stop - stretch.start):
-                taken = intake.take(z[stretch][piece], baseline, rules, self.jumps)
+                values = self.history.as_read(stretch.start + piece.start, stretch.start + piece.stop)
+                taken = intake.take(values, baseline, rules, self.jumps)
                 if not len(rows := stretch.start + taken.rows):
                     continue
                 channels = np.empty_like(taken.lagged)

@@ -31,22 +31,36 @@ class History:
     period_s: float
     confirmed: Marks
     """(rows,) those that an expert has vouched for."""
+    glitches: list[tuple[Ints, Floats]]
+    """For each tag, the rows and the values that `z` lacks because they would widen its spread."""
 
     @classmethod
     def of(cls, lessons: Lessons) -> Self:
         stretches = lessons.normal(lessons.runs)
         z = np.concatenate(stretches)
         mean, scale = np.zeros(z.shape[1]), np.full(z.shape[1], np.inf)
+        glitches = []
         for tag in range(z.shape[1]):
             column = _without_glitches(z[:, tag])
             if (good := column[~np.isnan(column)]).size:
                 mean[tag] = good.mean()
                 is_constant = np.ptp(good) <= 1e-12 * abs(mean[tag])
                 scale[tag] = CONSTANT_SPREAD * abs(mean[tag]) or 1e-9 if is_constant else good.std()
+            rows = np.flatnonzero(np.isnan(column) & (np.abs(z[:, tag]) < LARGEST))
+            glitches.append((rows, (z[rows, tag] - mean[tag]) / scale[tag]))
             z[:, tag] = (column - mean[tag]) / scale[tag] if good.size else 0
         starts = np.cumsum([0, *map(len, stretches[:-1])])
         confirmed = np.concatenate(lessons.normal(lessons.confirmed))
-        return cls(z, starts, mean, scale, lessons.period_s or 1.0, confirmed)
+        return cls(z, starts, mean, scale, lessons.period_s or 1.0, confirmed, glitches)
+
+    def as_read(self, start: int, stop: int) -> Floats:
+        """These rows of `z` with their glitches, such as the inrush at every start."""
+        z = self.z[start:stop].copy()
+        for tag, (rows, values) in enumerate(self.glitches):
+            if len(rows):
+                own = slice(*rows.searchsorted((start, stop)))
+                z[rows[own] - start, tag] = values[own]
+        return z
 
     def stretches(self) -> list[slice]:
         return list(map(slice, self.starts.tolist(), [*self.starts[1:].tolist(), len(self.z)]))

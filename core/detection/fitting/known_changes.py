@@ -1,50 +1,45 @@
-"""Large changes that are normal all the same: those that recur in the history, or that an expert vouches for."""
+"""Large changes that are normal all the same: they recur in the history, or an expert vouches for them."""
 
 import numpy as np
 
 from plantwatch.core.detection.fitting.history import History
 from plantwatch.core.detection.rules import Rules
-from plantwatch.core.detection.scoring.changes import distances
+from plantwatch.core.detection.scoring.changes import distances, strength_of
 from plantwatch.core.learning.classifier import Ints
-from plantwatch.core.samples import Floats
+from plantwatch.core.samples import Floats, Marks
 
 OTHER_TIMES = 2  # at which a change must have occurred as well
-MOST_VALUES = 1_500_000  # rows × contrasts that are searched, the strongest first
+LEAST = 0.5  # as a strength: anything fainter needs no explaining
+MOST_VALUES = 1_000_000  # rows × contrasts that are searched, the strongest first
 
 
 def known_changes(rows: Ints, evidence: Floats, history: History, rules: Rules) -> tuple[Floats, Floats]:
-    """From the evidence at these rows: a few that stand for the known changes, and what they leave of each row's.
+    """From the evidence at these rows: the known changes, and the strength of every row of the history.
 
-    The row that is least well covered is tried next, so that a rare start is not lost among common ones.
+    For the strengths, each half of the history is explained only by what the other half shows.
     """
-    strengths = np.zeros(len(history.z), np.float32)
-    strengths[rows] = np.abs(evidence).sum(axis=1)
-    is_vouched = history.confirmed[rows]
-    order = np.lexsort((-strengths[rows], ~is_vouched))
-    searched = np.sort(order[: MOST_VALUES // evidence.shape[1]])
-    rest = np.setdiff1d(order, searched)
-    found, at, left = (
-        evidence[searched].astype(float),
-        rows[searched],
-        strengths[rows[searched]].astype(float),
-    )
-    own, is_untried, known = left.copy(), np.ones(len(at), bool), []
-    occasions = at // (4 * rules.reference)
-    for _ in range(3 * rules.known_changes if len(at) else 0):
-        row = int(((left + 1e3 * is_vouched[searched] * (left > 0.5)) * is_untried).argmax())
-        if left[row] * is_untried[row] <= 0.5 or len(known) == rules.known_changes:
+    is_vouched, occasions = history.confirmed[rows], rows // (4 * rules.reference)
+    strengths, is_early = np.zeros(len(history.z), np.float32), rows < len(history.z) / 2
+    for half in is_early, ~is_early:
+        known = _cover(evidence[~half], occasions[~half], is_vouched[~half], rules)
+        strengths[rows[half]] = strength_of(evidence[half], known)
+    strengths[history.confirmed] = 0
+    return _cover(evidence, occasions, is_vouched, rules), strengths
+
+
+def _cover(evidence: Floats, occasions: Ints, is_vouched: Marks, rules: Rules) -> Floats:
+    """A few rows that stand for all. The least well covered is tried next, so a rare start is not lost."""
+    own = np.abs(evidence).sum(axis=1, dtype=float)
+    searched = np.lexsort((-own, ~is_vouched))[: MOST_VALUES // evidence.shape[1]]
+    evidence, own, occasions, is_vouched = (each[searched] for each in (evidence, own, occasions, is_vouched))
+    evidence, left, known = evidence.astype(float), own.copy(), []
+    for _ in range(2 * rules.known_changes if len(own) else 0):
+        row = int((left + 1e3 * (is_vouched & (left > LEAST))).argmax())
+        if left[row] <= LEAST or len(known) == rules.known_changes:
             break
-        apart, is_untried[row] = distances(found, found[row : row + 1])[:, 0], False
-        near = np.flatnonzero((apart < own[row] / 2) & (np.abs(occasions - occasions[row]) > 1))
-        near = near[apart[near].argsort()]
-        nearest = near[np.sort(np.unique(occasions[near], return_index=True)[1])]
-        if history.confirmed[at[row]] or len(nearest) >= OTHER_TIMES:
+        apart, left[row] = distances(evidence, evidence[row : row + 1])[:, 0], 0
+        elsewhere = occasions[(apart < own[row] / 2) & (np.abs(occasions - occasions[row]) > 1)]
+        if is_vouched[row] or len(np.unique(elsewhere)) >= OTHER_TIMES:
             known.append(row)
-            # A change is not explained by itself, but by its like at other times.
-            apart[row] = 0 if history.confirmed[at[row]] else apart[nearest[OTHER_TIMES - 1]]
             np.minimum(left, apart, out=left)
-    strengths[at] = left
-    if known and len(rest):
-        nearest_known = distances(evidence[rest], found[known]).min(axis=1)
-        strengths[rows[rest]] = np.minimum(strengths[rows[rest]], nearest_known)
-    return found[known], strengths
+    return evidence[known]

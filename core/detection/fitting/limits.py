@@ -12,11 +12,13 @@ from plantwatch.core.detection.rules import Rules
 from plantwatch.core.detection.scoring.baseline import CHANNELS, Baseline
 from plantwatch.core.detection.scoring.changes import Changes, evidence_of
 from plantwatch.core.detection.scoring.features import excess
+from plantwatch.core.detection.scoring.limits import Limits, is_steady
 from plantwatch.core.errors import InputError
 from plantwatch.core.learning.classifier import Ints
-from plantwatch.core.samples import Floats, stretches_of
+from plantwatch.core.samples import Floats, Marks, stretches_of
 
 LEAST_LIMIT = 1.5  # times a channel's own noise
+WILD = 10.0  # spreads
 LEAST_STRETCH = 30  # rows
 MOST_PEAKS = 2000
 
@@ -24,8 +26,7 @@ MOST_PEAKS = 2000
 @dataclass
 class Normal:
     baseline: Baseline
-    limits: Floats
-    lenience: Floats
+    limits: Limits
     changes: Changes
     calibration: Calibration
 
@@ -33,17 +34,28 @@ class Normal:
 def fit_normal(held: HeldOut) -> Normal:
     history, rules = held.history, held.rules
     rows, channels, means, sizes, contrasts = _sampled(held)
+    channels, means = channels.clip(-WILD, WILD), means.clip(-WILD, WILD)
     slowness = _slowness(channels)
-    margins, lenience = 1 + rules.slow_margin * slowness, _lenience(channels, means, slowness, rules)
-    limits = (_limits(sizes, _of_each_stretch(history, rows, sizes), rules) * margins).astype(float) ** 2
-    contrasts = contrasts[contrasts.any(axis=1)]
-    scales = scale_of(contrasts, rules) * (1 + rules.unseen * (rules.reference / len(history.z)) ** 0.5)
-    usual = np.maximum(np.minimum(contrasts / scales, 1).sum(axis=0) / max(len(contrasts), 1), 0.1)
+    ready = contrasts[contrasts.any(axis=1)]
+    scales = scale_of(ready, rules) * (1 + rules.unseen * (rules.reference / len(history.z)) ** 0.5)
+    usual = np.maximum(np.minimum(ready / scales, 1).sum(axis=0) / max(len(ready), 1), 0.1)
+
+    def limits_of(chosen: Marks) -> Floats:
+        found = _limits(sizes[chosen], _of_each_stretch(history, rows[chosen], sizes[chosen]), rules)
+        return (found * (1 + rules.slow_margin * slowness)).astype(float) ** 2
+
+    limits = Limits(limits_of(np.ones(len(rows), bool)), _lenience(channels, means, slowness, rules))
+    # Twice what is large for noise, judged by the calmer three quarters of the time.
+    calm = np.maximum(5 * np.quantile(contrasts, 0.75, axis=0), 2 * rules.least_change).astype(float)
+    if (steady := is_steady(contrasts, calm)).mean() > 0.5:
+        tighter = limits_of(steady)
+        if (is_widened := tighter < rules.steady**2 * limits.usual).any():
+            limits.steady, limits.calm = np.where(is_widened, tighter, limits.usual), calm
 
     outside, changing, evidence = np.zeros(len(history.z), np.float32), [], []
     for judged in held:
         outside[judged.rows], found = (
-            excess(judged.energies, limits * lenience, rules),
+            excess(judged.energies, limits.at(judged.contrasts) * limits.lenience, rules),
             evidence_of(judged.contrasts / scales),
         )
         is_changing = np.abs(found).sum(axis=1) > 0.5
@@ -52,11 +64,11 @@ def fit_normal(held: HeldOut) -> Normal:
     known, strengths = known_changes(np.concatenate(changing), np.concatenate(evidence), history, rules)
     peaks = _peaks(strengths, 0, rules), _peaks(_lasting(outside), rules.deadband, rules)
     calibration = Calibration(len(history.z), *peaks, np.empty(0), 0, np.empty((0, 2)))
-    return Normal(held.baseline, limits, lenience, Changes(held.jumps, scales, usual, known), calibration)
+    return Normal(held.baseline, limits, Changes(held.jumps, scales, usual, known), calibration)
 
 
 def _sampled(held: HeldOut) -> list[np.ndarray]:
-    """Of evenly spread rows: their numbers, channels, sizes in both windows, and the sizes of their contrasts."""
+    """Of evenly spread rows: their numbers, channels, means, sizes and the sizes of their contrasts."""
     parts = []
     for judged in held:
         at = judged.rows % held.stride == 0

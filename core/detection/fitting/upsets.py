@@ -34,7 +34,7 @@ def find_upsets(held: HeldOut) -> list[Upset]:
         cells, starts = np.unique(judged.rows // CELL, return_index=True)
         energies[cells] = np.maximum(energies[cells], np.maximum.reduceat(judged.energies[:, 1], starts))
     reached = np.sort([part.max(axis=0) for part in np.array_split(energies, PARTS)], axis=0)[-RECURRING]
-    sizes = np.sqrt(energies / np.maximum(reached, 1))
+    sizes = np.sqrt(energies / np.maximum(reached, held.rules.least_change))
 
     is_odd = np.zeros(len(sizes), bool)
     for channel in np.flatnonzero(sizes.max(axis=0) > held.rules.upset):

@@ -35,7 +35,7 @@ class Sample(NamedTuple):
 
 @dataclass
 class PaperStream:
-    """An event opens when Li percent of the last k samples are abnormal, and the unknown ones form a cluster."""
+    """An event opens when Li percent of the last k samples are abnormal, and the unknown ones cluster."""
 
     described: Floats
     window: deque[Sample] = field(default_factory=deque)

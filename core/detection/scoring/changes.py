@@ -26,12 +26,13 @@ class Changes:
     known: Floats
     """(changes, contrasts) the evidence of larger changes that are normal all the same, such as starts."""
 
-    def strength(self, evidence: Floats) -> Floats:
-        """(rows,) the distance of each row's evidence from none, or from the nearest known change."""
-        strengths = np.abs(evidence).sum(axis=1)
-        if len(self.known) and len(rows := np.flatnonzero(strengths)):
-            strengths[rows] = np.minimum(strengths[rows], distances(evidence[rows], self.known).min(axis=1))
-        return strengths
+
+def strength_of(evidence: Floats, known: Floats) -> Floats:
+    """(rows,) the distance of each row's evidence from none, or from the nearest known change."""
+    strengths = np.abs(evidence).sum(axis=1)
+    if len(known) and len(rows := np.flatnonzero(strengths)):
+        strengths[rows] = np.minimum(strengths[rows], distances(evidence[rows], known).min(axis=1))
+    return strengths
 
 
 def evidence_of(contrasts: Floats) -> Floats:

@@ -21,6 +21,7 @@ class Scored(NamedTuple):
     known: Ints
     values: Floats
     """(rows, tags) in their units, with estimates for missing ones."""
+    missing: Marks
     frozen: Floats
     tracks: Floats
     contrasts: Floats
@@ -66,7 +67,9 @@ class Scorer:
         places = gate.space.place(features)
         factor = gate.reference.factor(places)
         isolation = factor / gate.reference.limits[0]
-        outside = np.maximum(excess(statistics.energies, model.limits, model.rules), taken.frozen.max(axis=1))
+        changes = self.contrasts.push(taken, model.rules)
+        limits = model.limits.at(changes[1])
+        outside = np.maximum(excess(statistics.energies, limits, model.rules), taken.frozen.max(axis=1))
         np.maximum(outside, isolation, out=outside)
 
         separations = gate.space.separations(places)
@@ -80,12 +83,12 @@ class Scorer:
             claim, closest, novelty = gate.judge(outside, foreign, likeliest, confidence)
             # Where the gate has overruled the classifier, it is as sure as the sample is far inside it.
             np.subtract(1, novelty / 2, out=confidence, where=closest != likeliest)
-        changes = self.contrasts.push(taken, model.rules)
         verdicts = claim, closest, novelty, confidence, chances, places
         return Scored(
             taken.rows,
             taken.known,
             values,
+            np.zeros(values.shape, bool) if taken.missing is None else taken.missing,
             taken.frozen,
             *changes,
             *statistics,

@@ -11,7 +11,7 @@ import numpy as np
 from plantwatch.core.detection.rules import Rules
 from plantwatch.core.samples import Floats
 
-SETTLED = 3  # rows without a jump, after which a change is over
+LEEWAY = 4.0  # times the pace of a change that is under way, up to which a step is part of it
 
 
 @dataclass
@@ -20,13 +20,13 @@ class Spikes:
     """(1, tracks) of the last row that was passed on."""
     held: list[Floats] = field(default_factory=list)
     """The direction of each row that waits."""
-    changing: int = 0
-    """Rows for which a confirmed change lets further jumps through."""
+    pace: float = 0.0
+    """The latest steps of a confirmed change, as a multiple of the limits. 0 once it has died down."""
 
     def is_calm(self, tracks: Floats, limits: Floats) -> bool:
         """Whether all these rows pass at once. If not, they must go through `sort`."""
         rows = np.concatenate((tracks[:1] if self.last is None else self.last, tracks))
-        if self.held or self.changing or np.count_nonzero(np.abs(rows[1:] - rows[:-1]) > limits):
+        if self.held or self.pace or np.count_nonzero(np.abs(rows[1:] - rows[:-1]) > limits):
             return False
         self.last = tracks[-1:]
         return True
@@ -37,14 +37,15 @@ class Spikes:
         `tracks` (rows, tracks) has NaN for what relies on a missing value.
         """
         previous = np.concatenate((tracks[:1] if self.last is None else self.last, tracks[:-1]))
-        jumps = (np.abs(tracks - previous) > limits).any(axis=1).tolist()
+        steps = np.nan_to_num(np.abs(tracks - previous) / limits).max(axis=1).tolist()
         last, passed, known = previous[0], [], []
-        for row, jumped in enumerate(jumps):
-            count = 1
-            if self.changing:
-                self.changing = SETTLED if jumped else self.changing - 1
-            elif jumped or self.held:
-                count = self._confirmed(np.nan_to_num((tracks[row] - last) / limits), rules)
+        for row, step in enumerate(steps):
+            count, allowed = 1, max(LEEWAY * self.pace, 1)
+            if step > allowed or self.held:
+                count = self._confirmed(np.nan_to_num((tracks[row] - last) / (allowed * limits)), rules)
+            elif self.pace:
+                pace = max(step, self.pace / 2)
+                self.pace = pace if LEEWAY * pace > 1 else 0.0
             if count:
                 last = tracks[row]
                 passed += range(row - count + 1, row + 1)
@@ -71,5 +72,5 @@ class Spikes:
             count = len(self.held)
         else:
             return 0
-        self.held, self.changing = [], SETTLED
+        self.held, self.pace = [], float(np.abs(away).max()) * max(LEEWAY * self.pace, 1)
         return count
