@@ -171,7 +171,7 @@ class Site:
         def add(view: Function) -> Function:
             @wraps(view)
             def guarded(**values: Any) -> Any:
-                if not allowed(role):
+                if role != "public" and not allowed(role):  # /healthz must not need the database
                     return Response(refusal(role), 403, mimetype="text/plain")
                 try:
                     return view(**values)

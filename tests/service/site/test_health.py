@@ -2,6 +2,7 @@
 
 import re
 import signal
+import sqlite3
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -68,6 +69,24 @@ def test_a_damaged_model_names_its_plant_and_only_a_viewer_is_told_more(workspac
         assert client.get("/livez").status_code == 204
         figures = client.get("/metrics", auth=("chief", "long enough")).text
         assert 'healthy{plant="Pump"} 0.0' in figures and 'healthy{plant="Untrained"} 1.0' in figures
+
+
+def test_the_answer_needs_no_database(workspace):
+    add_live_pump(workspace)
+    with live_service(workspace) as service:
+        client = create_app(service).server.test_client()
+        assert client.get("/healthz").status_code == 200
+        with patch.object(
+            workspace.store.engine.pool, "connect", side_effect=sqlite3.OperationalError("gone")
+        ):
+            workspace.clock.now += 1
+            service.monitoring.tick()
+            service.monitoring.save()
+            answer = client.get("/healthz")
+        assert (answer.status_code, answer.json["troubles"]) == (
+            503,
+            [{"failing": "storing", "plant_id": None}],
+        )
 
 
 def test_a_plant_without_data_fails_unless_it_is_meant_to_be_off(workspace):
