@@ -37,7 +37,7 @@ def kind_in_file(catalogue: Catalogue, name: str) -> str:
     """The kind of state that a file's label stands for."""
     if state := catalogue.named(name):
         return state.kind
-    if name.casefold() in TAKEN_NAMES:
+    if name.casefold() in (*TAKEN_NAMES, "ignore"):
         return IGNORED
     return "attack" if "attack" in name.casefold() else "fault"
 

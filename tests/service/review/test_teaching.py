@@ -174,7 +174,7 @@ def test_a_files_incidents_and_earlier_catches_are_warned_of_and_drawn(rig):
     with pytest.raises(NeedsConfirmation, match='1 event of the attack "Theft"'):
         mark(rig, caught, rig.normal_id)()
 
-    give_truth(rig, unknown, [["normal", 320], ["trip", 10], ["normal", 20], ["trip", 10], ["normal", 340]])
+    give_truth(rig, unknown, [["normal", 320], ["trip", 10], ["ignore", 20], ["trip", 10], ["normal", 340]])
     job_id = previews.start(rig.workspace, "ann", rig.id, [review.Pick(unknown.id)], rig.normal_id)
     rig.train()
     assert previews.result(rig.workspace, job_id).hides == [
