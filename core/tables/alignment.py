@@ -25,7 +25,7 @@ def align(
     measured = [record for record in records if list(record.values) != [LABELS]]
     moments = measured[0].times
     if scattered := any(not np.array_equal(record.times, moments) for record in measured):
-        moments = _scans(np.unique(np.concatenate([record.times for record in measured])), measured, findings)
+        moments = _scans(_all_moments(measured), measured, findings)
     if gridded and options.period_s:
         times, latest = grid_rows(moments, round(options.period_s * SECOND), tags, options.zone)
     else:
@@ -61,20 +61,44 @@ def align(
     return times, table
 
 
+def common_cycle(records: list[Record]) -> float:
+    """The fastest cycle if each record keeps to one, however they are staggered. Otherwise 0."""
+    measured = [record for record in records if list(record.values) != [LABELS]]
+    return min(_cycle(record) or 0 for record in measured) if len(measured) > 1 else 0
+
+
+def _all_moments(records: list[Record]) -> Ints:
+    """Sorted in place, and thinned whenever they have doubled, since most moments come in many records."""
+    moments = np.empty(sum(len(record.times) for record in records), np.int64)  # only what is used takes room
+    count = distinct = 0
+    for record in records:
+        moments[count : count + len(record.times)] = record.times
+        count += len(record.times)
+        if count >= 2 * distinct or record is records[-1]:
+            moments[:count].sort()
+            if (repeated := moments[1:count] == moments[: count - 1]).any():
+                kept = moments[1:count][~repeated]
+                moments[1 : (count := len(kept) + 1)] = kept
+            distinct = count
+    return moments[:count]
+
+
 def _scans(moments: Ints, records: list[Record], findings: list[Finding]) -> Ints:
     """Of moments that belong to one scan of the tags, keep the last: only then are all its values known."""
     cycles = [step for record in records if (step := typical_step(record.times))]
     if not cycles:
         return moments
     cycle = np.quantile(cycles, 0.25, method="lower")
-    ends = np.r_[np.diff(moments) > cycle / 10, True]
-    starts = np.r_[True, ends[:-1]]
-    if ends.mean() > 0.75 or np.quantile(moments[ends] - moments[starts], 0.95) > cycle / 2:
+    pauses = (np.diff(moments[at : at + 2**16 + 1]) > cycle / 10 for at in range(0, len(moments), 2**16))
+    ends = np.concatenate([*pauses, [True]])
+    if ends.mean() > 0.75:
         return moments
-    scan = np.cumsum(starts)
+    lasts = moments[ends]
+    if np.quantile(lasts - moments[np.r_[True, ends[:-1]]], 0.95) > cycle / 2:
+        return moments
     for record in records:  # a tag that was logged twice in a scan keeps both values
-        at = np.searchsorted(moments, record.times)
-        ends[at[:-1][np.diff(scan[at]) == 0]] = True
+        twice = np.diff(np.searchsorted(lasts, record.times)) == 0
+        ends[np.searchsorted(moments, record.times[:-1][twice])] = True
     message = f"Stamps moments apart were read as {counted(int(ends.sum()), 'scan')}, each at its last stamp."
     findings.append(Finding("aligned", message, count=int(ends.sum())))
     return moments[ends]

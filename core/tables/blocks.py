@@ -10,6 +10,7 @@ from plantwatch.core.tables.columns import Column
 from plantwatch.core.tables.sheets import Rows
 from plantwatch.core.tables.timeline import Timeline
 from plantwatch.core.tables.times import NO_TIME
+from plantwatch.core.tables.units import unit_in
 
 _TITLE_ROWS = 10
 
@@ -17,7 +18,7 @@ _TITLE_ROWS = 10
 def block_key(timeline: Timeline, columns: list[Column], titles: Rows) -> list[Column]:
     """A column that names each row's tag, if the sheet is such. `titles` are the rows above its header."""
     values = [column for column in columns if column.written not in words.QUALITY]
-    if not timeline.clock or len(values) != 1 or values[0].unit != words.unit_in(values[0].written):
+    if not timeline.clock or len(values) != 1 or values[0].unit != unit_in(values[0].written):
         return []
     time, value = timeline.clock.columns[0], values[0]
     timed = np.flatnonzero(timeline.times != NO_TIME)

@@ -19,21 +19,21 @@ from plantwatch.core.tables.times import (
     NO_TIME,
     SECOND,
     Ints,
+    Stamps,
     Times,
+    decoded,
     from_calendar,
     number_format,
     read_numbers,
-    read_stamps,
     whole,
 )
+from plantwatch.core.tables.units import SECONDS
 
-_SECONDS_IN = {"ms": 1e-3, "s": 1.0, "sec": 1.0, "secs": 1.0, "seconds": 1.0, "min": 60.0, "minutes": 60.0}
-_SECONDS_IN |= {"h": 3600.0, "hr": 3600.0, "hours": 3600.0}
 _ROUNDED = re.compile(r"\d([.,]\d{1,5})?E\+(09|1\d)", re.IGNORECASE)
 _MM_AFTER = {"yy": "month", "yyyy": "month", "dd": "month", "hh": "minute"}
 
 
-@dataclass
+@dataclass(eq=False)
 class Clock:
     """Columns that together give a time."""
 
@@ -54,10 +54,17 @@ class Clock:
     def used(self) -> list[Column]:
         return self.columns + ([self.milliseconds] if self.milliseconds else [])
 
+    @property
+    def stands_alone(self) -> bool:
+        """Whether each row's time can be read without the rows before it."""
+        plain = self.form != "text" or len(self.columns) == 1 or ":" in self.columns[1].sample[0]
+        return self.dated and plain and all(all(column.sample) for column in self.columns)
+
     def cell(self, at: int) -> str:
         return " ".join(column.cell(at) for column in self.columns).strip()
 
-    def read(self, rows: Ints, options: ReadOptions) -> Times:
+    def read(self, rows: Ints, options: ReadOptions, stamps: Stamps) -> Times:
+        """Times in text come as the codes of `stamps`."""
         first = self.columns[0]
         if self.form == "rounded":
             raise InputError(
@@ -65,7 +72,7 @@ class Clock:
                 "spreadsheet saves long numbers. Use the original export, or format the column as a number."
             )
         if self.form == "text":
-            times = read_stamps(self._text(), rows, options)
+            times = Times(stamps.coded(self._text(), rows), self.form)
         elif self.form == "calendar":
             times = Times(self._from_parts(rows, options), "calendar")
         elif self.dated:
@@ -89,7 +96,8 @@ class Clock:
             month, day, *clock = parts
             days, seconds = from_calendar(year, month, day), day * 0
         if (last := self.columns[-1]).kind == "clock":
-            since = read_stamps(_with_colons(last), rows, options).values
+            stamps = Stamps()
+            since = decoded(stamps.coded(_with_colons(last), rows), stamps.settled(options).values)
             seconds += np.where(since == NO_TIME, np.nan, since / SECOND)
         since = whole(sum((part * 60.0 ** (2 - i) for i, part in enumerate(clock)), seconds) * SECOND)
         return np.where((days == NO_TIME) | (since == NO_TIME), NO_TIME, days + since)
@@ -136,7 +144,15 @@ def find_clocks(columns: list[Column], options: ReadOptions) -> list[Clock]:
             example = quoted(next(filter(None, chosen.sample), ""))
             raise OptionNeeded(f"{example} under {quoted(chosen.name)} is not a time.", "time_column")
     dated = [clock for clock in clocks if clock.dated] or ([] if chosen else _calendar(columns))
-    return sorted(dated or clocks[:1], key=lambda clock: columns.index(clock.columns[0]))
+    taken = {column for clock in dated for column in clock.used}
+    # Beside another time, only its name proves that a rising column is one too.
+    others = [
+        c for c in clocks if not c.dated and c.columns[0] not in taken and len(c.columns[0].written) > 2
+    ]
+    others = [clock for clock in others if clock.columns[0].kind == "number"]
+    found = dated or clocks[:1]
+    found += [clock for clock in others if clock not in found]
+    return sorted(found, key=lambda clock: columns.index(clock.columns[0]))
 
 
 def _clock_at(columns: list[Column], i: int, taken: set[Column], chosen: bool) -> Clock | None:
@@ -185,7 +201,7 @@ def _clock_at(columns: list[Column], i: int, taken: set[Column], chosen: bool) -
 
 
 def _seconds_in(column: Column) -> float | None:
-    return _SECONDS_IN.get(
+    return SECONDS.get(
         words.plain(column.unit) or re.split(r"[\W_]+", column.written.lower().strip(")]"))[-1]
     )
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -16,13 +17,14 @@ from plantwatch.core.errors import InputError
 from plantwatch.core.progress import Progress
 from plantwatch.core.tables import limits, words
 from plantwatch.core.tables.dates import parse_stamp
-from plantwatch.core.tables.header import Header, find_header, kind, usual_kind
+from plantwatch.core.tables.header import Header, find_header, is_names, kind, usual_kind
 from plantwatch.core.tables.numbers import Cells, NumberReader, decimal_mark, readings, unit_after
 from plantwatch.core.tables.options import OptionNeeded, ReadOptions
-from plantwatch.core.tables.sheets import Request, Sheet, sheet_of
+from plantwatch.core.tables.sheets import Chunk, Request, Sheet, sheet_of
 from plantwatch.core.tables.table import Finding, counted, quoted
 from plantwatch.core.tables.text import CODE_PAGES
 from plantwatch.core.tables.times import Ints, encoded
+from plantwatch.core.tables.units import units_in
 
 _MAX_TRANSPOSED_CELLS = 5_000_000
 
@@ -66,7 +68,8 @@ class Column:
         which, numbers = pd.factorize(self.cells.numbers, use_na_sentinel=False)
         names = ["" if np.isnan(number) else f"{number:.15g}" for number in numbers]
         if self.cells.codes is not None:
-            which = np.where(self.cells.codes > 0, self.cells.codes.astype(np.int64) + len(names), which)
+            worded = (self.cells.codes > 0) & np.isnan(self.cells.numbers)
+            which = np.where(worded, self.cells.codes.astype(np.int64) + len(names), which)
         return narrow(which), names + self.cells.words
 
 
@@ -88,65 +91,90 @@ def named(columns: list[Column], name: str, option: str) -> Column:
     raise OptionNeeded(f"There is no column {quoted(name)}.", option, [column.name for column in columns])
 
 
-def read_columns(
-    sheet: Sheet, options: ReadOptions, findings: list[Finding], progress: Progress
-) -> tuple[list[Column], Ints]:
-    """The columns, and the number in the file of each of their rows."""
-    understood = sheet.understood
-    if options.layout == "transposed" or (options.layout is None and _times_run_across(sheet)):
-        sheet, understood.layout = _transposed(sheet), "transposed"
-    if understood.encoding in CODE_PAGES and not options.encoding:
-        findings.append(
-            Finding("assumed", f"The text's encoding is {understood.encoding}.", option="encoding")
-        )
-    header = find_header(sheet.head, understood.header_row or options.header_row)
-    if unused := header.unused:
-        message = f"{counted(len(unused), 'row')} between the names and the data, first row {unused[0]}."
-        findings.append(Finding("left out", message, count=len(unused), option="header_row"))
-    if understood.format == "parquet":
-        header.start = 1
-    columns = _described(header)
-    understood.header_row, understood.columns = header.row, [column.name for column in columns]
-    chosen = (options.time_column, options.tag_column)
-    readers = _readers(
-        columns, [c for c in columns if _is_text(c) or c.name in chosen], sheet, options, findings
-    )
-    texts: dict[int, list[pa.Array]] = {i: [] for i in range(len(columns)) if i not in readers}
-    repetitive = {i for i in texts if len(set(columns[i].sample)) < 0.9 * len(columns[i].sample)}
-    mark = understood.decimal or "."
-    plain = [i for i, reader in readers.items() if (reader.mark or ".") == mark]
-    row = header.start + 1
-    overlong: list[int] = []
-    for chunk in sheet.chunks(Request(header.start, len(columns), plain, mark)):
-        overlong += [row + i for i in chunk.overlong]
-        if overlong and not options.skip_bad_rows:
-            problem = f"Row {overlong[0]} has more cells than the table's {len(columns)} columns."
+class ColumnReader:
+    """Finds a sheet's columns, and fills them with its rows."""
+
+    def __init__(self, sheet: Sheet, options: ReadOptions, findings: list[Finding]) -> None:
+        understood = sheet.understood
+        if options.layout == "transposed" or (options.layout is None and _times_run_across(sheet)):
+            sheet, understood.layout = _transposed(sheet), "transposed"
+        self.sheet, self.options, self.findings = sheet, options, findings
+        if understood.encoding in CODE_PAGES and not options.encoding:
+            message = f"The text's encoding is {understood.encoding}."
+            findings.append(Finding("assumed", message, option="encoding"))
+        self.header = header = find_header(sheet.head, understood.header_row or options.header_row)
+        if unused := header.unused:
+            message = f"{counted(len(unused), 'row')} between the names and the data, first row {unused[0]}."
+            findings.append(Finding("left out", message, count=len(unused), option="header_row"))
+        if understood.format == "parquet":
+            header.start = 1
+        self.columns = _described(header)
+        understood.header_row, understood.columns = header.row, [column.name for column in self.columns]
+        chosen = (options.time_column, options.tag_column)
+        texts = [column for column in self.columns if _is_text(column) or column.name in chosen]
+        self._readers = _readers(self.columns, texts, sheet, options, findings)
+
+    def batches(self, size: int, progress: Progress) -> Iterator[Ints]:
+        """Fills the columns with the next `size` rows or so, and gives those rows' numbers in the file."""
+        sheet, columns, readers, start = self.sheet, self.columns, self._readers, self.header.start
+        texts: dict[int, list[pa.Array]] = {i: [] for i in range(len(columns)) if i not in readers}
+        repetitive = {i for i in texts if len(set(columns[i].sample)) < 0.9 * len(columns[i].sample)}
+        mark = sheet.understood.decimal or "."
+        plain = [i for i, reader in readers.items() if (reader.mark or ".") == mark]
+        expected = min(sheet.rows * 21 // 20, limits.MAX_CELLS // len(columns), 2 * size)
+        first = row = start + 1
+        overlong: list[int] = []
+
+        def filled() -> Ints:
+            for i, column in enumerate(columns):
+                column.text = None if i in readers else pa.chunked_array(texts[i])
+                texts.get(i, []).clear()
+                for cached in ("cells", "categories"):
+                    vars(column).pop(cached, None)
+                if i in readers:
+                    column.cells = readers[i].finish()
+            pa.default_memory_pool().release_unused()
+            return np.arange(first, row, dtype=np.int32)
+
+        for chunk in sheet.chunks(Request(start, len(columns), plain, mark, size)):
+            if row - first >= size:
+                yield filled()
+                first = row
+            for at, cells in chunk.overlong.items():
+                self._check_overlong(row + at, cells)
+                overlong.append(row + at)
+            limits.check_shape(row + len(chunk.columns[0]) - start - 1, len(columns))
+            for i, reader in readers.items():
+                reader.add(chunk.columns[i], row, expected)
+            for i, parts in texts.items():
+                text = pc.utf8_trim_whitespace(chunk.columns[i])
+                parts += (text.dictionary_encode() if i in repetitive else text).chunks
+            row += len(chunk.columns[0])
+            progress(min(row / sheet.rows, 1.0), f"Reading {sheet.understood.file}")
+        if row == start + 1:
+            raise InputError("The file has no rows of data.")
+        if overlong:
+            message = f"{counted(len(overlong), 'row')} with too many cells, first row {overlong[0]}."
+            self.findings.append(Finding("left out", message, count=len(overlong), option="skip_bad_rows"))
+        chunk = Chunk([])  # not to be held while the table is made
+        yield filled()
+
+    def _check_overlong(self, row: int, cells: list[str]) -> None:
+        first = words.tidy(cells[0])
+        if is_names(cells) and (first == self.columns[0].written or first in words.TIME):
+            raise second_table(row)
+        if not self.options.skip_bad_rows:
+            problem = f"Row {row} has more cells than the table's {len(self.columns)} columns."
             raise OptionNeeded(problem, "skip_bad_rows", [True])
-        limits.check_shape(row + len(chunk.columns[0]) - header.start - 1, len(columns))
-        for i, reader in readers.items():
-            reader.add(chunk.columns[i], row, min(sheet.rows * 21 // 20, limits.MAX_CELLS // len(columns)))
-        for i, parts in texts.items():
-            text = pc.utf8_trim_whitespace(chunk.columns[i])
-            parts += (text.dictionary_encode() if i in repetitive else text).chunks
-        row += len(chunk.columns[0])
-        progress(min(row / sheet.rows, 1.0), f"Reading {understood.file}")
-    if row == header.start + 1:
-        raise InputError("The file has no rows of data.")
-    if overlong:
-        message = f"{counted(len(overlong), 'row')} with too many cells, first row {overlong[0]}."
-        findings.append(Finding("left out", message, count=len(overlong), option="skip_bad_rows"))
-    for i, column in enumerate(columns):
-        if i in readers:
-            column.cells = readers[i].finish()
-        else:
-            column.text = pa.chunked_array(texts.pop(i))
-    pa.default_memory_pool().release_unused()
-    return columns, np.arange(header.start + 1, row, dtype=np.int32)
+
+
+def second_table(row: int) -> InputError:
+    return InputError(f"Row {row} starts a second table. Put each in a file of its own.")
 
 
 def _described(header: Header) -> list[Column]:
     columns: list[Column] = []
-    taken = Counter[str]()
+    taken, named_units = Counter[str](), units_in(header.names)
     for i, (written, sample) in enumerate(zip(header.names, header.sample, strict=True)):
         name = base = written or f"column {i + 1}"
         while taken[name]:
@@ -158,7 +186,7 @@ def _described(header: Header) -> list[Column]:
             holds = "stamp"
         if columns and _is_bare_clock(written, sample, columns[-1]):
             holds = "clock"
-        unit = header.units[i] or words.unit_in(written)
+        unit = header.units[i] or named_units[i]
         columns.append(Column(name, written, holds, sample, unit, header.descriptions[i]))
     return columns
 
@@ -225,7 +253,7 @@ def _readers(
                 raise OptionNeeded(problem, "decimal")
         suffixes = Counter(unit_after(cell) for cell in column.sample[-40:] if kind(cell) == "number")
         suffix = suffixes.most_common(1)[0][0] if suffixes else ""
-        column.unit = column.unit or suffix
+        column.unit = column.unit or (suffix if column.written in words.TIME else "")
         readers[i] = NumberReader(column.name, marks[i] or usual, suffix)
     return readers
 

@@ -106,20 +106,30 @@ def _parquet(name: str, stream: IO[bytes]) -> Sheet:
 
     file = parquet.ParquetFile(stream, pre_buffer=False)
     rows, schema = file.metadata.num_rows, file.schema_arrow
+    # A text that is stored once for many cells is measured before it is copied to them.
+    texts = [field.name for field in schema if field.type in (pa.string(), pa.large_string(), pa.binary())]
+    file = parquet.ParquetFile(stream, pre_buffer=False, read_dictionary=texts)
     limits.check_shape(rows, len(schema))
     unpacked = sum(file.metadata.row_group(i).total_byte_size for i in range(file.num_row_groups))
     limits.check(unpacked, limits.MAX_BYTES, "unpacked bytes")
 
     def text(column: pa.Array) -> pa.Array:
-        if pa.types.is_nested(column.type) or pa.types.is_binary(column.type):
+        kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
+        if pa.types.is_nested(kind) or pa.types.is_binary(kind):
             return pa.repeat("", len(column))
+        if kind != column.type and kind in (pa.string(), pa.large_string()):
+            lengths = pc.binary_length(column.dictionary).take(column.indices)
+            long = pc.sum(lengths.filter(pc.greater(lengths, limits.LONGEST_NAME)), min_count=0).as_py()
+            limits.check(long * len(texts), limits.MAX_LONG_TEXT, "characters of long texts")
         if pa.types.is_duration(column.type):
             column = pc.divide(column.cast(pa.duration("us"), safe=False).cast(pa.int64()), 1e6)
         return column.cast(pa.string()).fill_null("")
 
     def chunks(request: Request) -> Iterator[Chunk]:
         numeric = set(request.numeric)
-        for batch in file.iter_batches(1 + 2_000_000 // len(schema), use_threads=False):
+        for batch in file.iter_batches(
+            1 + min(2_000_000 // len(schema), request.rows // 4), use_threads=False
+        ):
             columns = [
                 c
                 if i in numeric and (pa.types.is_floating(c.type) or pa.types.is_integer(c.type))

@@ -12,6 +12,7 @@ from plantwatch.core.tables.numbers import readings, unit_after
 from plantwatch.core.tables.options import OptionNeeded
 from plantwatch.core.tables.sheets import Rows
 from plantwatch.core.tables.table import counted
+from plantwatch.core.tables.units import SECONDS, is_unit, unit_in
 
 _FAST_LOAD = ("Tag", "Operation", "Date", "Time", "Value type", "Value", "Quality")
 """The columns of a Wonderware fast-load file, which opens with its encoding and has no names."""
@@ -31,6 +32,8 @@ class Header:
     """For each column, its cells in some of the first rows."""
     unused: list[int] = field(default_factory=list)
     """Rows below the names that are neither units, descriptions nor data."""
+    titles: set[str] = field(default_factory=set)
+    """The words that begin the rows above the data. Such rows may return further down."""
 
 
 @lru_cache(maxsize=2**14)
@@ -62,7 +65,8 @@ def find_header(head: Rows, header_row: int | None) -> Header:
     if header_row and header_row - 1 not in filled:
         raise OptionNeeded(f"Row {header_row} is empty, or too far down to be the header.", "header_row")
     below = [i for i in filled if i >= (header_row or 0)]
-    body = _spread([head[i] for i in below[len(below) // 2 :]], 30)
+    table = _first_table([head[i] for i in below])
+    body = _spread(table[len(table) // 2 :], 30)
     width = max(Counter(map(len, body)).items(), key=lambda item: item[::-1], default=(0, 0))[0]
     kinds = [usual_kind(column) for column in _columns(body, width)]
     start = _first_data(head, below, kinds)
@@ -73,11 +77,54 @@ def find_header(head: Rows, header_row: int | None) -> Header:
     width = max(width, len(head[at]) if at >= 0 else 0)
     names = list(_FAST_LOAD) if fast_load else [""] * width
     header = Header(at + 1, start, names, [""] * width, [""] * width, [])
-    header.sample = _columns(_spread([head[i] for i in filled if i >= start], 2 + 8_000 // width), width)
+    if kinds[0] != "word":
+        header.titles = {head[i][0] for i in above if kind(head[i][0]) == "word"}
+    data = [head[i] for i in filled if i >= start and head[i][0] not in header.titles]
+    header.sample = _columns(_spread(data, 2 + 8_000 // width), width)
     if at >= 0:
         _describe(header, {i: _padded(head[i], width) for i in above if abs(i - at) <= 20}, kinds)
-        _check_width(header, len(head[at]), kinds, header_row is not None)
+        written = len(head[at])
+        if fuller := [head[i] for i in above if abs(i - at) < 5 and written < len(head[i]) == len(kinds)]:
+            header.names[written:] = map(words.tidy, fuller[0][written:])  # the row of names was cut short
+        else:
+            _check_width(header, written, kinds, header_row is not None)
     return header
+
+
+def is_names(row: list[str]) -> bool:
+    kinds = Counter(kind(cell.strip()) for cell in row[:50])
+    return kinds["word"] > 1 and not (kinds["number"] or kinds["stamp"] or kinds["clock"])
+
+
+def _first_table(rows: Rows) -> Rows:
+    """Of the stretches between rows of names, the one with most data, or an earlier one headed alike."""
+    starts = [0, *(i for i, row in enumerate(rows) if i and is_names(row))]
+    tables = [rows[start:end] for start, end in zip(starts, [*starts[1:], len(rows)], strict=True)]
+
+    def data(table: Rows) -> list[int]:
+        kinds = ([kind(cell) for cell in row[:20]] for row in table)
+        return [i for i, own in enumerate(kinds) if "number" in own and (own[0] != "word" or "stamp" in own)]
+
+    def heading(table: Rows) -> str:
+        return "time" if table[0][0] in words.TIME else table[0][0]
+
+    if len(tables) == 1 or len(data(largest := max(tables, key=lambda table: len(data(table))))) < 2:
+        return rows
+    first = next(table for table in tables if heading(table) == heading(largest) and len(data(table)) > 1)
+    return first[is_names(first[0]) : data(first)[-1] + 1]
+
+
+def stated_period_s(rows: Rows) -> float | None:
+    """From a detail of the export such as "Sample interval, 100, ms"."""
+    for row in rows:
+        key, *cells = [
+            part.strip() for cell in row[:4] for part in re.split("[:=]", cell) if part.strip()
+        ] or [""]
+        if cells and key in words.PERIOD and (found := readings(cells[0].removesuffix(unit_after(cells[0])))):
+            units = (unit_after(cells[0]), unit_in(key), *cells[1:2])
+            seconds = min(found.values()) * next((SECONDS[unit] for unit in units if unit in SECONDS), 1)
+            return seconds if 1e-6 <= seconds <= 1e9 else None
+    return None
 
 
 def _spread(rows: Rows, count: int) -> Rows:
@@ -124,7 +171,7 @@ def _first_data(head: Rows, rows: list[int], kinds: list[str]) -> int:
         ):
             return "data"  # with a damaged stamp, which is reported later
         keyed = kind(cells[0]) == "word" and (cells[0] in words.SUMMARY or not re.search(r"\d.?\d", cells[0]))
-        titled = any(cell in words.TIME for cell in cells[:2]) or (kinds[0] == "number" and keyed)
+        titled = any(cell in words.TIME for cell in cells[:2]) or (kinds[0] in ("number", "") and keyed)
         if not timed and not titled and found["number"] > found["word"] and 2 * len(head[at]) > len(kinds):
             return "data"
         return "names" if 2 * sum(kind(cell) == "word" for cell in cells) > _filled(kinds) else "other"
@@ -138,15 +185,18 @@ def _first_data(head: Rows, rows: list[int], kinds: list[str]) -> int:
     raise OptionNeeded("No rows of data were found below a header.", "header_row")
 
 
-def _is_units(row: list[str], kinds: list[str]) -> bool:
+def _unit_share(row: list[str], kinds: list[str]) -> float:
+    """Of a row's cells above numbers, the share that are units."""
     cells = [
         cell
         for cell, usual in zip(row, kinds, strict=False)
         if usual == "number" and words.plain(cell) + cell.strip("-")
     ]
-    bracketed = [cell for cell in cells if cell[0] in "[(" and cell[-1] in "])"]
-    keyed = row[0] in words.UNIT and kinds[0] != "word"
-    return keyed or (bool(cells) and 2 * max(sum(map(words.is_unit, cells)), len(bracketed)) >= len(cells))
+    return sum(is_unit(cell) or (cell[0] in "[(" and cell[-1] in "])") for cell in cells) / max(len(cells), 1)
+
+
+def _is_units(row: list[str], kinds: list[str]) -> bool:
+    return (row[0] in words.UNIT and kinds[0] != "word") or _unit_share(row, kinds) >= 0.5
 
 
 def _names_row(head: Rows, above: list[int], kinds: list[str]) -> int:
@@ -203,18 +253,32 @@ def _describe(header: Header, above: dict[int, list[str]], kinds: list[str]) -> 
         header.names = _under(names, above.pop(lower))
     elif repeated and at - 1 in above and _filled(above[at - 1]) > 1:
         header.names = _under(above.pop(at - 1), names)
+
+    def units_merit(i: int) -> tuple[bool, float, int]:
+        """A row that is titled so, or has most known units, or else short words right below the names."""
+        row, share = above[i], _unit_share(above[i], kinds)
+        titled = row[0] in words.UNIT and kinds[0] != "word"
+        if (
+            i < at
+            and not (titled and (share or full(row)))
+            and not (share >= 0.5 and full(row) and not row[0])
+        ):
+            return False, 0, 0
+        short = all(len(cell) <= 10 and kind(cell) != "number" for cell in row)
+        guess = 0.01 if i == at + 1 and short and (not row[0] or row[0] in words.TIME) else 0
+        return titled, share if share >= 0.5 or (share and i == at + 1) else guess, -i
+
+    best = max((i for i in above if above[i][0] not in words.DESCRIPTION), key=units_merit, default=None)
+    if best is not None and any(units_merit(best)[:2]):
+        header.units = [re.sub(r"^\[(.*)\]$|^\((.*)\)$|^-+$", r"\1\2", unit) for unit in above.pop(best)]
     for i, row in above.items():
         if row[0] in words.DESCRIPTION and (i > at or full(row)):
             header.descriptions = ["", *row[1:]]
         elif (
-            _is_units(row, kinds)
-            and not any(header.units)
-            and (i > at or (full(row) and (not row[0] or row[0] in words.UNIT)))
+            i > at
+            and not (row[0] or any(header.descriptions))
+            and all(kind(cell) != "number" for cell in row)
         ):
-            header.units = [re.sub(r"^\[(.*)\]$|^\((.*)\)$|^-+$", r"\1\2", unit) for unit in row]
-        elif i == at + 1 and not row[0] and all(len(cell) <= 10 and kind(cell) != "number" for cell in row):
-            header.units = [cell.strip("-") and cell for cell in row]
-        elif i == at + 1 + any(header.units) and not row[0] and all(kind(cell) != "number" for cell in row):
             header.descriptions = row
         elif i > at:
             header.unused.append(i + 1)
@@ -238,7 +302,9 @@ def _check_width(header: Header, written: int, kinds: list[str], trusted: bool) 
     extra = [i for i in range(written, len(kinds)) if kinds[i]]
     if not extra or written < len(kinds) / 2 or "stamp" in kinds[2:]:
         return
-    timely = header.names[0] in words.TIME
+    first = header.names[0]
+    # A title of the row, such as "Tag", stands above the times as well as their own name would.
+    timely = first in words.TIME or first in words.NAME_ROW or bool(re.search(r"(?i)\b(time|date)\b", first))
     numbered = header.sample[0][:4] in (list("0123"), list("1234"))
     if extra == [written] and (
         kinds[:2] == ["stamp", "clock"] or numbered or (kinds[0] == "stamp" and not timely)

@@ -29,6 +29,8 @@ def label_columns(columns: list[Column], options: ReadOptions) -> list[Column]:
 
 
 def _holds_labels(column: Column) -> bool:
+    if column.written in words.EVENT and column.kind and _is_binary(column.categories[1]):
+        return True
     if column.written in _CONDITION:
         said = any(words.plain(cell) in (NORMAL, "attack", "natural") for cell in column.sample)
         return said and not any(text in words.BAD for text in column.categories[1][:100])
@@ -42,13 +44,17 @@ def _holds_labels(column: Column) -> bool:
     return len(numbers) <= 100 and not (numbers % 1).any() and numbers.max(initial=0) <= most
 
 
+def _is_binary(texts: list[str]) -> bool:
+    return {text.lower() for text in texts} <= {"0", "1", "-999", "", "true", "false", "yes", "no"}
+
+
 def label_codes(column: Column, names: list[str]) -> Floats:
     """Each row's position in `names`, which grows as needed; NaN for a row without a label."""
     which, texts = column.categories
     texts = [re.sub(r"^(-?\d+)[.,]0*$", r"\1", text) for text in texts]
     title = re.sub(r"(?i)^is[ _]|[ _]?(lab(el|le)|flag|number)\b|\s*\(.*", "", column.name).strip().lower()
     title = {"att": "attack", "": "label"}.get(title, title)
-    binary = {text.lower() for text in texts} <= {"0", "1", "-999", "", "true", "false", "yes", "no"}
+    binary = _is_binary(texts)
     inverted = "1noattack" in words.plain(column.written)
 
     def name(text: str) -> str | None:

@@ -1,6 +1,8 @@
 """A sheet's columns as tags: wide, long, or with a time column for each tag."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace
 from functools import reduce
 
 import numpy as np
@@ -9,29 +11,40 @@ from numpy.typing import NDArray
 from plantwatch.core.errors import InputError
 from plantwatch.core.progress import Progress
 from plantwatch.core.samples import TagInfo
-from plantwatch.core.tables import words
+from plantwatch.core.tables import limits, words
 from plantwatch.core.tables.blocks import block_key
 from plantwatch.core.tables.clocks import Clock, find_clocks
-from plantwatch.core.tables.columns import Column, read_columns
-from plantwatch.core.tables.keys import counts_rows, find_keys
+from plantwatch.core.tables.columns import Column, ColumnReader
+from plantwatch.core.tables.header import stated_period_s
+from plantwatch.core.tables.keys import counts_rows, find_keys, lone_names, names_owners
 from plantwatch.core.tables.labels import label_codes, label_columns
-from plantwatch.core.tables.long import read_long
+from plantwatch.core.tables.long import Pivot
 from plantwatch.core.tables.options import OptionNeeded, ReadOptions
 from plantwatch.core.tables.quality import bad_rows, name_qualities, quality_columns
 from plantwatch.core.tables.records import LABELS, Part, Record
-from plantwatch.core.tables.sheets import Rows, Sheet
+from plantwatch.core.tables.sheets import Sheet
 from plantwatch.core.tables.timeline import Timeline
 from plantwatch.core.tables.times import Ints
 from plantwatch.core.tables.values import ValueReader
 
+_FEWEST_BATCH_ROWS = 20_000
+_BATCHES = 100
+
+
+class _WholeNeededError(Exception):
+    """The sheet is no long table that can be read a batch at a time."""
+
 
 def read_part(sheet: Sheet, options: ReadOptions, label_names: list[str], progress: Progress) -> Part:
     """`label_names` is shared by the files of one table, and grows."""
-    part = Part(sheet.understood)
-    columns, rows = read_columns(sheet, options, part.findings, progress)
-    _Layout(part, rows, options, label_names).read(
-        columns, sheet.head[: max(part.understood.header_row - 1, 0)]
-    )
+    part = None
+    if sheet.rows > 2 * _FEWEST_BATCH_ROWS:
+        with suppress(_WholeNeededError):
+            own = replace(sheet, understood=replace(sheet.understood))
+            part = _Layout(own, options, label_names).read(
+                max(sheet.rows // _BATCHES, _FEWEST_BATCH_ROWS), progress
+            )
+    part = part or _Layout(sheet, options, label_names).read(None, progress)
     if not part.records or not part.tags:
         reasons = " ".join(finding.message for finding in part.findings[:3] if finding.kind == "left out")
         raise InputError(f"No column holds a tag's values. {reasons}".strip())
@@ -39,53 +52,80 @@ def read_part(sheet: Sheet, options: ReadOptions, label_names: list[str], progre
 
 
 class _Layout:
-    def __init__(self, part: Part, rows: Ints, options: ReadOptions, label_names: list[str]) -> None:
-        self.part, self.rows, self.options, self.label_names = part, rows, options, label_names
-        self.understood = part.understood
+    def __init__(self, sheet: Sheet, options: ReadOptions, label_names: list[str]) -> None:
+        self.part, self.options, self.label_names = Part(sheet.understood), options, label_names
+        self.understood = sheet.understood
         self.values = ValueReader(options)
+        self.reader = ColumnReader(sheet, options, self.part.findings)
+        self.above = self.reader.sheet.head[: self.reader.header.start]
+        self.part.titles = self.reader.header.titles
+        self.part.period_s = stated_period_s(self.above)
 
-    def read(self, columns: list[Column], titles: Rows) -> None:
+    def read(self, batch_rows: int | None, progress: Progress) -> Part:
+        columns = self.reader.columns
+        if batch_rows and not any(
+            c.kind == "word" or c.written in words.TAG or names_owners(c) for c in columns
+        ):
+            raise _WholeNeededError
+        batches = self.reader.batches(batch_rows or limits.MAX_ROWS, progress)
+        self.rows = next(batches)
         clocks = find_clocks(columns, self.options)
         if clocks:
             name_qualities(columns, self.options, self.part.findings)
         timing = {column for clock in clocks for column in clock.used}
         truth = label_columns([column for column in columns if column not in timing], self.options)
         rest = [column for column in columns if column not in timing and column not in truth]
-        if pairs := self._pairs(columns, clocks, rest):
+        clock, pairs = max(clocks, key=_merit, default=None), self._pairs(columns, clocks, rest)
+        if batch_rows and (pairs or not (clock and clock.stands_alone)):
+            raise _WholeNeededError
+        if pairs:
             self.understood.layout = "pairs"
             for timeline, group in Timeline.each(pairs, self.rows, self.part, self.options):
                 self._wide(timeline, group, truth[:1] if not self.part.records else [], paired=True)
         else:
-            clock = max(clocks, key=_merit, default=None)
-            for other in clocks:
-                if other is not clock:
-                    self.part.leave_out(
-                        [column.name for column in other.columns], "a second time", "time_column"
-                    )
-            timeline = Timeline(clock, self.rows, self.part, self.options)
-            if clock and (
-                keys := find_keys(rest, timeline.times, self.options) or block_key(timeline, rest, titles)
-            ):
-                others = [column for column in rest if column not in keys]
-                read_long(timeline, keys, others, truth[:1], self.values, self.label_names)
-            elif (
-                self.options.layout == "long" or self.options.tag_column or (not clock and _lists_tags(rest))
-            ):
-                raise OptionNeeded(
-                    "A long table needs times, with their year.", "time_column", self.understood.columns
-                )
-            else:
-                self._wide(timeline, rest, truth[:1])
+            self._with_one_clock(clock, rest, truth[:1], batches if batch_rows else None)
+        for other in clocks:
+            if other not in (dict(pairs) or [clock]):
+                self.part.leave_out([column.name for column in other.columns], "a second time", "time_column")
         if truth:
             self.understood.label_column = truth[0].name
             self.part.leave_out(
-                [column.name for column in truth[:1]],
-                "the labels, which no model may see as a tag",
-                "label_column",
+                [truth[0].name], "the labels, which no model may see as a tag", "label_column"
             )
             self.part.leave_out([column.name for column in truth[1:]], "further labels", "keep")
-        self.values.drop_shared_placeholders(self.part.records)
         self.part.findings += self.values.findings()
+        return self.part
+
+    def _with_one_clock(
+        self, clock: Clock | None, rest: list[Column], truth: list[Column], batches: Iterator[Ints] | None
+    ) -> None:
+        timeline = Timeline(clock, self.part, self.options)
+        timeline.read(self.rows)
+        if not batches:
+            timeline.settle()
+        keys = find_keys(rest, timeline.times, self.options) if clock else []
+        if batches and not (keys and all(all(key.sample) for key in keys)):
+            raise _WholeNeededError
+        keys = keys or block_key(timeline, rest, self.above[: max(self.understood.header_row - 1, 0)])
+        others = [column for column in rest if column not in keys]
+        lone = lone_names(others, timeline.times)
+        self.part.whose = {column.name: name for column, name in lone.items()}
+        if keys:
+            pivot = Pivot(timeline, keys, others, truth)
+            pivot.add()
+            for rows in batches or ():
+                timeline.read(rows)
+                if lone_names(list(lone), timeline.times) != lone:
+                    raise _WholeNeededError  # only now does a further column tell tags apart
+                pivot.add()
+            if batches:
+                timeline.settle(in_batches=True)
+            pivot.finish(self.values, self.label_names)
+        elif self.options.layout == "long" or self.options.tag_column or (not clock and _lists_tags(rest)):
+            problem = "A long table needs times, with their year."
+            raise OptionNeeded(problem, "time_column", self.understood.columns)
+        else:
+            self._wide(timeline, rest, truth)
 
     def _pairs(
         self, columns: list[Column], clocks: list[Clock], rest: list[Column]
@@ -93,6 +133,10 @@ class _Layout:
         """Each time with the columns that follow it, if several times have values of their own."""
         if self.options.layout not in (None, "pairs") or not clocks:
             return []
+        # A count of seconds has values of its own only among its like, each under the same name.
+        clocks = [c for c in clocks if c.dated] or [
+            c for c in clocks if c.columns[0].written == clocks[0].columns[0].written
+        ]
         starts = [columns.index(clock.columns[0]) for clock in clocks]
         free = set(rest)
         if starts[0] > 0 and columns[-1] in clocks[-1].used:  # each value stands before its time
@@ -131,12 +175,11 @@ class _Layout:
                 name = self._paired_name(column, timeline.clock if paired and len(columns) == 1 else None)
             cells = column.cells[at]
             del column.cells  # so that a large table is not held twice
-            values = self.values.read(
-                name, cells, bad[qualities[column]][at] if column in qualities else None
-            )
-            if values is not None:
-                record.values[name], filled[name] = values, cells.filled()
-                self.part.tags[name] = TagInfo(name, column.unit, column.description)
+            own = cells.filled()
+            poor = bad[qualities[column]][at] if column in qualities else None
+            if found := self.values.read(name, cells, column.unit, poor):
+                record.values[name], filled[name] = found[0], own
+                self.part.tags[name] = TagInfo(name, found[1], column.description)
         records = [record]
         if self.part.dated and (self.options.hold or (self.options.hold is None and _staggered(filled))):
             records = [
@@ -185,19 +228,29 @@ def _merit(clock: Clock) -> tuple[bool, ...]:
     first = clock.columns[0]
     moves = any(len(set(column.sample) - {""}) > 1 for column in clock.columns)
     fine = clock.form != "text" or any(":" in cell for column in clock.columns for cell in column.sample)
-    return clock.form != "rounded", moves, fine, first.written in words.TIME, "utc" in first.written.lower()
+    return (
+        clock.form != "rounded",
+        clock.dated,
+        moves,
+        fine,
+        first.written in words.TIME,
+        "utc" in first.written.lower(),
+    )
 
 
 def _lists_tags(columns: list[Column]) -> bool:
-    """Whether a column names several tags, whose values share another."""
+    """Whether a column names several tags whose values share another, or machines that take turns."""
     names = (c for c in columns if c.kind == "word" and c.written in words.TAG and len(set(c.sample)) > 1)
-    return any(names) and any(column.written in words.VALUE for column in columns)
+    owners = (c for c in columns if names_owners(c) and np.mean(np.diff(c.categories[0]) != 0) > 0.3)
+    return (any(names) and any(column.written in words.VALUE for column in columns)) or any(owners)
 
 
 def _is_filler(column: Column) -> bool:
-    """Whether a column is empty and not named like a tag."""
+    """Whether a column has no number and is not named like a tag."""
     unnamed = column.written in ("", "Marker") or words.split_role(column.written)[1] == "time"
-    return unnamed and not column.kind and not column.cells.filled().any()
+    if column.kind or not (unnamed or column.written in words.DESCRIPTION):
+        return False
+    return bool(np.isnan(column.cells.numbers).all())
 
 
 def _staggered(filled: dict[str, NDArray[np.bool_]]) -> bool:

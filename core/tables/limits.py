@@ -10,6 +10,9 @@ MAX_WORKBOOK_BYTES = 2**30
 MAX_ROW_BYTES = 2**20
 MAX_COLUMNS = 15_000
 """Also of a long table's names. It leaves room for times, qualities and tags that are then dropped."""
+MAX_LONG_TEXT = 2**26
+"""Of texts that are longer than a name may be, in all the cells of a workbook or a batch of Parquet."""
+LONGEST_NAME = 300
 MAX_ROWS = 50_000_000
 MAX_CELLS = 250_000_000
 MAX_WORKBOOK_CELLS = 25_000_000

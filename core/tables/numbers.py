@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from plantwatch.core.samples import Floats
 from plantwatch.core.tables.options import OptionNeeded
 from plantwatch.core.tables.table import quoted
-from plantwatch.core.tables.words import is_unit
+from plantwatch.core.tables.units import MULTIPLES, is_unit
 
 _SIMPLE = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 _GRAMMAR = {
@@ -51,7 +51,7 @@ def readings(text: str) -> dict[str, float]:
 def unit_after(text: str) -> str:
     """The unit in "81.1 °C"."""
     match = _WITH_UNIT.fullmatch(text)
-    return match[2] if match and is_unit(match[2]) else ""
+    return match[2] if match and (is_unit(match[2]) or match[2] in MULTIPLES) else ""
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
@@ -90,8 +90,8 @@ class Cells:
 
     numbers: Floats
     """NaN for words and blanks."""
-    codes: NDArray[np.uint16] | None
-    """Positions in `words`, with 0 for numbers and blanks. None if the column has no word."""
+    codes: NDArray[np.integer[Any]] | None
+    """Positions in `words`: of the word, or of the unit after a number. 0 for neither; None if all are 0."""
     words: list[str]
 
     def __getitem__(self, rows: Any) -> Cells:
@@ -111,11 +111,15 @@ class NumberReader:
     """Gathers one column, a chunk at a time. Only cells that Arrow cannot read are looked at in Python."""
 
     def __init__(self, name: str, mark: str | None, unit: str = "") -> None:
+        """`unit` is the one that most numbers are expected to have after them."""
         self.name, self.mark, self.unit = name, mark, unit
+        self._start()
+
+    def _start(self) -> None:
         self._words = {"": 0}
         self._numbers: Floats = np.empty(0)
         self._count = 0
-        self._word_cells: list[tuple[NDArray[Any], NDArray[Any]]] = []
+        self._word_cells: list[tuple[NDArray[Any], Any]] = []
 
     def add(self, cells: pa.ChunkedArray, first_row: int, expected: int = 0) -> None:
         """`expected` is a guess at the column's length, which saves copying."""
@@ -132,19 +136,27 @@ class NumberReader:
             first_row += len(chunk)
 
     def finish(self) -> Cells:
-        numbers, self._numbers = self._numbers[: self._count], np.empty(0)
+        """The cells so far. Those that are added later begin another column."""
         codes = None
         if self._word_cells:
             codes = np.zeros(self._count, np.uint16)
             for rows, found in self._word_cells:
                 codes[rows] = found
-        return Cells(numbers, codes, list(self._words))
+        cells = Cells(self._numbers[: self._count], codes, list(self._words))
+        self._start()
+        return cells
 
     def _parse(self, text: pa.StringArray, target: Floats, first_row: int) -> None:
         if any(cell != cell.strip() for cell in text[:8].to_pylist()):
             text = pc.ascii_trim_whitespace(text)
-        bare = pc.utf8_rtrim(pc.replace_substring(text, self.unit, ""), " ") if self.unit else text
-        target[:] = _simple_numbers(bare, self.mark == ",")
+        if self.unit:
+            bare = pc.utf8_rtrim(pc.utf8_slice_codeunits(text, 0, -len(self.unit)), " ")
+            target[:] = _simple_numbers(pc.if_else(pc.ends_with(text, self.unit), bare, ""), self.mark == ",")
+            self._word_cells.append(
+                (self._count + np.flatnonzero(np.isfinite(target)).astype(np.int32), self._code(self.unit))
+            )
+        else:
+            target[:] = _simple_numbers(text, self.mark == ",")
         rows = np.flatnonzero(~np.isfinite(target))
         if len(rows):
             rest = text.take(rows).dictionary_encode()
@@ -160,14 +172,17 @@ class NumberReader:
     def _cell(self, text: str, row: int) -> tuple[float, int]:
         """The number and the word code of one cell."""
         text = text.strip()
-        if text not in self._words and (found := readings(text.removesuffix(self.unit))):
+        if found := readings(text.removesuffix(unit := unit_after(text))):
             if self.mark is None and len(set(found.values())) > 1:
                 raise OptionNeeded(
                     f"Row {row}: {quoted(text)} under {quoted(self.name)} can be {found[',']:g} or "
                     f"{found['.']:g}, depending on the decimal mark.",
                     "decimal",
                 )
-            return found.get(self.mark or ".", next(iter(found.values()))), 0
-        if text not in self._words and len(self._words) >= _MAX_WORDS:
-            text = "other text"
-        return np.nan, self._words.setdefault(text, len(self._words))
+            return found.get(self.mark or ".", next(iter(found.values()))), self._code(unit)
+        return np.nan, self._code(text)
+
+    def _code(self, word: str) -> int:
+        if word not in self._words and len(self._words) >= _MAX_WORDS:
+            word = "other text"
+        return self._words.setdefault(word, len(self._words))

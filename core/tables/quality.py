@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from plantwatch.core.tables import words
 from plantwatch.core.tables.columns import Column, named
 from plantwatch.core.tables.options import OptionNeeded, ReadOptions
+from plantwatch.core.tables.pieces import Texts
 from plantwatch.core.tables.table import Finding, listed, quoted
 
 _ONE_IS_GOOD = words.Names(r"\w*valid(ity)? \w*good")
@@ -93,21 +94,23 @@ def _holds_quality(column: Column) -> bool:
 
 
 def bad_rows(columns: list[Column], options: ReadOptions, findings: list[Finding]) -> list[NDArray[np.bool_]]:
-    """For each of some columns that use the same codes. A blank quality is good, and uncertain is bad."""
-    seen: Counter[str] = Counter()
-    for which, texts in (column.categories for column in columns):
-        for text, count in zip(texts, np.bincount(which, minlength=len(texts)).tolist(), strict=True):
-            seen[text] += count
-    blanks, seen = seen.pop("", 0), +seen
+    """For each of some columns that use the same codes."""
+    seen = Texts()
+    coded = [seen.coded(*column.categories) for column in columns]
+    good = good_qualities(columns[0], seen.counts, options, findings) if columns else set()
+    bad = np.array([text not in good for text in seen.numbers])
+    return [bad[codes] for codes in coded]
+
+
+def good_qualities(
+    column: Column, counts: Counter[str], options: ReadOptions, findings: list[Finding]
+) -> set[str]:
+    """Of the texts that a quality column holds so often. A blank is good, and uncertain is bad."""
+    seen = {text: count for text, count in counts.items() if text and count}
     if options.good_quality or not seen:
         wanted = {words.plain(str(text)) for text in options.good_quality}
-        good = {text for text in seen if words.plain(text) in wanted}
-    else:
-        good = _good(columns[0], seen, blanks, findings)
-    return [
-        np.array([bool(text) and text not in good for text in texts])[which]
-        for which, texts in (column.categories for column in columns)
-    ]
+        return {"", *(text for text in seen if words.plain(text) in wanted)}
+    return {"", *_good(column, seen, counts[""], findings)}
 
 
 def _convention(name: str, codes: set[int]) -> Callable[[int], bool] | None:

@@ -1,5 +1,6 @@
 """Users' files as one table of tags."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -14,7 +15,7 @@ from plantwatch.core.errors import InputError
 from plantwatch.core.progress import Progress, part, silent
 from plantwatch.core.samples import TagInfo
 from plantwatch.core.tables import limits, words
-from plantwatch.core.tables.alignment import align
+from plantwatch.core.tables.alignment import align, common_cycle
 from plantwatch.core.tables.files import File, name_of, opened
 from plantwatch.core.tables.health import check_health
 from plantwatch.core.tables.layouts import read_part
@@ -64,6 +65,7 @@ def _read(source: File | Sequence[File], options: ReadOptions, progress: Progres
     tags = _chosen_tags(parts, options, findings)
     records = joined([record for each in parts for record in each.records])
     findings += put_in_order(records, options)
+    cycle = common_cycle(records)
     times, values = align(records, len(tags), options, parts[0].dated, findings)
 
     index, zone, period_s = pd.RangeIndex(len(times)), None, options.period_s or parts[0].period_s
@@ -73,7 +75,7 @@ def _read(source: File | Sequence[File], options: ReadOptions, progress: Progres
         zone = options.zone or (None if "local" in kinds else "UTC")
         if options.zone or "utc" in kinds:
             index = index.tz_localize("UTC").tz_convert(zone)
-        step = typical_step(times)
+        step = max(typical_step(times) or 0, cycle) or None
         period_s = options.period_s or (step and _round_period(step / SECOND))
     labels = None
     if LABELS in values:
@@ -170,14 +172,27 @@ def _make_compatible(parts: list[Part]) -> None:
             )
             for record in each.records:
                 record.times = record.times + shift
+    _tell_apart(parts)
+
+
+def _tell_apart(parts: list[Part]) -> None:
+    """Files whose columns are called alike may still be of different tags or machines."""
+    for columns in {tuple(each.understood.columns) for each in parts}:
+        alike = [each for each in parts if tuple(each.understood.columns) == columns]
+        at_once = alike[0].dated and any(each.overlaps(alike[0]) for each in alike[1:])
+        owners = [
+            column
+            for column in columns
+            if len({each.whose.get(column) for each in alike}) > 1 and (at_once or column in words.OWNER)
+        ]
+        for each in alike if alike[0].dated else ():
+            if owner := ".".join(filter(None, map(each.whose.get, owners))):
+                each.rename({tag: owner if _is_nameless(each) else f"{owner}.{tag}" for tag in each.tags})
     # A file per tag, each with a column called Value, names its tag itself.
     lone = [each for each in parts if _is_nameless(each)]
-    if first.dated and any(each.overlaps(lone[0]) for each in lone[1:]):
+    if parts[0].dated and any(one.overlaps(other) for one, other in pairwise(sorted(lone, key=Part.span))):
         for each in lone:
-            (old, info), name = each.tags.popitem(), _own_name(each, lone)
-            each.tags[name] = replace(info, name=name)
-            for record in each.records:
-                record.values = {name if tag == old else tag: values for tag, values in record.values.items()}
+            each.rename(dict.fromkeys(each.tags, _own_name(each, lone)))
 
 
 def _own_name(part: Part, parts: list[Part]) -> str:
@@ -186,7 +201,9 @@ def _own_name(part: Part, parts: list[Part]) -> str:
 
 
 def _is_nameless(part: Part) -> bool:
-    return len(part.tags) == 1 and all(name in words.VALUE or name == "column 2" for name in part.tags)
+    return len(part.tags) == 1 and all(
+        name in words.VALUE or name in words.STATE or re.fullmatch(r"column \d", name) for name in part.tags
+    )
 
 
 def _chosen_tags(parts: list[Part], options: ReadOptions, findings: list[Finding]) -> list[TagInfo]:
@@ -215,4 +232,9 @@ def _chosen_tags(parts: list[Part], options: ReadOptions, findings: list[Finding
     if not tags:
         raise OptionNeeded("Every tag is dropped.", "drop")
     limits.check_tags(len(tags))
+    if len(longest := max(tags, key=len)) > limits.LONGEST_NAME:
+        problem = (
+            f"The name {quoted(longest)} has over {limits.LONGEST_NAME} characters. Is it in the right row?"
+        )
+        raise OptionNeeded(problem, "header_row")
     return [replace(info, unit=str(options.units.get(name, info.unit))) for name, info in tags.items()]

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from copy import copy
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
 
 import numpy as np
 
 from plantwatch.core.samples import Floats, TagInfo
 from plantwatch.core.tables.options import OptionNeeded, ReadOptions
+from plantwatch.core.tables.pieces import Packed
 from plantwatch.core.tables.table import Finding, Understood, counted, listed
 from plantwatch.core.tables.times import DAY, SECOND, Ints, shown
 
@@ -24,15 +27,38 @@ _FATES = {
 }
 
 
-@dataclass
+_unpacked = lru_cache(maxsize=1)(Packed.unpacked)  # records are worked on one after another
+
+
 class Record:
-    times: Ints
-    """Microseconds since 1970; positions, for a file without times."""
-    rows: Ints
-    """Row numbers in the file."""
-    values: dict[str, Floats]
-    logged: bool = False
-    """Whether rows are a tag's own log entries, which may be written on change only."""
+    def __init__(self, times: Ints, rows: Ints, values: dict[str, Floats], logged: bool = False) -> None:
+        """`logged` says that rows are a tag's own log entries, which may be written on change only."""
+        self._times: Ints | Packed = times
+        self._rows: Ints | Packed = rows
+        self.values, self.logged = values, logged
+
+    @property
+    def times(self) -> Ints:
+        """Microseconds since 1970; positions, for a file without times."""
+        return _unpacked(self._times) if isinstance(self._times, Packed) else self._times
+
+    @times.setter
+    def times(self, times: Ints) -> None:
+        self._times = times
+
+    @property
+    def rows(self) -> Ints:
+        """Row numbers in the file."""
+        return self._rows.unpacked() if isinstance(self._rows, Packed) else self._rows
+
+    @rows.setter
+    def rows(self, rows: Ints) -> None:
+        self._rows = rows
+
+    def packed(self) -> Record:
+        """For one of many, whose times and rows would take more room than its values."""
+        self._times, self._rows = Packed(self.times), Packed(self.rows)
+        return self
 
     def take(self, at: Ints | slice) -> None:
         """Keep these rows. A tag at a time, so that a large table is never in memory twice."""
@@ -53,6 +79,10 @@ class Part:
     """A `Times.kind`, or "none"."""
     period_s: float | None = None
     """Of a file without dates."""
+    titles: set[str] = field(default_factory=set)
+    """See `Header.titles`."""
+    whose: dict[str, str] = field(default_factory=dict)
+    """By column, the name that all rows have there."""
 
     @property
     def dated(self) -> bool:
@@ -62,11 +92,16 @@ class Part:
         if names:
             self.findings.append(Finding("left out", f"{listed(names)}: {why}.", tuple(names), option=option))
 
+    def rename(self, names: dict[str, str]) -> None:
+        self.tags = {names[old]: replace(info, name=names[old]) for old, info in self.tags.items()}
+        for record in self.records:
+            record.values = {names.get(tag, tag): values for tag, values in record.values.items()}
+
     def overlaps(self, other: Part) -> bool:
-        (start, end), (other_start, other_end) = self._span(), other._span()
+        (start, end), (other_start, other_end) = self.span(), other.span()
         return start < other_end and other_start < end
 
-    def _span(self) -> tuple[int, int]:
+    def span(self) -> tuple[int, int]:
         return min(r.times.min() for r in self.records), max(r.times.max() for r in self.records)
 
 
@@ -80,18 +115,20 @@ def joined(records: list[Record]) -> list[Record]:
     for tag, home in homes.items():
         groups[tuple(home)].append(tag)
 
-    def chain(arrays: list[np.ndarray]) -> np.ndarray:
-        return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
-
-    return [
-        Record(
-            chain([records[i].times for i in home]),
-            chain([records[i].rows for i in home]),
-            {tag: chain([records[i].values.pop(tag) for i in home]) for tag in tags},
-            any(records[i].logged for i in home),
+    def chained(home: list[Record], tags: list[str]) -> Record:
+        values = {tag: [record.values.pop(tag) for record in home] for tag in tags}
+        if len(home) == 1:
+            record = copy(home[0])
+            record.values = {tag: own for tag, (own,) in values.items()}
+            return record
+        return Record(
+            np.concatenate([record.times for record in home]),
+            np.concatenate([record.rows for record in home]),
+            {tag: np.concatenate(values.pop(tag)) for tag in tags},
+            any(record.logged for record in home),
         )
-        for home, tags in groups.items()
-    ]
+
+    return [chained([records[i] for i in home], tags) for home, tags in groups.items()]
 
 
 def put_in_order(records: list[Record], options: ReadOptions) -> list[Finding]:

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import zip_longest
 
 import pyarrow as pa
 
+from plantwatch.core.tables.limits import MAX_ROWS
 from plantwatch.core.tables.table import Understood
 
 HEAD_ROWS = 1_000
+"""That are not blank."""
 
 Rows = list[list[str]]
 
@@ -25,13 +27,15 @@ class Request:
     numeric: Sequence[int] = ()
     """Columns that may come as numbers instead of text."""
     decimal: str = "."
+    rows: int = MAX_ROWS
+    """A chunk should have no more than about so many."""
 
 
 @dataclass(frozen=True)
 class Chunk:
     columns: list[pa.ChunkedArray]
-    overlong: Sequence[int] = ()
-    """Positions in this chunk of rows with more cells than the table has columns. They come blank."""
+    overlong: Mapping[int, list[str]] = field(default_factory=dict)
+    """Rows with more cells than the table has columns, by their position. In `columns` they are blank."""
 
 
 @dataclass(frozen=True)
@@ -44,8 +48,19 @@ class Sheet:
     """About how many there are."""
 
 
+def head_of(rows: Iterable[Iterable[str]]) -> Rows:
+    head: Rows = []
+    filled, blank = 0, list[str]()
+    for row in rows:
+        cells = [cell.strip() for cell in row]
+        head.append(cells if any(cells) else blank)
+        if (filled := filled + any(cells)) == HEAD_ROWS:
+            break
+    return head
+
+
 def chunk_of(rows: Rows, width: int) -> Chunk:
-    overlong = [i for i, row in enumerate(rows) if len(row) > width and "".join(row[width:]).strip()]
+    overlong = {i: row for i, row in enumerate(rows) if len(row) > width and "".join(row[width:]).strip()}
     cut = [row[:width] for row in rows]
     for i in overlong:
         cut[i] = []
@@ -57,4 +72,4 @@ def sheet_of(understood: Understood, rows: Rows) -> Sheet:
     def chunks(request: Request) -> Iterator[Chunk]:
         yield chunk_of(rows[request.start :], request.width)
 
-    return Sheet(understood, [[cell.strip() for cell in row] for row in rows[:HEAD_ROWS]], chunks, len(rows))
+    return Sheet(understood, head_of(rows), chunks, len(rows))

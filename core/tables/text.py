@@ -21,11 +21,13 @@ from plantwatch.core.errors import InputError
 from plantwatch.core.tables import limits
 from plantwatch.core.tables.numbers import readings
 from plantwatch.core.tables.options import OptionNeeded, ReadOptions
-from plantwatch.core.tables.sheets import HEAD_ROWS, Chunk, Request, Rows, Sheet, chunk_of
+from plantwatch.core.tables.sheets import HEAD_ROWS, Chunk, Request, Rows, Sheet, chunk_of, head_of
 from plantwatch.core.tables.table import Understood
 
 BLOCK_BYTES = 2**23
 _HEAD_BYTES = 2**22
+_HEAD_LINES = 5 * HEAD_ROWS
+_BLANK = re.compile(r'[\s;,|"]*')
 _DELIMITERS = "\t;,|"
 # A table of numbers has too few letters to tell more code pages apart; others are named with the option.
 CODE_PAGES = ["cp1252", "gb18030", "cp932", "cp949", "cp1251"]
@@ -41,21 +43,28 @@ def text_sheet(name: str, stream: IO[bytes], size: int, options: ReadOptions) ->
     sample = stream.read(_HEAD_BYTES)
     cut = len(sample) == _HEAD_BYTES
     encoding = options.encoding or _encoding(sample, cut)
-    lines = io.StringIO(sample.decode(encoding, "replace").lstrip("\ufeff"), newline="").readlines()
-    limits.check(max(map(len, lines), default=0), limits.MAX_ROW_BYTES, "characters in one row")
-    if re.match(r'\s*(<(\?xml|!doctype|html|table)|[\s\[]*\{\s*")', "".join(lines[:3])[:200], re.IGNORECASE):
+    written = _first_lines(sample, encoding)
+    limits.check(max(map(len, written), default=0), limits.MAX_ROW_BYTES, "characters in one row")
+    if re.match(
+        r'\s*(<(\?xml|!doctype|html|table)|[\s\[]*\{\s*")', "".join(written[:3])[:200], re.IGNORECASE
+    ):
         raise InputError("This is HTML, XML or JSON. Save the table as CSV or xlsx.")
-    written, wrapped = lines, _is_wrapped(lines[:HEAD_ROWS])
-    lines = list(map(_unwrapped, lines)) if wrapped else lines
-    delimiter = options.delimiter or _delimiter(lines[:HEAD_ROWS])
-    head: Rows = []
+    whole = not cut and sum(not _BLANK.fullmatch(line) for line in written) < _HEAD_LINES
+    wrapped = _is_wrapped(_filled(written))
+    lines = list(map(_unwrapped, written)) if wrapped else written
+    delimiter = options.delimiter or _delimiter(_filled(lines))
     ends = [0]  # lines taken by the rows so far: a quoted cell can span several
-    for row, end in islice(_rows(lines[: -1 if cut else None], delimiter, 0), HEAD_ROWS):
-        head.append([cell.strip() for cell in row])
-        ends.append(end)
-    if delimiter == " " and head:
+
+    def first_rows() -> Iterator[list[str]]:
+        for row, end in _rows(lines if whole else lines[:-1], delimiter, 0):
+            ends.append(end)
+            yield row
+
+    head = head_of(first_rows())
+    if delimiter == " " and any(head):
         _rejoin_names(head, [lines[end - 1] for end in ends[1:]])
-    rows = len(lines) * max(size, len(sample)) // max(len(sample), 1)
+    row_bytes = max(len(sample) / max(sample.count(b"\n"), sample.count(b"\r"), 1), 1)
+    rows = max(len(lines), round(max(size, len(sample)) / row_bytes))
     if cut and head:
         # With a margin, since later rows may be longer. The exact count is checked while reading.
         limits.check_shape(0.8 * rows, len(head[-1]))
@@ -63,7 +72,7 @@ def text_sheet(name: str, stream: IO[bytes], size: int, options: ReadOptions) ->
     def chunks(request: Request) -> Iterator[Chunk]:
         stream.seek(0)
         skip, row = len("".join(written[: ends[request.start]]).encode()), request.start
-        blocks = _blocks(stream, encoding, skip)
+        blocks = _blocks(stream, encoding, skip, min(BLOCK_BYTES, 4 + int(row_bytes * request.rows / 4)))
         if wrapped:
             blocks = (_unwrapped(block.decode()).encode() for block in blocks)
         try:
@@ -78,6 +87,19 @@ def text_sheet(name: str, stream: IO[bytes], size: int, options: ReadOptions) ->
             raise OptionNeeded(f"The text after row {row} is not all {encoding}.", "encoding") from None
 
     return Sheet(Understood(name, encoding=encoding, delimiter=delimiter), head, chunks, rows)
+
+
+def _first_lines(sample: bytes, encoding: str) -> list[str]:
+    lines, filled = list[str](), 0
+    for line in io.TextIOWrapper(io.BytesIO(sample), encoding, "replace", newline=""):
+        lines.append(line if lines else line.lstrip("\ufeff"))
+        if (filled := filled + (not _BLANK.fullmatch(line))) == _HEAD_LINES:
+            break
+    return lines
+
+
+def _filled(lines: list[str]) -> list[str]:
+    return [line for line in lines if not _BLANK.fullmatch(line)][:HEAD_ROWS]
 
 
 def _encoding(sample: bytes, cut: bool) -> str:
@@ -109,8 +131,7 @@ def _unwrapped(text: str) -> str:
 
 def _delimiter(lines: list[str]) -> str:
     """Sniffed from rows of the commonest shape, which leaves out titles and footers."""
-    lines = [line.strip("\r\n")[:2000] for line in lines if line.strip()]
-    lines = lines[len(lines) // 3 :]
+    lines = [line.strip("\r\n")[:2000] for line in lines[len(lines) // 3 :]]
     shapes = [sum(map(line.count, _DELIMITERS)) for line in lines]
     usual = max(Counter(shapes).items(), key=lambda shape: shape[::-1], default=(0, 0))[0]
     typical = [line for line, shape in zip(lines, shapes, strict=True) if shape == usual][:10]
@@ -139,7 +160,7 @@ def _rows(lines: list[str], delimiter: str, before: int) -> Iterator[tuple[list[
 
 def _rejoin_names(head: Rows, lines: list[str]) -> None:
     """In aligned columns, a single space is part of a name, if that gives each column one."""
-    width = Counter(map(len, head)).most_common(1)[0][0]
+    width = Counter(len(row) for row in head if row).most_common(1)[0][0]
     for i, line in enumerate(lines):
         names = re.split(r"\s{2,}", line.strip())
         if len(head[i]) > width >= len(names) >= width - 1:
@@ -153,9 +174,9 @@ def _swallowed(cell: str, delimiter: str, width: int) -> bool:
     )
 
 
-def _blocks(stream: IO[bytes], encoding: str, skip: int) -> Iterator[bytes]:
+def _blocks(stream: IO[bytes], encoding: str, skip: int, size: int) -> Iterator[bytes]:
     """Whole rows in UTF-8, after the first `skip` bytes."""
-    raw: Iterator[bytes] = iter(lambda: stream.read(BLOCK_BYTES), b"")
+    raw: Iterator[bytes] = iter(lambda: stream.read(size), b"")
     if codecs.lookup(encoding).name != "utf-8":
         raw = (text.encode() for text in codecs.iterdecode(raw, encoding))
     rest, total = b"", 0

@@ -8,14 +8,14 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from plantwatch.core.errors import InputError
 from plantwatch.core.tables import words
 from plantwatch.core.tables.clocks import Clock
-from plantwatch.core.tables.columns import Column
+from plantwatch.core.tables.columns import Column, second_table
+from plantwatch.core.tables.header import kind
 from plantwatch.core.tables.options import OptionNeeded, ReadOptions
 from plantwatch.core.tables.records import LABELS, Part, Record
-from plantwatch.core.tables.table import Finding, counted, quoted
-from plantwatch.core.tables.times import DAY, NO_TIME, SECOND, Ints, typical_step
+from plantwatch.core.tables.table import Finding, counted, listed, quoted
+from plantwatch.core.tables.times import DAY, NO_TIME, SECOND, Ints, Stamps, decoded, typical_step
 from plantwatch.core.tables.zones import refuse_half_days, refuse_repeated_hour, to_utc
 
 _EXAMINED = 10_000
@@ -23,27 +23,55 @@ _EXAMINED = 10_000
 
 
 class Timeline:
-    def __init__(self, clock: Clock | None, rows: Ints, part: Part, options: ReadOptions) -> None:
-        self.clock, self.rows, self.part, self.options = clock, rows, part, options
-        self.times: Ints = rows.astype(np.int64) if clock is None else rows
+    """`read` the columns' rows, batch by batch if need be, then `settle` how their times are meant."""
+
+    def __init__(self, clock: Clock | None, part: Part, options: ReadOptions) -> None:
+        self.clock, self.part, self.options = clock, part, options
         self.kind = "none"
-        if clock is None:
+        self._stamps = Stamps()
+        self._hours: Ints = np.empty(0, np.int64)
+
+    def read(self, rows: Ints) -> None:
+        self.rows = rows
+        self._read = self.clock.read(rows, self.options, self._stamps) if self.clock else None
+        self.times: Ints = self._read.values if self._read else rows.astype(np.int64)
+
+    def settle(self, *, in_batches: bool = False) -> None:
+        """After batches, it is `settled` that turns each record's codes into times."""
+        if not (self.clock and (times := self._read)):
             return
-        times = clock.read(rows, options)
-        self.times, self.kind = times.values, times.kind
-        self.zone = times.zone or options.zone
+        if self.clock.form == "text":
+            times = self._read = self._stamps.settled(self.options)
+            if in_batches:
+                self._hours = times.values
+            else:
+                self.times = decoded(self.times, times.values)
+        part, self.kind, self.zone = self.part, times.kind, times.zone or self.options.zone
         part.time_kind = "utc" if times.kind == "local" and self.zone else times.kind
         understood = part.understood
         if understood.time_column is None:
-            understood.time_column, understood.time_format = clock.name, times.format
+            understood.time_column, understood.time_format = self.clock.name, times.format
         if times.day_first is not None:
             understood.day_first = times.day_first
         if times.assumed:
             self._note("assumed", f"Dates are read as {times.format}: {times.assumed}.", option="day_first")
+        if times.unclear_zones and not self.zone:
+            message = (
+                f"{listed(times.unclear_zones)} may be several zones, so the times are read without one."
+            )
+            self._note("assumed", message, option="zone")
         if times.kind == "elapsed":
-            self._note("left out", f"{quoted(clock.name)} has no dates, so rows stay in file order.")
+            self._note("left out", f"{quoted(self.clock.name)} has no dates, so rows stay in file order.")
             step = typical_step(self.times[self.times != NO_TIME])
-            part.period_s = step / SECOND if step and clock.form != "count" else None
+            part.period_s = step / SECOND if step and self.clock.form != "count" else part.period_s
+
+    @classmethod
+    def of(cls, clock: Clock | None, rows: Ints, part: Part, options: ReadOptions) -> Timeline:
+        """Of columns that hold all their rows."""
+        timeline = cls(clock, part, options)
+        timeline.read(rows)
+        timeline.settle()
+        return timeline
 
     @classmethod
     def each(
@@ -51,11 +79,11 @@ class Timeline:
     ) -> Iterator[tuple[Timeline, list[Column]]]:
         """A timeline for each pair. The longest settles the order of day and month for the others."""
         longest = max(pairs, key=lambda pair: len(set(pair[0].columns[0].sample)))[0]
-        first = cls(longest, rows, part, options)
+        first = cls.of(longest, rows, part, options)
         if options.day_first is None:
             options = replace(options, day_first=part.understood.day_first)
         for clock, columns in pairs:
-            yield first if clock is longest else cls(clock, rows, part, options), columns
+            yield first if clock is longest else cls.of(clock, rows, part, options), columns
 
     def _note(self, kind: str, message: str, count: int = 0, option: str = "") -> None:
         finding = Finding(kind, message, count=count, option=option)
@@ -78,9 +106,9 @@ class Timeline:
                 numeric |= ~np.isnan(column.cells.numbers[others])
         if self.clock:
             self._check_lost(self.clock, others[numeric], kept, columns)
-            self._check_text(self.clock, others[~numeric], kept, columns)
+        self._check_text(others[~numeric], kept, columns)
         if len(lost := others[numeric]):
-            why = "without a time" if self.clock else "of totals"
+            why = "without a time" if self.clock else "of totals or details"
             self._note(
                 "left out", f"{counted(len(lost), 'row')} {why}, first row {self.rows[lost[0]]}.", len(lost)
             )
@@ -91,31 +119,36 @@ class Timeline:
         for at in () if self.options.skip_bad_rows else lost[:_EXAMINED]:
             cell = clock.cell(at)
             footer = len(kept) and at > kept[-1] >= len(self.rows) - 50 and not cell[:1].isdigit()
-            if not footer and not _is_note(cell, columns, at):
+            if not footer and cell not in self.part.titles and not _is_note(cell, columns, at):
                 problem = f"{quoted(cell)} under {quoted(clock.name)} is not a time"
                 problem = f"Row {self.rows[at]}: {problem if cell else 'values have no time'}."
                 raise OptionNeeded(problem, "skip_bad_rows", [True])
 
-    def _check_text(self, clock: Clock, others: Ints, kept: Ints, columns: list[Column]) -> None:
+    def _check_text(self, others: Ints, kept: Ints, columns: list[Column]) -> None:
         """Rows of text are left out, unless one heads a second table, whose values belong to other tags."""
-        texts = [at for at in others[:_EXAMINED] if clock.cell(at)]
+        leading = self.clock.columns[0] if self.clock else next(iter(columns), None)
+        texts = [at for at in others[:_EXAMINED] if leading and leading.cell(at)]
+        if not (leading and texts):
+            return
         for at in texts:
             after = np.searchsorted(kept, at)
             if not 0 < after < len(kept) or self.part.understood.layout != "wide":
                 continue
-            if clock.columns[0].cell(at) == clock.columns[0].written:
-                cells = ((words.tidy(column.cell(at)), column.written) for column in columns)
+            cells = [(words.tidy(column.cell(at)), column.written) for column in columns]
+            if leading.cell(at) == leading.written:
                 second = any(cell != name and name not in words.VALUE for cell, name in cells)
+            elif leading.cell(at) in self.part.titles:
+                second = False
             else:
+                names = sum(kind(cell) == "word" for cell, _ in cells)
                 starts_over = self.times[kept[after]] <= self.times[kept[0]] < self.times[kept[after - 1]]
-                second = (
-                    starts_over and len(columns) <= 2 and not any(c.written in words.TAG for c in columns)
-                )
+                lone = len(columns) <= 2 and not any(column.written in words.TAG for column in columns)
+                headed = leading.cell(at) in words.TIME or (not self.clock and names == len(cells) > 1)
+                second = (headed and names > 0) or (starts_over and lone)
             if second:
-                raise InputError(f"Row {self.rows[at]} starts a second table. Put each in a file of its own.")
-        if texts:
-            first = f"first row {self.rows[texts[0]]}: {quoted(clock.cell(texts[0]))}"
-            self._note("left out", f"{counted(len(texts), 'row')} of text, {first}.", len(texts))
+                raise second_table(self.rows[at])
+        first = f"first row {self.rows[texts[0]]}: {quoted(leading.cell(texts[0]))}"
+        self._note("left out", f"{counted(len(texts), 'row')} of text, {first}.", len(texts))
 
     def _untimed(self, columns: list[Column]) -> NDArray[np.bool_]:
         good = np.zeros(len(self.rows), bool)
@@ -128,6 +161,9 @@ class Timeline:
                         word in words.BAD or words.plain(word) in words.STATES for word in cells.words
                     ]
                     good |= np.array(stands_in)[cells.codes]
+        if columns and (first := columns[0]).text is None and first.cells.codes is not None:
+            # A header that returns further down has numbers too, behind the same titles.
+            good &= ~np.array([word in self.part.titles for word in first.cells.words])[first.cells.codes]
         for at in np.flatnonzero(good)[:-9:-1]:
             if not _is_note("", columns, at):
                 break
@@ -136,8 +172,16 @@ class Timeline:
 
     def settled(self, record: Record) -> Record:
         """The record oldest first, and in UTC if its zone is known."""
+        if len(self._hours):
+            record.times = decoded(record.times, self._hours)
+            if len(lost := record.rows[record.times == NO_TIME]):
+                if not self.options.skip_bad_rows:
+                    problem = f"Row {lost[0]}: there is no such date, or it is not written like the others."
+                    raise OptionNeeded(problem, "skip_bad_rows", [True])
+                self._note("left out", "Rows whose date does not exist.", option="skip_bad_rows")
+                record.take(np.flatnonzero(record.times != NO_TIME))
         if not self.part.dated:
-            if self.part.understood.layout != "long":
+            if self.part.understood.layout not in ("long", "pairs"):
                 record.times = record.rows.astype(np.int64)
             return record
         steps = np.diff(record.times)

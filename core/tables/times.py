@@ -1,7 +1,7 @@
 """Columns of time stamps as microseconds since 1970."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 from zoneinfo import available_timezones
 
@@ -32,6 +32,7 @@ _RESPELLINGS = {
     r"^(\d+\D\w+\D\d+)[ T_](\d\d?)[.-](\d\d)[.-](\d\d)": r"\1 \2:\3:\4",
 }
 """Clocks get their colons, so that they can be split."""
+_ZONE_LETTERS = re.compile(r":\d\d(?: ?[AP]M)? \(?([A-Z]{2,4}T)\)?(?: \d{4})?$")
 _ORDERS = {"dmy": "day, month, year", "mdy": "month, day, year", "ymd": "year, month, day"}
 _COUNTS = {
     "spreadsheet days": (1 / 86_400, 25_569, 20_000, 80_000),
@@ -57,6 +58,8 @@ class Times:
     """Why the order of day and month was taken, if the other order is valid too."""
     zone: str | None = None
     """Of local times that end in a name such as Europe/Berlin."""
+    unclear_zones: list[str] = field(default_factory=list)
+    """Letters after the times, such as CST, that do not name one zone."""
 
 
 def encoded(text: pa.Array | pa.ChunkedArray) -> tuple[Ints, pa.Array]:
@@ -67,33 +70,63 @@ def encoded(text: pa.Array | pa.ChunkedArray) -> tuple[Ints, pa.Array]:
     return coded.indices.to_numpy(), coded.dictionary
 
 
-def read_stamps(text: pa.ChunkedArray, rows: Ints, options: ReadOptions) -> Times:
-    """Times from text. `rows` are the cells' row numbers, for messages."""
-    if pa.types.is_dictionary(text.type):
-        which, distinct = encoded(text)
-        firsts = np.searchsorted(np.maximum.accumulate(which), np.arange(len(distinct)))
-        times = read_stamps(pa.chunked_array([distinct]), rows[firsts], options)
-        times.values = times.values[which]
+class Stamps:
+    """Times from text, a batch at a time. Only when all dates are known can their order be settled.
+
+    Until then a time is a code: the number of its hour among those seen, and the time within that hour.
+    """
+
+    def __init__(self) -> None:
+        self._hours: dict[str, int] = {}
+        self._example = ""
+
+    def coded(self, text: pa.ChunkedArray, rows: Ints) -> Ints:
+        """`rows` are the cells' row numbers, for messages."""
+        if pa.types.is_dictionary(text.type):
+            which, distinct = encoded(text)
+            firsts = np.searchsorted(np.maximum.accumulate(which), np.arange(len(distinct)))
+            return self.coded(pa.chunked_array([distinct]), rows[firsts])[which]
+        which, hours, within = _by_hour(text)
+        stamps = [parse_stamp(hour) for hour in hours]
+        if not self._example and (dated := [i for i, stamp in enumerate(stamps) if stamp and stamp.date]):
+            at = int(np.argmax(which == dated[0]))
+            self._example = f"Row {rows[at]}: the date {quoted(text[at].as_py())}"
+        numbers = np.array(
+            [
+                self._hours.setdefault(hour, len(self._hours)) if stamp else -1
+                for hour, stamp in zip(hours, stamps, strict=True)
+            ]
+        )[which]
+        return np.where(numbers < 0, NO_TIME, numbers * HOUR + np.minimum(within, HOUR - 1))
+
+    def settled(self, options: ReadOptions) -> Times:
+        """With the start of each hour as its values, for `decoded`."""
+        hours, dated = list(self._hours), bool(self._example)
+        usable = [stamp if stamp and bool(stamp.date) == dated else None for stamp in map(parse_stamp, hours)]
+        times = Times(np.empty(0, np.int64), "time of day", "elapsed")
+        starts: Ints = np.array(
+            [round((s.seconds or 0) * SECOND) if s else NO_TIME for s in usable], np.int64
+        )
+        if dated:
+            starts, times = _dated(usable, starts, options, self._example)
+            times.zone = _named_zone(hours)
+            offsets = [stamp.offset_s for stamp in usable if stamp]
+            if any(offset is not None for offset in offsets):
+                # Among stamps that state their offset, one that does not is unreadable.
+                known = np.array([bool(stamp and stamp.offset_s is not None) for stamp in usable])
+                shifts = np.array([(stamp and stamp.offset_s) or 0 for stamp in usable]) * SECOND
+                starts, times.kind = np.where(known & (starts != NO_TIME), starts - shifts, NO_TIME), "utc"
+            else:
+                times.unclear_zones = sorted(
+                    {found[1] for found in map(_ZONE_LETTERS.search, hours) if found}
+                )
+        times.values = starts
         return times
-    which, hours, within = _by_hour(text)
-    stamps = [parse_stamp(hour) for hour in hours]
-    dated = any(stamp and stamp.date for stamp in stamps)
-    usable = [stamp if stamp and bool(stamp.date) == dated else None for stamp in stamps]
-    times = Times(np.empty(0, np.int64), "time of day", "elapsed")
-    starts: Ints = np.array([round((s.seconds or 0) * SECOND) if s else NO_TIME for s in usable], np.int64)
-    if dated:
-        example = int(np.argmax(which == next(i for i, stamp in enumerate(usable) if stamp)))
-        where = f"Row {rows[example]}: the date {quoted(text[example].as_py())}"
-        starts, times = _dated(usable, starts, options, where)
-        times.zone = _named_zone(hours)
-        offsets = [stamp.offset_s for stamp in usable if stamp]
-        if any(offset is not None for offset in offsets):
-            # Among stamps that state their offset, one that does not is unreadable.
-            known = np.array([bool(stamp and stamp.offset_s is not None) for stamp in usable])
-            shifts = np.array([(stamp and stamp.offset_s) or 0 for stamp in usable]) * SECOND
-            starts, times.kind = np.where(known & (starts != NO_TIME), starts - shifts, NO_TIME), "utc"
-    times.values = np.where(starts[which] == NO_TIME, NO_TIME, starts[which] + within)
-    return times
+
+
+def decoded(codes: Ints, starts: Ints) -> Ints:
+    times = np.r_[starts, NO_TIME][np.where(codes == NO_TIME, -1, codes // HOUR)]
+    return np.where(times == NO_TIME, NO_TIME, times + codes % HOUR)
 
 
 def _named_zone(stamps: list[str]) -> str | None:

@@ -20,11 +20,13 @@ def tidy(name: str) -> str:
 class Names:
     """A set of names, as patterns for their plain forms. A remark in brackets is ignored."""
 
-    def __init__(self, patterns: str) -> None:
+    def __init__(self, patterns: str, exactly: str | None = None) -> None:
+        self._exactly = exactly
         self._pattern = re.compile("|".join(patterns.split()))
 
     def __contains__(self, name: str) -> bool:
-        return bool(self._pattern.fullmatch(plain(re.sub(r"(?<=.)[(\[].*", "", name[:200]))))
+        bare = plain(re.sub(r"(?<=.)[(\[].*", "", name[:200]))
+        return name == self._exactly or bool(self._pattern.fullmatch(bare))
 
 
 TIME = Names(
@@ -33,7 +35,8 @@ TIME = Names(
     "(utc|local|string|s|sec|ms|min|h)? "
     "t stamp unix utc elapsed seconds secs? minutes hours zeit(stempel|punkt)? uhrzeit datum(uhr)?(zeit)? "
     "heure dateheure horodatage temps fecha(hora)? hora tiempo data(hora|ora) tijd czas tid "
-    "hhmm(ss)? время дата 时间 日期 時間 時刻 日時 日付 시간"
+    "hhmm(ss)? время дата 时间 日期 時間 時刻 日時 日付 시간",
+    exactly="X_Value",  # "x Value" is the value of x
 )
 MILLISECONDS = Names("millitm ms msec millis(ec|econds?)?")
 CALENDAR = [
@@ -65,12 +68,14 @@ VALUE = Names(
     "(var|tag|v|int|float|real|double|num|numeric|string|bool|iptrend|raw|sample|point)?val(ue)?y? "
     "v reading (mess|ist)?wert valeur valore? waarde значение 值 数值 値"
 )
+STATE = Names("state")
+"""The values, where no column is called so."""
 QUALITY = Names(
     r"(opc|data|tag|value|iptrend)?q(uality|ual|status|level)?(code|detail|flag)? "
     r"status(code|flags?)? sts\d* "
     "validity valid (is)?good questionable dataintegrity confidence qualitat qualite calidad 质量"
 )
-UNIT = Names("(eng|engineering)?units? eu uom einheit(en)? unites? unidad(es)? 单位 単位")
+UNIT = Names("(eng|engineering|y)?units?(label)? eu uom einheit(en)? unites? unidad(es)? 单位 単位")
 DESCRIPTION = Names("(tag)?(desc|descr|description|descriptor|comment) beschreibung kommentar 描述")
 NAME_ROW = Names("tags? tagnames? tagno pointnames? 位号")
 ROW_NUMBER = Names(
@@ -82,21 +87,19 @@ LABEL = Names(
     r"(label|lable|flag|type|name|number|id|class|p\d)? attflag normalattack groundtruth truth target "
     "changepoint scenario simulationrun machine(status|failure)"
 )
+EVENT = Names("(is|has)?(event|incident|abnormal(ity)?|upset|intrusion|contamination)s?(flag|label)?")
+"""Labels too, where they only say yes or no."""
+PERIOD = Names("delta[xt] dt (sample|sampling|scan|log|logging)(interval|period) interval timestep")
 SUMMARY = Names(
     "(grand|sub)?totals? sum summe gesamt avg average mean mittelwert min(imum)? max(imum)? "
     "count stdd?ev 合计"
 )
-UNIT_TEXT = Names(
-    r"(deg)?[cfk] [kmg]?(w|wh|va|var|v|a|pa|hz|j)[ag]? m?bar[ag]? psi[ag]? [ckm]?m[23]? rpm pct percent ph "
-    r"pp[mb] k?g t l s ms sec min h ntu gpm cfm inh2o mmh2o mmhg nm ft lbs? units? bool none volts? amps? "
-    r"hpa degt yr mo dy hr mn"
-)
 GOOD = Names(r"good\w* ok(ay)? gut valid normal bon(ne)? bueno g 192")
 BAD = Names(
     r"bad\w* uncertain\w* doubtful suspect questionable invalid nan null none nil na nd undefined error err "
-    r"iotimeout nodata noresult nosample shutdown scanoff intfshut ptcreated calcfailed calcoff commfail "
-    r"configure notconnect(ed)? outofserv(ice)? (over|under)(range|flow)? over burnout failed stale "
-    r"\d*nogooddata\w* div0 ref inf infinity schlecht"
+    r"iotimeout unavailable nodata noresult nosample shutdown scanoff intfshut ptcreated calcfailed "
+    r"calcoff commfail configure notconnect(ed)? outofserv(ice)? (over|under)(range|flow)? over burnout "
+    r"failed stale \d*nogooddata\w* div0 ref inf infinity schlecht"
 )
 
 _STATES = {
@@ -142,17 +145,3 @@ def split_role(name: str) -> tuple[str, str]:
             if suffix in names and (len(plain(suffix)) > 1 or role == "quality"):
                 return name[:end], role
     return name, ""
-
-
-def unit_in(name: str) -> str:
-    """The unit in "Flow [kg/h]" or "Level (m)"."""
-    match = re.search(r"[(\[]([^()\[\]]{1,16})[)\]]$", name)
-    return match[1].strip() if match and is_unit(match[1]) else ""
-
-
-def is_unit(text: str) -> bool:
-    text = text.strip("[]() ")
-    if len(text) > 16:
-        return False
-    ratio = re.fullmatch(r"[^\W\d]{1,4}[23]?/[^\W\d]{1,4}[23]?|1/\w{1,3}", text)
-    return bool(ratio) or text in UNIT_TEXT or text.startswith(("°", "º", "%", "℃", "µ", "μ"))

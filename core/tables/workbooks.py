@@ -2,6 +2,7 @@
 
 import re
 import zipfile
+from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 from typing import IO, Any
@@ -13,14 +14,16 @@ from plantwatch.core.errors import InputError
 from plantwatch.core.tables import limits
 from plantwatch.core.tables.numbers import decimal_mark
 from plantwatch.core.tables.options import OptionNeeded, ReadOptions
-from plantwatch.core.tables.sheets import HEAD_ROWS, Chunk, Request, Sheet
+from plantwatch.core.tables.sheets import Chunk, Request, Sheet, head_of
 from plantwatch.core.tables.table import Understood, quoted
 
 _FILLED_CELL = re.compile(rb"""r=["']([A-Za-z]+)(\d+)["'][^<>/]{0,150}>""")
+_SHARED_CELL = re.compile(rb"""\st\s*=\s*["']s["'](?:[^<>]{0,150}><(?:\w+:)?v>(\d{1,9})<)?""")
+_SHARED_STRING = re.compile(rb"<(?:\w+:)?si[\s/>]")
 
 
 def check_workbook(archive: zipfile.ZipFile) -> None:
-    """Refuse an archive that unpacks to too much, or whose far-flung cells would make a huge sheet."""
+    """Refuse an archive that unpacks to too much, or whose far cells or shared texts would grow huge."""
     if "xl/workbook.xml" not in archive.namelist():
         raise InputError(
             "This archive is neither an xlsx workbook nor one text file. Unpack it, or save it as xlsx."
@@ -30,16 +33,48 @@ def check_workbook(archive: zipfile.ZipFile) -> None:
     cells = 0
     for member in archive.infolist():
         rows = columns = 0
-        with archive.open(member) as part:
-            tail = b""
-            while block := part.read(2**22):
-                if found := _FILLED_CELL.findall(tail + block):
-                    letters, numbers = zip(*found, strict=True)
-                    rows = max(rows, *(int(number[:12]) for number in set(numbers)))
-                    columns = max(columns, *map(_column_number, set(letters)))
-                    limits.check(cells + rows * columns, limits.MAX_WORKBOOK_CELLS, "cells in the workbook")
-                tail = block[-200:]
+        for block in _blocks(archive, member):
+            if found := _FILLED_CELL.findall(block):
+                letters, numbers = zip(*found, strict=True)
+                rows = max(rows, *(int(number[:12]) for number in set(numbers)))
+                columns = max(columns, *map(_column_number, set(letters)))
+                limits.check(cells + rows * columns, limits.MAX_WORKBOOK_CELLS, "cells in the workbook")
         cells += rows * columns
+    if lengths := _long_shared_strings(archive):
+        repeated = 0
+        for member in archive.infolist():
+            for block in _blocks(archive, member):
+                # A reference that is not plainly a number may be to the longest.
+                uses = Counter(_SHARED_CELL.findall(block))
+                repeated += sum(
+                    n * (lengths.get(int(at), 0) if at else max(lengths.values())) for at, n in uses.items()
+                )
+                limits.check(repeated, limits.MAX_LONG_TEXT, "characters of long texts")
+
+
+def _blocks(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Iterator[bytes]:
+    """Its XML, never cut inside a tag."""
+    with archive.open(member) as part:
+        rest = b""
+        while more := part.read(2**22):
+            block = rest + more
+            end = at if (at := block.rfind(b"<", -1000)) >= 0 else len(block)
+            end = at if (at := block.rfind(b"<c ", -1000)) >= 0 else end
+            rest = block[end:]
+            yield block[:end]
+        yield rest
+
+
+def _long_shared_strings(archive: zipfile.ZipFile) -> dict[int, int]:
+    """Their lengths, by their number. A workbook stores each once, and reading copies it to every cell."""
+    lengths, number, length = {}, -1, 0
+    for member in archive.infolist():
+        for block in _blocks(archive, member) if "sharedstrings" in member.filename.lower() else ():
+            for place, piece in enumerate(_SHARED_STRING.split(block)):
+                number, length = (number + 1, len(piece)) if place else (number, length + len(piece))
+                if length > limits.LONGEST_NAME and number >= 0:
+                    lengths[number] = length
+    return lengths
 
 
 def _column_number(letters: bytes) -> int:
@@ -66,13 +101,13 @@ def workbook_sheets(name: str, stream: IO[bytes], options: ReadOptions) -> list[
     ]
     if not found:
         raise InputError("The workbook is empty.")
-    return sorted(found, key=lambda sheet: -sheet.rows * len(sheet.head[0]))
+    return sorted(found, key=lambda sheet: -sheet.rows * max(map(len, sheet.head), default=0))
 
 
 def _sheet(understood: Understood, sheet: CalamineSheet, options: ReadOptions) -> Sheet:
-    first = list(islice(sheet.iter_rows(), HEAD_ROWS))
+    first = islice((row for row in sheet.iter_rows() if any(row)), 100)
     # Numbers are written with the mark that the sheet's text cells use, so that both read alike.
-    typed = [cell for row in first[:100] for cell in row if isinstance(cell, str)]
+    typed = [cell for row in first for cell in row if isinstance(cell, str)]
     mark = understood.decimal = options.decimal or decimal_mark(typed) or "."
 
     def text(cell: Any) -> str:
@@ -88,5 +123,5 @@ def _sheet(understood: Understood, sheet: CalamineSheet, options: ReadOptions) -
         while batch := list(islice(rows, 1 + 200_000 // request.width)):
             yield Chunk([column(cells, i in numeric) for i, cells in enumerate(zip(*batch, strict=True))])
 
-    head = [[text(cell).strip() for cell in row] for row in first]
+    head = head_of(map(text, row) for row in sheet.iter_rows())
     return Sheet(understood, head, chunks, sheet.total_height + 1)

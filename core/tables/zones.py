@@ -40,13 +40,17 @@ def to_utc(times: Ints, rows: Ints, zone: str) -> Ints:
 
 def refuse_half_days(times: Ints, rows: Ints) -> None:
     """Refuse one series, oldest first, that jumps as a 12-hour clock does."""
-    steps = np.diff(times)
-    if np.abs(steps).max(initial=0) < 6 * HOUR or not (usual := typical_step(times)) or usual >= 6 * HOUR:
-        return
     hours = times // HOUR % 24
-    # From 12:59 to 01:00 it falls back by half a day. At midnight, from 11:59 to 12:00, it skips a whole one.
-    wraps = np.abs(steps - usual - np.where(hours[1:] == 12, DAY, -12 * HOUR)) <= usual
-    if wraps.any() and hours.min() >= 1 and hours.max() <= 12:
+    if len(times) < 3 or hours.min() < 1 or hours.max() > 12:
+        return
+    steps = np.diff(times)
+    slack = min(max(3 * (typical_step(times) or 0), 3 * HOUR), 9 * HOUR)
+    # After noon it falls back by half a day. At midnight, from 11:59 to 12:00, it skips a whole one.
+    noon = (steps < 0) & (steps + 12 * HOUR <= slack) & (times[1:] // DAY == times[:-1] // DAY)
+    midnight = (hours[1:] == 12) & (hours[:-1] < 12) & (steps > DAY) & (steps - DAY <= slack)
+    # Sorted, every time of a whole day comes twice.
+    twice = (steps == 0) & (0.4 < np.mean(steps == 0) < 0.6) & (len(np.unique(hours)) == 12)
+    if (wraps := noon | (midnight & (np.median(steps) < DAY / 2)) | twice).any():
         at = np.argmax(wraps) + 1
         raise InputError(
             f"Row {rows[at]}: {shown(times[at])} follows {shown(times[at - 1])}, as on a 12-hour clock "

@@ -44,6 +44,8 @@ def workbook(**sheets):
         ("Normal/Attack", ["Normal", "Attack", "A ttack"], ["normal", "Attack", "Attack"]),
         ("Attack LABLE (1:No Attack, -1:Attack)", [1, -1, 1], ["normal", "attack", "normal"]),
         ("faultNumber", [0, 4, 11], ["normal", "fault 4", "fault 11"]),
+        ("EVENT", [False, True, False], ["normal", "event", "normal"]),
+        ("is_incident", [0, 1, 0], ["normal", "incident", "normal"]),
         ("label", ["normal", "leak", None], ["normal", "leak", None]),
     ],
 )
@@ -85,7 +87,13 @@ def test_state_words():
     [
         (["1,234.5", "−2.5", "(3.5)", "4.5-", "1e3"], [1234.5, -2.5, -3.5, -4.5, 1000]),
         (["1.234,5", "1\u00a0234,5", "1.234", "0,5"], [1234.5, 1234.5, 1234, 0.5]),
-        (["5.5 kW", "6.5 kW", "900 W"], [5.5, 6.5, NAN]),
+        (["5.5 kW", "6.5 kW", "900 W", "7 bar", "0"], [5.5, 6.5, 0.9, NAN, 0]),
+        (["950", "1.01 K", "2.5 Mil", "1.1K"], [950, 1010, 2.5e6, 1100]),
+        (["295.1 K", "296.2 K", "0"], [295.1, 296.2, 0]),
+        (["800 ms", "950 ms", "1.5 s", "2 min"], [800, 950, 1500, 120_000]),
+        (["4.5", "0", "7.1E+17", "-2E+24", "5.5", "6.5"], [4.5, 0, NAN, NAN, 5.5, 6.5]),
+        (["5.1E+12", "0", "5.2E+12"], [5.1e12, 0, 5.2e12]),
+        (["4.5", "-6999", "65535", "-9999", "-99999"], [4.5, NAN, NAN, NAN, NAN]),
         (["5.5", "inf", "-9999", "about 5", "1-2"], [5.5, NAN, NAN, NAN, NAN]),
     ],
 )
@@ -226,6 +234,31 @@ def test_workbook_bombs_are_refused(monkeypatch):
         read_table(padded)
 
 
+@pytest.mark.parametrize("uses", [1, 3000])
+def test_a_long_shared_text_is_measured_before_it_is_copied(uses):
+    note = "x" * 30_000
+    frame = table_of(a=np.arange(3000) + 0.5, note=[note] * uses + ["-"] * (3000 - uses))
+    plain = zipfile.ZipFile(
+        io.BytesIO(workbook(Data=[["a", "note"], *([n + 0.5, "@"] for n in range(3000))]))
+    )
+    with zipfile.ZipFile(book := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name in set(plain.namelist()) - {"xl/sharedStrings.xml"}:
+            text = plain.read(name).decode()
+            archive.writestr(name, text.replace('t="inlineStr"><is><t>@</t></is>', 't="s"><v>1</v>', uses))
+        archive.writestr("xl/sharedStrings.xml", f"<sst><si><t>-</t></si><si><t>{note}</t></si></sst>")
+    for file in (book.getvalue(), frame.to_parquet()):
+        if uses == 1:
+            assert len(read_table(file)) == 3000
+        else:
+            with pytest.raises(InputError, match=r"Too large.*long texts"):
+                read_table(file)
+
+
+def test_a_name_has_a_limit():
+    with pytest.raises(InputError, match="over 300 characters"):
+        read_table(file_of(**{"x" * 10_000: [1.5, 2.5]}))
+
+
 def test_a_pivot_that_would_explode_asks_for_a_period():
     random = np.random.default_rng(0)
     times = pd.Timestamp("2026-03-13") + pd.to_timedelta(np.arange(30_000), "s")
@@ -236,7 +269,7 @@ def test_a_pivot_that_would_explode_asks_for_a_period():
     assert read_table(file, period_s=600).shape == (51, 1000)
 
 
-def test_a_far_off_number_that_measurements_share_is_a_placeholder():
+def test_a_far_off_negative_number_in_a_measurement_is_a_placeholder():
     moving = [2.5, 3.1, -200, 2.8, 2.9, 3.3, 2.2, -200]
     cold = [-150, -160, -200, -170, -180, -155, -165, -190]
     content = file_of(a=moving, b=moving[::-1], cold=cold)
@@ -244,7 +277,14 @@ def test_a_far_off_number_that_measurements_share_is_a_placeholder():
     assert table.frame.isna().sum().to_dict() == {"a": 2, "b": 2, "cold": 0}
     assert any("'-200' (4)" in finding.message for finding in table.findings)
     assert read_table(content, keep=["a", "b"]).notna().all(axis=None)
-    assert read_table(file_of(a=moving, setpoint=[0, -200] * 4)).notna().all(axis=None)
+    assert list(read_table(file_of(a=moving, setpoint=[0, -200] * 4)).isna().sum()) == [2, 0]
+
+
+def test_valves_that_move_to_99_keep_their_values_and_are_pointed_out():
+    valve = [12.5, 13.1, 99, 99, 99, 12.8, 12.9, 13.3]
+    table = inspect_table(file_of(a=valve, b=valve[::-1]))
+    assert table.frame.notna().all(axis=None)
+    assert [finding.tags for finding in table.findings if finding.option == "missing"] == [("a", "b")]
 
 
 def test_a_table_has_no_more_tags_than_a_model_watches():

@@ -1,6 +1,9 @@
-"""The sample files in exports/, which all hold the table of clean.csv."""
+"""The sample files in exports/: the table of clean.csv in many layouts, and others with habits of their own."""
+
+# ruff: noqa: E501 (a line for each file reads best)
 
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -97,3 +100,64 @@ def test_the_command_names_the_flag_in_one_line():
     assert done.returncode == 1 and done.stderr.count("\n") == 1 and "--day-first" in done.stderr
     with pytest.raises(InputError, match="--zone"):
         CliRunner().invoke(command, [str(EXPORTS / "clock_goes_back.csv")], catch_exceptions=False)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "rows", "period_s", "tags"),
+    [
+        ("machines_own*", 24, 60, {"P1.speed": (1400, 1404), "P1.bearing": (70, 72), "P2.speed": (900, 904), "P2.bearing": (45, 47)}),
+        ("ha_one*", 24, 60, {"sensor.flow_temp": (40, 46), "sensor.pump_power": (900, 906)}),
+        ("ha_one*temp.csv", 12, 60, {"sensor.flow_temp": (40, 46)}),
+        ("recorder*", 12, 60, {"KILN-T": (70, 73), "KILN-P": (3, 3.2), "FEED": (1000, 1010), "Message": (0, 0)}),
+        ("grafana*", 12, 60, {"Oven temp": (70, 73), "Fan speed": (960, 1070)}),
+        ("garbage*", 12, 60, {"ROOF_KW": (1.8, 8.2)}),
+        ("toa5_7999*", 12, 60, {"Batt_Min": (12, 12.2), "Water_Avg": (9, 9.3), "Level_Avg": (1, 1.4)}),
+        ("labview_x*", 3, 0.5, {"Pressure": (3, 3.2), "OilTemp": (60, 60.2)}),
+        ("labview_no*", 12, 0.5, {"Pressure": (3, 3.2), "OilTemp": (60, 60.3)}),
+        ("wincc_blank*", 12, 60, {"T1": (70.5, 74.5), "P1": (3.5, 7.5)}),
+    ],
+)  # fmt: skip
+def test_files_with_habits_of_their_own(pattern, rows, period_s, tags):
+    table = inspect_table(sorted(EXPORTS.glob(pattern)))
+    assert (len(table.frame), table.period_s) == (rows, period_s)
+    assert {tag: (values.min(), values.max()) for tag, values in table.frame.items()} == tags
+
+
+@pytest.mark.parametrize(
+    ("name", "units"),
+    [
+        ("toa5_units_lost.dat", ["Volts", "meters/second", "meters/second"]),
+        ("inverter_units_row.csv", ["Wh", "Hz", "W"]),
+        ("phase_letter_as_unit.csv", ["Wh", "Wh"]),
+        ("labview_x_per_channel.lvm", ["bar", "degC"]),
+    ],
+)
+def test_units(name, units):
+    assert [tag.unit for tag in inspect_table(EXPORTS / name).tags] == units
+
+
+def test_phases_are_no_units():
+    file = b"Time,Volts (A),Volts (B),Volts (C),Current (A),Oil (C)\n2026-03-13,1,2,3,4,5\n"
+    assert [tag.unit for tag in inspect_table(file).tags] == ["", "", "", "A", "C"]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda text: text,
+        lambda text: text.replace("Date,Time,Depth,Temp,Cond", "Timestamp,Clock,Level,Heat,Cond"),
+        lambda text: re.sub(r",(Cond,Batt|5\d\d,6.1)", "", text.replace("\nDate,Time,Depth", "\nDay,Time,Flow")).replace("\nDay", "\nTime"),
+        lambda text: re.sub(r"(?m)^[^,\n]*,[^,\n]*,", "", text),
+    ],
+    ids=["wider", "other names", "as wide", "without times"],
+)  # fmt: skip
+def test_a_second_table_is_named_by_its_row(change):
+    text = change((EXPORTS / "second_table_wrong_row.csv").read_text())
+    with pytest.raises(InputError, match="Row 7 starts a second table"):
+        read_table(text.encode(), skip_bad_rows=True)
+
+
+def test_a_header_that_returns_gives_no_values():
+    text = (EXPORTS / "labview_no_x.lvm").read_text()
+    frame = read_table((text + text[text.index("Channels") :]).encode())
+    assert frame.shape == (24, 2) and frame.max().tolist() == [3.2, 60.3]

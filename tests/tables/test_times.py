@@ -281,3 +281,25 @@ def test_days_and_shifts_keep_their_hour_across_a_clock_change(start, step, peri
     assert list(block.times) == [time.timestamp() for time in times]
     assert list(block.values[:, 0]) == list(np.arange(40) + 0.5)
     assert list(read_table(stamped(clock), zone="Europe/Berlin", period_s=period_s).index) == list(times)
+
+
+def test_letters_that_name_several_zones_are_pointed_out():
+    stamps = pd.date_range(START, periods=5, freq="h").strftime("%Y-%m-%d %H:%M:%S CST")
+    assert [f.option for f in inspect_table(stamped(stamps)).findings if "'CST'" in f.message] == ["zone"]
+    assert "CST" not in str(inspect_table(stamped(stamps), ReadOptions(zone="Asia/Shanghai")).findings)
+
+
+@pytest.mark.parametrize("habit", ["lunch break", "twice a day", "sorted", "uneven"])
+def test_less_plain_12_hour_clocks_are_refused_too(habit):
+    times = pd.date_range(START, periods=300, freq="10min" if habit != "sorted" else "h")
+    if habit == "lunch break":
+        times = times[times.hour.isin([8, 9, 10, 11, 13, 14, 15])]
+    elif habit == "twice a day":
+        times = pd.DatetimeIndex(
+            [START + pd.Timedelta(days=d, hours=h) for d in range(9) for h in (8, 11, 16)]
+        )
+    elif habit == "uneven":
+        times = times[[120, 121, 122, 130, 131, 140, 145, 150, 151, 152]]
+    stamps = list(times.strftime("%Y-%m-%d %I:%M"))
+    with pytest.raises(InputError, match="12-hour clock"):
+        read_table(stamped(sorted(stamps) if habit == "sorted" else stamps))

@@ -13,9 +13,10 @@ from plantwatch.core.service.text import clean_name, clean_note
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.store.database import fetch
 from plantwatch.core.store.schema import Plant, Tag
+from plantwatch.core.tables.limits import LONGEST_NAME
 from plantwatch.core.tables.table import listed, quoted
 
-LONGEST_NAME, LONGEST_UNIT, LONGEST_DESCRIPTION = 300, 60, 1000
+LONGEST_UNIT, LONGEST_DESCRIPTION = 60, 1000
 
 
 def all_tags(db: Session, plant_id: int) -> list[Tag]:

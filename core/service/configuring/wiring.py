@@ -6,9 +6,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, count
 
-from plantwatch.core.service.configuring.tags import LONGEST_DESCRIPTION, LONGEST_NAME, LONGEST_UNIT
+from plantwatch.core.service.configuring.tags import LONGEST_DESCRIPTION, LONGEST_UNIT
 from plantwatch.core.sources.live import Signal
 from plantwatch.core.store.schema import Plant
+from plantwatch.core.tables.limits import LONGEST_NAME
 
 _FILLERS = ("v", "value")
 _MOST_STEPS = 6
