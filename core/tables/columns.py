@@ -251,11 +251,20 @@ def _readers(
                     f"{quoted(point)} under {quoted(column.name)} has a point, where others have commas."
                 )
                 raise OptionNeeded(problem, "decimal")
+        if usual is None and understood.delimiter == ";" and (cell := _grouped_thousands(column.sample)):
+            problem = f"{quoted(cell)} under {quoted(column.name)} may have a point between its thousands."
+            raise OptionNeeded(problem, "decimal")
         suffixes = Counter(unit_after(cell) for cell in column.sample[-40:] if kind(cell) == "number")
         suffix = suffixes.most_common(1)[0][0] if suffixes else ""
         column.unit = column.unit or (suffix if column.written in words.TIME else "")
         readers[i] = NumberReader(column.name, marks[i] or usual, suffix)
     return readers
+
+
+def _grouped_thousands(sample: list[str]) -> str | None:
+    """A cell such as 1.400, if the column also has whole hundreds such as 900."""
+    hundreds = any(re.fullmatch(r"\d{3}", cell) for cell in sample)
+    return next((cell for cell in sample if hundreds and re.fullmatch(r"\d\d?\.\d{3}", cell)), None)
 
 
 def _times_run_across(sheet: Sheet) -> bool:

@@ -223,6 +223,7 @@ def _names_row(head: Rows, above: list[int], kinds: list[str]) -> int:
             round(named * 3),
             timely,
             not row[0].startswith("#"),
+            not (at - 1 in above and head[at - 1][0] in words.TIME and _filled(head[at - 1]) == _filled(row)),
             not (prose and at - 1 in above and _filled(head[at - 1]) >= _filled(row)),
             not (at - 2 in above and at - 1 in above and _is_units(head[at - 1], kinds)),
             at,
@@ -312,6 +313,8 @@ def _check_width(header: Header, written: int, kinds: list[str], trusted: bool) 
         # One name for date and time, or none for the first column.
         for row in (header.names, header.units, header.descriptions):
             row.insert(int(timely and not numbered), row.pop())
+    elif first in words.NAME_ROW and kinds[:2] == ["stamp", "number"] and extra == [written]:
+        return  # a recorder names its channels, and not the column of messages after them
     elif "number" in kinds[written:] and header.names[written - 1] not in words.VALUE and not trusted:
         raise OptionNeeded(
             f"Row {header.start + 1} has {len(kinds)} cells, but row {header.row} has "

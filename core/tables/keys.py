@@ -6,13 +6,16 @@ import pandas as pd
 from plantwatch.core.tables import limits, words
 from plantwatch.core.tables.columns import Column, filled_down, named, narrow
 from plantwatch.core.tables.options import OptionNeeded, ReadOptions
-from plantwatch.core.tables.times import NO_TIME, Ints
+from plantwatch.core.tables.times import HOUR, NO_TIME, Ints
 from plantwatch.core.tables.units import is_unit
 
 _WEAK = words.Names("id key measurement")
-_VAGUE = words.Names("id key measurement name item path address field signal unit line location source")
+_VAGUE = words.Names(
+    "id key measurement name item path address field signal source unit line pump motor tank well room zone"
+)
 """These may name a row's tag or machine, or else its product, operator or state."""
 _CERTAIN_NUMBER = words.Names(r"\w*id (machine|device|asset|turbine|slave)(no|nr|number)?")
+_SHORTEST_SHIFT = HOUR
 
 
 def find_keys(columns: list[Column], times: Ints, options: ReadOptions) -> list[Column]:
@@ -142,9 +145,12 @@ def _takes_turns(
     since = pd.Series(np.abs(times[rows] - times[rows[before]])).where(before >= 0)
     usual = since.groupby(own).transform("median")
     own_clocks = ((since - usual).abs() <= usual / 4)[returns].mean() > 0.8
-    one_clock = np.mean(np.abs(steps - np.median(steps)) <= np.abs(np.median(steps)) / 10) > 0.8
+    step = np.median(steps)
+    shifts = abs(step) >= _SHORTEST_SHIFT and np.mean(np.abs(steps - step) <= abs(step) / 10) > 0.8
     often = changes.mean() > 0.3
-    if column.kind == "word" and (called or len(measures) == 1) and (changes.mean() > 0.5 or own_clocks):
+    if own_clocks and (called or (column.kind == "word" and not shifts)):
+        return True
+    if column.kind == "word" and (called or len(measures) == 1) and changes.mean() > 0.5:
         return True
 
     def has_own_level(measure: Column) -> bool:
@@ -153,7 +159,7 @@ def _takes_turns(
         return bool(np.mean(3 * like < other) > 0.6)
 
     own_levels = 2 * sum(map(has_own_level, measures)) >= max(len(measures), 1)
-    return bool((own_levels and (often or own_clocks)) or (own_clocks and not one_clock))
+    return bool(own_levels and (often or own_clocks))
 
 
 def _shared(times: Ints, keys: list[Column], timed: Ints) -> float:

@@ -185,7 +185,8 @@ def _tell_apart(parts: list[Part]) -> None:
             for column in columns
             if len({each.whose.get(column) for each in alike}) > 1 and (at_once or column in words.OWNER)
         ]
-        for each in alike if alike[0].dated else ():
+        shared = len({tag for each in alike for tag in each.tags}) < sum(len(each.tags) for each in alike)
+        for each in alike if alike[0].dated and shared else ():
             if owner := ".".join(filter(None, map(each.whose.get, owners))):
                 each.rename({tag: owner if _is_nameless(each) else f"{owner}.{tag}" for tag in each.tags})
     # A file per tag, each with a column called Value, names its tag itself.

@@ -10,7 +10,7 @@ _UNITS = Names(
     r"rpm pct percent ph pp[mb] k?g t l s ms h ntu gpm cfm inh2o mmh2o mmhg nm ft lbs? units? bool none "
     r"hpa degt yr mo dy hr mn [kmgt]i?b sec(ond)?s? min(ute)?s? hours? deg(rees?)? celsius fahrenheit kelvin "
     r"(milli|centi|kilo)?(meter|metre|liter|litre|gram|watt|volt|amp|ampere|pascal)s? "
-    r"feet inch(es)? gal(lons?)? miles? knots?"
+    r"feet inch(es)? gal(lons?)? miles? knots? unitless counts?"
 )
 _PREFIXES = {"": 1.0, "n": 1e-9, "µ": 1e-6, "μ": 1e-6, "m": 1e-3, "c": 1e-2, "h": 1e2, "k": 1e3, "K": 1e3}
 _PREFIXES |= {"M": 1e6, "G": 1e9, "T": 1e12, "Ki": 2.0**10, "Mi": 2.0**20, "Gi": 2.0**30, "Ti": 2.0**40}
@@ -25,7 +25,7 @@ def is_unit(text: str) -> bool:
     text = text.strip("[]() ")
     if len(text) > 24:
         return False
-    ratio = re.fullmatch(r"[^\W\d]{1,4}[23]?/[^\W\d]{1,4}[23]?|1/\w{1,3}", text)
+    ratio = re.fullmatch(r"([^\W\d]{1,4}(\^?[23])?(/|$)){2,3}|1/\w{1,3}", text) and "/" in text
     known = all(part in _UNITS for part in re.split("/| per ", text))
     return bool(ratio) or known or text.startswith(("°", "º", "%", "℃", "µ", "μ"))
 

@@ -58,8 +58,9 @@ TAG = Names(
 )
 OWNER = Names(
     "(machine|device|entity|asset|equipment|turbine|inverter|meter|station|site|plant|host|slave|logger|"
-    "datasetwriter|maschine|anlage|gerat)(id|name|no|nr|number|key)? serial(no|nr|number) deveui "
-    "(unit|pump|motor|line|tank|well|room|location)(id|name|no|nr|number)"
+    "datasetwriter|maschine|anlage|gerat)(id|name|no|nr|number|key)? serial(no|nr|number)? "
+    "deveui imei mac(address)? tags location(id|name)? sensor(id|no|nr|number) "
+    "(unit|pump|motor|line|tank|well|room)(id|name|no|nr|number)"
 )
 """Whose value a row or a message holds."""
 NUMBERED = Names(r"\w*(id|key|no|nr|number|address|addr|index) register channel machine device slave station")
@@ -75,12 +76,14 @@ QUALITY = Names(
     r"status(code|flags?)? sts\d* "
     "validity valid (is)?good questionable dataintegrity confidence qualitat qualite calidad 质量"
 )
-UNIT = Names("(eng|engineering|y)?units?(label)? eu uom einheit(en)? unites? unidad(es)? 单位 単位")
+UNIT = Names(
+    "(eng|engineering|y)?units?(label|ofmeasure(ment)?)? eu uom einheit(en)? unites? unidad(es)? 单位 単位"
+)
 DESCRIPTION = Names("(tag)?(desc|descr|description|descriptor|comment) beschreibung kommentar 描述")
 NAME_ROW = Names("tags? tagnames? tagno pointnames? 位号")
 ROW_NUMBER = Names(
-    r"(row|record|rec|sample|obs|observation|seq|sequence|line|scan|o)?(id|idx|index|no|nr|num|number)? "
-    r"unnamed\d* n i udi sn indexlevel\d lfdnr 序号"
+    r"(row|record|entry|rec|sample|obs|observation|seq|sequence|line|scan|o)?"
+    r"(id|idx|index|no|nr|num|number)? unnamed\d* n i udi sn indexlevel\d lfdnr 序号"
 )
 LABEL = Names(
     r"(is|true|y)?(label|anomaly|anomalous|attack|fault|failure|class|outlier)s?"

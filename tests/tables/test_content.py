@@ -152,6 +152,7 @@ GOOD = file_of(a=[1.5, 2.5, 3.5, 4.5, 5.5], b=[6.5, 7.5, 8.5, 9.5, 0.5])
         (GOOD.replace(b"2026-03-13 00:02:00", b""), "Row 4: values have no time", "skip_bad_rows"),
         (GOOD.replace(b"3.5", b"3,5"), "Row 4 has more cells", "skip_bad_rows"),
         (GOOD.replace(b".", b","), "Row 2 has 5 cells", "header_row"),
+        (file_of(";", a=["1.400", "900"]), "'1.400'.*thousands", "decimal"),
         (file_of("\t", a=["1,234", "2,345"]), "Row 2: '1,234'", "decimal"),
         (
             b"t,tag,value,status\n2026-03-13,a,1,3\n2026-03-14,a,2,7\n",

@@ -67,6 +67,7 @@ KINDS = {
     "Influx": export("#group,false,false,true,true,false,false,true,true\n#datatype,string,long,dateTime:RFC3339,dateTime:RFC3339,dateTime:RFC3339,double,string,string\n#default,_result,,,,,,,\n,result,table,_start,_stop,_time,_value,_field,_measurement", ",,0,2026-03-01T00:00:00Z,2026-04-01T00:00:00Z,{t:%FT%T}Z,{v},{tag},plant"),
     "Influx 1": export("name,time,FT1,TT2", "plant,{s}000000000,{a},{b}"),
     "Campbell": export('"TOA5","Site","CR1000","1234","Std.32","CPU:x.CR1","555","Min"\n"TIMESTAMP","RECORD","FT1","TT2"\n"TS","RN","kg/h","Deg C"\n"","","Avg","Smp"', '"{t}",{n},{a},{b}', bad='"NAN"'),
+    "unknown units under a second time": export('TIMESTAMP,FT1,TT2\nTS,Kübel,Stufen\n,Avg,Smp', "{t},{a},{b}"),
     "HOBO": export('"Plot Title: Line 3"\n"#","Date Time, GMT+00:00","FT1","TT2","Stopped"', "{n},{t:%m/%d/%y %I:%M:%S %p},{a},{b},", "7,03/13/26 12:03:00 PM,,,Logged"),
     "SWaT": export(",P1,,\n Timestamp,FT1, TT2,Normal/Attack", " {t:%d/%m/%Y %I:%M:%S %p},{a},{b},Normal"),
     "WADI": export("Created: 10/9/2017 6:05:57.359 PM\nNumber of rows: 6\nInterpolation interval: 1 seconds\n\nRow,Date,Time,FT1,TT2", "{n},{t:%m/%d/%Y,%I:%M:%S.000 %p},{a},{b}"),

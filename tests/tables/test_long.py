@@ -91,6 +91,20 @@ def test_a_state_of_one_plant_splits_no_tag(words):
     assert list(read_table(frame.to_csv().encode())) == ["a", "b", "RecipeNo"]
 
 
+@pytest.mark.parametrize(
+    ("column", "names"),
+    [("id", (11, 12)), ("serial", (2100123, 2100456)), ("tags", ("host=a", "host=b")), ("Aggregat", "AB")],
+)
+def test_like_machines_that_take_even_turns(column, names):
+    columns = {column: list(names) * 6, "a": np.arange(12) % 3 + 0.5, "b": np.arange(12) % 5 + 0.5}
+    frame = read_table(pd.DataFrame(columns, pd.date_range(START, periods=12, freq="min")).to_csv().encode())
+    assert list(frame) == [f"{name}.{tag}" for name in names for tag in "ab"]
+
+
+def test_each_tag_has_its_own_unit_after_its_numbers():
+    assert [tag.unit for tag in inspect_table(log().to_csv(index=False).encode()).tags] == ["", "", "kW"]
+
+
 def test_machines_without_times_are_refused():
     rows = pd.concat(machines("machine", ("P1", "P2"), CLOCKS["shared"])).sort_index()
     with pytest.raises(InputError, match="needs times"):
