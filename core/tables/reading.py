@@ -234,8 +234,6 @@ def _chosen_tags(parts: list[Part], options: ReadOptions, findings: list[Finding
         raise OptionNeeded("Every tag is dropped.", "drop")
     limits.check_tags(len(tags))
     if len(longest := max(tags, key=len)) > limits.LONGEST_NAME:
-        problem = (
-            f"The name {quoted(longest)} has over {limits.LONGEST_NAME} characters. Is it in the right row?"
-        )
-        raise OptionNeeded(problem, "header_row")
+        length = f"{len(longest):,} characters. The most is {limits.LONGEST_NAME}"
+        raise OptionNeeded(f"The name {quoted(longest)} has {length}.", "header_row")
     return [replace(info, unit=str(options.units.get(name, info.unit))) for name, info in tags.items()]

@@ -256,7 +256,7 @@ def test_a_long_shared_text_is_measured_before_it_is_copied(uses):
 
 
 def test_a_name_has_a_limit():
-    with pytest.raises(InputError, match="over 300 characters"):
+    with pytest.raises(InputError, match="10,000 characters"):
         read_table(file_of(**{"x" * 10_000: [1.5, 2.5]}))
 
 
