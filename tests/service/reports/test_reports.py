@@ -10,9 +10,10 @@ from plantwatch.components.reports.drawings import draw_trends
 from plantwatch.components.reports.reports import period_report
 from plantwatch.components.shared.trends import StateSpan, Trend
 from plantwatch.core.service.configuring.connections import disconnect
-from plantwatch.core.service.plants.classes import Description, catalogue, edit_class
+from plantwatch.core.service.plants.classes import Description, catalogue
 from plantwatch.core.service.reports import periods
 from plantwatch.core.service.review import review
+from plantwatch.core.service.review.class_editing import edit_class
 from plantwatch.core.store import samples
 from plantwatch.core.store.schema import Plant
 from support.live import add_live_pump, add_trouble, live_service, run, sight
