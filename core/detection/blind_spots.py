@@ -67,7 +67,7 @@ def blind_spots(
     for frame in [history] if isinstance(history, pd.DataFrame) else history:
         values, (times, period_s) = tag_values(frame, monitor.tags), clock_of(frame, period_s)
         runs += [values[rows] for rows in continuous(times, period_s, np.zeros(len(times)))]
-    bench, step_s = _Bench(monitor, runs), period_s or 1.0
+    bench, step_s = _Bench(monitor, runs, period_s or 1.0), period_s or 1.0
     spots = []
     for column, tag in enumerate(monitor.tags):
         progress(column / len(monitor.tags), f"Tampering with {tag}")
@@ -91,10 +91,10 @@ def rows_needed(monitor: Monitor, windows: int = TRIAL_WINDOWS) -> int:
 class _Bench:
     """Quiet stretches of history, each a lead that warms the monitor up and then the rows of a trial."""
 
-    def __init__(self, monitor: Monitor, runs: list[Floats]) -> None:
-        self._monitor, self._k, self._li = monitor, monitor.k, monitor.li
+    def __init__(self, monitor: Monitor, runs: list[Floats], period_s: float) -> None:
+        self._monitor, self._period_s = monitor, period_s
         for windows in (TRIAL_WINDOWS, TRIAL_WINDOWS // 2, 2):
-            self.rows = windows * self._k
+            self.rows = windows * monitor.k
             quiet = (p for p in _candidates(runs, rows_needed(monitor, windows)) if self._opens(p) == inf)
             if places := list(islice(quiet, TRIALS)):
                 self.places = places
@@ -142,9 +142,9 @@ class _Bench:
 
     def _opens(self, values: Floats) -> float:
         """The row at which the first event opens."""
-        watch = self._monitor.watch()
-        watch.k, watch.li = self._k, self._li
-        watch.push(values)
+        monitor, watch = self._monitor, self._monitor.watch()
+        watch.tune(monitor.k, monitor.li, monitor.false_events_per_week, self._period_s)
+        watch.judge(values)
         watch.finish()
         return min((episode.raised for episode in watch.take_closed()), default=inf)
 
