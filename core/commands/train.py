@@ -11,6 +11,7 @@ from plantwatch.core.states import NORMAL
 from plantwatch.core.tables.flags import reading_options
 from plantwatch.core.tables.options import ReadOptions
 from plantwatch.core.terminal import OUTPUT, check_outputs, overwrite_option, progress_bar, say
+from plantwatch.core.terminal_training import fit_and_remark, role_option
 
 if TYPE_CHECKING:
     from plantwatch.core.detection.monitor import Monitor
@@ -32,9 +33,13 @@ if TYPE_CHECKING:
 @click.option("--rows", type=click.IntRange(1), help="Use only so many rows from the start of each of FILES.")
 @click.option("--method", type=click.Choice(["default", "paper"]), default="default", show_default=True)
 @click.option("--false-events-per-week", type=float, default=1.0, show_default=True, help="The alert budget.")
-@click.option("--k", type=int, help="The window, in samples. Default: from the alert budget.")
-@click.option("--li", type=float, help="The percentage of the window that opens an event. Default: likewise.")
+@click.option("--k", type=int, help="The window for a faint departure, in samples.")
+@click.option("--li", type=float, help="The percentage of the window that opens an event.")
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
+@click.option(
+    "--keep-upsets", is_flag=True, help="Teach stretches that look abnormal as normal all the same."
+)
+@role_option
 @reading_options
 def command(
     files: tuple[Path, ...],
@@ -48,6 +53,8 @@ def command(
     k: int | None,
     li: float | None,
     seed: int,
+    keep_upsets: bool,
+    roles: tuple[tuple[str, str], ...],
     options: ReadOptions,
 ) -> None:
     """Train a model on FILES, each a continuous run.
@@ -59,7 +66,9 @@ def command(
     from plantwatch.core.tables.reading import inspect_table
 
     check_outputs([output], [*files, *(path for _, path in examples)], overwrite)
-    monitor = Monitor(method=method, k=k, li=li, seed=seed, false_events_per_week=false_events_per_week)
+    monitor = Monitor(
+        method=method, k=k, li=li, seed=seed, false_events_per_week=false_events_per_week, roles=dict(roles)
+    )
     sources = [list(files)] if join else [[path] for path in files]
     with progress_bar() as progress:
         progress(0, "Reading")
@@ -70,14 +79,26 @@ def command(
             tables.append(inspect_table(path, options))
             runs.append(tables[-1].frame)
             labels.append(name)
-        monitor.fit(runs, labels, progress=part(progress, 0.2, 1))
+        names = [source[0].name for source in sources] if len(sources) > 1 else []
+        names += [path.name for _, path in examples] if names else []
+        remarks = fit_and_remark(
+            monitor, runs, labels, part(progress, 0.2, 1), sources=names, keep_upsets=keep_upsets
+        )
     monitor.save(output)
-    say(*caveats(tables), *_summary(monitor), f"Wrote {output}")
+    if monitor.report.get("upsets"):
+        remarks.append("If they are normal, train again with --keep-upsets.")
+    say(*caveats(tables), *_summary(monitor), *remarks, f"Wrote {output}")
 
 
 def _summary(monitor: "Monitor") -> Iterator[str]:
     yield f"Tags: {len(monitor.tags):,}"
     yield "Rows: " + ", ".join(f"{name} ({count:,})" for name, count in monitor.report["rows"].items())
+    if trial := monitor.report.get("trial"):
+        yield (
+            f"Trial on the last {trial['seconds'] / 3600:,.1f} h of normal rows: {trial['events']:,} false events, "
+            f"in alarm {trial['alarmed']:.1%} of the time, {trial['shifts']:,} shifts"
+        )
     if test := monitor.report.get("test"):
-        yield f"Macro-F1 on held-out rows: {test['macro_f1']:.3f}"
-    yield f"An event opens when {monitor.li:g}% of {monitor.k} samples are not normal."
+        yield f"Macro-F1 on held-out rows: {test['macro_f1']:.3f} (the classifier alone)"
+    sudden = "" if monitor.method == "paper" else "at a sudden change, or "
+    yield f"An event opens {sudden}when {monitor.li:g}% of {monitor.k} samples are not normal."

@@ -9,10 +9,12 @@ import numpy as np
 import pandas as pd
 
 from plantwatch.core.detection.inputs import positive_number
-from plantwatch.core.samples import Floats
+from plantwatch.core.samples import Floats, Marks, stretches_of
 
 LONGEST_GAP_ROWS = 10
 """After a longer gap, what came before says nothing about what follows."""
+CONTEXT_ROWS = 400
+"""Shown to a model before rows that it is taught, to warm its features up."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,14 @@ def clock_of(frame: pd.DataFrame, period_s: float | None = None) -> tuple[Floats
 def continuous(times: Floats, period_s: float, state: np.ndarray) -> Iterator[slice]:
     """The rows, split at long gaps and wherever `state` changes."""
     return _split(times, LONGEST_GAP_ROWS * period_s, state)
+
+
+def with_context(times: Floats, period_s: float, taught: Marks, stopped: Marks) -> list[slice]:
+    """Continuous stretches of running time that hold the taught rows, and the context before them."""
+    wanted = np.zeros(len(times), bool)
+    for first, after in stretches_of(taught):
+        wanted[max(first - CONTEXT_ROWS, 0) : after] = True
+    return [rows for rows in continuous(times, period_s, wanted & ~stopped) if taught[rows].any()]
 
 
 class Runs:
