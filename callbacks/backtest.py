@@ -3,13 +3,14 @@
 from collections.abc import Callable
 from typing import Any
 
-from dash import Input, State
+from dash import ALL, Input, State
 
 from plantwatch.callbacks.data.browser import asked_recording
 from plantwatch.callbacks.shared.access import actor, allowed
+from plantwatch.callbacks.shared.feedback import clicked, toast
 from plantwatch.callbacks.shared.routing import PLANT_ID
 from plantwatch.callbacks.shared.site import Site
-from plantwatch.components.backtest import backtest
+from plantwatch.components.backtest import backtest, comparison
 from plantwatch.components.backtest.blind_spots import blind_spot_map
 from plantwatch.components.shared.jobs import job_failure, job_progress
 from plantwatch.components.shared.widgets import panel, stack
@@ -51,15 +52,23 @@ def register(site: Site) -> None:
                 None,
                 job_progress(job.id, job.title, job.state, now.done, now.step, may_cancel=allowed("expert")),
             )
+        if kind == BACKTEST and not backtests.is_comparable(job.result):
+            return backtest.counted_differently()
         stale = backtests.is_outdated(workspace, plant, job.result)
-        return stack(stale and backtest.outdated(), show(plant, job.result))
+        return stack(stale and backtest.outdated(), *show(plant, job.result))
 
     @site.poll("backtest-outcome", role="viewer", every_s=1)
     def outcome(plant_id: int, recording_id: int) -> Any:
         def show(plant: Plant, result: Any) -> list[Any]:
             recording = recordings.get(workspace, plant_id, recording_id)
             cards = review.count_open_cards(workspace).get(plant_id, 0)
-            return backtest.outcome(plant, recording, catalogue(workspace, plant_id), result, cards)
+            comparisons = [
+                comparison.budgets(plant, result, may_set=allowed("expert")),
+                comparison.earlier_runs(plant, backtests.runs(workspace, plant_id, recording_id)),
+            ]
+            return backtest.outcome(
+                plant, recording, catalogue(workspace, plant_id), result, cards, comparisons
+            )
 
         return latest(plant_id, recording_id, BACKTEST, show) or backtest.not_run()
 
@@ -67,10 +76,39 @@ def register(site: Site) -> None:
     def blind_spots(plant_id: int, recording_id: int) -> Any:
         return latest(plant_id, recording_id, BLIND_SPOTS, blind_spot_map)
 
-    @site.callback(Input(backtest.RUN, "n_clicks"), State(backtest.HORIZON, "value"), *_WHERE, role="expert")
-    def run(_clicks: int, minutes: float | None, plant_id: int, recording_id: int) -> None:
-        horizon_s = minutes * 60 if isinstance(minutes, int | float) else None
-        backtests.start(workspace, actor(), plant_id, recording_id, BACKTEST, horizon_s=horizon_s)
+    @site.callback(
+        Input(backtest.RUN, "n_clicks"),
+        State(backtest.HORIZON, "value"),
+        State(backtest.TEACH_FIRST, "value"),
+        *_WHERE,
+        role="expert",
+    )
+    def run(_clicks: int, minutes: float | None, teach_first: bool, plant_id: int, recording_id: int) -> None:
+        horizon_s = minutes * 60 if isinstance(minutes, int | float) else 0
+        backtests.start(
+            workspace,
+            actor(),
+            plant_id,
+            recording_id,
+            BACKTEST,
+            horizon_s=horizon_s,
+            teach_first=bool(teach_first),
+        )
+        outcome.refresh()
+
+    @site.callback(Input(comparison.COMPARE, "n_clicks"), *_WHERE, role="expert")
+    def compare(_clicks: int, plant_id: int, recording_id: int) -> None:
+        clicked()
+        backtests.compare_budgets(workspace, actor(), plant_id, recording_id)
+        outcome.refresh()
+
+    @site.callback(
+        Input({"type": comparison.USE_BUDGET, "millionths": ALL}, "n_clicks"), PLANT_ID, role="expert"
+    )
+    def use_budget(_clicks: list[int], plant_id: int) -> None:
+        budget = clicked()["millionths"] / 1e6
+        plants.set_budget(workspace, actor(), plant_id, budget)
+        toast(f"The alert budget is now {budget:g} a week.")
         outcome.refresh()
 
     @site.callback(Input(backtest.MAP, "n_clicks"), *_WHERE, role="expert")

@@ -4,7 +4,7 @@ from typing import Any
 
 from dash import ALL, Input, Output, State
 
-from plantwatch.callbacks.shared import retraining
+from plantwatch.callbacks.shared import retraining, upsets
 from plantwatch.callbacks.shared.access import actor, allowed
 from plantwatch.callbacks.shared.feedback import clicked, toast
 from plantwatch.callbacks.shared.routing import PLANT_ID, query
@@ -21,13 +21,21 @@ from plantwatch.core.store.schema import ModelVersion, Plant
 def register(site: Site) -> None:
     workspace = site.service.workspace
     training = retraining.status(site, "models-training")
+    left_out = upsets.listing(site, "models-upsets")
 
     @site.plant_tab("/models", "Models", role="viewer", order=40)
     def models_page(plant: Plant) -> Any:
         own = {str(version.id): version.id for version in models.versions(workspace, plant.id)}
         asked_id = own.get(query().get("version", ""))
         listed = versions.view(plant.id, asked_id)
-        return page.layout(plant, asked_id, training.view(plant.id), listed, may_train=allowed("expert"))
+        return page.layout(
+            plant,
+            asked_id,
+            training.view(plant.id),
+            left_out.view(plant.id),
+            listed,
+            may_train=allowed("expert"),
+        )
 
     @site.poll("models-versions", role="viewer")
     def versions(plant_id: int, asked_id: int | None) -> Any:

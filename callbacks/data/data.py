@@ -5,7 +5,7 @@ from typing import Any
 from dash import ALL, Input, Output, State, set_props
 
 from plantwatch.callbacks.data.browser import asked_range, asked_recording
-from plantwatch.callbacks.shared import retraining
+from plantwatch.callbacks.shared import retraining, upsets
 from plantwatch.callbacks.shared.access import actor, allowed
 from plantwatch.callbacks.shared.confirming import attempt
 from plantwatch.callbacks.shared.feedback import clicked, reload_page, toast
@@ -21,7 +21,7 @@ from plantwatch.core.service.plants.classes import TROUBLE, Description, catalog
 from plantwatch.core.service.recordings import recordings
 from plantwatch.core.service.review import review
 from plantwatch.core.service.review.teaching import Confirmed
-from plantwatch.core.store.schema import Plant
+from plantwatch.core.store.schema import Plant, Recording
 
 _RECORDING = State(data.RECORDING, "data")
 
@@ -29,6 +29,11 @@ _RECORDING = State(data.RECORDING, "data")
 def register(site: Site) -> None:
     workspace = site.service.workspace
     training = retraining.status(site, "data-training")
+    left_out = upsets.listing(site, "data-upsets")
+
+    def has_truth(recording: Recording) -> bool:
+        with workspace.store.read() as db:
+            return recording.kind == "file" and truth.has_truth(db, recording.id)
 
     @site.plant_tab("/data", "Data", role="viewer", order=30)
     def page(plant: Plant) -> Any:
@@ -40,8 +45,16 @@ def register(site: Site) -> None:
         selected, view = asked_range(plant, recording)
         ends = [typed(at, plant, recording) for at in selected]
         side = [
-            data.labeller(plant, recording, catalogue(workspace, plant.id), ends, may_edit=may_edit),
+            data.labeller(
+                plant,
+                recording,
+                catalogue(workspace, plant.id),
+                ends,
+                may_edit=may_edit,
+                has_truth=has_truth(recording),
+            ),
             training.view(plant.id),
+            left_out.view(plant.id),
             labelled.view(plant.id, recording.id),
             data.stopped_rule(plant, may_edit=may_edit),
         ]
@@ -65,22 +78,25 @@ def register(site: Site) -> None:
     @site.poll("data-labels", role="viewer", every_s=1)
     def labelled(plant_id: int, recording_id: int) -> Any:
         recording = recordings.get(workspace, plant_id, recording_id)
-        with workspace.store.read() as db:
-            has_truth = recording.kind == "file" and truth.has_truth(db, recording_id)
         return data.labels(
             workspace.store.get(Plant, plant_id),
             recording,
             catalogue(workspace, plant_id),
             recordings.labels(workspace, plant_id, recording_id),
             may_edit=allowed("expert"),
-            has_truth=has_truth,
+            has_truth=has_truth(recording),
         )
 
     @site.callback(
-        Output(data.CLASS, "options"), Output(data.REDRAW, "data"), labelled.changed, PLANT_ID, role="viewer"
+        Output(data.CLASS, "options"),
+        Output(data.REDRAW, "data"),
+        labelled.changed,
+        left_out.changed,
+        PLANT_ID,
+        role="viewer",
     )
-    def follow_labels(digest: str, plant_id: int) -> tuple[Any, str]:
-        return data.answers(catalogue(workspace, plant_id)), digest
+    def follow_labels(labels: str, stretches: str, plant_id: int) -> tuple[Any, str]:
+        return data.answers(catalogue(workspace, plant_id)), labels + stretches
 
     @site.callback(Output(data.NAMING, "hidden"), Input(data.CLASS, "value"), role="viewer")
     def ask_for_name(answer: str) -> bool:
@@ -88,13 +104,20 @@ def register(site: Site) -> None:
 
     @site.callback(
         Input(data.LABEL, "n_clicks"),
-        *(State(control, "value") for control in (data.START, data.END, data.CLASS, data.NAME)),
+        *(State(control, "value") for control in (data.START, data.END, data.CLASS, data.NAME, data.SPARE)),
         PLANT_ID,
         _RECORDING,
         role="expert",
     )
     def label(
-        _clicks: int, start: str, end: str, choice: str, name: str, plant_id: int, recording_id: int
+        _clicks: int,
+        start: str,
+        end: str,
+        choice: str,
+        name: str,
+        spare: bool,
+        plant_id: int,
+        recording_id: int,
     ) -> None:
         plant = workspace.store.get(Plant, plant_id)
         first, last = recordings.typed_range(
@@ -105,7 +128,17 @@ def register(site: Site) -> None:
         answer = Description(name, choice) if choice in data.NEW_CLASSES else int(choice)
 
         def change(confirmed: Confirmed) -> None:
-            review.label_range(workspace, actor(), plant_id, recording_id, first, last, answer, confirmed)
+            review.label_range(
+                workspace,
+                actor(),
+                plant_id,
+                recording_id,
+                first,
+                last,
+                answer,
+                confirmed,
+                spare_incidents=bool(spare),
+            )
             toast("The range is labelled.")
             guide.refresh()
             labelled.refresh()

@@ -79,7 +79,7 @@ def register(site: Site) -> None:
     def set_budget(_clicks: int, budget: float, setup: Setup) -> None:
         clicked()
         plants.set_budget(workspace, actor(), setup["plant"], budget)
-        show_window("k and Li now follow from the alert budget.")
+        show_window(f"The alert budget is now {budget:g} a week.")
 
     @site.callback(
         Input(controls.SET_WINDOW, "n_clicks"),

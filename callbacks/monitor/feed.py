@@ -118,7 +118,7 @@ def _scene(snapshot: Snapshot, columns: list[int]) -> Json:
         "texts": {
             "li": f"Li {snapshot.li:.0f}%" if snapshot.li else "",
             "window": f"Unknown among the last {snapshot.k} samples" if snapshot.k else "",
-            "origin": "Set by hand" if plant.k else "From the alert budget",
+            "origin": "Set by hand" if plant.k else "The default",
             "no-boundary": "" if model else "There is no boundary until there is a model.",
             "model": f"Model {model.version}" if model else "No model",
         },

@@ -37,7 +37,9 @@ def register(site: Site) -> None:
         with workspace.store.read() as db:
             saved = connections.saved_settings(db, plant)
         source = source_status.source_panel(plant, saved, health.view(plant.id), is_admin=is_admin)
-        listed = tag_list.layout(plant, tags.find_tags(workspace, plant.id), is_admin=is_admin)
+        listed = tag_list.layout(
+            plant, tags.find_tags(workspace, plant.id), tags.roles_in_use(workspace, plant), is_admin=is_admin
+        )
         steps = None
         if plant.source and not plant.model_id:
             steps = source_status.first_steps(recorded.view(plant.id), training.view(plant.id))
@@ -123,7 +125,8 @@ def _register_tags(site: Site, show_training: Callable[[], None]) -> None:
 
     def listing(search: str | None, number: int, plant_id: int) -> Any:
         found = tags.find_tags(workspace, plant_id, search or "")
-        return tag_list.listing(workspace.store.get(Plant, plant_id), found, number)
+        plant = workspace.store.get(Plant, plant_id)
+        return tag_list.listing(plant, found, tags.roles_in_use(workspace, plant), number)
 
     @site.callback(
         Output(tag_list.LIST, "children"),
@@ -162,6 +165,21 @@ def _register_tags(site: Site, show_training: Callable[[], None]) -> None:
             tags.set_dropped(workspace, actor(), plant_id, [asked["tag"]], bool(asked["drop"]), confirmed)
             toast("The tag is dropped." if asked["drop"] else "The tag is watched again.")
             set_props(tag_list.LIST, {"children": listing(search, number, plant_id)})
+            show_training()
+
+        attempt(change)
+
+    @site.callback(Input({"type": tag_list.ROLE, "tag": MATCH}, "value"), *view, role="expert")
+    def set_role(role: str, search: str, number: int, plant_id: int) -> None:
+        tag_id = ctx.triggered_id["tag"]
+
+        def change(confirmed: Confirmed) -> None:
+            try:
+                given = None if role == tags.AUTOMATIC else role
+                tags.set_role(workspace, actor(), plant_id, [tag_id], given, confirmed)
+            finally:  # a role that is refused must not stay on show
+                set_props(tag_list.LIST, {"children": listing(search, number, plant_id)})
+            toast("The role is saved.")
             show_training()
 
         attempt(change)

@@ -1,17 +1,18 @@
 """A plant's Backtest tab: what would have been caught, and what could go unnoticed."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import dash_bootstrap_components as dbc
 from dash import dcc, html
 
+from plantwatch.components.backtest.comparison import Result, figures
 from plantwatch.components.data.data import address, chooser
 from plantwatch.components.data.sweep import over, place
 from plantwatch.components.shared.badges import LOOKS, state_badge
 from plantwatch.components.shared.figures import SERIES, Figure, figure, graph, plain, tint
-from plantwatch.components.shared.formats import MISSING, count, duration, number, zone_name
+from plantwatch.components.shared.formats import count, duration, zone_name
 from plantwatch.components.shared.marks import visible
 from plantwatch.components.shared.trends import StateSpan, plot_times
 from plantwatch.components.shared.widgets import (
@@ -26,20 +27,22 @@ from plantwatch.components.shared.widgets import (
     stat,
     table,
 )
-from plantwatch.core.service.live.status import kind_of
+from plantwatch.core.detection.backtest import AFTERMATH_ROWS, GRACE_ROWS
 from plantwatch.core.service.plants.classes import Catalogue
+from plantwatch.core.service.plants.truth import kind_in_file
 from plantwatch.core.service.recordings.recordings import extent
+from plantwatch.core.states import RESERVED, SHIFTED
 from plantwatch.core.store.schema import Plant, Recording
 
 RECORDING = "backtest-recording"
 HORIZON = "backtest-horizon"
+TEACH_FIRST = "backtest-teach-first"
 RUN = "backtest-run"
 MAP = "backtest-map"
 
-Result = Mapping[str, Any]
 MOST_BARS = 1000
 INCIDENTS_SHOWN = 200
-_OUTCOMES = {"caught": "Caught a labelled event", "false": "False", "ignored": "In ignored time"}
+_OUTCOMES = {"caught": "Caught a labelled event", "false": "False", "ignored": "Not in normal time"}
 _USES = {
     "tested": tint(SERIES[0], 0.35),
     "training": tint(LOOKS["normal"].colour, 0.35),
@@ -62,16 +65,18 @@ def layout(
 ) -> list[Any]:
     horizon = html.Label(
         [
-            "Count warnings that end up to",
-            dbc.Input(id=HORIZON, type="number", min=0, step="any", placeholder="auto"),
-            "min before an event",
+            "Count warnings raised up to",
+            dbc.Input(id=HORIZON, type="number", min=0, step="any", placeholder="0"),
+            "min early",
         ],
         className="backtest-horizon",
     )
-    controls = [horizon, button("Run backtest", RUN, "primary", "play-fill")] if may_run else None
+    teach = dbc.Checkbox(TEACH_FIRST, label="Teach the first case of each class", value=False)
+    options = html.Div([teach, horizon], className="backtest-options")
+    controls = [options, button("Run backtest", RUN, "primary", "play-fill")] if may_run else None
     words = (
-        "Bias, drift, freeze and replay are put into a copy of this recording's normal time, one tag at a "
-        "time. The map shows the least of each that the live model catches."
+        "One tag at a time is offset (bias), ramped (drift), held still (freeze) or made to repeat its past "
+        "(replay), in a copy of this recording's normal time. The map shows the least that the live model catches."
     )
     return [
         html.Div([chooser(recordings, recording), row(controls)], className="pw-page-header"),
@@ -90,43 +95,51 @@ def outdated() -> html.Div:
     return notice("The labels, settings or model have changed since. Run it again to bring this up to date.")
 
 
+def counted_differently() -> html.Div:
+    return notice("The last backtest is of an earlier release, which counted too kindly. Run it again.")
+
+
 def outcome(
-    plant: Plant, recording: Recording, catalogue: Catalogue, result: Result, cards: int
+    plant: Plant,
+    recording: Recording,
+    catalogue: Catalogue,
+    result: Result,
+    cards: int,
+    comparisons: list[Any],
 ) -> list[Any]:
-    incidents, rate = result["incidents"], result["false_events_per_week"]
-    delays = sorted(each["delay_s"] for each in incidents if each["delay_s"] is not None)
+    caught, delay, false, alarmed, shifts = figures(result, result)
     totals = grid(
-        stat("Labelled events caught", f"{result['caught']} of {len(incidents)}" if incidents else MISSING),
-        stat(
-            "Raised" if len(delays) < 2 else "Raised (median)",
-            _timing(delays[len(delays) // 2]) if delays else MISSING,
-        ),
-        stat(
-            "False events", f"{result['false_events']:,}", f"in {duration(result['quiet_s'])} of unseen time"
-        ),
+        stat("Labelled events caught", caught, "by an event of their own"),
+        stat("Median delay", delay, "from the label's start"),
         stat(
             "False events a week",
-            MISSING if rate is None else number(round(rate, 1)),
-            f"the budget is {plant.false_events_per_week:g}",
+            false,
+            f"{result['false_events']:,} in {duration(result['quiet_s'])}; the budget is {result['budget']:g}",
         ),
+        stat("Time in alarm", alarmed, "of unseen normal time"),
+        stat("Shifts a week", shifts, f"{len(result['shifts']):,} in all"),
         least_rem=11,
     )
     timeline = graph(
-        _timeline(plant, recording, catalogue, result), "Timeline of the backtest", 170, tools=False
+        _timeline(plant, recording, catalogue, result), "Timeline of the backtest", 190, tools=False
     )
     review = link_button(
         f"Review {count(cards, 'pattern')}", f"/plants/{plant.id}/review", symbol="arrow-right"
     )
-    remarks = [*result["cautions"], *_main_cause(plant, result)]
-    if (rate or 0) > plant.false_events_per_week and plant.stopped_below is None:
+    remarks = [*result["cautions"], *_main_cause(plant, result), *_unheeded(result)]
+    if (result["false_events_per_week"] or 0) > 3 * result["budget"] and plant.stopped_below is None:
         remarks.append("Stops count as false events until you say on the Data tab which tag shows downtime.")
     return [
         panel(None, totals, timeline, hint(_method(result)), *map(notice, remarks)),
+        _naming(catalogue, result),
         grid(
             _incidents(plant, recording, catalogue, result),
-            _alerts(plant, recording, catalogue, result, review if cards else None),
+            _alerts(
+                plant, recording, catalogue, result, review if cards and not result["teach_first"] else None
+            ),
             least_rem=34,
         ),
+        *comparisons,
     ]
 
 
@@ -141,20 +154,49 @@ def _method(result: Result) -> str:
     ]
     model = f"model {result['version']}" if result["version"] else "a model trained for this test"
     without = f", which was not shown {' or '.join(hidden)}" if hidden else ""
+    if result["teach_first"]:
+        model, without = (
+            "a model that was taught the first case of each class, and none of the later ones",
+            "",
+        )
+    early = f", or up to {duration(result['horizon_s'])} before it" if result["horizon_s"] else ""
     return (
-        f"Tested with {model}{without}. An event opens when {result['li']:g}% of {result['k']} samples are "
-        f"abnormal. One that ends up to {duration(result['horizon_s'])} before a labelled event warns of it. "
-        "Any other counts as false until you label it."
+        f"Tested with {model}{without}. A labelled event is caught by an event that is raised during it or in "
+        f"the {GRACE_ROWS} samples after{early}; one that was open already catches nothing. An event in normal "
+        f"time is false until you label it, except in the {AFTERMATH_ROWS} samples after a labelled one."
     )
+
+
+def _unheeded(result: Result) -> list[str]:
+    open_s = [each["open_s"] for each in result["incidents"] if each["open_s"] is not None]
+    words = (
+        f"{count(len(open_s), 'missed event')} began while an event was open. If that was a warning, start the "
+        "label earlier, or count early warnings."
+    )
+    return [words] if open_s else []
+
+
+def _naming(catalogue: Catalogue, result: Result) -> html.Section | None:
+    keys = "cases", "named", "misnamed", "out_of_place"
+    tested = [each for each in result["naming"] if any(each[key] for key in keys)]
+    lines: list[Any] = [
+        [_badge(catalogue, each["name"]), *(f"{each[key]:,}" for key in keys)] for each in tested
+    ]
+    if len(lines) > 1:
+        lines.append(
+            [html.Strong("All"), *(html.Strong(f"{sum(each[key] for each in tested):,}") for key in keys)]
+        )
+    columns = ["Class", "Unseen cases", "Named", "Given another name", "Its name out of place"]
+    return panel("Naming what was taught", table(columns, lines, range(1, 5)), flush=True) if lines else None
 
 
 def _main_cause(plant: Plant, result: Result) -> list[str]:
     """What to do, if one tag is behind most false events."""
     false = [alert for alert in result["alerts"] if alert["outcome"] == "false"]
-    leads = Counter(_tag_names(plant, alert["tag_ids"][:1]) for alert in false)
+    leads = Counter(_tag_names(plant, alert["tags"][:1]) for alert in false)
     return [
         f"{name} is the main tag behind {led} of the {len(false)} false events listed. If it wanders in good "
-        "operation, label a stretch that shows this as normal, or drop the tag in Settings."
+        "operation, label a stretch that shows this as normal, or make the tag context in Settings."
         for name, led in leads.most_common(1)
         if name and led > max(len(false) / 2, 3)
     ]
@@ -168,18 +210,17 @@ def _tag_names(plant: Plant, tag_ids: Sequence[int]) -> str:
 def _incidents(plant: Plant, recording: Recording, catalogue: Catalogue, result: Result) -> html.Section:
     incidents = result["incidents"]
 
-    def behind(incident: Result) -> str:
-        """So that a catch by luck, for another reason, shows."""
-        own = (a for a in result["alerts"] if a["raised"] - incident["start"] == incident["delay_s"])
-        return _tag_names(plant, next((alert["tag_ids"] for alert in own), ()))
-
     def line(incident: Result) -> list[Any]:
-        called, delay_s = incident["called"], incident["delay_s"]
-        timing = "An earlier event was still open" if delay_s is None else f"Caught {_timing(delay_s)}"
+        called, open_s = incident["called"], incident["open_s"]
+        said: list[Any]
+        if called:
+            said = [f"Caught {_timing(incident['delay_s'])}", hint(_tag_names(plant, incident["tags"]))]
+        else:
+            said = [html.Strong("Missed"), open_s and hint(f"An event had been open for {duration(open_s)}")]
         return [
             _when(plant, recording, incident),
             _badge(catalogue, incident["name"]),
-            html.Div([timing, hint(behind(incident))]) if called else html.Strong("Missed"),
+            html.Div(said),
             called and _badge(catalogue, called),
         ]
 
@@ -206,10 +247,11 @@ def _alerts(
     alerts = result["alerts"]
 
     def line(alert: Result) -> list[Any]:
+        badge = _badge(catalogue, alert["label"])
         return [
             _when(plant, recording, alert),
-            dcc.Link(_badge(catalogue, alert["label"]), f"/events/{alert['event_id']}"),
-            _tag_names(plant, alert["tag_ids"]),
+            dcc.Link(badge, f"/events/{alert['event_id']}") if alert["event_id"] else badge,
+            _tag_names(plant, alert["tags"]),
             _OUTCOMES[alert["outcome"]],
         ]
 
@@ -239,7 +281,12 @@ def _when(plant: Plant, recording: Recording, item: Result) -> html.Div:
 
 
 def _badge(catalogue: Catalogue, name: str) -> html.Span:
-    return state_badge(kind_of(catalogue, name), name)
+    return state_badge(_kind(catalogue, name), name)
+
+
+def _kind(catalogue: Catalogue, name: str) -> str:
+    """Of a built-in label, a class, or a name that only the file has."""
+    return name if name in RESERVED else kind_in_file(catalogue, name)
 
 
 def _timeline(plant: Plant, recording: Recording, catalogue: Catalogue, result: Result) -> Figure:
@@ -249,7 +296,7 @@ def _timeline(plant: Plant, recording: Recording, catalogue: Catalogue, result: 
             visible(StateSpan(item["start"], item["end"], "", item[key]), *extent(recording))
             for item in longest
         ]
-        colours = [_USES.get(s.name) or tint(LOOKS[kind_of(catalogue, s.name)].colour, 0.7) for s in spans]
+        colours = [_USES.get(s.name) or tint(LOOKS[_kind(catalogue, s.name)].colour, 0.7) for s in spans]
         return {
             "type": "bar",
             "orientation": "h",
@@ -272,6 +319,7 @@ def _timeline(plant: Plant, recording: Recording, catalogue: Catalogue, result: 
             "label",
         ),
         "False": ([a for a in result["alerts"] if a["outcome"] == "false"], "label"),
+        "Shifts": ([shift | {"label": SHIFTED} for shift in result["shifts"]], "label"),
     }
     drawn = figure(
         [lane(title, *content) for title, content in lanes.items()],
@@ -279,7 +327,7 @@ def _timeline(plant: Plant, recording: Recording, catalogue: Catalogue, result: 
         yaxis={
             "type": "category",
             "categoryarray": list(lanes),
-            "range": [3.5, -0.5],
+            "range": [len(lanes) - 0.5, -0.5],
             "fixedrange": True,
             "ticklabelstandoff": 6,
         },

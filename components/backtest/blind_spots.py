@@ -4,7 +4,7 @@ from typing import Any
 
 from dash import html
 
-from plantwatch.components.backtest.backtest import Result
+from plantwatch.components.backtest.comparison import Result
 from plantwatch.components.shared.formats import count, duration, number
 from plantwatch.components.shared.widgets import hint, notice, table
 from plantwatch.core.store.schema import Plant

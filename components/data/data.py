@@ -47,7 +47,7 @@ MOVE = "data-move"
 START, END = "data-start", "data-end"
 ALL_IN_VIEW = "data-all-in-view"
 CLASS, NAME, NAMING = "data-class", "data-name", "data-naming"
-LABEL = "data-label"
+LABEL, SPARE = "data-label", "data-spare"
 ADOPT = "data-adopt"
 STOP_TAG, STOP_BELOW, STOP_SAVE = "data-stop-tag", "data-stop-below", "data-stop-save"
 REMOVE = "data-remove"
@@ -145,7 +145,13 @@ def pages(tags: int) -> Any:
 
 
 def labeller(
-    plant: Plant, recording: Recording, catalogue: Catalogue, selected: Sequence[str], *, may_edit: bool
+    plant: Plant,
+    recording: Recording,
+    catalogue: Catalogue,
+    selected: Sequence[str],
+    *,
+    may_edit: bool,
+    has_truth: bool,
 ) -> html.Section:
     dated = is_dated(recording)
     example = "2026-03-14 08:30, or a row" if dated else "A row number"
@@ -158,6 +164,10 @@ def labeller(
     verdict = [
         field("Label as", dbc.Select(answers(catalogue), first, id=CLASS, placeholder="Choose…")),
         html.Div(field("Name", dbc.Input(id=NAME, placeholder="Such as: pump trip")), id=NAMING, hidden=True),
+        html.Div(
+            dbc.Checkbox(SPARE, label="If normal, ignore the file's incidents", value=False),
+            hidden=not has_truth,
+        ),
         button("Label range", LABEL, "primary", "check-lg"),
     ]
     return panel(
@@ -211,7 +221,10 @@ def labels(
         html.Ul(lines, className="data-labels") if lines else hint("Nothing in this recording is labelled."),
         adopt
         and stack(
-            hint("The file has labels of its own. Backtests use them, and no model learns them."),
+            hint(
+                "The file has labels of its own. Backtests check against them. No model learns them until "
+                "you take them over, which makes them your labels and retrains."
+            ),
             adopt,
         ),
     )

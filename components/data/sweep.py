@@ -30,6 +30,9 @@ def sweep_figure(
         visible(StateSpan(s.start, s.end, "stopped", "stopped"), sweep.start, sweep.end) for s in sweep.stops
     ]
     shaded = [*(mark(span.start, span.end, span.class_id) for span in sweep.labels), *stops]
+    shaded += [
+        visible(StateSpan(s.start, s.end, UNKNOWN, s.name), sweep.start, sweep.end) for s in sweep.upsets
+    ]
     named = [span for span in sweep.labels if catalogue[span.class_id].kind in TROUBLE]
     untaken = [p for p in sweep.incidents if not any(s.start <= p.start and p.end <= s.end for s in named)]
     drawn = trends(

@@ -7,14 +7,21 @@ from dash import html
 
 from plantwatch.components.models.models import standing
 from plantwatch.components.shared.figures import Figure, chart, confusion_matrix, graph
-from plantwatch.components.shared.formats import MISSING, count, duration, moment, percent, zone_name
-from plantwatch.components.shared.widgets import grid, hint, notice, panel, row, stat, table
+from plantwatch.components.shared.formats import MISSING, count, duration, moment, percent, rate, zone_name
+from plantwatch.components.shared.widgets import grid, hint, link_button, notice, panel, row, stat, table
+from plantwatch.core.detection.rules import WEEK_S
 from plantwatch.core.service.plants.classes import Catalogue
 from plantwatch.core.store.schema import ModelVersion, Plant
 
 Report = Mapping[str, Any]
 CHART_HEIGHT = 220
 LEGEND_LETTERS = 18
+ALONE = (
+    "These scores and the charts below are of the classifier alone, which names samples of classes that it was "
+    "taught. They say nothing about false events, or about anything new."
+)
+LEAST_POINTS = 3
+"""Fewer make no chart."""
 
 
 def report(
@@ -28,23 +35,75 @@ def report(
             title, confusion_matrix([names.get(c, c) for c in found[key]["classes"]], found[key]["confusion"])
         )
         for key, title in (
-            ("test", "Confusion on held-out samples"),
-            ("train", "Confusion on training samples"),
+            ("test", "Classifier: what it called held-out samples (confusion)"),
+            ("train", "Classifier: what it called its training samples"),
         )
         if key in found
     ]
     curves = [_roc(found["test"], names)] if found.get("test", {}).get("roc") else []
+    charts = [
+        each for each in (*_learning(found.get("classifier") or {}), _neighbours(found)) if each is not None
+    ]
     return [
         panel(
             row(f"Model {version.version}", standing(plant, version)),
-            version.held and notice(f"It did not go live by itself. {version.held}", "problem"),
-            _figures(plant, version),
+            _held(plant, version),
+            *_trial(plant, found),
         ),
-        grid(_by_class(found, names), curves, least_rem=26),
+        panel("Training", _figures(plant, version), hint(ALONE) if "test" in found else None),
+        grid(_by_class(found, names), curves, least_rem=26) if len(found["rows"]) > 1 else None,
         grid(matrices, least_rem=26) if matrices else None,
-        grid(_learning(found.get("classifier") or {}), _neighbours(found), least_rem=22),
+        grid(charts, least_rem=22) if charts else None,
         _sources(plant, version, recordings),
     ]
+
+
+def _held(plant: Plant, version: ModelVersion) -> html.Div | None:
+    if not version.held:
+        return None
+    words = f"It did not go live by itself. {version.held}"
+    if version.id != plant.model_id:
+        words += (
+            f" If the change behind it ({version.reason}) was a mistake, undo that, and a new model is trained. "
+            "If you accept the loss, press Activate under Versions."
+        )
+    return notice(words, "problem")
+
+
+def _trial(plant: Plant, found: Report) -> list[Any]:
+    """The whole monitor on time that it had not seen, gate included."""
+    backtest = link_button("Backtest", f"/plants/{plant.id}/backtest", symbol="arrow-right")
+    if not (trial := found.get("trial")):
+        why = (
+            "Its normal history is too short for a trial"
+            if "trial" in found
+            else "It is of an earlier release"
+        )
+        return [
+            notice(f"{why}, so nothing is known of its false events, or of what it catches."),
+            row(backtest),
+        ]
+    weeks = trial["seconds"] / WEEK_S
+    budget = f"; the budget was {found['budget']:g}" if "budget" in found else ""
+    figures = grid(
+        stat(
+            "False events", f"{trial['events']:,}", f"in {duration(trial['seconds'])} of unseen normal time"
+        ),
+        stat(
+            "False events a week",
+            rate(trial["events"] / weeks) if weeks >= 1 else MISSING,
+            f"{'in that time' if weeks >= 1 else 'too short to tell'}{budget}",
+        ),
+        stat("Time in alarm", percent(trial["alarmed"], 1), "of that time"),
+        stat("Shifts", f"{trial['shifts']:,}", "in that time"),
+        least_rem=9,
+    )
+    method = (
+        "From a trial: the whole monitor was fitted on the earlier normal history and watched the last third, "
+        "but for stretches that were left out. A trial that breaks the budget raises the thresholds, and is "
+        "counted after that. A silent model would look perfect here: only a backtest shows what it catches."
+    )
+    return [figures, hint(method), row(backtest)]
 
 
 def _figures(plant: Plant, version: ModelVersion) -> html.Div:
@@ -56,9 +115,15 @@ def _figures(plant: Plant, version: ModelVersion) -> html.Div:
         shape = ("Network", f"{' + '.join(map(str, classifier['hidden']))} hidden units")
     else:
         shape = (MISSING, "One class needs none") if len(found["rows"]) == 1 else (MISSING, "")
+    scores = (
+        [
+            stat("Classifier's macro-F1", f"{test['macro_f1']:.3f}", "mean score of the classes; 1 is best"),
+            stat("Classifier's accuracy", percent(test["accuracy"], 1), "of held-out samples"),
+        ]
+        if test
+        else []
+    )
     return grid(
-        stat("Macro-F1", f"{test['macro_f1']:.3f}" if test else MISSING, "on held-out samples"),
-        stat("Accuracy", percent(test.get("accuracy"), 1), "on held-out samples"),
         stat(
             "Trained on",
             f"{sum(found['rows'].values()):,}",
@@ -66,6 +131,7 @@ def _figures(plant: Plant, version: ModelVersion) -> html.Div:
         ),
         stat("Classifier", *shape),
         stat("Training took", duration(found["seconds"]), moment(version.trained_at, plant.zone or "UTC")),
+        scores,
         least_rem=9,
     )
 
@@ -81,7 +147,7 @@ def _by_class(found: Report, names: Mapping[str, str]) -> html.Section:
 
     columns = ["Class", "Labelled", "Precision", "Recall", "F1"]
     lines = [line(*pair) for pair in found["rows"].items()]
-    return panel("Scores by class, on held-out samples", table(columns, lines, range(1, 5)), flush=True)
+    return panel("Classifier: scores on held-out samples", table(columns, lines, range(1, 5)), flush=True)
 
 
 def _roc(test: Report, names: Mapping[str, str]) -> html.Section:
@@ -96,11 +162,13 @@ def _roc(test: Report, names: Mapping[str, str]) -> html.Section:
         }
         for name, curve in test["roc"].items()
     ]
-    drawn = chart("line", curves, "False positive rate", "True positive rate")
+    drawn = chart("line", curves, "Share of the rest taken for it", "Share of it found")
     drawn["layout"]["xaxis"]["range"] = [-0.02, 1.02]
     drawn["layout"]["legend"] = {"orientation": "v", "x": 1.02, "y": 1, "yanchor": "top"}
     height = max(CHART_HEIGHT, 60 + 20 * len(curves))
-    return _chart_panel("ROC curves and their areas, each class against the rest", drawn, height=height)
+    return _chart_panel(
+        "Classifier: each class against the rest (ROC curves and areas)", drawn, height=height
+    )
 
 
 def _learning(classifier: Report) -> list[html.Section]:
@@ -111,14 +179,15 @@ def _learning(classifier: Report) -> list[html.Section]:
         return [_numbered(stage or name, own[key]) for stage, own in learners.items() if own.get(key)]
 
     panels = []
-    if search := curves("search", "Best so far"):
+    if search := [each for each in curves("search", "Best so far") if len(each["x"]) >= LEAST_POINTS]:
         drawn = _marked(chart("line", search, "Generation", "Best objective"))
         panels.append(
             _chart_panel(
                 "Search for the network's size", drawn, "By differential evolution. Lower is better."
             )
         )
-    if tried := classifier.get("tried"):
+    tried = classifier.get("tried") or []
+    if len({sum(each["hidden"]) for each in tried}) >= LEAST_POINTS:
         sizes = {
             "name": "Tried",
             "x": [sum(t["hidden"]) for t in tried],
@@ -127,13 +196,15 @@ def _learning(classifier: Report) -> list[html.Section]:
         drawn = _marked(chart("scatter", [sizes], "Hidden units", "Objective"))
         panels.append(_chart_panel("Sizes tried", drawn, "Each was trained once."))
     held_out = [] if "stages" in classifier else curves("validation_loss", "Validation")
-    if loss := curves("loss", "Training") + held_out:
-        panels.append(_chart_panel("Loss", chart("line", loss, "Epoch", "Cross-entropy")))
+    if loss := [each for each in curves("loss", "Training") + held_out if len(each["x"]) >= LEAST_POINTS]:
+        panels.append(
+            _chart_panel("Error while training (loss)", chart("line", loss, "Epoch", "Cross-entropy"))
+        )
     return panels
 
 
 def _neighbours(found: Report) -> html.Section | None:
-    if not (sweep := found.get("neighbours")):
+    if not (sweep := found.get("neighbours")) or len(sweep["tried"]) < LEAST_POINTS:
         return None
     drawn = chart(
         "line",
@@ -142,7 +213,7 @@ def _neighbours(found: Report) -> html.Section | None:
         "AUROC",
     )
     return _chart_panel(
-        "Neighbours of the novelty gate",
+        "Neighbours that a sample is compared with (LOF)",
         _marked(drawn),
         f"{sweep['chosen']} were chosen. The score is for telling known samples from shuffled ones.",
     )
@@ -176,7 +247,7 @@ def _numbered(name: str, values: Sequence[float]) -> dict[str, Any]:
 
 
 def _marked(drawn: Figure) -> Figure:
-    """For scores from 0 up at whole numbers, where a single point or a flat line must show too."""
+    """For scores from 0 up at whole numbers, where a flat line must show too."""
     steps = sorted({x for trace in drawn["data"] for x in trace["x"]})
     highest = max(y for trace in drawn["data"] for y in trace["y"])
     drawn["layout"]["yaxis"]["range"] = [-0.05 * (highest or 1), 1.15 * (highest or 1)]

@@ -18,10 +18,12 @@ ACTIVATE = "models-activate"
 ASKED = "models-asked"
 REPORT = "models-report"
 
-CLASSIFIERS = {"network": "Neural network", "cascade": "Cascade of questions"}
+CLASSIFIERS = {"network": "One neural network", "cascade": "Yes-or-no steps (cascade)"}
 
 
-def layout(plant: Plant, asked_id: int | None, training: Any, versions: Any, *, may_train: bool) -> html.Div:
+def layout(
+    plant: Plant, asked_id: int | None, training: Any, upsets: Any, versions: Any, *, may_train: bool
+) -> html.Div:
     options: Any = [{"value": key, "label": label} for key, label in CLASSIFIERS.items()]
     controls = panel(
         "Training",
@@ -29,14 +31,15 @@ def layout(plant: Plant, asked_id: int | None, training: Any, versions: Any, *, 
         field(
             "Classifier",
             dbc.Select(options, plant.classifier, id=CLASSIFIER, disabled=not may_train),
-            "The network names every class at once. The cascade asks one yes-or-no question at a time.",
+            "What puts a name to a sample. The network weighs all classes at once. The cascade asks yes-or-no "
+            "questions in turn, such as whether anything is wrong, and then what.",
         ),
         button("Retrain now", RETRAIN, symbol="cpu", disabled=not may_train),
     )
     return html.Div(
         [
             dcc.Store(ASKED, data=asked_id),
-            stack(controls, versions),
+            stack(controls, upsets, versions),
             html.Div(id=REPORT, className="pw-stack"),
         ],
         className="review review-models",

@@ -7,7 +7,7 @@ import dash_bootstrap_components as dbc
 from dash import dcc, html
 
 from plantwatch.components.shared.badges import LOOKS, mode_badge
-from plantwatch.components.shared.formats import count, duration, moment
+from plantwatch.components.shared.formats import count, duration, moment, rate
 from plantwatch.components.shared.widgets import (
     attributes,
     button,
@@ -21,6 +21,8 @@ from plantwatch.components.shared.widgets import (
     slot,
     stack,
 )
+from plantwatch.core.detection.fitting.trial import LOOSEST
+from plantwatch.core.detection.rules import WEEK_S
 from plantwatch.core.service.live.snapshot import Snapshot
 from plantwatch.core.service.plants.classes import Catalogue
 from plantwatch.core.simulators.base import Scenario
@@ -113,18 +115,22 @@ def injections(scenarios: dict[str, Scenario], disabled: bool) -> html.Section:
 
 
 def window_dialog(snapshot: Snapshot, cost: str) -> html.Span:
-    """k and Li, from the alert budget or by hand."""
+    """The alert budget, and k and Li."""
     budget = dbc.Input(id=BUDGET, type="number", value=snapshot.plant.false_events_per_week, step="any")
     k = dbc.Input(id=K, type="number", value=snapshot.k, step="any")
     li = dbc.Input(id=LI, type="number", value=snapshot.li and round(snapshot.li, 1), step="any")
     return dialog(
-        button("Set", look="quiet", symbol="sliders", **attributes(aria_label="Set k and Li")),
+        button(
+            "Set", look="quiet", symbol="sliders", **attributes(aria_label="Set the alert budget, k and Li")
+        ),
         "When an event opens",
-        html.Div("An event opens when at least Li percent of the last k samples are not normal."),
-        html.H3("From an alert budget"),
+        html.Div(
+            "An event opens at a sudden change, or when Li percent of the last k samples are not normal."
+        ),
+        html.H3("Alert budget"),
         row(field("False events a week", budget), button("Use this budget", SET_BUDGET, "primary")),
         html.Div(cost, id=BUDGET_COST, className="pw-hint", role="status"),
-        html.H3("By hand"),
+        html.H3("Window for a faint departure"),
         html.Div(
             [field("k, samples", k), field("Li, %", li), button("Use these", SET_WINDOW)],
             className="monitor-window",
@@ -134,15 +140,25 @@ def window_dialog(snapshot: Snapshot, cost: str) -> html.Span:
 
 def budget_cost(snapshot: Snapshot, false_events_per_week: float) -> str:
     if snapshot.model is None:
-        return "k and Li will follow from it once there is a model."
-    budget = snapshot.model.monitor.budget(false_events_per_week, snapshot.plant.period_s)
-    cost = (
-        f"k = {count(budget.k, 'sample')} and Li = {budget.li:.0f}%: "
-        f"an event opens about {duration(budget.delay_s)} after it begins."
-    )
+        return "The thresholds will follow from it once there is a model."
+    monitor = snapshot.model.monitor
+    if monitor.report.get("upgraded"):
+        return "This model is of an earlier release. Retrain it for the budget to set its thresholds."
+    budget = monitor.budget(false_events_per_week, snapshot.plant.period_s)
+    sets = "It sets how large a change or a departure must be."
+    if budget.measured_per_week is None:
+        return f"{sets} The normal history was too short for a trial, so no rate has been measured."
+    if false_events_per_week > LOOSEST * monitor.false_events_per_week:
+        return f"{sets} The model's trial did not cover so large a budget. Retrain or backtest to measure it."
+    events = count(round(budget.measured_per_week * budget.history_s / WEEK_S), "false event")
+    measured = f"In a trial on the last {duration(budget.history_s)} of normal history, it comes to {events}"
     if budget.promised:
-        return cost
-    return f"{cost} {duration(budget.history_s)} of normal history is too little to promise this rate."
+        verdict = ", which keeps it."
+    elif budget.measured_per_week > false_events_per_week:
+        verdict = f": {rate(budget.measured_per_week)} a week, which is more than the budget."
+    else:
+        verdict = ". That is too short a time to promise this rate."
+    return f"{sets} {measured}{verdict} A backtest shows what it catches, and checks the rate on other time."
 
 
 def _pace(snapshot: Snapshot, disabled: bool) -> list[html.Div]:

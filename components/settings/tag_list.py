@@ -1,6 +1,6 @@
 """A plant's tags on its Settings tab, a page at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import dash_bootstrap_components as dbc
@@ -20,32 +20,58 @@ from plantwatch.components.shared.widgets import (
     row,
     table,
 )
+from plantwatch.core.detection.scoring.roles import Role
+from plantwatch.core.service.configuring.tags import AUTOMATIC
 from plantwatch.core.store.schema import Plant, Tag
 
 SEARCH, PAGE, SHOWN_PAGE, LIST = (f"tags-{x}" for x in ("search", "page", "shown-page", "list"))
 NAME, UNIT, DESCRIPTION, SAVE, DROP = (f"tags-{x}" for x in ("name", "unit", "description", "save", "drop"))
+ROLE = "tags-role"
 FIELDS = NAME, UNIT, DESCRIPTION
 NEW = 0
 """In place of a tag's id, in the form that adds one."""
 PAGE_SIZE = 10
+ROLES = {
+    Role.WATCHED: ("Watched", "raises events"),
+    Role.CONTEXT: ("Context", "explains other tags and raises nothing itself, like the weather"),
+    Role.COUNTER: ("Counter", "is judged by how fast it counts"),
+    Role.ANGLE: ("Angle", "may wrap around"),
+    Role.RECORDED: ("Recorded only", "is kept from the model"),
+}
 
 
-def layout(plant: Plant, tags: Sequence[Tag], *, is_admin: bool) -> html.Section:
+def layout(plant: Plant, tags: Sequence[Tag], in_use: Mapping[int, str], *, is_admin: bool) -> html.Section:
     adding: Any = None
     if plant.source and is_admin:
         adding = link_button("Add a tag", f"/plants/{plant.id}/source", symbol="plus-lg")
     elif not (plant.source or plant.demo):
         adding = _form(button("Add a tag", symbol="plus-lg"), "Add a tag", None, fixed_name=False)
-    listed = html.Div(listing(plant, tags, 0), id=LIST)
-    return panel("Tags", listed, actions=[search_box("Search the tags", SEARCH), adding], flush=True)
+    listed = html.Div(listing(plant, tags, in_use, 0), id=LIST)
+    legend = " ".join(f"{name}: {meaning}." for name, meaning in ROLES.values())
+    roles = html.Div(hint(f"{legend} A change of role retrains the model."), className="settings-foot")
+    return panel(
+        "Tags",
+        listed,
+        None if plant.demo else roles,
+        actions=[search_box("Search the tags", SEARCH), adding],
+        flush=True,
+    )
 
 
-def listing(plant: Plant, tags: Sequence[Tag], page: int) -> list[Any]:
+def listing(plant: Plant, tags: Sequence[Tag], in_use: Mapping[int, str], page: int) -> list[Any]:
+    """`in_use` has the roles in the live model."""
     page = page_within(page, tags, PAGE_SIZE)
     shown, wired = tags[page * PAGE_SIZE : (page + 1) * PAGE_SIZE], any(tag.address for tag in tags)
-    columns = ["Name", "Unit", "Description", *["Signal"] * wired, ""]
+    columns = ["Name", "Unit", "Description", *["Signal"] * wired, "Role", ""]
     rows = [
-        (_name(tag), tag.unit, tag.description, *[html.Code(tag.address)] * wired, _actions(plant, tag))
+        (
+            _name(tag),
+            tag.unit,
+            tag.description,
+            *[html.Code(tag.address)] * wired,
+            _role(plant, tag, in_use.get(tag.id)),
+            _actions(plant, tag),
+        )
         for tag in shown
     ]
     return [
@@ -60,6 +86,19 @@ def listing(plant: Plant, tags: Sequence[Tag], page: int) -> list[Any]:
 def _name(tag: Tag) -> Any:
     return (
         row(html.Span(tag.name, className="settings-dropped"), pill("dropped")) if tag.dropped else tag.name
+    )
+
+
+def _role(plant: Plant, tag: Tag, in_use: str | None) -> Any:
+    recognised = ROLES[Role(in_use)][0] if in_use and not tag.role else None
+    if tag.dropped or plant.demo:
+        return None if tag.dropped else recognised
+    automatic = f"Automatic: {recognised.lower()}" if recognised else "Automatic"
+    options: Any = [{"value": AUTOMATIC, "label": automatic}]
+    options += [{"value": str(role), "label": name} for role, (name, _) in ROLES.items()]
+    select = dbc.Select(options, tag.role or AUTOMATIC, id={"type": ROLE, "tag": tag.id}, size="sm")
+    return html.Label(
+        [html.Span(f"Role of {tag.name}", className="visually-hidden"), select], className="settings-role"
     )
 
 

@@ -52,5 +52,10 @@ def percent(share: float | None, digits: int = 0) -> str:
     return MISSING if share is None or math.isnan(share) else f"{share:.{digits}%}"
 
 
+def rate(per_week: float | None) -> str:
+    """Such as "0.25", "1.52" and "140"."""
+    return MISSING if per_week is None else f"{per_week:,.{2 if per_week < 10 else 0}f}"
+
+
 def count(amount: int, noun: str, plural: str = "") -> str:
     return f"{amount:,} {noun if amount == 1 else plural or noun + 's'}"

@@ -35,9 +35,7 @@ FALSE_EVENTS_SHOWN = 100
 @click.option("--horizon-s", type=float, default=0.0, help="How long before an event a warning counts.")
 @click.option("--teach-first", is_flag=True, help="Teach each name's first case, and test on the later ones.")
 @click.option("--false-events-per-week", type=float, help="The alert budget. Default: 1, or the model's.")
-@click.option(
-    "--budgets", "with_curve", is_flag=True, help="Also show caught against false at other budgets."
-)
+@click.option("--budgets", "with_curve", is_flag=True, help="Also try other alert budgets.")
 @click.option("--blind-spots", "with_map", is_flag=True, help="Also find the least tampering that is caught.")
 @role_option
 @reading_options

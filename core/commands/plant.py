@@ -9,6 +9,7 @@ from typing import IO, Any
 
 import click
 
+from plantwatch.core.detection.scoring.roles import Role
 from plantwatch.core.errors import InputError, NeedsConfirmation
 from plantwatch.core.options import workspace_option
 from plantwatch.core.progress import part
@@ -160,7 +161,8 @@ def edit(
 @click.option("--rename", help="The one tag's new name.")
 @click.option("--unit")
 @click.option("--description")
-@click.option("--drop/--bring-back", default=None, help="Stop watching them, or watch them again.")
+@click.option("--role", type=click.Choice([tags.AUTOMATIC, *map(str, Role)]), help="What they are for.")
+@click.option("--drop/--bring-back", default=None, help="Stop recording them, or record them again.")
 @in_workspace
 def tag(
     workspace: Workspace,
@@ -169,11 +171,12 @@ def tag(
     adding: bool,
     rename: str | None,
     drop: bool | None,
+    role: str | None,
     **details: str | None,
 ) -> None:
     """List a plant's tags, or change those with these NAMES."""
     changes = {field: text for field, text in (details | {"name": rename}).items() if text is not None}
-    is_a_change = adding or changes or drop is not None
+    is_a_change = adding or changes or role or drop is not None
     renames_several = rename and len(names) > 1
     if renames_several or (is_a_change and not names):
         raise InputError("Name the tags to change. --rename takes exactly one.")
@@ -184,12 +187,21 @@ def tag(
         info = replace(TagInfo(one.name, one.unit, one.description), **changes)
         tags.edit_tag(workspace, COMMAND_LINE, plant.id, one.id, info)
     chosen_ids = [one.id for one in chosen]
+    if role:
+        given = None if role == tags.AUTOMATIC else role
+        _confirming(partial(tags.set_role, workspace, COMMAND_LINE, plant.id, chosen_ids, given))
     if drop is not None:
         _confirming(partial(tags.set_dropped, workspace, COMMAND_LINE, plant.id, chosen_ids, drop))
+    if role or drop is not None:
         _train(workspace, plant.id)
+    in_use = tags.roles_in_use(workspace, workspace.store.get(Plant, plant.id))
     for one in tags.find_tags(workspace, plant.id):
         if not names or one.id in chosen_ids:
-            say(_line(one.name, one.unit, one.description, one.address, one.dropped and "dropped"))
+            found = in_use.get(one.id, Role.WATCHED)
+            shown = (
+                "dropped" if one.dropped else one.role or (found != Role.WATCHED and f"{found} (recognised)")
+            )
+            say(_line(one.name, one.unit, one.description, one.address, shown))
 
 
 @command.command()

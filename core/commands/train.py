@@ -36,9 +36,7 @@ if TYPE_CHECKING:
 @click.option("--k", type=int, help="The window for a faint departure, in samples.")
 @click.option("--li", type=float, help="The percentage of the window that opens an event.")
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
-@click.option(
-    "--keep-upsets", is_flag=True, help="Teach stretches that look abnormal as normal all the same."
-)
+@click.option("--keep-upsets", is_flag=True, help="Teach even normal rows that look abnormal.")
 @role_option
 @reading_options
 def command(
@@ -95,8 +93,8 @@ def _summary(monitor: "Monitor") -> Iterator[str]:
     yield "Rows: " + ", ".join(f"{name} ({count:,})" for name, count in monitor.report["rows"].items())
     if trial := monitor.report.get("trial"):
         yield (
-            f"Trial on the last {trial['seconds'] / 3600:,.1f} h of normal rows: {trial['events']:,} false events, "
-            f"in alarm {trial['alarmed']:.1%} of the time, {trial['shifts']:,} shifts"
+            f"Trial on the last {trial['seconds'] / 3600:,.1f} h of normal rows: {trial['events']:,} false "
+            f"events, in alarm {trial['alarmed']:.1%} of the time, {trial['shifts']:,} shifts"
         )
     if test := monitor.report.get("test"):
         yield f"Macro-F1 on held-out rows: {test['macro_f1']:.3f} (the classifier alone)"

@@ -11,6 +11,7 @@ from plantwatch.core.service.alarms.outbox import Outbox
 from plantwatch.core.service.demos.tour import Guide
 from plantwatch.core.service.jobs.workers import Workers
 from plantwatch.core.service.live.monitoring import Monitoring
+from plantwatch.core.service.models.upgrading import Upgrader
 from plantwatch.core.service.plants import demos
 from plantwatch.core.service.review import ongoing
 from plantwatch.core.service.site import health
@@ -53,6 +54,7 @@ class Service:
             Chore("Checking the disk and the clock", None, self.upkeep.check, 1),
             Chore("Discarding unfinished imports", None, partial(imports.discard_abandoned, workspace), 1),
             Chore("Teaching named events", None, partial(ongoing.teach_ended, workspace), 1),
+            Chore("Retraining older models", None, Upgrader(workspace).retrain_old_models, 5),
             Chore("Removing old samples", None, self.upkeep.tidy, 3600),
             Chore("Removing old messages", None, self.outbox.tidy, 3600),
         ]

@@ -121,7 +121,9 @@ class Tag(Base):
     address: Mapped[Json]
     """Where the live source finds it."""
     dropped: Mapped[bool] = mapped_column(default=False)
-    """No longer watched. Its samples stay."""
+    """No longer recorded. Its samples stay."""
+    role: Mapped[str | None]
+    """What a model does with it: one of `Role`. None: training recognises that."""
 
 
 class Recording(Base):
@@ -208,6 +210,8 @@ class Label(Base):
     """The event that it came from. It counts for as long as its verdict is that event's."""
     start: Mapped[float]
     end: Mapped[float]
+    vouched: Mapped[bool] = mapped_column(default=False, server_default=false())
+    """The expert has seen that this range looks abnormal, and has called it normal all the same."""
 
 
 class Card(Base):
@@ -308,6 +312,8 @@ class ModelVersion(Base):
     """By the name that each class had in training."""
     trained_on: Mapped[Json]
     """Triples of a recording id, a start and an end."""
+    upsets: Mapped[Json]
+    """What it left out of that: a recording id, a start, an end and tag ids for each stretch."""
     report: Mapped[Json]
 
 

@@ -1,13 +1,14 @@
 """Runs a recording through the live pipeline, judges the events, and puts the unknown ones up for review."""
 
 from collections.abc import Iterator
+from copy import deepcopy
 from dataclasses import asdict
 from math import inf, nextafter
 from typing import Any
 
 from sqlalchemy import delete, select
 
-from plantwatch.core.detection.backtest import EXCUSED, Alert, Backtest, Ledger
+from plantwatch.core.detection.backtest import BUDGETS, EXCUSED, Alert, Backtest, Ledger
 from plantwatch.core.detection.periods import Period
 from plantwatch.core.progress import part
 from plantwatch.core.samples import Block
@@ -18,8 +19,9 @@ from plantwatch.core.service.live import events
 from plantwatch.core.service.live.assessor import Assessor
 from plantwatch.core.service.live.detections import Detection
 from plantwatch.core.service.recordings.recordings import longest
+from plantwatch.core.states import NORMAL
 from plantwatch.core.store import samples
-from plantwatch.core.store.schema import Card, Event
+from plantwatch.core.store.schema import Card, Event, Plant
 
 ORIGIN = "backtest"
 MOST_LISTED = 300
@@ -27,38 +29,72 @@ MOST_LISTED = 300
 
 
 def run(task: Task) -> dict[str, Any]:
-    exam = Exam(task.workspace, task.plant_id, task.params["recording_id"])
+    exam, teach_first = (
+        Exam(task.workspace, task.plant_id, task.params["recording_id"]),
+        task.params.get("teach_first", False),
+    )
     plant, basis = exam.plant, backtests.fingerprint(task.workspace, exam.plant)
-    candidate = exam.candidate(part(task.progress, 0, 0.3))
-    assessor, ledger = Assessor(plant, exam.catalogue, candidate.model), Ledger(plant.period_s)
-    rows = 0
+    candidate = exam.candidate(part(task.progress, 0, 0.3), teach_first=teach_first)
+    model, known, own = candidate.model, candidate.catalogue, plant.false_events_per_week
+    budgets = sorted({own, *BUDGETS}) if task.params.get("other_budgets") else [own]
+    assessors = {budget: Assessor(_with_budget(plant, budget), known, model) for budget in budgets}
+    ledger, rows = Ledger(plant.period_s), 0
     for block in _blocks(task, exam):
         task.progress(0.3 + 0.6 * rows / exam.recording.rows, "Running the history through the model")
-        ledger.add(block.times, block.values, *exam.answers(block, candidate.model))
-        assessor.push(block)
+        ledger.add(block.times, block.values, *exam.answers(block, model))
+        for assessor in assessors.values():
+            assessor.push(block)
         rows += len(block)
-    assessor.finish()
-    detections = {detection.raised: detection for detection in assessor.take_detections()}
-    alerts = [Alert(s.start, s.end, s.raised, exam.catalogue.name(s.class_id)) for s in detections.values()]
-    horizon_s = task.params.get("horizon_s")
-    result = ledger.judge(alerts, (assessor.k or 1) * plant.period_s if horizon_s is None else horizon_s)
+
+    classes = {known.taught_as(class_id) or NORMAL for class_id in model.class_ids.values()}
+    results, found = {}, {}
+    for budget, assessor in assessors.items():
+        assessor.finish()
+        found[budget] = assessor.take_detections()
+        alerts = [
+            Alert(d.start, d.end, d.raised, known.name(d.class_id), tags=_tag_ids(d)) for d in found[budget]
+        ]
+        shifts = [Period(d.start, d.end, events.telling_tags(plant, d)) for d in assessor.take_shifts()]
+        results[budget] = ledger.judge(alerts, shifts, task.params.get("horizon_s") or 0.0, sorted(classes))
+    result, detections = results[own], {detection.raised: detection for detection in found[own]}
     listed = _listed(result)
-    stored = _store(task, exam, [(alert, detections[alert.raised]) for alert in listed])
+    # A model that was taught for this test has names that the plant may lack, so its events are not stored.
+    event_ids = (
+        [None] * len(listed)
+        if teach_first
+        else _store(task, exam, [(a, detections[a.raised]) for a in listed])
+    )
     return {
         **asdict(result),
-        "alerts": [asdict(alert) | event for alert, event in zip(listed, stored, strict=True)],
+        **_figures(own, result),
+        "alerts": [asdict(alert) | {"event_id": each} for alert, each in zip(listed, event_ids, strict=True)],
         "periods": [asdict(period) for period in longest(result.periods)],
-        "caught": result.caught,
+        "curve": [_figures(*each) for each in results.items()],
         "events": len(result.alerts),
         "cautions": result.cautions,
-        "model_id": candidate.model.id,
-        "version": candidate.model.version,
+        "model_id": model.id,
+        "version": model.version,
         "withheld_events": candidate.withheld_events,
         "withheld_normal": candidate.withheld_normal,
-        "k": assessor.k,
-        "li": assessor.li,
+        "teach_first": teach_first,
         "basis": basis,
     }
+
+
+def _with_budget(plant: Plant, budget: float) -> Plant:
+    """A copy that is never stored."""
+    other = deepcopy(plant)
+    other.false_events_per_week = budget
+    return other
+
+
+def _tag_ids(detection: Detection) -> tuple[Any, ...]:
+    return tuple(reason["tag_id"] for reason in detection.evidence[:3])
+
+
+def _figures(budget: float, result: Backtest) -> dict[str, Any]:
+    names = "caught", "median_delay_s", "false_events", "false_events_per_week", "alarmed", "shifts_per_week"
+    return {"budget": budget} | {name: getattr(result, name) for name in names}
 
 
 def _blocks(task: Task, exam: Exam) -> Iterator[Block]:
@@ -80,27 +116,28 @@ def _listed(result: Backtest) -> list[Alert]:
     return sorted(ranked[:MOST_LISTED], key=lambda alert: alert.start)
 
 
-def _store(task: Task, exam: Exam, found: list[tuple[Alert, Detection]]) -> list[dict[str, Any]]:
+def _store(task: Task, exam: Exam, found: list[tuple[Alert, Detection]]) -> list[int | None]:
     """Replace the unanswered events of earlier backtests. Any other event stays as it is, and stands in."""
-    store, here = task.workspace.store, Event.recording_id == exam.recording.id
-    again = {(alert.start, alert.end) for alert, _ in found}
-    replaceable = (Event.origin == ORIGIN) & Event.verdict_id.is_(None)
+    store, recording_id = task.workspace.store, exam.recording.id
+    again = {(d.start, d.end, d.raised, d.class_id, d.model.id) for _, d in found}
+    replaceable = Event.recording_id == recording_id, Event.origin == ORIGIN, Event.verdict_id.is_(None)
     with store.write() as db:
-        for stale in db.scalars(select(Event).where(here, replaceable)).all():
-            if (stale.start, stale.end) not in again:
-                db.delete(stale)
-    stored: list[dict[str, Any]] = []
+        for old in db.scalars(select(Event).where(*replaceable)).all():
+            if (old.start, old.end, old.raised, old.class_id, old.model_id) not in again:
+                db.delete(old)
+    stored: list[int | None] = []
     for alert, detection in found:
-        task.progress(0.9 + 0.1 * len(stored) / len(found), "Explaining the events")
-        meeting = select(Event).where(here, Event.start <= alert.end, Event.end >= alert.start)
+        task.progress(0.9 + 0.1 * len(stored) / len(found), "Storing the events")
         with store.write() as db:
-            event = db.scalar(meeting.where(~replaceable).limit(1))
-            if event is None:
-                event = events.record(db, exam.plant, exam.recording.id, ORIGIN, detection)
+            event = events.record_of(db, recording_id, ORIGIN, detection) or events.record(
+                db, exam.plant, recording_id, ORIGIN, detection
+            )
+            if event.origin == ORIGIN and event.verdict_id is None:
                 if _is_explained(exam, alert):
                     event.card_id = None
-            tag_ids = [reason["tag_id"] for reason in event.evidence or ()]
-            stored.append({"event_id": event.id, "tag_ids": tag_ids[:3]})
+                elif event.card_id is None:
+                    events.file_on_card(db, event)
+            stored.append(event.id)
     with store.write() as db:
         in_use = select(Event.id).where(Event.card_id == Card.id).exists()
         db.execute(delete(Card).where(Card.plant_id == exam.plant.id, ~in_use))

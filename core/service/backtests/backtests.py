@@ -1,14 +1,16 @@
 """What a backtest of a stored recording may know: its answers, and a model that has not seen them."""
 
 import hashlib
+from copy import deepcopy
 from dataclasses import astuple, dataclass, replace
+from itertools import groupby
 from typing import Any
 
 import numpy as np
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
-from plantwatch.core.detection.backtest import EXCUSED, Mask
+from plantwatch.core.detection.backtest import EXCUSED, NO_INCIDENT, Mask, check_horizon
 from plantwatch.core.detection.periods import Period
 from plantwatch.core.errors import InputError
 from plantwatch.core.progress import Progress
@@ -19,15 +21,17 @@ from plantwatch.core.service.models.models import PlantModel
 from plantwatch.core.service.plants.classes import IGNORED, TROUBLE, Catalogue
 from plantwatch.core.service.plants.labels import LabelSpan, flattened, paint, standing_spans
 from plantwatch.core.service.plants.stretches import stretches
-from plantwatch.core.service.plants.truth import truth_periods
+from plantwatch.core.service.plants.truth import kind_in_file, truth_periods
 from plantwatch.core.service.recordings import recordings
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.states import NORMAL, RECOVERING
 from plantwatch.core.store import samples
-from plantwatch.core.store.schema import Job, Plant, Recording
+from plantwatch.core.store.database import fetch
+from plantwatch.core.store.schema import Job, Plant, PlantClass, Recording
 
 BACKTEST, BLIND_SPOTS = "backtest", "blind_spots"
 COMPARED_ROWS = 50
+COMPARED_RUNS = 6
 LEAST_UNLABELLED = 0.05
 """With less unlabelled time than this share of the normal time, half of the latter is held back."""
 
@@ -37,6 +41,8 @@ class Candidate:
     """The model to test, and how it differs from the live one."""
 
     model: PlantModel
+    catalogue: Catalogue
+    """The plant's, and any class that only this model has."""
     withheld_events: bool = False
     withheld_normal: bool = False
 
@@ -75,16 +81,19 @@ class Exam:
             stopped[rows] = not running
         return truth, paint(block.times, self._seen_by(model)) > 0, stopped
 
-    def candidate(self, progress: Progress) -> Candidate:
-        """The live model if it is up to date and has seen none of the answers, or else a new one."""
+    def candidate(self, progress: Progress, *, teach_first: bool = False) -> Candidate:
+        """The live model if it is up to date and has seen none of the answers, or else a new one.
+
+        With `teach_first`, a new one that is taught the first case of each name.
+        """
         events = [span for span in self._own if self.catalogue[span.class_id].kind in (*TROUBLE, RECOVERING)]
         later_normal = self._later_normal()
         live = models.live_model(self._workspace, self.plant)
         retraining = jobs.recent(self._workspace, self.plant.id, ("train",), limit=1)
-        if live and not any(job.state in jobs.UNFINISHED for job in retraining):
+        if live and not teach_first and not any(job.state in jobs.UNFINISHED for job in retraining):
             seen = self._seen_by(live)
             if not (later_normal or any(overlap(event, taught) for event in events for taught in seen)):
-                return Candidate(live)
+                return Candidate(live, self.catalogue)
         ignored = self.catalogue.built_in(IGNORED).id
         hidden = [
             LabelSpan(recording_id, span.start, span.end, ignored)
@@ -92,10 +101,35 @@ class Exam:
             if span in later_normal or self.catalogue[span.class_id].kind != NORMAL
             for recording_id in self._same
         ]
+        known, firsts = self._first_cases() if teach_first else (self.catalogue, [])
         with self._workspace.store.read() as db:
-            runs = list(training.labelled_runs(db, self.plant, self.catalogue, [*self._spans, *hidden]))
-        model = training.train(self.plant, self.catalogue, runs, None, progress)
-        return Candidate(model, bool(events), bool(later_normal))
+            runs = list(training.labelled_runs(db, self.plant, known, [*self._spans, *hidden, *firsts]))
+        model = training.train(self.plant, known, runs, None, progress)
+        return Candidate(model, known, bool(events), bool(later_normal))
+
+    def _first_cases(self) -> tuple[Catalogue, list[LabelSpan]]:
+        """With a catalogue in which the file's own names are classes too. None of them is stored."""
+        firsts: dict[str, LabelSpan] = {}
+        for name, pieces in groupby(flattened(self._answers), key=lambda span: self._names[span.class_id]):
+            if name not in NO_INCIDENT:
+                first, *others = pieces
+                for piece in others:  # a label on part of a file's incident cuts it up
+                    if piece.start <= first.end + self.plant.period_s:
+                        first = replace(first, end=piece.end)
+                firsts.setdefault(name, first)
+        if not 0 < len(firsts) <= recordings.MOST_CLASSES:
+            raise InputError(
+                f"The first case of 1 to {recordings.MOST_CLASSES} names can be taught, and this recording "
+                f"has {len(firsts):,}."
+            )
+        known, spans = deepcopy(self.catalogue), []
+        for name, first in firsts.items():
+            state = known.named(name) or PlantClass(
+                id=max(known.by_id) + 1, name=name, kind=kind_in_file(known, name)
+            )
+            known.by_id[state.id] = state
+            spans.append(replace(first, class_id=state.id))
+        return known, spans
 
     def _later_normal(self) -> list[LabelSpan]:
         """Where everything is labelled, the time that is held back to count false events on."""
@@ -120,8 +154,12 @@ class Exam:
 
     def _renamed(self, period: Period) -> Period:
         """An event of the file's that the user has labelled too is one event, under the user's name."""
+        if state := self.catalogue.named(period.name):
+            period = replace(period, name=self.catalogue.taught_as(state.id) or EXCUSED)
+        elif kind_in_file(self.catalogue, period.name) == IGNORED:
+            period = replace(period, name=EXCUSED)
         same = [p.name for p in self.explained if p.name != EXCUSED and overlap(p, period)]
-        return replace(period, name=same[-1]) if same and period.name not in (NORMAL, RECOVERING) else period
+        return replace(period, name=same[-1]) if same and period.name not in NO_INCIDENT else period
 
 
 def start(
@@ -129,10 +167,18 @@ def start(
 ) -> int:
     """Queue a backtest or a blind-spot map, and give the job's id."""
     recording = recordings.get(workspace, plant_id, recording_id)
+    check_horizon(params.get("horizon_s") or 0.0)
     if not has_normal(workspace, plant_id):
         raise InputError("Label a stretch of good operation as normal first, on the Data tab.")
     title = f"{'Backtest' if kind == BACKTEST else 'Blind-spot map'} of {recording.name}"
     return jobs.submit(workspace, actor, kind, title, plant_id, recording_id=recording_id, **params)
+
+
+def compare_budgets(workspace: Workspace, actor: str, plant_id: int, recording_id: int) -> int:
+    """Queue the latest backtest again, at several budgets."""
+    last = latest(workspace, plant_id, recording_id, BACKTEST)
+    params = (last.params if last else {"recording_id": recording_id}) | {"other_budgets": True}
+    return start(workspace, actor, plant_id, kind=BACKTEST, **params)
 
 
 def has_normal(workspace: Workspace, plant_id: int) -> bool:
@@ -143,11 +189,28 @@ def has_normal(workspace: Workspace, plant_id: int) -> bool:
 
 def latest(workspace: Workspace, plant_id: int, recording_id: int, kind: str) -> Job | None:
     """The newest job of that kind on a recording that was not cancelled."""
-    tried = select(Job.id, Job.params).where(Job.plant_id == plant_id, Job.kind == kind)
+    return next(iter(_newest(workspace, plant_id, recording_id, kind, Job.state != "cancelled", 1)), None)
+
+
+def runs(workspace: Workspace, plant_id: int, recording_id: int) -> list[Job]:
+    """The latest backtests of a recording whose figures can be compared, newest first."""
+    done = _newest(workspace, plant_id, recording_id, BACKTEST, Job.state == "done", COMPARED_RUNS)
+    return [job for job in done if is_comparable(job.result)]
+
+
+def is_comparable(result: dict[str, Any]) -> bool:
+    """The first release counted an event that was open already as a catch."""
+    return "budget" in result
+
+
+def _newest(
+    workspace: Workspace, plant_id: int, recording_id: int, kind: str, wanted: ColumnElement[bool], most: int
+) -> list[Job]:
+    tried = select(Job.id, Job.params).where(Job.plant_id == plant_id, Job.kind == kind, wanted)
     with workspace.store.read() as db:
-        newest_first = db.execute(tried.where(Job.state != "cancelled").order_by(Job.id.desc())).all()
-        found = next((job for job in newest_first if job.params["recording_id"] == recording_id), None)
-        return db.get(Job, found.id) if found else None
+        newest_first = db.execute(tried.order_by(Job.id.desc())).all()
+        own = [job.id for job in newest_first if job.params["recording_id"] == recording_id]
+        return [fetch(db, Job, job_id) for job_id in own[:most]]
 
 
 def fingerprint(workspace: Workspace, plant: Plant) -> str:
@@ -156,7 +219,8 @@ def fingerprint(workspace: Workspace, plant: Plant) -> str:
         known = Catalogue(db, plant.id)
         spans = [(*astuple(span), known.taught_as(span.class_id)) for span in standing_spans(db, plant.id)]
     settings = plant.k, plant.li, plant.false_events_per_week, plant.stopped_tag_id, plant.stopped_below
-    return hashlib.blake2b(repr((spans, settings, plant.tag_ids)).encode(), digest_size=8).hexdigest()
+    tags = [(tag.id, tag.role) for tag in plant.tags]
+    return hashlib.blake2b(repr((spans, settings, tags)).encode(), digest_size=8).hexdigest()
 
 
 def is_outdated(workspace: Workspace, plant: Plant, result: dict[str, Any]) -> bool:

@@ -30,6 +30,7 @@ def run(task: Task) -> dict[str, Any]:
     model = models.load(task.workspace, plant.model_id)
     monitor, assessor = copy(model.monitor), Assessor(plant, exam.catalogue, model)
     monitor.k, monitor.li = assessor.k or monitor.k, assessor.li or monitor.li
+    monitor.false_events_per_week = plant.false_events_per_week
     blocks = _excerpts(task, exam, rows_needed(monitor))
 
     def attempt(with_seen: bool) -> dict[str, Any]:

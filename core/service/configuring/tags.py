@@ -6,8 +6,10 @@ from collections.abc import Iterable, Sequence
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from plantwatch.core.detection.scoring.roles import Role
 from plantwatch.core.errors import InputError
 from plantwatch.core.samples import MOST_TAGS, TagInfo
+from plantwatch.core.service.models import models
 from plantwatch.core.service.review.teaching import Confirmed, teach
 from plantwatch.core.service.text import clean_name, clean_note
 from plantwatch.core.service.workspace import Workspace
@@ -16,6 +18,8 @@ from plantwatch.core.store.schema import Plant, Tag
 from plantwatch.core.tables.table import listed, quoted
 
 LONGEST_NAME, LONGEST_UNIT, LONGEST_DESCRIPTION = 300, 60, 1000
+AUTOMATIC = "automatic"
+"""What users choose in place of a role."""
 
 
 def all_tags(db: Session, plant_id: int) -> list[Tag]:
@@ -115,6 +119,37 @@ def set_dropped(
         change.reason = (
             f"{listed([tag.name for tag in tags], most=3)} {'dropped' if dropped else 'brought back'}"
         )
+
+
+def set_role(
+    workspace: Workspace,
+    actor: str,
+    plant_id: int,
+    tag_ids: Sequence[int],
+    role: str | None,
+    confirmed: Confirmed = (),
+) -> None:
+    """Say what tags are for, and queue a retraining. With None, training recognises it."""
+    if role not in (None, *Role):
+        raise InputError(f"There is no role {quoted(str(role))}. Choose from {', '.join(Role)}.")
+    if all(workspace.store.get(Tag, tag_id).role == role for tag_id in tag_ids):
+        return
+    with teach(workspace, actor, "set role", plant_id, confirmed) as (db, change):
+        plant, tags = _own_plant(db, plant_id), [fetch(db, Tag, tag_id, plant_id) for tag_id in tag_ids]
+        for tag in tags:
+            tag.role = role
+        if all(tag.role in (Role.CONTEXT, Role.RECORDED) for tag in plant.tags):
+            raise InputError("A plant needs at least one tag that can raise an event.")
+        names = [tag.name for tag in tags]
+        change.detail, change.reason = (
+            f"Role of {listed(names, most=most)} set to {role or AUTOMATIC}" for most in (50, 3)
+        )
+
+
+def roles_in_use(workspace: Workspace, plant: Plant) -> dict[int, str]:
+    """By tag id: what the live model does with each tag that it has, as given or recognised."""
+    live = models.live_model(workspace, plant)
+    return dict(zip(live.tag_ids, live.monitor.roles.values(), strict=True)) if live else {}
 
 
 def check_droppable(plant: Plant, tags: Iterable[Tag]) -> None:

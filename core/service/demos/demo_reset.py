@@ -100,7 +100,9 @@ def _restore_model(db: Session, workspace: Workspace, actor: str, plant: Plant) 
             db.delete(job)
     pending = db.scalar(select(Job.id).where(Job.plant_id == plant.id, Job.state.in_(jobs.UNFINISHED)))
     own = select(ModelVersion.id).where(ModelVersion.plant_id == plant.id)
-    plant.model_id = db.scalar(own.where(ModelVersion.founding))
+    plant.model_id = db.scalar(
+        own.where(ModelVersion.founding, ModelVersion.held.is_(None)).order_by(ModelVersion.id.desc())
+    )
     if models.live_model(workspace, plant) is None:
         plant.model_id = None
     later = update(Recording).where(Recording.plant_id == plant.id).values(ready=False)

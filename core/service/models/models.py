@@ -1,9 +1,11 @@
 """A plant's model versions: loading, activating and rolling back."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -34,6 +36,15 @@ class Excerpt:
     """The positions of the range's first and last rows."""
 
 
+class Upset(NamedTuple):
+    """A stretch under a normal label that training left out, since it looks abnormal."""
+
+    recording_id: int
+    start: float
+    end: float
+    tag_ids: list[int]
+
+
 @dataclass(frozen=True)
 class PlantModel:
     """A `Monitor`, and which of the plant's tags and classes its names stand for."""
@@ -45,6 +56,7 @@ class PlantModel:
     id: int | None = None
     version: int | None = None
     """None while it is only a candidate."""
+    upsets: Sequence[Upset] = ()
 
     def excerpt(
         self,
@@ -73,7 +85,19 @@ def load(workspace: Workspace, model_id: int) -> PlantModel:
         raise InputError(
             f"The file of model {stored.version} is damaged or missing. Activate another version, or retrain."
         ) from error
-    return PlantModel(monitor, stored.tag_ids, stored.class_ids, stored.trained_on, stored.id, stored.version)
+    return PlantModel(
+        monitor,
+        stored.tag_ids,
+        stored.class_ids,
+        stored.trained_on,
+        stored.id,
+        stored.version,
+        upsets_of(stored),
+    )
+
+
+def upsets_of(version: ModelVersion) -> list[Upset]:
+    return [Upset(*each) for each in version.upsets or ()]
 
 
 def live_model(workspace: Workspace, plant: Plant) -> PlantModel | None:
@@ -87,7 +111,9 @@ def live_model(workspace: Workspace, plant: Plant) -> PlantModel | None:
 def versions(workspace: Workspace, plant_id: int) -> list[ModelVersion]:
     """Newest first, without their reports and ranges."""
     query = select(ModelVersion).where(ModelVersion.plant_id == plant_id)
-    query = query.options(defer(ModelVersion.report), defer(ModelVersion.trained_on))
+    query = query.options(
+        defer(ModelVersion.report), defer(ModelVersion.trained_on), defer(ModelVersion.upsets)
+    )
     with workspace.store.read() as db:
         return list(db.scalars(query.order_by(ModelVersion.id.desc())))
 

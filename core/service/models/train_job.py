@@ -46,6 +46,7 @@ def run(task: Task) -> dict[str, int]:
             tag_ids=candidate.tag_ids,
             class_ids=candidate.class_ids,
             trained_on=candidate.trained_on,
+            upsets=candidate.upsets,
             report=candidate.monitor.report,
         )
         db.add(stored)

@@ -1,5 +1,6 @@
 """Trains a candidate model on labelled history, and checks it against the live one."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pkgutil import resolve_name
@@ -8,12 +9,14 @@ import numpy as np
 import pandas as pd
 from sqlalchemy.orm import Session
 
-from plantwatch.core.detection.monitor import Monitor
+from plantwatch.core.detection.monitor import Monitor, UpsetWarning
+from plantwatch.core.detection.periods import CONTEXT_ROWS
+from plantwatch.core.detection.scoring.roles import Role
 from plantwatch.core.errors import InputError
 from plantwatch.core.learning.cascade import Cascade
 from plantwatch.core.progress import Progress, silent
-from plantwatch.core.samples import Block, stretches_of
-from plantwatch.core.service.models.models import PlantModel
+from plantwatch.core.samples import Block, Marks, stretches_of
+from plantwatch.core.service.models.models import PlantModel, Upset
 from plantwatch.core.service.plants import demos
 from plantwatch.core.service.plants.classes import Catalogue
 from plantwatch.core.service.plants.labels import LabelSpan, by_recording, paint, ranges
@@ -22,8 +25,6 @@ from plantwatch.core.states import NORMAL, RECOVERING
 from plantwatch.core.store import samples
 from plantwatch.core.store.schema import Plant
 
-CONTEXT_ROWS = 400
-"""Read before each label, to warm the features up."""
 CHECKED_ROWS = 5000
 """Of each class in each run, the latest."""
 TOLERANCE = 0.05
@@ -38,6 +39,8 @@ class LabelledRun:
     block: Block
     labels: np.ndarray
     """What to teach for each row, or None."""
+    confirmed: Marks
+    """The rows that an expert has looked at and called normal. Training leaves none of them out."""
 
 
 def labelled_runs(
@@ -51,9 +54,11 @@ def labelled_runs(
             block = samples.read(db, recording_id, plant.tag_ids, start, end)
             class_ids, positions = np.unique(paint(block.times, own), return_inverse=True)
             labels = np.array([taught_as.get(class_id) for class_id in class_ids], dtype=object)[positions]
+            vouched = [span for span in own if span.is_confirmed and taught_as[span.class_id] == NORMAL]
+            confirmed = (paint(block.times, vouched) > 0) & (labels == NORMAL)
             for rows, running in stretches(plant, block):
                 if running and pd.notna(labels[rows]).any():
-                    yield LabelledRun(recording_id, block[rows], labels[rows])
+                    yield LabelledRun(recording_id, block[rows], labels[rows], confirmed[rows])
 
 
 def train(
@@ -65,12 +70,18 @@ def train(
 ) -> PlantModel:
     """A candidate. It leaves out tags that have no value in half of the normal rows, as a new tag has not."""
     normal_rows = sum(int((run.labels == NORMAL).sum()) for run in runs)
+    if not normal_rows and (telling := [tag for tag in plant.tags if tag.id == plant.stopped_tag_id]):
+        raise InputError(
+            f"No running time is labelled as normal: the plant counts as stopped while {telling[0].name} is "
+            f"below {plant.stopped_below:g}. Change that rule on the Data tab, or label a stretch in which it ran."
+        )
     if not normal_rows:
         raise InputError("Nothing is labelled as normal yet. Mark a stretch of good operation first.")
     good = np.sum([np.isfinite(run.block.values)[run.labels == NORMAL].sum(axis=0) for run in runs], axis=0)
     tags = [tag for tag, usable in zip(plant.tags, good >= normal_rows / 2, strict=True) if usable]
+    tags = [tag for tag in tags if tag.role != Role.RECORDED]
     if not tags:
-        raise InputError("No tag has values in even half of the range that is labelled as normal.")
+        raise InputError("No watched tag has values in even half of the range that is labelled as normal.")
     tag_ids, names = [tag.id for tag in tags], [tag.name for tag in tags]
     frames = [_frame(plant, run.block, tag_ids, names) for run in runs]
     labels = [
@@ -82,10 +93,23 @@ def train(
         and live.monitor.tags == names
         and isinstance(live.monitor.classifier, Cascade) == bool(classifier)
     )
-    monitor = Monitor(false_events_per_week=plant.false_events_per_week, classifier=classifier)
-    monitor.fit(frames, labels, progress=progress, previous=live.monitor if live and same_kind else None)
+    roles = {tag.name: tag.role for tag in tags if tag.role}
+    monitor = Monitor(false_events_per_week=plant.false_events_per_week, classifier=classifier, roles=roles)
+    previous, confirmed = live.monitor if live and same_kind else None, [run.confirmed for run in runs]
+    with warnings.catch_warnings(action="ignore", category=UpsetWarning):  # the pages show them
+        monitor.fit(frames, labels, confirmed=confirmed, progress=progress, previous=previous)
+    monitor.report["budget"] = plant.false_events_per_week
     class_ids = {state.name: state.id for state in catalogue.classes if state.name in monitor.classes}
-    return PlantModel(monitor, tag_ids, class_ids, [taught for run in runs for taught in _taught_ranges(run)])
+    trained_on = [taught for run in runs for taught in _taught_ranges(run)]
+    upsets = [
+        Upset(
+            runs[each["run"]].recording_id,
+            *runs[each["run"]].block.times[[each["first"], each["last"]]].tolist(),
+            tag_ids=[tag_ids[names.index(name)] for name in each["tags"]],
+        )
+        for each in monitor.report["upsets"]
+    ]
+    return PlantModel(monitor, tag_ids, class_ids, trained_on, upsets=upsets)
 
 
 def outcomes(
@@ -96,11 +120,12 @@ def outcomes(
     candidate: PlantModel,
 ) -> pd.DataFrame:
     """A row per labelled sample: its "truth", what the live model says ("before"), what the candidate says
-    ("after"), and whether the live model was taught on it ("old")."""
+    ("after"), and whether the live model was taught on it ("old"). The candidate's upsets are not among them."""
     parts = []
     for run in runs:
         taught_before = live.trained_on if live else []
         old = [LabelSpan(*taught, class_id=1) for taught in taught_before if taught[0] == run.recording_id]
+        upsets = [LabelSpan(*each[:3], 1) for each in candidate.upsets if each[0] == run.recording_id]
         for rows in _checked(run, candidate.monitor.memory):
             block, truth = run.block[rows], run.labels[rows]
             part = {
@@ -109,7 +134,8 @@ def outcomes(
                 "after": verdicts(plant, catalogue, candidate, block),
                 "old": paint(block.times, old) > 0,
             }
-            parts.append(pd.DataFrame(part)[pd.notna(truth) & (truth != RECOVERING)])
+            is_taught = pd.notna(truth) & (paint(block.times, upsets) == 0)
+            parts.append(pd.DataFrame(part)[is_taught & (truth != RECOVERING)])
     return pd.concat(parts, ignore_index=True)
 
 

@@ -23,6 +23,12 @@ class LabelSpan:
     class_id: int
     event_id: int | None = None
     verdict_id: int | None = None
+    vouched: bool = False
+
+    @property
+    def is_confirmed(self) -> bool:
+        """The expert has looked at these very rows, which a label on a long range does not show."""
+        return self.vouched or self.event_id is not None
 
 
 def all_spans(db: Session, plant_id: int) -> list[LabelSpan]:
@@ -42,9 +48,17 @@ def standing_spans(db: Session, plant_id: int) -> list[LabelSpan]:
     return [LabelSpan(*row) for row in db.execute(query)]
 
 
-def _labels_of(plant_id: int) -> Select[int, float, float, int, int | None, int | None]:
+def _labels_of(plant_id: int) -> Select[int, float, float, int, int | None, int | None, bool]:
     return (
-        select(Label.recording_id, Label.start, Label.end, Label.class_id, Label.event_id, Label.verdict_id)
+        select(
+            Label.recording_id,
+            Label.start,
+            Label.end,
+            Label.class_id,
+            Label.event_id,
+            Label.verdict_id,
+            Label.vouched,
+        )
         .join(Recording, Recording.id == Label.recording_id)
         .where(Recording.plant_id == plant_id, Recording.ready)
         .order_by(Label.id)

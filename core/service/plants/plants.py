@@ -74,9 +74,8 @@ def set_window(workspace: Workspace, actor: str, plant_id: int, k: int, li: floa
 
 
 def set_budget(workspace: Workspace, actor: str, plant_id: int, false_events_per_week: float) -> None:
-    """Let k and Li follow from the false events that the user accepts."""
+    """Let the thresholds follow from the false events that the user accepts."""
     false_events_per_week = settings.checked(settings.FalseEventsPerWeek, false_events_per_week)
     with workspace.store.change(actor, "set alert budget", plant_id) as (db, entry):
-        plant = fetch(db, Plant, plant_id)
-        plant.k, plant.li, plant.false_events_per_week = None, None, false_events_per_week
+        fetch(db, Plant, plant_id).false_events_per_week = false_events_per_week
         entry.detail = f"{false_events_per_week:g} false events a week"

@@ -6,6 +6,7 @@ import numpy as np
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from plantwatch.core.detection.backtest import EXCUSES
 from plantwatch.core.detection.periods import Period, Runs
 from plantwatch.core.service.plants.classes import IGNORED, TAKEN_NAMES, TROUBLE, Catalogue
 from plantwatch.core.store import samples
@@ -37,7 +38,7 @@ def kind_in_file(catalogue: Catalogue, name: str) -> str:
     """The kind of state that a file's label stands for."""
     if state := catalogue.named(name):
         return state.kind
-    if name.casefold() in TAKEN_NAMES:
+    if name.casefold() in (*TAKEN_NAMES, *EXCUSES):
         return IGNORED
     return "attack" if "attack" in name.casefold() else "fault"
 

@@ -14,7 +14,7 @@ from plantwatch.core.service.plants import settings
 from plantwatch.core.service.plants.classes import IGNORED, Catalogue, Description
 from plantwatch.core.service.plants.labels import LabelSpan, add_spans, flattened, standing_spans
 from plantwatch.core.service.plants.truth import incidents, kind_in_file, truth_periods
-from plantwatch.core.service.review import review
+from plantwatch.core.service.review import review, upsets
 from plantwatch.core.service.review.teaching import Confirmed, teach
 from plantwatch.core.service.text import clean_name
 from plantwatch.core.service.transfer import imports
@@ -45,6 +45,8 @@ class Sweep:
     events: list[Event]
     incidents: list[Period]
     """Those that the file itself marks."""
+    upsets: list[Period]
+    """What the live model left out of the normal labels."""
 
 
 def is_dated(recording: Recording) -> bool:
@@ -93,6 +95,11 @@ def sweep(
     times, values = np.insert(times, gaps + 1, times[gaps]), np.insert(values, gaps + 1, np.nan, axis=0)
     spans = flattened(labels(workspace, plant.id, recording_id))
     shown = [span for span in spans if span.start <= end and span.end >= start]
+    left_out = [
+        each
+        for each in upsets.unanswered(workspace, plant.id, plant.model_id).values()
+        if each.recording_id == recording_id and each.start <= end and each.end >= start
+    ]
     stopped = [period for period in stops.periods if period.name == str(True)]
     return Sweep(
         start,
@@ -103,6 +110,7 @@ def sweep(
         longest(stopped),
         events,
         longest(marked),
+        longest([Period(each.start, each.end, "left out") for each in left_out]),
     )
 
 

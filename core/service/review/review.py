@@ -12,8 +12,9 @@ from sqlalchemy.orm import Session
 from plantwatch.core.errors import InputError
 from plantwatch.core.service.live.events import EXPLAINED_ROWS, UNDER_REVIEW, file_on_card
 from plantwatch.core.service.models import models
-from plantwatch.core.service.plants.classes import TROUBLE, Catalogue, Description, add_class
+from plantwatch.core.service.plants.classes import IGNORED, TROUBLE, Catalogue, Description, add_class
 from plantwatch.core.service.plants.labels import LabelSpan, add_spans, spans_of
+from plantwatch.core.service.plants.truth import incidents
 from plantwatch.core.service.review.teaching import Confirmed, teach
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.states import RECOVERING
@@ -194,15 +195,34 @@ def label_range(
     end: float,
     answer: Answer,
     confirmed: Confirmed = (),
+    *,
+    vouched: bool = False,
+    spare_incidents: bool = False,
 ) -> int:
-    """Label every row of a range, and queue a retraining. Gives the verdict's id."""
+    """Label every row of a range, and queue a retraining. Gives the verdict's id.
+
+    With `spare_incidents`, a normal label leaves out what the file itself marks: that is labelled as ignored.
+    """
     with teach(workspace, actor, "label range", plant_id, confirmed) as (db, change):
         plant, recording = fetch(db, Plant, plant_id), fetch(db, Recording, recording_id, plant_id)
         _check_range(db, plant, recording_id, start, end)
         end = min(end, recording.end or end)  # a label never reaches into rows that are yet to come
         start = max(start, recording.start or start)
+        if len(last := samples.read(db, recording_id, [], max(end - plant.period_s, start), end)):
+            end = float(last.times[-1])  # a whole day ends at its last row
         verdict, state = add_verdict(db, workspace, actor, plant_id, answer)
-        add_spans(db, [LabelSpan(recording_id, start, end, state.id)], verdict.id)
+        spans, known = (
+            [LabelSpan(recording_id, start, end, state.id, vouched=vouched)],
+            Catalogue(db, plant_id),
+        )
+        if spare_incidents and state.kind not in TROUBLE:
+            spans += [
+                LabelSpan(
+                    recording_id, max(each.start, start), min(each.end, end), known.built_in(IGNORED).id
+                )
+                for each in incidents(db, known, recording, start, end)
+            ]
+        add_spans(db, spans, verdict.id)
         change.detail = (
             f"{state.name} ({state.kind}) for {end - start + plant.period_s:,.0f} s of {recording.name}"
         )

@@ -47,6 +47,7 @@ class Taught:
     meanings: dict[int, Meaning]
     """By class id."""
     tag_ids: list[int]
+    roles: dict[int, str | None]
     stopped_rule: tuple[int | None, float | None]
     named_events: list[LabelSpan]
     """Each under the expert's word, or else the model's."""
@@ -54,14 +55,16 @@ class Taught:
     @classmethod
     def read(cls, db: Session, plant: Plant, catalogue: Catalogue) -> Taught:
         states = {class_id: catalogue[class_id] for class_id in catalogue.by_id}
-        watched = select(Tag.id).where(Tag.plant_id == plant.id, ~Tag.dropped).order_by(Tag.id)
+        watched = select(Tag.id, Tag.role).where(Tag.plant_id == plant.id, ~Tag.dropped).order_by(Tag.id)
         named_id = func.coalesce(Verdict.class_id, Event.class_id)
         events = select(Event.recording_id, Event.start, Event.end, named_id).select_from(Event)
         events = events.outerjoin(Verdict, Verdict.id == Event.verdict_id)
+        roles = dict(db.execute(watched).all())
         return cls(
             standing_spans(db, plant.id),
             {class_id: Meaning(state.id, state.name, state.kind) for class_id, state in states.items()},
-            list(db.scalars(watched)),
+            list(roles),
+            roles,
             (plant.stopped_tag_id, plant.stopped_below),
             [
                 LabelSpan(*row)
@@ -85,7 +88,7 @@ class Taught:
             for class_id, then in earlier.meanings.items()
         )
         same_rows = self.spans == earlier.spans and self.stopped_rule == earlier.stopped_rule
-        return same_classes and same_rows and self.tag_ids == earlier.tag_ids
+        return same_classes and same_rows and self.roles == earlier.roles
 
 
 def silenced(db: Session, catalogue: Catalogue, before: Taught, after: Taught) -> list[str]:

@@ -1,8 +1,8 @@
 """The one door for whatever changes what a plant's models are taught.
 
-Labels, classes, watched tags and the stopped rule change only within `teach`. It compares the plant before
-and after, so it needs to know nothing of the change. What the records cannot foresee, as when a new normal
-merely resembles an attack, models/safety.py finds in the trained model, which is then held back.
+Labels, classes, tags, their roles and the stopped rule change only within `teach`. It compares the plant
+before and after, so it needs to know nothing of the change. What the records cannot foresee, as when a new
+normal merely resembles an attack, models/safety.py finds in the trained model, which is then held back.
 """
 
 from collections.abc import Collection, Iterator

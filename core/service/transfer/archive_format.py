@@ -23,6 +23,7 @@ from pydantic import (
     model_validator,
 )
 
+from plantwatch.core.detection.scoring.roles import Role
 from plantwatch.core.service.configuring.plant_settings import check_zone
 from plantwatch.core.service.configuring.tags import LONGEST_NAME, check_names
 from plantwatch.core.service.plants import settings
@@ -96,6 +97,7 @@ class TagRecord(Numbered):
     description: Text
     address: Text | None
     dropped: bool
+    role: Role | None = None
 
     @model_validator(mode="after")
     def _shorten(self) -> Self:
@@ -138,6 +140,7 @@ class ModelRecord(Numbered):
     tag_ids: Many[int]
     class_ids: dict[str, int]
     trained_on: Many[tuple[int, Time, Time]]
+    upsets: Many[tuple[int, Time, Time, Many[int]]] | None = None
 
 
 class EvidenceRecord(Archived):
@@ -174,6 +177,7 @@ class LabelRecord(Numbered):
     event_id: int | None
     start: Time
     end: Time
+    vouched: bool = False
 
 
 class Manifest(Archived):

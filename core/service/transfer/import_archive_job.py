@@ -130,7 +130,7 @@ def _store_records(
         Ids(zip((tag.id for tag in manifest.tags), plant.tag_ids, strict=True)),
     )
     for tag, record in zip(plant.tags, manifest.tags, strict=True):
-        tag.address, tag.dropped = record.address, record.dropped
+        tag.address, tag.dropped, tag.role = record.address, record.dropped, record.role
     classes = _store_classes(db, manifest, plant)
     verdicts = _insert(db, Verdict, manifest.verdicts, [own] * len(manifest.verdicts), class_id=classes)
     cards = _insert(db, Card, manifest.cards, [own] * len(manifest.cards))
@@ -142,6 +142,11 @@ def _store_records(
             "class_ids": {name: classes[class_id] for name, class_id in model.class_ids.items()},
             # A model outlives a recording that it was trained on.
             "trained_on": [(recordings[old], *span) for old, *span in model.trained_on if old in recordings],
+            "upsets": [
+                (recordings[old], start, end, [tags[tag_id] for tag_id in tag_ids])
+                for old, start, end, tag_ids in model.upsets or ()
+                if old in recordings
+            ],
         }
         for model, fields in zip(manifest.models, model_files, strict=True)
     ]

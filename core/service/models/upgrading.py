@@ -1,0 +1,39 @@
+"""Retrains the plants whose live model comes from a release that learnt less than this one does."""
+
+from sqlalchemy import select
+
+from plantwatch.core.service.jobs import jobs
+from plantwatch.core.service.models import models
+from plantwatch.core.service.plants.plants import all_plants
+from plantwatch.core.service.workspace import Workspace
+from plantwatch.core.store.database import fetch
+from plantwatch.core.store.schema import Job, ModelVersion, Verdict
+
+ACTOR = "Plantwatch"
+REASON = "Retrained after the upgrade"
+
+
+class Upgrader:
+    """Each plant gets one try. If that is cancelled, held back or rolled back, the experts decide."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._examined: set[int | None] = {None}
+
+    def retrain_old_models(self) -> None:
+        for plant in all_plants(self._workspace):
+            if plant.model_id not in self._examined:
+                live = models.live_model(self._workspace, plant)
+                if live and live.id and live.monitor.report.get("upgraded"):
+                    self._queue_once(plant.id, live.id)
+                self._examined.add(plant.model_id)
+
+    def _queue_once(self, plant_id: int, model_id: int) -> None:
+        workspace, trainings = self._workspace, select(Job.params).where(Job.kind == "train")
+        with workspace.store.read() as db:
+            if any(params.get("upgrade") for params in db.scalars(trainings.where(Job.plant_id == plant_id))):
+                return
+        with workspace.store.change(ACTOR, "retrain", plant_id) as (db, entry):
+            is_untouched = db.scalar(select(Verdict.id).where(Verdict.plant_id == plant_id).limit(1)) is None
+            entry.detail, founding = REASON, is_untouched and fetch(db, ModelVersion, model_id).founding
+            jobs.enqueue(db, workspace, ACTOR, "train", REASON, plant_id, upgrade=True, founding=founding)
