@@ -76,7 +76,8 @@ def layout(
     controls = [options, button("Run backtest", RUN, "primary", "play-fill")] if may_run else None
     words = (
         "One tag at a time is offset (bias), ramped (drift), held still (freeze) or made to repeat its past "
-        "(replay), in a copy of this recording's normal time. The map shows the least that the live model catches."
+        "(replay), in a copy of this recording's normal time. The map shows the least that the live model "
+"catches."
     )
     return [
         html.Div([chooser(recordings, recording), row(controls)], className="pw-page-header"),
@@ -114,7 +115,7 @@ def outcome(
         stat(
             "False events a week",
             false,
-            f"{result['false_events']:,} in {duration(result['quiet_s'])}; the budget is {result['budget']:g}",
+            f"{result['false_events']:,} in {duration(result['quiet_s'])}; budget {result['budget']:g}",
         ),
         stat("Time in alarm", alarmed, "of unseen normal time"),
         stat("Shifts a week", shifts, f"{len(result['shifts']):,} in all"),
@@ -161,17 +162,17 @@ def _method(result: Result) -> str:
         )
     early = f", or up to {duration(result['horizon_s'])} before it" if result["horizon_s"] else ""
     return (
-        f"Tested with {model}{without}. A labelled event is caught by an event that is raised during it or in "
-        f"the {GRACE_ROWS} samples after{early}; one that was open already catches nothing. An event in normal "
-        f"time is false until you label it, except in the {AFTERMATH_ROWS} samples after a labelled one."
+        f"Tested with {model}{without}. A labelled event is caught by an event that is raised during it or "
+        f"in the {GRACE_ROWS} samples after{early}; one that was open already catches nothing. An event in "
+        f"normal time is false until you label it, but for {AFTERMATH_ROWS} samples after a labelled one."
     )
 
 
 def _unheeded(result: Result) -> list[str]:
     open_s = [each["open_s"] for each in result["incidents"] if each["open_s"] is not None]
     words = (
-        f"{count(len(open_s), 'missed event')} began while an event was open. If that was a warning, start the "
-        "label earlier, or count early warnings."
+        f"{count(len(open_s), 'missed event')} began while an event was open. If that was a warning, "
+        "start the label earlier, or count early warnings."
     )
     return [words] if open_s else []
 

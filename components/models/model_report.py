@@ -17,8 +17,8 @@ Report = Mapping[str, Any]
 CHART_HEIGHT = 220
 LEGEND_LETTERS = 18
 ALONE = (
-    "These scores and the charts below are of the classifier alone, which names samples of classes that it was "
-    "taught. They say nothing about false events, or about anything new."
+    "These scores and the charts below are of the classifier alone, which names samples of classes that it "
+    "was taught. They say nothing about false events, or about anything new."
 )
 LEAST_POINTS = 3
 """Fewer make no chart."""
@@ -64,8 +64,8 @@ def _held(plant: Plant, version: ModelVersion) -> html.Div | None:
     words = f"It did not go live by itself. {version.held}"
     if version.id != plant.model_id:
         words += (
-            f" If the change behind it ({version.reason}) was a mistake, undo that, and a new model is trained. "
-            "If you accept the loss, press Activate under Versions."
+            f" If the change behind it ({version.reason}) was a mistake, undo that, and a new model is "
+            "trained. If you accept the loss, press Activate under Versions."
         )
     return notice(words, "problem")
 
@@ -84,24 +84,25 @@ def _trial(plant: Plant, found: Report) -> list[Any]:
             row(backtest),
         ]
     weeks = trial["seconds"] / WEEK_S
-    budget = f"; the budget was {found['budget']:g}" if "budget" in found else ""
+    budget = f"; budget {found['budget']:g}" if "budget" in found else ""
     figures = grid(
         stat(
             "False events", f"{trial['events']:,}", f"in {duration(trial['seconds'])} of unseen normal time"
         ),
         stat(
             "False events a week",
-            rate(trial["events"] / weeks) if weeks >= 1 else MISSING,
-            f"{'in that time' if weeks >= 1 else 'too short to tell'}{budget}",
+            rate(trial["events"] / weeks),
+            f"{'in that time' if weeks >= 1 else 'extrapolated'}{budget}",
         ),
         stat("Time in alarm", percent(trial["alarmed"], 1), "of that time"),
         stat("Shifts", f"{trial['shifts']:,}", "in that time"),
         least_rem=9,
     )
     method = (
-        "From a trial: the whole monitor was fitted on the earlier normal history and watched the last third, "
-        "but for stretches that were left out. A trial that breaks the budget raises the thresholds, and is "
-        "counted after that. A silent model would look perfect here: only a backtest shows what it catches."
+        "From a trial: the whole monitor was fitted on the earlier normal history and watched the last "
+        "third, but for stretches that were left out. A trial that breaks the budget raises the thresholds, "
+        "and is counted after that. A silent model would look perfect here: only a backtest shows what it "
+        "catches."
     )
     return [figures, hint(method), row(backtest)]
 

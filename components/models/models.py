@@ -31,8 +31,8 @@ def layout(
         field(
             "Classifier",
             dbc.Select(options, plant.classifier, id=CLASSIFIER, disabled=not may_train),
-            "What puts a name to a sample. The network weighs all classes at once. The cascade asks yes-or-no "
-            "questions in turn, such as whether anything is wrong, and then what.",
+            "What puts a name to a sample. The network weighs all classes at once. The cascade asks "
+            "yes-or-no questions in turn, such as whether anything is wrong, and then what.",
         ),
         button("Retrain now", RETRAIN, symbol="cpu", disabled=not may_train),
     )

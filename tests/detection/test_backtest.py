@@ -3,10 +3,14 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
 from plantwatch import InputError, Monitor
 from plantwatch.cli import plantwatch
-from plantwatch.core.detection.backtest import Alert, Ledger, backtest
+from plantwatch.core.detection.backtest import Alert, Ledger, Naming, backtest, first_cases
 from plantwatch.core.detection.blind_spots import blind_spots
+from plantwatch.core.detection.periods import Period
 from plantwatch.core.service.plants.stretches import as_frame
 from support.plants import pump_rows
 
@@ -21,41 +25,100 @@ def monitor():
     return Monitor().fit(pump(3000))
 
 
-def judged(truths, alerts, horizon_s=10, chunk=1000):
-    """A thousand rows, of which the first hundred were trained on."""
+def judged(truths, alerts, horizon_s=0, chunk=1000, **more):
+    """A thousand rows, of which the first hundred were trained on. An alert is raised, ends, and has a label."""
     times, truth, ledger = np.arange(1000.0), np.full(1000, None), Ledger(1.0)
     for first, last, name in truths:
         truth[first : last + 1] = name
     for rows in (slice(first, first + chunk) for first in range(0, 1000, chunk)):
         at = times[rows]
         ledger.add(at, np.ones((len(at), 1)), truth[rows], at < 100, at < 0)
-    return ledger.judge([Alert(start, end, start + 5, "unknown") for start, end in alerts], horizon_s)
+    raised = [Alert(at - 5, end, at, *(label or ["unknown"])) for at, end, *label in alerts]
+    return ledger.judge(raised, horizon_s=horizon_s, **more)
 
 
 @pytest.mark.parametrize(
-    ("alert", "delay_s"),
-    [((500, 560), 5), ((400, 520), -95), ((450, 490), -45), ((450, 489), None), ((551, 600), None)],
+    ("alert", "horizon_s", "delay_s", "outcome"),
+    [
+        ((500, 560), 0, 0, "caught"),
+        ((560, 570), 0, 60, "caught"),
+        ((561, 570), 0, None, "ignored"),
+        ((610, 620), 0, None, "ignored"),
+        ((611, 620), 0, None, "false"),
+        ((499, 560), 0, None, "false"),
+        ((470, 480), 30, -30, "caught"),
+        ((469, 560), 30, None, "false"),
+    ],
 )
-def test_an_event_catches_what_it_overlaps_or_just_precedes(alert, delay_s):
-    result = judged([(500, 550, "trip")], [alert])
-    assert (result.incidents[0].delay_s, result.caught) == (delay_s, delay_s is not None)
-    assert result.false_events == (delay_s is None)
+def test_an_event_counts_by_when_it_is_raised(alert, horizon_s, delay_s, outcome):
+    result = judged([(500, 550, "trip")], [alert], horizon_s)
+    assert (result.incidents[0].delay_s, result.alerts[0].outcome) == (delay_s, outcome)
+
+
+def test_a_long_horizon_excuses_one_event_and_none_of_its_time_in_alarm():
+    result = judged([(900, 999, "trip")], [(200, 299), (400, 499), (600, 699)], horizon_s=1000)
+    assert (result.caught, result.false_events, result.alarmed) == (1, 2, 300 / 800)
 
 
 def test_only_unseen_unexcused_time_counts_however_it_is_chunked():
-    truths = [(300, 399, "ignored"), (500, 549, "trip"), (550, 599, "recovering")]
-    alerts = [(10, 40), (90, 109), (310, 330), (500, 520), (530, 545), (560, 580), (800, 859)]
-    result = judged(truths, alerts)
-    assert [a.outcome for a in result.alerts] == ["false", "ignored", "caught", "caught", "ignored", "false"]
-    assert (result.quiet_s, result.alarmed) == (700, pytest.approx(0.1))
-    assert result.false_events_per_week == pytest.approx(2 * 604800 / 700)
-    assert judged(truths, alerts, chunk=7) == result
+    truths = [(300, 399, "ignore"), (500, 549, "trip"), (550, 639, "recovering")]
+    alerts = [(10, 40), (90, 109), (310, 330), (500, 520), (530, 545), (620, 630), (800, 859), (820, 839)]
+    shifts = [Period(20, 60, "flow"), Period(80, 400, "flow")]
+    result = judged(truths, alerts, shifts=shifts)
+    assert [a.outcome for a in result.alerts] == [*["ignored"] * 2, *["caught"] * 2, "ignored", *["false"] * 2]
+    assert (result.quiet_s, result.alarmed) == (660, pytest.approx(70 / 660))
+    assert (result.false_events_per_week, result.shifts_per_week) == pytest.approx((2 * 604800 / 660, 604800 / 660))
+    assert judged(truths, alerts, chunk=7, shifts=shifts) == result
 
 
-def test_a_model_that_is_always_alarmed_is_not_praised():
-    result = judged([(500, 550, "trip"), (800, 850, "leak")], [(100, 999)])
-    assert [incident.delay_s for incident in result.incidents] == [-395, None]
-    assert "Events cover 100%" in result.cautions[0]
+spans = st.lists(st.tuples(st.integers(0, 950), st.integers(0, 49)), max_size=8, unique_by=lambda each: each[0])
+
+
+@settings(derandomize=True, deadline=None)
+@given(spans, spans)
+def test_the_figures_are_those_of_counting_row_by_row(truths, alerts):
+    truths, alerts = [(a, a + n, "trip") for a, n in truths if a >= 100], sorted((a, a + n) for a, n in alerts)
+    marked, alarmed, quiet = np.zeros(1000, bool), np.zeros(1000, bool), np.arange(1000) >= 100
+    for first, last, _ in truths:
+        marked[first : last + 1], quiet[first : last + 61] = True, False
+    for raised, last in alerts:
+        alarmed[raised : last + 1] = True
+    incidents = np.flatnonzero(np.diff(np.r_[0, marked, 0])).reshape(-1, 2)
+    delays = [next((at - first for at, _ in alerts if first <= at < past + 10), None) for first, past in incidents]
+    result = judged(truths, alerts, chunk=130)
+    assert [incident.delay_s for incident in result.incidents] == delays
+    assert (result.false_events, result.quiet_s) == (sum(quiet[at] for at, _ in alerts), quiet.sum())
+    assert result.alarmed == pytest.approx(alarmed[quiet].mean())
+
+
+def test_the_median_of_two_delays_lies_between_them():
+    assert judged([(300, 350, "a"), (600, 650, "a")], [(302, 310), (610, 620)]).median_delay_s == 6
+
+
+def test_neither_an_always_alarmed_model_nor_a_silent_one_looks_good():
+    truths = [(500, 550, "trip"), (800, 850, "leak")]
+    alarmed, silent = judged(truths, [(100, 999)]), judged(truths, [])
+    assert (alarmed.caught, alarmed.alarmed, [each.open_s for each in alarmed.incidents]) == (0, 1, [400, 700])
+    assert "in alarm for 100%" in alarmed.cautions[0]
+    assert (silent.caught, silent.median_delay_s) == (0, None)
+    assert "missed 2 of 2" in silent.cautions[0]
+    assert "nothing is known about what it would catch" in judged([], []).cautions[0]
+
+
+def test_names_are_counted_as_right_wrong_or_out_of_place():
+    truths = [(20, 40, "a"), (200, 220, "a"), (400, 420, "a"), (600, 620, "a"), (800, 820, "b")]
+    alerts = [(22, 40, "a"), (202, 220, "a"), (402, 420, "b"), (602, 620), (950, 960, "a")]
+    result = judged(truths, alerts, classes=["normal", "a", "b"])
+    assert result.naming == [Naming("a", 3, 1, 1, 1), Naming("b", 1, 0, 0, 1)]
+    labels = [None, "a", "a", "b", "normal", "a", "ignored", "b"]
+    assert np.flatnonzero(first_cases(labels)).tolist() == [1, 2, 3]
+
+
+def test_times_are_kept_across_a_gap(monitor):
+    frame = pump(3000, [(2500, 2600)], seed=1)
+    whole, holed = (backtest(monitor, each) for each in (frame, frame.drop(frame.index[1000:2000])))
+    assert [alert.raised for alert in holed.alerts] == [alert.raised for alert in whole.alerts] != []
+    assert holed.quiet_s == 2000
 
 
 @pytest.mark.parametrize("dated", [True, False])
@@ -68,7 +131,7 @@ def test_a_frame_is_judged_in_its_own_index(monitor, dated):
     (trip,) = result.incidents
     assert (trip.start, trip.end, trip.called) == (frame.index[500], frame.index[699], "unknown")
     assert 0 < trip.delay_s <= monitor.k
-    assert (result.false_events, result.quiet_s) == (1, 1600)
+    assert (result.false_events, result.quiet_s) == (1, 1540)
     with pytest.raises(InputError, match="one entry for each"):
         backtest(monitor, frame, labels[:5])
 
@@ -99,14 +162,21 @@ def test_the_command_trains_on_a_stretch_and_tests_on_the_rest(tmp_path):
     def run(*arguments):
         return CliRunner().invoke(plantwatch, ["backtest", str(file), *arguments], catch_exceptions=False)
 
-    said = run("--normal", "1", "1500", "--event", "trip", "2101", "2200", "--blind-spots").output
-    assert "Caught 1 of 1" in said
-    assert " early, as unknown" in said
-    assert "False events: 1 in 0.7 h" in said
+    late = "--normal", "1", "1500", "--event", "trip", "2101", "2200"
+    assert "missed: an event had been open for 0:01:" in run(*late).output
+    said = run(*late, "--horizon-s", "120", "--budgets", "--blind-spots", "--role", "alone", "context").output
+    for words in ("Caught 1 of 1", " early, as unknown (flow", "False events: 1 in 0.6 h", "In alarm: ", "alone (context)"):
+        assert words in said
+    assert [line.split()[0] for line in said.splitlines()[-13:-8]] == ["0.1", "0.3", "1", "3", "10"]
     assert said.splitlines()[-5].startswith("flow")
     assert "False events: 0" in run("--normal", "1", "1500", "--stopped", "flow", "25.5").output
+    twice = "--event", "trip", "2001", "2200", "--event", "trip", "3001", "3100"
+    assert "Named 1 of 1 cases of trip" in run("--normal", "1", "1500", *twice, "--teach-first").output
+    dirty = run("--normal", "1", "2900").output
+    assert "since they look abnormal:\n  2027-01-15 08:33:" in dirty
     for arguments, message in (
         ([], "--normal"),
+        (["--normal", "1", "1500", "--role", "flow", "boss"], "no role 'boss'"),
         (["--normal", "1", "9999"], "no row 9,999"),
         (["--normal", "2001-01-01", "2001-01-02"], "no rows from"),
         (["--normal", "1", "1500", "--stopped", "speed", "1"], "'speed'"),

@@ -73,7 +73,8 @@ def train(
     if not normal_rows and (telling := [tag for tag in plant.tags if tag.id == plant.stopped_tag_id]):
         raise InputError(
             f"No running time is labelled as normal: the plant counts as stopped while {telling[0].name} is "
-            f"below {plant.stopped_below:g}. Change that rule on the Data tab, or label a stretch in which it ran."
+            f"below {plant.stopped_below:g}. Change that rule on the Data tab, or label a stretch in which "
+"it ran."
         )
     if not normal_rows:
         raise InputError("Nothing is labelled as normal yet. Mark a stretch of good operation first.")
@@ -120,7 +121,10 @@ def outcomes(
     candidate: PlantModel,
 ) -> pd.DataFrame:
     """A row per labelled sample: its "truth", what the live model says ("before"), what the candidate says
-    ("after"), and whether the live model was taught on it ("old"). The candidate's upsets are not among them."""
+    ("after"), and whether the live model was taught on it ("old").
+
+    The candidate's upsets are not among them.
+    """
     parts = []
     for run in runs:
         taught_before = live.trained_on if live else []

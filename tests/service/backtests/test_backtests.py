@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 from plantwatch import InputError
@@ -5,12 +6,13 @@ from plantwatch.core.samples import Block
 from plantwatch.core.service.backtests import backtests
 from plantwatch.core.service.backtests.backtests import BACKTEST, BLIND_SPOTS
 from plantwatch.core.service.models import models
+from plantwatch.core.service.plants import plants
 from plantwatch.core.service.plants.classes import Description, catalogue
 from plantwatch.core.service.plants.plants import add_recording
 from plantwatch.core.service.recordings import recordings
 from plantwatch.core.service.review import review
 from plantwatch.core.store import samples
-from plantwatch.core.store.schema import Plant
+from plantwatch.core.store.schema import Job, Plant
 from support.plants import START, add_pump, events_of, pump_rows, run_jobs
 
 FAULTS = [(2000, 2200), (3000, 3150)]
@@ -39,9 +41,9 @@ class Pump:
             samples.append(db, recording.id, self.plant.tag_ids, block)
         return recording.id
 
-    def run(self, kind=BACKTEST, recording_id=None):
+    def run(self, kind=BACKTEST, recording_id=None, **params):
         recording_id = recording_id or self.recording_id
-        backtests.start(self.workspace, "a", self.id, recording_id, kind)
+        backtests.start(self.workspace, "a", self.id, recording_id, kind, **params)
         assert {job.error for job in run_jobs(self.workspace)} == {None}
         return backtests.latest(self.workspace, self.id, recording_id, kind).result
 
@@ -69,7 +71,7 @@ def test_the_trip_that_was_labelled_is_judged_by_a_model_that_never_saw_it(works
     pump.label(2500, 2600, "Rumour")
     pump.label(2990, 3200, "ignored")
     assert "Trip" in models.live_model(workspace, pump.plant).monitor.classes
-    live_id, result = pump.plant.model_id, pump.run()
+    live_id, result = pump.plant.model_id, pump.run(horizon_s=120)
     trip, rumour = result["incidents"]
     assert (result["version"], result["withheld_events"]) == (None, True)
     assert (trip["called"], rumour["called"]) == ("unknown", None)
@@ -105,7 +107,7 @@ def test_with_everything_labelled_half_of_the_normal_time_is_held_back(workspace
     pump.label(2000, 2199, "Trip")
     result = pump.run()
     assert (result["withheld_normal"], result["caught"], result["false_events"]) == (True, 1, 0)
-    assert result["quiet_s"] == pytest.approx(1900, abs=2)
+    assert result["quiet_s"] == pytest.approx(1900 - 60, abs=2)
 
 
 def test_a_files_own_labels_are_the_answers_under_the_users_names(workspace):
@@ -129,3 +131,56 @@ def test_the_blind_spot_map_prefers_unseen_time(workspace, normal_rows, is_seen)
 def test_nothing_starts_without_a_normal_stretch(workspace):
     with pytest.raises(InputError, match="as normal first"):
         Pump(workspace, normal_rows=0).run()
+
+
+def labelled_by_the_file(rows, faults, name="leak"):
+    block = pump_rows(rows, faults)
+    truth = np.full(rows, "normal", object)
+    for first, after in faults:
+        truth[first:after] = name
+    truth[-200:] = "ignore"
+    return Block(block.times, block.values, truth)
+
+
+def test_the_first_case_is_taught_for_the_test_alone(workspace):
+    pump = Pump(workspace, labelled_by_the_file(4500, [*FAULTS, (3700, 3800)]))
+    plain, taught = pump.run(), pump.run(teach_first=True)
+    assert [each["called"] for each in plain["incidents"]] == ["unknown"] * 3
+    assert taught["naming"] == [{"name": "leak", "cases": 2, "named": 2, "misnamed": 0, "out_of_place": 0}]
+    assert catalogue(workspace, pump.id).named("leak") is None
+    assert [event.id for event in events_of(workspace, pump.id)] == [a["event_id"] for a in plain["alerts"]]
+    assert [job.result for job in backtests.runs(workspace, pump.id, pump.recording_id)] == [taught, plain]
+
+
+def test_a_point_on_the_curve_is_what_that_budget_gives(workspace):
+    block = pump_rows(4000, FAULTS)
+    for number, first in enumerate(range(3300, 3900, 100)):
+        block.values[first : first + 8, 0] -= 0.8 + 0.3 * number
+    pump = Pump(workspace, block)
+    pump.run(horizon_s=30)
+    backtests.compare_budgets(workspace, "a", pump.id, pump.recording_id)
+    (job,) = run_jobs(workspace)
+    result = backtests.latest(workspace, pump.id, pump.recording_id, BACKTEST).result
+    strict, *_, loose = result["curve"]
+    assert (job.error, result["horizon_s"], pump.plant.false_events_per_week) == (None, 30, 1)
+    assert strict["false_events"] < loose["false_events"]
+    plants.set_budget(workspace, "a", pump.id, loose["budget"])
+    assert pump.run()["curve"] == [loose]
+
+
+def test_a_result_of_the_first_release_is_not_compared(workspace):
+    pump = Pump(workspace)
+    pump.run()
+    with workspace.store.write() as db:
+        db.get(Job, backtests.latest(workspace, pump.id, pump.recording_id, BACKTEST).id).result = {"caught": 51}
+    assert backtests.runs(workspace, pump.id, pump.recording_id) == []
+
+
+def test_a_normal_label_can_spare_the_files_incidents_and_ends_at_a_row(workspace):
+    pump = Pump(workspace, labelled_by_the_file(4000, [(700, 800), *FAULTS]), normal_rows=0)
+    where, normal = (pump.id, pump.recording_id, START, START + 1499.999), catalogue(workspace, pump.id).built_in("normal")
+    review.label_range(workspace, "a", *where, normal.id, spare_incidents=True)
+    run_jobs(workspace)
+    assert [(start - START, end - START) for _, start, end in models.live_model(workspace, pump.plant).trained_on] == [(0, 699), (800, 1499)]
+    assert recordings.labels(workspace, pump.id, pump.recording_id)[0].end == START + 1499
+    assert [each["start"] - START for each in pump.run()["incidents"]] == [2000, 3000]

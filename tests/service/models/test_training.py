@@ -55,7 +55,7 @@ def test_only_a_fault_may_trade_old_samples_for_new_ones(rig, name, held):
 def test_a_fault_early_in_a_long_run_is_checked_too(rig, monkeypatch):
     monkeypatch.setattr(training, "CHECKED_ROWS", 100)
     labels = np.array(["Leak"] * 50 + ["normal"] * 950, dtype=object)
-    run = training.LabelledRun(1, pump_rows(1000), labels)
+    run = training.LabelledRun(1, pump_rows(1000), labels, np.zeros(1000, bool))
     checked = training.outcomes(rig.plant, rig.catalogue, [run], rig.model, rig.model)["truth"].value_counts()
     assert checked["Leak"] == 50
     assert checked["normal"] >= 100
