@@ -77,7 +77,7 @@ def layout(
     words = (
         "One tag at a time is offset (bias), ramped (drift), held still (freeze) or made to repeat its past "
         "(replay), in a copy of this recording's normal time. The map shows the least that the live model "
-"catches."
+        "catches."
     )
     return [
         html.Div([chooser(recordings, recording), row(controls)], className="pw-page-header"),

@@ -121,7 +121,10 @@ def window_dialog(snapshot: Snapshot, cost: str) -> html.Span:
     li = dbc.Input(id=LI, type="number", value=snapshot.li and round(snapshot.li, 1), step="any")
     return dialog(
         button(
-            "Set", look="quiet", symbol="sliders", **attributes(aria_label="Set k and Li, or the alert budget")
+            "Set",
+            look="quiet",
+            symbol="sliders",
+            **attributes(aria_label="Set k and Li, or the alert budget"),
         ),
         "When an event opens",
         html.Div(

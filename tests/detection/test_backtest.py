@@ -2,7 +2,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
-
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -26,7 +25,7 @@ def monitor():
 
 
 def judged(truths, alerts, horizon_s=0, chunk=1000, **more):
-    """A thousand rows, of which the first hundred were trained on. An alert is raised, ends, and has a label."""
+    """A thousand rows, of which the first hundred were trained on. Alerts are (raised, end, label)."""
     times, truth, ledger = np.arange(1000.0), np.full(1000, None), Ledger(1.0)
     for first, last, name in truths:
         truth[first : last + 1] = name
@@ -65,26 +64,40 @@ def test_only_unseen_unexcused_time_counts_however_it_is_chunked():
     alerts = [(10, 40), (90, 109), (310, 330), (500, 520), (530, 545), (620, 630), (800, 859), (820, 839)]
     shifts = [Period(20, 60, "flow"), Period(80, 400, "flow")]
     result = judged(truths, alerts, shifts=shifts)
-    assert [a.outcome for a in result.alerts] == [*["ignored"] * 2, *["caught"] * 2, "ignored", *["false"] * 2]
+    assert [a.outcome for a in result.alerts] == [
+        *["ignored"] * 2,
+        *["caught"] * 2,
+        "ignored",
+        *["false"] * 2,
+    ]
     assert (result.quiet_s, result.alarmed) == (660, pytest.approx(70 / 660))
-    assert (result.false_events_per_week, result.shifts_per_week) == pytest.approx((2 * 604800 / 660, 604800 / 660))
+    assert (result.false_events_per_week, result.shifts_per_week) == pytest.approx(
+        (2 * 604800 / 660, 604800 / 660)
+    )
     assert judged(truths, alerts, chunk=7, shifts=shifts) == result
 
 
-spans = st.lists(st.tuples(st.integers(0, 950), st.integers(0, 49)), max_size=8, unique_by=lambda each: each[0])
+spans = st.lists(
+    st.tuples(st.integers(0, 950), st.integers(0, 49)), max_size=8, unique_by=lambda each: each[0]
+)
 
 
 @settings(derandomize=True, deadline=None)
 @given(spans, spans)
 def test_the_figures_are_those_of_counting_row_by_row(truths, alerts):
-    truths, alerts = [(a, a + n, "trip") for a, n in truths if a >= 100], sorted((a, a + n) for a, n in alerts)
+    truths, alerts = (
+        [(a, a + n, "trip") for a, n in truths if a >= 100],
+        sorted((a, a + n) for a, n in alerts),
+    )
     marked, alarmed, quiet = np.zeros(1000, bool), np.zeros(1000, bool), np.arange(1000) >= 100
     for first, last, _ in truths:
         marked[first : last + 1], quiet[first : last + 61] = True, False
     for raised, last in alerts:
         alarmed[raised : last + 1] = True
     incidents = np.flatnonzero(np.diff(np.r_[0, marked, 0])).reshape(-1, 2)
-    delays = [next((at - first for at, _ in alerts if first <= at < past + 10), None) for first, past in incidents]
+    delays = [
+        next((at - first for at, _ in alerts if first <= at < past + 10), None) for first, past in incidents
+    ]
     result = judged(truths, alerts, chunk=130)
     assert [incident.delay_s for incident in result.incidents] == delays
     assert (result.false_events, result.quiet_s) == (sum(quiet[at] for at, _ in alerts), quiet.sum())
@@ -98,7 +111,11 @@ def test_the_median_of_two_delays_lies_between_them():
 def test_neither_an_always_alarmed_model_nor_a_silent_one_looks_good():
     truths = [(500, 550, "trip"), (800, 850, "leak")]
     alarmed, silent = judged(truths, [(100, 999)]), judged(truths, [])
-    assert (alarmed.caught, alarmed.alarmed, [each.open_s for each in alarmed.incidents]) == (0, 1, [400, 700])
+    assert (alarmed.caught, alarmed.alarmed, [each.open_s for each in alarmed.incidents]) == (
+        0,
+        1,
+        [400, 700],
+    )
     assert "in alarm for 100%" in alarmed.cautions[0]
     assert (silent.caught, silent.median_delay_s) == (0, None)
     assert "missed 2 of 2" in silent.cautions[0]
@@ -165,7 +182,13 @@ def test_the_command_trains_on_a_stretch_and_tests_on_the_rest(tmp_path):
     late = "--normal", "1", "1500", "--event", "trip", "2101", "2200"
     assert "missed: an event had been open for 0:01:" in run(*late).output
     said = run(*late, "--horizon-s", "120", "--budgets", "--blind-spots", "--role", "alone", "context").output
-    for words in ("Caught 1 of 1", " early, as unknown (flow", "False events: 1 in 0.6 h", "In alarm: ", "alone (context)"):
+    for words in (
+        "Caught 1 of 1",
+        " early, as unknown (flow",
+        "False events: 1 in 0.6 h",
+        "In alarm: ",
+        "alone (context)",
+    ):
         assert words in said
     assert [line.split()[0] for line in said.splitlines()[-13:-8]] == ["0.1", "0.3", "1", "3", "10"]
     assert said.splitlines()[-5].startswith("flow")

@@ -128,7 +128,9 @@ def test_from_an_unlabelled_export_to_how_early_the_trip_was_caught(page, monkey
     expect(page.get_by_role("row", name="Trip")).to_contain_text(re.compile("flow|pressure|current"))
     expect(page.locator(".pw-stat", has_text="False events a week")).to_contain_text("1 in ")
     expect(page.locator(".pw-stat", has_text="Time in alarm")).to_contain_text("%")
-    expect(page.locator(".pw-panel", has_text="This run and earlier ones").locator("tbody tr")).to_have_count(2)
+    expect(page.locator(".pw-panel", has_text="This run and earlier ones").locator("tbody tr")).to_have_count(
+        2
+    )
     expect(page.get_by_text("not shown the events labelled in this recording")).to_be_visible()
     press(page, "Compare budgets")
     press(page, "Use a budget of 0.3")
@@ -212,7 +214,11 @@ def test_a_stretch_that_was_left_out_is_called_normal_and_a_tag_gets_a_role(page
     open_tab(page, "Settings")
     expect(page.get_by_label("Role of flow")).to_contain_text("Automatic: watched")
     page.get_by_label("Role of current").select_option(label="Context")
-    expect(page.get_by_text("Role of 'current' set to context").or_(page.get_by_text('Role of "current" set to context'))).to_be_visible()
+    expect(
+        page.get_by_text("Role of 'current' set to context").or_(
+            page.get_by_text('Role of "current" set to context')
+        )
+    ).to_be_visible()
     assert_accessible(page)
     page.reload()
     expect(page.get_by_label("Role of current")).to_have_value("context")

@@ -74,7 +74,7 @@ def train(
         raise InputError(
             f"No running time is labelled as normal: the plant counts as stopped while {telling[0].name} is "
             f"below {plant.stopped_below:g}. Change that rule on the Data tab, or label a stretch in which "
-"it ran."
+            "it ran."
         )
     if not normal_rows:
         raise InputError("Nothing is labelled as normal yet. Mark a stretch of good operation first.")

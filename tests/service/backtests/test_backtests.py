@@ -172,15 +172,22 @@ def test_a_result_of_the_first_release_is_not_compared(workspace):
     pump = Pump(workspace)
     pump.run()
     with workspace.store.write() as db:
-        db.get(Job, backtests.latest(workspace, pump.id, pump.recording_id, BACKTEST).id).result = {"caught": 51}
+        db.get(Job, backtests.latest(workspace, pump.id, pump.recording_id, BACKTEST).id).result = {
+            "caught": 51
+        }
     assert backtests.runs(workspace, pump.id, pump.recording_id) == []
 
 
 def test_a_normal_label_can_spare_the_files_incidents_and_ends_at_a_row(workspace):
     pump = Pump(workspace, labelled_by_the_file(4000, [(700, 800), *FAULTS]), normal_rows=0)
-    where, normal = (pump.id, pump.recording_id, START, START + 1499.999), catalogue(workspace, pump.id).built_in("normal")
+    where, normal = (
+        (pump.id, pump.recording_id, START, START + 1499.999),
+        catalogue(workspace, pump.id).built_in("normal"),
+    )
     review.label_range(workspace, "a", *where, normal.id, spare_incidents=True)
     run_jobs(workspace)
-    assert [(start - START, end - START) for _, start, end in models.live_model(workspace, pump.plant).trained_on] == [(0, 699), (800, 1499)]
+    assert [
+        (start - START, end - START) for _, start, end in models.live_model(workspace, pump.plant).trained_on
+    ] == [(0, 699), (800, 1499)]
     assert recordings.labels(workspace, pump.id, pump.recording_id)[0].end == START + 1499
     assert [each["start"] - START for each in pump.run()["incidents"]] == [2000, 3000]
