@@ -185,7 +185,7 @@ def test_the_command_trains_on_a_stretch_and_tests_on_the_rest(tmp_path):
     for words in (
         "Caught 1 of 1",
         " early, as unknown (flow",
-        "False events: 1 in 0.6 h",
+        "False events: 1 in 0.7 h",
         "In alarm: ",
         "alone (context)",
     ):

@@ -134,8 +134,8 @@ def test_pace_window_and_trends_can_be_set(page, service):
     page.keyboard.press("Escape")
     plotted(page, "trends", "plot.data?.[4]?.name === 'P2' && plot.data[4].y.at(-1) > 10")
 
-    press(page, "Set k and Li")
-    expect(page.get_by_role("dialog")).to_contain_text("after it begins")
+    press(page, "Set k and Li, or the alert budget")
+    expect(page.get_by_role("dialog")).to_contain_text("a trial")
     page.get_by_label("k, samples").fill("1")
     press(page, "Use these")
     expect(page.locator(".pw-toast")).to_contain_text("k must be a whole number")
@@ -144,9 +144,11 @@ def test_pace_window_and_trends_can_be_set(page, service):
     press(page, "Use these")
     expect(page.locator(".monitor-gauge")).to_contain_text(re.compile("Li 75%.*last 40 samples.*by hand"))
     plotted(page, "trends", "plot.data?.[4]?.name === 'P2'")
-    press(page, "Set k and Li")
+    press(page, "Set k and Li, or the alert budget")
+    page.get_by_label("False events a week").fill("2")
     press(page, "Use this budget")
-    expect(page.locator(".monitor-gauge")).to_contain_text("From the alert budget")
+    expect(page.get_by_text("The alert budget is now 2 a week.")).to_be_visible()
+    expect(page.locator(".monitor-gauge")).to_contain_text("Li 75%")
 
 
 def test_a_recording_is_replayed_with_seek(page):
