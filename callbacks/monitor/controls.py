@@ -79,7 +79,7 @@ def register(site: Site) -> None:
     def set_budget(_clicks: int, budget: float, setup: Setup) -> None:
         clicked()
         plants.set_budget(workspace, actor(), setup["plant"], budget)
-        show_window(f"The alert budget is now {budget:g} a week.")
+        show_window("The thresholds now follow from this alert budget.")
 
     @site.callback(
         Input(controls.SET_WINDOW, "n_clicks"),

@@ -109,6 +109,7 @@ def outcome(
     comparisons: list[Any],
 ) -> list[Any]:
     caught, delay, false, alarmed, shifts = figures(result, result)
+    shifted_s = sum(shift["end"] - shift["start"] + plant.period_s for shift in result["shifts"])
     totals = grid(
         stat("Labelled events caught", caught, "by an event of their own"),
         stat("Median delay", delay, "from the label's start"),
@@ -118,7 +119,11 @@ def outcome(
             f"{result['false_events']:,} in {duration(result['quiet_s'])}; budget {result['budget']:g}",
         ),
         stat("Time in alarm", alarmed, "of unseen normal time"),
-        stat("Shifts a week", shifts, f"{len(result['shifts']):,} in all"),
+        stat(
+            "Shifts a week",
+            shifts,
+            f"{len(result['shifts']):,}, lasting {duration(shifted_s)}" if result["shifts"] else "none",
+        ),
         least_rem=11,
     )
     timeline = graph(
@@ -282,7 +287,9 @@ def _when(plant: Plant, recording: Recording, item: Result) -> html.Div:
 
 
 def _badge(catalogue: Catalogue, name: str) -> html.Span:
-    return state_badge(_kind(catalogue, name), name)
+    badge = state_badge(_kind(catalogue, name), name)
+    badge.title = name  # a long one is cut short
+    return badge
 
 
 def _kind(catalogue: Catalogue, name: str) -> str:

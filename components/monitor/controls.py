@@ -85,7 +85,10 @@ def replay_chooser(
         return dcc.Link([icon("play-fill"), html.Span(name), when], f"/plants/{plant.id}?{query}")
 
     groups = {
-        "Events": [link(f"event={e.id}", known.name(e.named_id), e.start, e.end) for e in events],
+        "Events": [
+            link(f"event={e.id}", known.name(e.named_id) if e.named_id else known.kind_of(e), e.start, e.end)
+            for e in events
+        ],
         "Recordings": [link(f"replay={r.id}", r.name, r.start, r.end) for r in recordings],
     }
     lists = [
@@ -115,25 +118,23 @@ def injections(scenarios: dict[str, Scenario], disabled: bool) -> html.Section:
 
 
 def window_dialog(snapshot: Snapshot, cost: str) -> html.Span:
-    """The alert budget, and k and Li."""
+    """The alert budget, which sets the thresholds, and k and Li."""
     budget = dbc.Input(id=BUDGET, type="number", value=snapshot.plant.false_events_per_week, step="any")
     k = dbc.Input(id=K, type="number", value=snapshot.k, step="any")
     li = dbc.Input(id=LI, type="number", value=snapshot.li and round(snapshot.li, 1), step="any")
     return dialog(
         button(
-            "Set",
-            look="quiet",
-            symbol="sliders",
-            **attributes(aria_label="Set k and Li, or the alert budget"),
+            "Set", look="quiet", symbol="sliders", **attributes(aria_label="Set the alert budget, k and Li")
         ),
         "When an event opens",
         html.Div(
-            "An event opens at a sudden change, or when Li percent of the last k samples are not normal."
+            "A sudden change opens an event within a few samples. "
+            "A faint one does when Li percent of the last k samples are abnormal."
         ),
-        html.H3("Alert budget"),
+        html.H3("How large a change must be"),
         row(field("False events a week", budget), button("Use this budget", SET_BUDGET, "primary")),
         html.Div(cost, id=BUDGET_COST, className="pw-hint", role="status"),
-        html.H3("Window for a faint departure"),
+        html.H3("How long a faint one must last"),
         html.Div(
             [field("k, samples", k), field("Li, %", li), button("Use these", SET_WINDOW)],
             className="monitor-window",
@@ -148,11 +149,10 @@ def budget_cost(snapshot: Snapshot, false_events_per_week: float) -> str:
     if monitor.report.get("upgraded"):
         return "This model is of an earlier release. Retrain it for the budget to set its thresholds."
     budget = monitor.budget(false_events_per_week, snapshot.plant.period_s)
-    sets = "It sets how large a change or a departure must be."
     if budget.measured_per_week is None:
-        return f"{sets} The normal history was too short for a trial, so no rate has been measured."
+        return "The normal history was too short for a trial, so no rate has been measured."
     if false_events_per_week > LOOSEST * monitor.false_events_per_week:
-        return f"{sets} The model's trial did not cover so large a budget. Retrain or backtest to measure it."
+        return "The model's trial did not cover so large a budget. Retrain or backtest to measure it."
     events = count(round(budget.measured_per_week * budget.history_s / WEEK_S), "false event")
     measured = f"In a trial on the last {duration(budget.history_s)} of normal history, it comes to {events}"
     if budget.promised:
@@ -161,7 +161,7 @@ def budget_cost(snapshot: Snapshot, false_events_per_week: float) -> str:
         verdict = f": {rate(budget.measured_per_week)} a week, which is more than the budget."
     else:
         verdict = ". That is too short a time to promise this rate."
-    return f"{sets} {measured}{verdict} A backtest shows what it catches, and checks the rate on other time."
+    return f"{measured}{verdict} A backtest shows what it catches, and checks the rate on other time."
 
 
 def _pace(snapshot: Snapshot, disabled: bool) -> list[html.Div]:

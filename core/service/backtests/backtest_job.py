@@ -6,10 +6,11 @@ from dataclasses import asdict
 from math import inf, nextafter
 from typing import Any
 
+import numpy as np
 from sqlalchemy import delete, select
 
 from plantwatch.core.detection.backtest import BUDGETS, EXCUSED, Alert, Backtest, Ledger
-from plantwatch.core.detection.periods import Period
+from plantwatch.core.detection.periods import Period, Runs
 from plantwatch.core.progress import part
 from plantwatch.core.samples import Block
 from plantwatch.core.service.backtests import backtests
@@ -18,7 +19,6 @@ from plantwatch.core.service.jobs.worker import Task
 from plantwatch.core.service.live import events
 from plantwatch.core.service.live.assessor import Assessor
 from plantwatch.core.service.live.detections import Detection
-from plantwatch.core.service.recordings.recordings import longest
 from plantwatch.core.states import NORMAL
 from plantwatch.core.store import samples
 from plantwatch.core.store.schema import Card, Event, Plant
@@ -26,6 +26,7 @@ from plantwatch.core.store.schema import Card, Event, Plant
 ORIGIN = "backtest"
 MOST_LISTED = 300
 """Events beyond this are counted, but neither listed nor stored."""
+MOST_DRAWN = 1000
 
 
 def run(task: Task) -> dict[str, Any]:
@@ -68,7 +69,7 @@ def run(task: Task) -> dict[str, Any]:
         **asdict(result),
         **_figures(own, result),
         "alerts": [asdict(alert) | {"event_id": each} for alert, each in zip(listed, event_ids, strict=True)],
-        "periods": [asdict(period) for period in longest(result.periods)],
+        "periods": [asdict(period) for period in _drawable(result.periods)],
         "curve": [_figures(*each) for each in results.items()],
         "events": len(result.alerts),
         "cautions": result.cautions,
@@ -109,6 +110,17 @@ def _blocks(task: Task, exam: Exam) -> Iterator[Block]:
             return
         yield block
         start = nextafter(block.times[-1], inf)
+
+
+def _drawable(periods: list[Period]) -> list[Period]:
+    """Where there are too many for a figure, what holds at evenly spaced moments."""
+    if len(periods) <= MOST_DRAWN:
+        return periods
+    moments, step = np.linspace(periods[0].start, periods[-1].end, MOST_DRAWN, retstep=True)
+    latest = [periods[at - 1] for at in np.searchsorted([p.start for p in periods], moments, "right")]
+    runs, covered = Runs(1.5 * float(step)), moments <= np.array([p.end for p in latest]) + step
+    runs.add(moments[covered], np.array([p.name for p in latest])[covered])
+    return runs.periods
 
 
 def _listed(result: Backtest) -> list[Alert]:

@@ -153,9 +153,11 @@ def test_the_first_case_is_taught_for_the_test_alone(workspace):
 
 
 def test_a_point_on_the_curve_is_what_that_budget_gives(workspace):
-    block = pump_rows(4000, FAULTS)
-    for number, first in enumerate(range(3300, 3900, 100)):
-        block.values[first : first + 8, 0] -= 0.8 + 0.3 * number
+    block, rows = pump_rows(4000), np.arange(4000)
+    block.values[:] = np.random.default_rng(0).normal(size=(4000, 3))
+    block.values[:, 0] += 30 * np.sin(rows / 150)
+    for number, first in enumerate(range(1700, 3900, 200)):  # steps within the limits, ever larger
+        block.values[first : first + 20, 0] -= 6 * 1.2**number * np.sign(block.values[first, 0])
     pump = Pump(workspace, block)
     pump.run(horizon_s=30)
     backtests.compare_budgets(workspace, "a", pump.id, pump.recording_id)
