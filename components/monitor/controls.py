@@ -150,7 +150,7 @@ def budget_cost(snapshot: Snapshot, false_events_per_week: float) -> str:
         return "This model is of an earlier release. Retrain it for the budget to set its thresholds."
     budget = monitor.budget(false_events_per_week, snapshot.plant.period_s)
     if budget.measured_per_week is None:
-        return "The normal history was too short for a trial, so no rate has been measured."
+        return "The normal history was too short for a trial, so nothing promises this rate."
     if false_events_per_week > LOOSEST * monitor.false_events_per_week:
         return "The model's trial did not cover so large a budget. Retrain or backtest to measure it."
     events = count(round(budget.measured_per_week * budget.history_s / WEEK_S), "false event")

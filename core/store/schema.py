@@ -272,7 +272,7 @@ class Event(Base):
 
 
 class Checkpoint(Base):
-    """What a live stream's watch remembered after the row at `time`. It can be made again from the samples."""
+    """What a live stream's watch remembered after the row at `time`. The samples can give it again."""
 
     __tablename__ = "checkpoints"
     indexed_by = ("recording_id",)

@@ -165,7 +165,7 @@ def test_a_point_on_the_curve_is_what_that_budget_gives(workspace):
     result = backtests.latest(workspace, pump.id, pump.recording_id, BACKTEST).result
     strict, *_, loose = result["curve"]
     assert (job.error, result["horizon_s"], pump.plant.false_events_per_week) == (None, 30, 1)
-    assert strict["false_events"] < loose["false_events"]
+    assert strict["alarmed"] < loose["alarmed"]
     plants.set_budget(workspace, "a", pump.id, loose["budget"])
     assert pump.run()["curve"] == [loose]
 
