@@ -14,8 +14,8 @@ class Rules:
     # Reading a stream
     short_gap: int = 5
     """Rows for which a tag may be missing before it is dead: a few lost messages."""
-    frozen: float = 4.0
-    """Times its longest rest in the history, after which a tag that stands still is frozen."""
+    frozen: float = 2.0
+    """Times the square of its longest rest, after which a tag is frozen: long rests vary the most."""
     coarse: tuple[float, float] = (0.05, 2.0)
     """Spreads. A finer step of rounding does not matter, and a larger one is no rounding."""
     jump: float = 2.0
@@ -46,6 +46,8 @@ class Rules:
     """At most so much more for a channel that has shown few independent values."""
     slow_event_margin: float = 1.0
     """And so much more before such a channel raises an event."""
+    smooth_margin: float = 2.0
+    """Likewise for a surprise that persists, as in a tag that a historian has smoothed."""
     lof_margin: float = 2.0
     """Times the outlier factor that held-out rows reach."""
 
@@ -71,12 +73,18 @@ class Rules:
     slope: float = 0.7
     """What it gains for each factor e by which the budget is rarer than that."""
 
+    chance: float = 2.0
+    """Standard deviations by which the trial forward in time may exceed the budget."""
+    gross: float = 4.0
+    """Times the limits. A lasting departure beyond that is an event, whatever the budget."""
     least_strength: float = 2.5
     """No threshold is lower: one tag that moves by about twice its scale."""
 
     # Events
-    apart: float = 2.0
+    apart: float = 4.0
     """Times the contrasts of the rows before. Only such a change begins an event during another."""
+    echo: float = 20.0
+    """The longer window counts for at most this times the shorter, or a blip would seem to last."""
     holding: float = 0.4
     """Of its greatest size: an event lasts while its tags stay so far from where they came from."""
     deadband: float = 0.8
@@ -91,8 +99,14 @@ class Rules:
     # Names
     ages: tuple[int, ...] = (3, 6, 12, 24, 48, 96)
     """The rows after which an event is compared with the examples. A fault's beginning tells most."""
-    alike: float = 0.85
-    """The cosine from which two signatures are the same pattern."""
+    alike: float = 0.9
+    """The cosine from which two signatures are the same pattern, with nothing else to go by."""
+    named: float = 0.8
+    """That from which an event gets the name of the likest class, if it has one example. More ask for more."""
+    rival: float = 0.4
+    """Of the way to the likest other class: no further from its own may an event be."""
+    stronger: float = 10.0
+    """How much stronger or weaker than that one example it may be. More examples allow less."""
 
     def settling_rows(self, period_s: float) -> int:
         return max(ceil(self.settling_s / period_s), 2 * self.reference)

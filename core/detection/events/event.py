@@ -1,5 +1,6 @@
 """One open event: whether it goes on, and what it is called."""
 
+import math
 from collections import Counter
 from dataclasses import dataclass, field
 
@@ -25,8 +26,8 @@ class Hold:
     tracks: Ints
     origin: Floats
     """(tags,) where the plant stood before, in the tags' units."""
-    greatest: list[float] = field(default_factory=lambda: [0.0, 0.0])
-    """Of the distance from there, and of the roughness."""
+    farthest: float = 0.0
+    roughest: float = 0.0
 
     def sizes(self, model: Model, tracks: Floats, contrasts: Floats, scales: Floats) -> Floats:
         """(rows, 2) the distance and the roughness. `contrasts` are in `scales` already."""
@@ -34,10 +35,12 @@ class Hold:
         return np.column_stack((away.max(axis=1), contrasts[:, tracks.shape[1] + self.tracks].max(axis=1)))
 
     def holds(self, sizes: list[float], share: float) -> bool:
-        self.greatest = list(map(max, self.greatest, sizes))
-        return any(
-            size > max(share * most, LEAST_HELD) for size, most in zip(sizes, self.greatest, strict=True)
-        )
+        distance, roughness = sizes
+        self.farthest, self.roughest = max(self.farthest, distance), max(self.roughest, roughness)
+        is_rough = roughness > max(share * self.roughest, LEAST_HELD)
+        if not is_rough:
+            self.roughest = math.inf  # it was a step, and the step back must not prolong it
+        return is_rough or distance > max(share * self.farthest, LEAST_HELD)
 
 
 @dataclass
@@ -51,6 +54,10 @@ class OpenEvent:
     """Its first and its last abnormal row, counting only the rows that pass the intake."""
     opened: int
     """And the one at which it was noticed."""
+    firm: int = 0
+    """The last at which it was still itself, and not a faint remainder."""
+    greatest: float = 0.0
+    """Of its departure."""
     is_raised: bool = False
     tags: list[int] = field(default_factory=list)
     """Those that it has moved."""
@@ -62,6 +69,14 @@ class OpenEvent:
     @property
     def is_named(self) -> bool:
         return self.episode.label != UNKNOWN
+
+    def origin(self, model: Model) -> Floats:
+        """(tags,) where the plant came from. What has crept in, or was there from the start, came from normal."""
+        return self.hold.origin if self.hold else model.baseline.mean
+
+    def may_settle(self, since: int) -> bool:
+        """A named fault stays an event for as long as it lasts."""
+        return not self.is_named or self.firm < since
 
     def count(self, claim: str | None, closest: str, confidence: float) -> None:
         self.claims[claim or UNKNOWN] = self.claims.get(claim or UNKNOWN, 0) + 1
@@ -82,19 +97,21 @@ class OpenEvent:
         """By the class that claims most of its rows, or else by the example that its signature is like."""
         episode, signatures = self.episode, model.signatures
         departures = signatures.departures(model.baseline, model.rules, self.onset, offset)
-        departure, (code, likeness) = clearest(departures), signatures.likest(departures)
+        departure, match = clearest(departures), signatures.likest(departures)
         episode.signature = departure.signature().tolist()
         episode.evidence = explain(model, self.onset, departure)
         moved = departure.magnitudes.reshape(CHANNELS, -1).max(axis=0) + departure.frozen
         self.tags = np.flatnonzero(moved >= moved.max() / 2).tolist()
 
         claimed = Counter(self.claims or {UNKNOWN: 1}).most_common(1)[0][0]
-        if claimed == UNKNOWN and code and likeness >= signatures.needed[code]:
-            episode.label = episode.closest = model.classes[code]
-            episode.confidence = likeness
+        if claimed == UNKNOWN and match.is_close:
+            episode.label = episode.closest = model.classes[match.code]
+            episode.confidence = match.likeness
             return
         votes = self.closest or {model.classes[0]: 1}
         likeliest = max(votes, key=lambda name: (name != RECOVERING, votes[name]))
+        if match.likeness >= model.rules.named:
+            likeliest = model.classes[match.code]
         episode.label, episode.closest = claimed, likeliest if claimed == UNKNOWN else claimed
         rows = sum(votes.values()) if claimed == UNKNOWN else votes.get(claimed, 1)
         episode.confidence = self.sureness.get(episode.closest, 0.0) / rows
