@@ -112,7 +112,8 @@ def lesson(workspace: Workspace, plant_id: int, pick: Pick, tail_rows: int = TAI
         if not event.is_shift and (model := models.live_model(workspace, plant)):
             later = select(func.min(Event.start)).where(Event.recording_id == event.recording_id)
             following = db.scalar(later.where(Event.start > event.end))
-            until = min(end + tail_rows * plant.period_s, (following or float("inf")) - plant.period_s)
+            tail_s = 0 if event.settled else tail_rows * plant.period_s  # what has settled has not recovered
+            until = min(end + tail_s, (following or float("inf")) - plant.period_s)
             examine = partial(_examined, db, plant, event, model)
             edge_s = max(EXAMINED_VALUES // len(model.tag_ids), EXPLAINED_ROWS) * plant.period_s
             if end - start <= 2 * edge_s:

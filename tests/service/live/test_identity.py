@@ -229,3 +229,10 @@ def test_an_accepted_shift_that_no_model_learns_comes_back_as_a_new_one(shifted)
     _, again = [event for event in events_of(shifted.workspace, 1) if event.is_shift]
     assert again.open and again.start > accepted.end and again.verdict_id is None
     assert ("Shift from normal", "unacknowledged") in shown(shifted)
+
+
+def test_naming_an_event_that_has_settled_teaches_none_of_its_shift_as_recovery(shifted):
+    onset = events_of(shifted.workspace, 1)[0]
+    assert (
+        max(span.end for span in review.lessons(shifted.workspace, 1, [review.Pick(onset.id)])) <= onset.end
+    )

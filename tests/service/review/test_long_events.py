@@ -2,9 +2,12 @@
 
 from unittest.mock import patch
 
+from sqlalchemy import delete, update
+
 from plantwatch.core.detection.monitor import Monitor
 from plantwatch.core.service.plants.labels import paint
 from plantwatch.core.service.review import review
+from plantwatch.core.store.schema import Event
 from support.plants import add_pump, advance, by_hand, events_of, pump_rows
 
 
@@ -13,7 +16,10 @@ def test_a_long_event_is_examined_at_its_ends_and_taught_throughout(workspace, m
     plant_id, recording_id = add_pump(workspace, block, normal_rows=600)
     with by_hand(workspace) as service:
         advance(service, service.monitoring.start_replay(plant_id, recording_id), len(block))
-    pick = review.Pick(max(events_of(workspace, plant_id), key=lambda event: event.end - event.start).id)
+    pick = review.Pick(events_of(workspace, plant_id)[0].id)
+    with workspace.store.write() as db:  # as long as a known fault's, which never hands over to a shift
+        db.execute(delete(Event).where(Event.id != pick.event_id))
+        db.execute(update(Event).values(end=block.times[19_999], settled=False))
     whole = paint(block.times, review.lesson(workspace, plant_id, pick))
     monkeypatch.setattr(review, "EXAMINED_VALUES", 3 * 2000)
     with patch.object(Monitor, "lesson", autospec=True, side_effect=Monitor.lesson) as examining:
