@@ -121,10 +121,20 @@ def test_from_an_unlabelled_export_to_how_early_the_trip_was_caught(page, monkey
 
     page.locator(".data-next").get_by_role("link", name="Backtest").click()
     press(page, "Run backtest")
+    expect(page.get_by_role("row", name="Trip")).to_contain_text("MissedAn event had been open for 3 min")
+    page.get_by_label("Count warnings raised up to").fill("5")
+    press(page, "Run backtest")
     expect(page.get_by_role("row", name="Trip")).to_contain_text(re.compile(r"Caught [23] min.* early"))
     expect(page.get_by_role("row", name="Trip")).to_contain_text(re.compile("flow|pressure|current"))
-    expect(page.locator(".pw-stat", has_text="of unseen time").locator(".pw-stat-value")).to_have_text("1")
+    expect(page.locator(".pw-stat", has_text="False events a week")).to_contain_text("1 in ")
+    expect(page.locator(".pw-stat", has_text="Time in alarm")).to_contain_text("%")
+    expect(page.locator(".pw-panel", has_text="This run and earlier ones").locator("tbody tr")).to_have_count(
+        2
+    )
     expect(page.get_by_text("not shown the events labelled in this recording")).to_be_visible()
+    press(page, "Compare budgets")
+    press(page, "Use a budget of 0.3")
+    expect(page.get_by_role("row", name="in use")).to_contain_text("0.3 a week")
     press(page, "Map blind spots")
     expect(page.locator(".backtest-map tbody tr")).to_have_count(3)
     assert_accessible(page)
@@ -186,3 +196,29 @@ def test_back_after_an_import_and_an_exported_plant_on_the_same_drop_zone(page, 
     page.goto("/plants/new")
     send(page, "kiln.zip", (tmp_path / "kiln.zip").read_bytes())
     expect(page.get_by_text("kiln (2) is imported.")).to_be_visible()
+
+
+def test_a_stretch_that_was_left_out_is_called_normal_and_a_tag_gets_a_role(page, service):
+    plant_id, _ = add_pump(service.workspace, pump_rows(3000, [(1200, 1300)]), "Dirty pump")
+    page.goto(f"/plants/{plant_id}/data")
+    label(page, "1", "3000")
+    expect(page.locator("#data-chart")).to_contain_text("left out")
+    open_tab(page, "Models")
+    expect(page.locator(".pw-stat", has_text="Time in alarm")).to_contain_text("%")
+    expect(page.locator(".data-upsets")).to_contain_text("flow")
+    assert_accessible(page)
+    press(page, "It is normal")
+    expect(page.get_by_text("Model 2 is live.")).to_be_visible()
+    expect(page.locator(".data-upsets")).to_have_count(0)
+
+    open_tab(page, "Settings")
+    expect(page.get_by_label("Role of flow")).to_contain_text("Automatic: watched")
+    page.get_by_label("Role of current").select_option(label="Context")
+    expect(
+        page.get_by_text("Role of 'current' set to context").or_(
+            page.get_by_text('Role of "current" set to context')
+        )
+    ).to_be_visible()
+    assert_accessible(page)
+    page.reload()
+    expect(page.get_by_label("Role of current")).to_have_value("context")
