@@ -38,9 +38,12 @@ def register(site: Site) -> None:
         Input(account.CHANGE, "n_clicks"),
         State(account.OLD_PASSWORD, "value"),
         State(account.NEW_PASSWORD, "value"),
+        State(account.REPEATED, "value"),
         role="viewer",
     )
-    def change_password(_clicks: int, old: str | None, new: str | None) -> None:
+    def change_password(_clicks: int, old: str | None, new: str | None, repeated: str | None) -> None:
+        if (new or "") != (repeated or ""):
+            raise InputError("The new password and its repeat differ. Type both again.")
         with throttle.attempt(actor(), request.remote_addr or ""):
             accounts.authenticate(workspace, actor(), old or "")
         accounts.set_password(workspace, actor(), actor(), new or "")

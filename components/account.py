@@ -8,6 +8,7 @@ from plantwatch.components.shared.widgets import Id, button, field, icon, page_h
 from plantwatch.core.service.site.accounts import SHORTEST_PASSWORD
 
 OLD_PASSWORD, NEW_PASSWORD, CHANGE, SIGN_OUT = (f"account-{x}" for x in ("old", "new", "change", "sign-out"))
+REPEATED = "account-repeated"
 
 ROLE_RIGHTS = {
     "viewer": "sees everything",
@@ -63,6 +64,7 @@ def layout(name: str, role: str) -> list[html.Div | html.Section]:
     form = stack(
         password_field("Current password", OLD_PASSWORD, new=False),
         password_field("New password", NEW_PASSWORD),
+        field("The new one again", dbc.Input(id=REPEATED, type="password", autoComplete="new-password")),
         row(button("Change password and sign out", CHANGE, "primary")),
     )
     return [

@@ -47,7 +47,7 @@
     const form = document.getElementById(opens).closest("dialog");
     dash_clientside.set_props("alarms-chosen", { data: Number(alarm) });
     plantwatch.fill(form, { alarm: name });
-    form.showModal();
+    dash_clientside.dialogs.open(form);
   }
 
   addEventListener("click", ({ target }) => {

@@ -1,4 +1,4 @@
-// The frame's part in the browser: messages, the title, dialogs, and the gate of polled parts.
+// The frame's part in the browser: messages, the title, and the gate of polled parts.
 (() => {
   const TOAST_MS = { done: 5000, problem: 12000 };
   const PATIENCE_MS = 8000;
@@ -40,18 +40,6 @@
   }
 
   const blank = () => null;
-  const ask = (key, dialog) => void (key && document.getElementById(dialog).showModal());
 
-  addEventListener("click", ({ target }) => {
-    target.closest(".pw-opens-dialog > button")?.nextElementSibling.showModal();
-    target.closest(".pw-dialog-actions button")?.closest("dialog").close();
-  });
-
-  addEventListener("keydown", (event) => {
-    if (event.key !== "Enter" || event.isComposing || !event.target.matches(".pw-dialog input")) return;
-    event.preventDefault(); // or the key would go on to press the dialog's opener
-    event.target.closest("dialog").querySelector(".pw-dialog-actions .pw-primary")?.click();
-  });
-
-  window.dash_clientside = { ...window.dash_clientside, shell: { toast, title, go, redirect, gate, blank, ask } };
+  window.dash_clientside = { ...window.dash_clientside, shell: { toast, title, go, redirect, gate, blank } };
 })();

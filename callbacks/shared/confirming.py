@@ -42,7 +42,7 @@ def register(site: Site) -> None:
     waiting: deque[Question] = deque(maxlen=MOST_WAITING)
     site.app.server.extensions["questions"] = waiting
     site.everywhere("end", role="expert")(confirming.layout)
-    site.clientside("shell.ask", Input(confirming.KEY, "data"), State(confirming.DIALOG, "id"))
+    site.clientside("dialogs.ask", Input(confirming.KEY, "data"), State(confirming.DIALOG, "id"))
 
     @site.callback(Input(confirming.GO_ON, "n_clicks"), State(confirming.KEY, "data"), role="expert")
     def go_on(_clicks: int, key: str) -> None:

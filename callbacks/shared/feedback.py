@@ -35,6 +35,14 @@ def clicked() -> Any:
     return ctx.triggered_id
 
 
+def answer_click(*, taken: bool) -> None:
+    """Tell the dialog of the button behind this callback, if there is one, whether its input was taken."""
+    for trigger in ctx.triggered:
+        button, _, prop = trigger["prop_id"].rpartition(".")
+        if prop == "n_clicks" and trigger["value"]:
+            set_props(frame.ANSWER, {"data": {"button": button, "taken": taken, "key": uuid4().hex}})
+
+
 def explain(error: Exception) -> str:
     """An error in words for the user. One that is not theirs goes to the log."""
     if isinstance(error, InputError | StorageError):

@@ -32,7 +32,7 @@ from werkzeug.exceptions import HTTPException
 
 from plantwatch.callbacks.shared.access import Role, allowed, refusal
 from plantwatch.callbacks.shared.downloads import Downloads
-from plantwatch.callbacks.shared.feedback import explain, toast
+from plantwatch.callbacks.shared.feedback import answer_click, explain, toast
 from plantwatch.callbacks.shared.polling import Poll
 from plantwatch.core.errors import InputError
 from plantwatch.core.store.schema import Plant
@@ -118,13 +118,16 @@ class Site:
                 if not allowed(role):
                     if any(trigger["value"] for trigger in ctx.triggered):  # not by merely appearing
                         toast(refusal(role), "problem")
+                    answer_click(taken=False)
                     raise PreventUpdate
                 try:
+                    answer_click(taken=True)
                     return function(*args, **kwargs)
                 except PreventUpdate:
                     raise
                 except Exception as error:
                     toast(explain(error), "problem")
+                    answer_click(taken=False)
                     raise PreventUpdate from error
 
             known = set(self.app.callback_map)

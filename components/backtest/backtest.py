@@ -63,7 +63,7 @@ def layout(
     horizon = html.Label(
         [
             "Count warnings that end up to",
-            dbc.Input(id=HORIZON, type="number", min=0, step="any", placeholder="auto"),
+            dbc.Input(id=HORIZON, type="number", step="any", placeholder="auto"),
             "min before an event",
         ],
         className="backtest-horizon",

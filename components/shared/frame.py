@@ -9,6 +9,7 @@ from dash import dcc, html
 from plantwatch.components.shared.widgets import attributes, empty_state, icon, link_button
 from plantwatch.core.store.schema import Plant
 
+ANSWER = "frame-answer"
 LOCATION = "frame-location"
 NAVIGATION = "frame-navigation"
 PAGE = "frame-page"
@@ -64,7 +65,7 @@ def layout(bar: Sequence[Any], banners: Sequence[Any], end: Sequence[Any]) -> ht
     return html.Div(
         [
             dcc.Location(LOCATION, refresh="callback-nav"),
-            *(dcc.Store(store) for store in (RELOAD, TITLE, TOAST)),
+            *(dcc.Store(store) for store in (ANSWER, RELOAD, TITLE, TOAST)),
             html.Header([top, offline, *banners], className="pw-top"),
             html.Main(id=PAGE, className="pw-main"),
             *end,

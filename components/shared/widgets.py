@@ -71,7 +71,7 @@ def link_button(label: Any, href: str, look: Look = "plain", symbol: str = "", d
 
 
 def dialog(opener: html.Button, title: str, *content: Any, actions: Any = None) -> html.Span:
-    """A button, and the modal dialog that it opens. Any button among `actions` also closes it."""
+    """A button, and the modal dialog that it opens. It closes when an action's callback has succeeded."""
     foot = html.Div(
         _flat([button("Cancel" if actions is not None else "Close"), actions]), className="pw-dialog-actions"
     )

@@ -129,6 +129,8 @@ def start(
 ) -> int:
     """Queue a backtest or a blind-spot map, and give the job's id."""
     recording = recordings.get(workspace, plant_id, recording_id)
+    if (params.get("horizon_s") or 0) < 0:
+        raise InputError("The time before an event cannot be negative. Leave it empty for the usual one.")
     if not has_normal(workspace, plant_id):
         raise InputError("Label a stretch of good operation as normal first, on the Data tab.")
     title = f"{'Backtest' if kind == BACKTEST else 'Blind-spot map'} of {recording.name}"
