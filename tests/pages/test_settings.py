@@ -77,8 +77,8 @@ def test_export_remove_and_import_again(page, service, tmp_path):
     with page.expect_download() as download:
         page.get_by_role("link", name="Export this plant").click()
     download.value.save_as(tmp_path / download.value.suggested_filename)
+    press(page, "Remove this plant")
     for typed, answer in (("pump?", "Nothing was removed"), ("Pump", "Pump is being removed.")):
-        press(page, "Remove this plant")
         in_dialog(page).get_by_label("Type the plant's name").fill(typed)
         press(page, "Remove for good")
         expect(page.get_by_text(answer)).to_be_visible()
