@@ -14,6 +14,7 @@ from plantwatch.components.shared import event, formats
 from plantwatch.components.shared.badges import LOOKS
 from plantwatch.components.shared.trends import StateSpan, Trend
 from plantwatch.core.service.alarms.alarm_load import GUIDE
+from plantwatch.core.service.reports.past_events import VERDICTS
 from plantwatch.core.service.reports.periods import MOST_LISTED, PeriodReport
 from plantwatch.core.service.review.event_detail import EventDetail, Tampering
 from plantwatch.core.states import UNKNOWN
@@ -102,6 +103,6 @@ def _templates() -> Environment:
     environment.filters.update(text=_text, look=look)
     environment.globals.update(
         formats=formats, events=event, alarms=alarm_load, drawings=drawings, Axis=Axis,
-        LOOKS=LOOKS, POLICY=POLICY, GUIDE=GUIDE, MOST_LISTED=MOST_LISTED,
+        LOOKS=LOOKS, POLICY=POLICY, GUIDE=GUIDE, MOST_LISTED=MOST_LISTED, VERDICTS=VERDICTS,
     )  # fmt: skip
     return environment

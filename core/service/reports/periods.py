@@ -9,21 +9,22 @@ from typing import NamedTuple
 
 import numpy as np
 from sqlalchemy import func, select
-from sqlalchemy.orm import Session, defer
+from sqlalchemy.orm import Session
 
 from plantwatch.core.detection.periods import LONGEST_GAP_ROWS
 from plantwatch.core.errors import InputError
 from plantwatch.core.service.alarms import alarm_load, journal
 from plantwatch.core.service.alarms.conditions import NO_DATA, NOT_JUDGED
-from plantwatch.core.service.plants.classes import STOPPED, Catalogue
+from plantwatch.core.service.plants.classes import STOPPED
 from plantwatch.core.service.plants.stretches import stretches
+from plantwatch.core.service.reports.past_events import NamedState, PastEvent, past_events, past_verdicts
 from plantwatch.core.service.site.upkeep import DAY_S
 from plantwatch.core.service.workspace import Workspace
-from plantwatch.core.states import BAD_DATA, NORMAL, UNKNOWN
+from plantwatch.core.states import BAD_DATA, NORMAL
 from plantwatch.core.store import samples
 from plantwatch.core.store.alarms import Alarm
 from plantwatch.core.store.database import fetch
-from plantwatch.core.store.schema import Chunk, Event, ModelVersion, Plant, Recording, Verdict
+from plantwatch.core.store.schema import AuditEntry, Chunk, ModelVersion, Plant, Recording
 
 LONGEST_DAYS = 366
 MOST_LISTED = 500
@@ -31,11 +32,6 @@ MOST_LISTED = 500
 RECENT_S = 120
 FILES = "files"
 """The mode of a report on a plant that has never been monitored."""
-
-
-class NamedState(NamedTuple):
-    name: str
-    kind: str
 
 
 NO_EVENT, GAP = NamedState("no event", NORMAL), NamedState(NO_DATA, BAD_DATA)
@@ -58,13 +54,12 @@ class Spell(NamedTuple):
 @dataclass(frozen=True)
 class PlantPeriod:
     plant: Plant
-    catalogue: Catalogue
     ahead_s: float
     """How far a simulation's clock has run ahead. Its period is moved by as much."""
     spells: list[Spell]
     """They fill the period."""
-    events: list[Event]
-    verdicts: list[Verdict]
+    events: list[PastEvent]
+    verdicts: list[AuditEntry]
 
     @property
     def seconds(self) -> dict[NamedState, float]:
@@ -151,32 +146,27 @@ def _mode_of(db: Session, plant: Plant) -> str:
 def _of_plant(
     db: Session, plant: Plant, mode: str, changes: list[Alarm], start: float, end: float, now: float
 ) -> PlantPeriod:
-    known = Catalogue(db, plant.id)
-    given = select(Verdict).where(Verdict.plant_id == plant.id, Verdict.given_at.between(start, end))
-    verdicts = list(db.scalars(given.order_by(Verdict.id)))
+    verdicts = past_verdicts(db, plant.id, start, end)
     kind = "file" if mode == FILES else mode
     own = Recording.plant_id == plant.id, Recording.kind == kind, Recording.ready, Recording.rows > 0
     recordings = db.scalars(select(Recording).where(*own)).all()
     if not recordings:
-        return PlantPeriod(plant, known, 0, [Spell(start, end, UNRECORDED)], [], verdicts)
+        return PlantPeriod(plant, 0, [Spell(start, end, UNRECORDED)], [], verdicts)
     latest = max(recording.end or -inf for recording in recordings)
     ahead_s = latest - now if plant.demo and latest - now > RECENT_S > now - end else 0
     start, end = start + ahead_s, end + ahead_s
-    during = Event.recording_id.in_([r.id for r in recordings]), Event.start < end, Event.end >= start
-    events = list(
-        db.scalars(select(Event).options(defer(Event.signature)).where(*during).order_by(Event.start))
-    )
+    events = past_events(db, plant, [recording.id for recording in recordings], start, end, ahead_s)
 
     layers = [Spell(-inf, min(recording.start or inf for recording in recordings), UNRECORDED)]
     recorded = [spell for recording in recordings for spell in _recorded(db, plant, recording.id, start, end)]
     if mode == FILES:  # a backtest may have covered any part of them, so no time counts as free of events
         recorded = [s._replace(state=IN_FILES) if s.state == NO_EVENT else s for s in recorded]
     layers += [*recorded, *_unjudged(db, plant, changes, end)]
-    layers += [Spell(e.start, e.end + plant.period_s, _state(known, e)) for e in events]
+    layers += [Spell(e.start, e.end, e.state) for e in events]
     # The next rows are on their way, so the moments since the latest are no gap.
     if 0 < end - latest <= (LONGEST_GAP_ROWS + 1) * plant.period_s:
         end = max(min(end, latest + plant.period_s), start + plant.period_s)
-    return PlantPeriod(plant, known, ahead_s, _painted(layers, start, end), events, verdicts)
+    return PlantPeriod(plant, ahead_s, _painted(layers, start, end), events, verdicts)
 
 
 def _recorded(db: Session, plant: Plant, recording_id: int, start: float, end: float) -> list[Spell]:
@@ -225,14 +215,6 @@ def _unjudged(db: Session, plant: Plant, changes: list[Alarm], end: float) -> li
     untils = [*(row.at for row in own), end][1:]
     alarmed = [(row.at, until) for row, until in zip(own, untils, strict=True) if row.active]
     return [Spell(first, last, UNJUDGED) for first, last in [(-inf, first_model or inf), *alarmed]]
-
-
-def _state(known: Catalogue, event: Event) -> NamedState:
-    state = known[event.named_id] if event.named_id else None
-    if state is None:
-        return NamedState(UNKNOWN, UNKNOWN)
-    suspected = state.kind == "attack" and not event.verdict
-    return NamedState(f"consistent with {state.name}" if suspected else state.name, state.kind)
 
 
 def _painted(layers: list[Spell], start: float, end: float) -> list[Spell]:

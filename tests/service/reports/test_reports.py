@@ -10,9 +10,10 @@ from plantwatch.components.reports.drawings import draw_trends
 from plantwatch.components.reports.reports import period_report
 from plantwatch.components.shared.trends import StateSpan, Trend
 from plantwatch.core.service.configuring.connections import disconnect
-from plantwatch.core.service.plants.classes import Description, catalogue, edit_class
+from plantwatch.core.service.plants.classes import Description, catalogue
 from plantwatch.core.service.reports import periods
 from plantwatch.core.service.review import review
+from plantwatch.core.service.review.class_editing import edit_class
 from plantwatch.core.store import samples
 from plantwatch.core.store.schema import Plant
 from support.live import add_live_pump, add_trouble, live_service, run, sight
@@ -112,21 +113,28 @@ def test_a_report_has_each_silence_and_only_the_time_that_an_alarm_was_active(an
 
 def test_a_report_on_a_past_period_is_the_same_whenever_it_is_made(any_workspace):
     add_live_pump(any_workspace, trained=True)
-    add_two_tanks(any_workspace)
     with live_service(any_workspace) as service:
-        service.monitoring.streams[2].set_paused(True)
-        shift(service)
+        event_id = shift(service)
+        began = any_workspace.clock()
+        unknown_id = sight(service, 1, None, began)
+        verdict_id = review.give_verdict(
+            any_workspace, "eve", 1, [review.Pick(event_id)], Description("Drain", "fault")
+        )
+        run(service, 60, step=2)
         service.monitoring.streams[1].source.cut()
         run(service, 40, step=2)
         end = any_workspace.clock()
         run(service, 20, step=2)
+        sight(service, 1, None, began, end + 10)
         made = report_text(service, START, end)
-        assert "still active" in made and "Leak" in made
+        assert "still active" in made and all(words in made for words in ("Leak", "Named: Drain", "going on"))
         service.alarms.acknowledge_all("olga", service.alarms.board.live[0].call, live=True)
         service.monitoring.streams[1].source.mend()
         run(service, 20, step=2)
         leak = catalogue(any_workspace, 1).named("Leak").id
-        edit_class(any_workspace, "eve", 1, leak, Description("Leak", "fault", priority="low"))
+        edit_class(any_workspace, "eve", 1, leak, Description("Theft", "attack", priority="low"))
+        review.give_verdict(any_workspace, "eve", 1, [review.Pick(unknown_id)], Description("Wear", "fault"))
+        review.undo(any_workspace, "eve", 1, verdict_id)
         with any_workspace.store.write() as db:
             db.get(Plant, 1).source = {"kind": "mqtt", "url": "mqtt://127.0.0.1"}
         disconnect(any_workspace, "ada", 1)
@@ -144,7 +152,10 @@ def test_a_plant_from_files_is_reported_from_them_and_never_as_live(workspace):
             periods.period(workspace, START, np.inf, plant_id),
             report_text(service, START, np.inf, 1),
         )
-    assert (len(report.plants[0].events), set(seconds(report))) == (1, {"in its files", "unknown", "no data"})
+    assert (len(report.plants[0].events), set(seconds(report))) == (
+        1,
+        {"in its files", "Unknown event", "no data"},
+    )
     assert 'class="mode files"' in text and "No alarm stood" not in text
 
 
