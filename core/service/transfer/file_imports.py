@@ -11,7 +11,6 @@ from sqlalchemy import select
 from plantwatch.core.errors import InputError
 from plantwatch.core.progress import Progress
 from plantwatch.core.samples import TagInfo
-from plantwatch.core.service.configuring.tags import LONGEST_NAME
 from plantwatch.core.service.jobs import jobs
 from plantwatch.core.service.jobs.worker import Task
 from plantwatch.core.service.plants.plants import free_name
@@ -97,10 +96,6 @@ def read_upload(task: Task, plant: Plant | None, progress: Progress) -> Table:
                     'This is a whole plant or a backup. Plants are imported under "Add a plant".'
                 )
             table = inspect_table(files, options, progress)
-    if plant is None and len(longest := max((tag.name for tag in table.tags), key=len)) > LONGEST_NAME:
-        raise InputError(
-            f'The tag "{longest[:40]}…" has {len(longest):,} characters. The most is {LONGEST_NAME}.'
-        )
     if task.job.kind == PREVIEW:
         kept_tables.keep(upload.folder, table, options)
     return _on_own_clock(table, plant, options.zone) if plant and not plant.zone and table.zone else table
