@@ -201,7 +201,7 @@ class Monitor:
         if strangers := [tag for tag in self._roles if tag not in lessons.tags]:
             raise InputError(f"There is a role for {strangers[0]!r}, but no such tag.")
         earlier = previous.classifier if previous else None
-        choices = {
+        choices: dict[str, Any] = {
             "neighbours": self.neighbours,
             "slot": self._slot,
             "earlier": earlier,
@@ -278,7 +278,7 @@ class Monitor:
         found = explain(
             model, onset, clearest(model.signatures.departures(model.baseline, model.rules, onset))
         )
-        has_value = dict(zip(model.tags, np.isfinite(signals[first : last + 1]).any(axis=0), strict=True))
+        has_value = dict(zip(model.tags, np.isfinite(signals[first : last + 1]).sum(axis=0), strict=True))
         return [evidence for evidence in found if has_value[evidence.tag]]
 
     def lesson(self, frame: pd.DataFrame, first: int, last: int, name: str) -> pd.Series:

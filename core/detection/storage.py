@@ -29,7 +29,8 @@ def pack(value: Any, arrays: Arrays) -> Any:
     if getattr(value, "kind", None) in KINDS:
         description, own = dump(value)
         return {"classifier": description, "arrays": {name: pack(own[name], arrays) for name in own}}
-    if parts := _parts(type(value)):
+    kind: Any = type(value)
+    if parts := _parts(kind):
         return {part: pack(getattr(value, part), arrays) for part in parts}
     if isinstance(value, list | tuple | deque):
         return [pack(item, arrays) for item in value]

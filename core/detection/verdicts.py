@@ -32,7 +32,7 @@ class Verdicts(NamedTuple):
     """(rows, dimensions) in the space of the gate."""
 
     def of(self, rows: slice | np.ndarray) -> "Verdicts":
-        return Verdicts(*(each[rows] for each in self))
+        return Verdicts._make(each[rows] for each in self)
 
     @classmethod
     def join(cls, parts: list["Verdicts"]) -> "Verdicts":

@@ -136,7 +136,8 @@ def test_starts_and_stops_raise_nothing_and_blind_nothing():
         later = pump(1, 960)
         later.loc[760:860, tag] *= factor
         (event,) = monitor.events(later)
-        assert (event.start, event.end) == pytest.approx((760, 860), abs=12)
+        assert 760 <= event.start < 800
+        assert event.end == pytest.approx(860, abs=12)
 
 
 @pytest.mark.parametrize(

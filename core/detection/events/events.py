@@ -55,7 +55,7 @@ class Row(NamedTuple):
 
 
 class Abnormal(NamedTuple):
-    count: int
+    counted: int
     claim: int
     closest: int
     confidence: float
@@ -114,7 +114,7 @@ class Events:
         is_tail = row.claim == model.recovering
         if not is_tail and (row.claim or row.departure > thresholds.departure):
             self.window.append(Abnormal(self.count, row.claim, row.closest, row.confidence, row.departure))
-        while self.window and self.window[0].count <= self.count - k:
+        while self.window and self.window[0].counted <= self.count - k:
             self.window.popleft()
 
         if row.change > thresholds.change and not is_tail and (hold := self._new_change(row, part)):
@@ -216,8 +216,8 @@ class Events:
     def _open_gradually(self, row: Row, part: Part) -> None:
         """Without the stray flags ahead of the pattern."""
         rows, names = list(self.window), part.setting.model.names
-        first = max(range(len(rows)), key=lambda at: 3 * (len(rows) - at) - (self.count - rows[at].count))
-        event = self._open(self.count - rows[first].count, None, row, part)
+        first = max(range(len(rows)), key=lambda at: 3 * (len(rows) - at) - (self.count - rows[at].counted))
+        event = self._open(self.count - rows[first].counted, None, row, part)
         for each in rows[first:-1]:
             event.count(names[each.claim] if each.claim else None, names[each.closest], each.confidence)
 

@@ -23,4 +23,4 @@ def onset_at(
         return None if jumps is None else onset_at(signals, first, last, baseline, rules, None)
     values = baseline.in_units(np.concatenate([each.z for each in taken]))
     frozen = np.concatenate([each.frozen for each in taken])[is_own] > 1
-    return Onset(values[~is_own][-rules.reference :], values[is_own], frozen.any(axis=0))
+    return Onset(values[~is_own][-rules.reference :], values[is_own], frozen.max(axis=0))

@@ -39,7 +39,7 @@ class History:
         stretches = lessons.normal(lessons.runs)
         z = np.concatenate(stretches)
         mean, scale = np.zeros(z.shape[1]), np.full(z.shape[1], np.inf)
-        glitches = []
+        glitches: list[tuple[Ints, Floats]] = []
         for tag in range(z.shape[1]):
             column = _without_glitches(z[:, tag])
             if (good := column[~np.isnan(column)]).size:

@@ -31,8 +31,9 @@ def _cover(evidence: Floats, occasions: Ints, is_vouched: Marks, rules: Rules) -
     """A few rows that stand for all. The least well covered is tried next, so a rare start is not lost."""
     own = np.abs(evidence).sum(axis=1, dtype=float)
     searched = np.lexsort((-own, ~is_vouched))[: MOST_VALUES // evidence.shape[1]]
-    evidence, own, occasions, is_vouched = (each[searched] for each in (evidence, own, occasions, is_vouched))
-    evidence, left, known = evidence.astype(float), own.copy(), []
+    evidence, own, left = evidence[searched].astype(float), own[searched], own[searched]
+    occasions, is_vouched = occasions[searched], is_vouched[searched]
+    known: list[int] = []
     for _ in range(2 * rules.known_changes if len(own) else 0):
         row = int((left + 1e3 * (is_vouched & (left > LEAST))).argmax())
         if left[row] <= LEAST or len(known) == rules.known_changes:

@@ -42,7 +42,7 @@ def lesson(
 def wild_rows(model: Model, values: Floats) -> Marks:
     """Those that jump, and are not confirmed by the next ones."""
     signals, intake = model.roles.signals(values), Intake.start(model.baseline)
-    is_wild = np.isfinite(values).any(axis=1)
+    is_wild = np.isfinite(values).sum(axis=1) > 0
     for rows in intake.pieces(len(values)):
         is_wild[intake.take(signals[rows], model.baseline, model.rules, model.changes.jumps).rows] = False
     return is_wild

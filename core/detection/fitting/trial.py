@@ -57,7 +57,7 @@ def try_forward(training: Training, model: Model, per_week: float) -> dict[str, 
     peaks = np.array([peak for peak, _ in found]).reshape(-1, 2)
     tried = int(np.count_nonzero(rows >= cut))
     model.calibration.trial_rows, model.calibration.trial = tried, peaks
-    is_raised = (peaks > model.calibration.thresholds(per_week, period_s, rules)).any(axis=1)
+    is_raised = (peaks > model.calibration.thresholds(per_week, period_s, rules)).sum(axis=1) > 0
     alarmed = sum(rows for (_, rows), raised in zip(found, is_raised, strict=True) if raised)
     return {
         "seconds": tried * period_s,

@@ -10,7 +10,7 @@ from plantwatch.core.detection.rules import Rules
 from plantwatch.core.detection.scoring.features import sliding
 from plantwatch.core.detection.scoring.intake import Taken
 from plantwatch.core.learning.classifier import Ints
-from plantwatch.core.samples import Floats
+from plantwatch.core.samples import Floats, Marks
 
 
 @dataclass
@@ -82,7 +82,7 @@ class Contrasts:
         contrasts = np.concatenate((self.weights @ sliding(past, rows), roughness), axis=1)
         return tracks, contrasts if is_ready is None else contrasts * np.tile(is_ready, 2)
 
-    def _filled(self, taken: Taken, rules: Rules) -> tuple[Floats, Floats]:
+    def _filled(self, taken: Taken, rules: Rules) -> tuple[Floats, Marks]:
         tracks = taken.tracks
         counts, has_value = np.arange(self.rows, self.rows + len(tracks))[:, None], ~np.isnan(tracks)
         earlier = self.valued_at if self.valued_at.size else self.rows - 1

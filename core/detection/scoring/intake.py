@@ -82,6 +82,7 @@ class Intake:
     def take(self, values: Floats, baseline: Baseline, rules: Rules, jumps: Floats | None = None) -> Taken:
         """Without limits for the `jumps` of the tracks, no row is held back."""
         numbers, gaps, missing = np.arange(self.rows, self.rows + len(values)), None, None
+        read: Floats
         if np.abs(values).max() < LARGEST:
             read = (values - baseline.mean) / baseline.scale
         elif not (missing := np.isnan(read := baseline.standardise(values))).any():
@@ -102,14 +103,14 @@ class Intake:
             )
 
         seeing = ~gaps.blind if gaps else slice(None)
-        marks = np.zeros(z.shape) if missing is None else missing
+        marks: np.ndarray = np.zeros(z.shape) if missing is None else missing
         arrived, rows, known = z, np.column_stack((numbers, z, frozen, marks))[seeing], numbers[seeing]
         if jumps is not None and len(rows):
             passed, at = self.spikes.sort(tracks[seeing], jumps, rules)
             queue, known = np.concatenate((self.waiting, rows)), known[at]
             rows = queue[np.array(passed, int) + len(self.waiting)]
             self.waiting = queue[len(queue) - len(self.spikes.held) :]
-        z, frozen, marks = np.hsplit(rows[:, 1:], 3)
+        z, frozen, marks = np.hsplit(rows[:, 1:].astype(float), 3)
         missing = marks > 0 if marks.any() else None
         tracks, lagged = _tracks(z, missing, baseline), self._lagged(z, missing, baseline)
         return Taken(rows[:, 0].astype(int), known, z, frozen, missing, tracks, lagged, gaps, arrived)

@@ -43,7 +43,7 @@ class Scored(NamedTuple):
     """(rows, dimensions) in the space of the gate."""
 
     def of(self, rows: slice) -> "Scored":
-        return Scored(*(each[rows] for each in self))
+        return Scored._make(each[rows] for each in self)
 
 
 @dataclass

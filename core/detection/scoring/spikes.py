@@ -38,7 +38,8 @@ class Spikes:
         """
         previous = np.concatenate((tracks[:1] if self.last is None else self.last, tracks[:-1]))
         steps = np.nan_to_num(np.abs(tracks - previous) / limits).max(axis=1).tolist()
-        last, passed, known = previous[0], [], []
+        passed: list[int] = []
+        last, known = previous[0], []
         for row, step in enumerate(steps):
             count, allowed = 1, max(LEEWAY * self.pace, 1)
             if step > allowed or self.held:
