@@ -66,7 +66,7 @@ def layout(
     horizon = html.Label(
         [
             "Count warnings raised up to",
-            dbc.Input(id=HORIZON, type="number", min=0, step="any", placeholder="0"),
+            dbc.Input(id=HORIZON, type="number", step="any", placeholder="0"),
             "min early",
         ],
         className="backtest-horizon",

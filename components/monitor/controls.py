@@ -161,7 +161,8 @@ def budget_cost(snapshot: Snapshot, false_events_per_week: float) -> str:
         verdict = f": {rate(budget.measured_per_week)} a week, which is more than the budget."
     else:
         verdict = ". That is too short a time to promise this rate."
-    return f"{measured}{verdict} A backtest shows what it catches, and checks the rate on other time."
+    check = "The trial helps to set the thresholds, so check the rate, and what is caught, with a backtest."
+    return f"{measured}{verdict} {check}"
 
 
 def _pace(snapshot: Snapshot, disabled: bool) -> list[html.Div]:

@@ -72,6 +72,15 @@ def test_a_plant_from_files_to_removal(plant, workspace, tmp_path):
     assert [(copy.zone, copy.retention_days) for copy in all_plants(workspace)] == [("Asia/Tokyo", 30)]
 
 
+def test_a_role_is_shown_as_recognised_until_one_is_given(plant, workspace):
+    block = pump_rows(800)
+    block.values[:, 2] = (block.values[:, 2] ** 4).cumsum()
+    add_pump(workspace, block, normal_rows=800)
+    assert plant("tag", 1, "current") == "current | A | counter (recognised)\n"
+    assert plant("tag", 1, "current", "--role", "recorded") == "current | A | recorded\n"
+    assert plant("tag", 1, "current", "--role", "automatic") == "current | A | counter (recognised)\n"
+
+
 def test_connecting_needs_the_servers_fingerprint(plant, workspace):
     with OpcUaServer() as server:
         fingerprint = read_certificates(server.certificate)[0].fingerprint

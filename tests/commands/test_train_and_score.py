@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import pandas as pd
@@ -5,6 +6,8 @@ import pytest
 
 from plantwatch import Monitor, simulate
 from plantwatch.cli import main
+from plantwatch.core.service.plants.stretches import as_frame
+from support.plants import pump_rows
 
 
 @pytest.fixture
@@ -43,6 +46,18 @@ def test_an_example_teaches_a_name_which_stays_text_in_a_spreadsheet(plantwatch)
     plantwatch("train normal.csv --example =leak example.csv -o model")
     plantwatch("score model today.csv -o samples.csv")
     assert "'=leak" in set(pd.read_csv("samples.csv")["label"])
+
+
+def test_roles_and_upsets_are_printed_and_raise_no_warning(plantwatch, recwarn):
+    rows = as_frame(pump_rows(3000, [(1200, 1300)]), ["flow", "pressure", "current"])
+    rows.to_csv("pump.csv")
+    said = plantwatch("train pump.csv -o model --role current context")
+    assert "Roles: current (context)" in said
+    assert re.search(r"look abnormal:\n  2027-01-15 08:(19|20):.*: flow", said)
+    assert "Trial on the last" in said
+    assert Monitor.load("model").roles["current"] == "context"
+    assert "look abnormal" not in plantwatch("train pump.csv -o model --overwrite --keep-upsets")
+    assert [each for each in recwarn if "Left out" in str(each.message)] == []
 
 
 def test_files_with_some_tags_each_can_be_joined(plantwatch):
