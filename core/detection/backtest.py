@@ -285,7 +285,7 @@ def first_cases(labels: Iterable[str | None]) -> Mask:
 
 def check_horizon(horizon_s: float) -> None:
     if not (isfinite(horizon_s) and horizon_s >= 0):
-        raise InputError("The warning horizon must be a time of 0 or more.")
+        raise InputError("The time for early warnings must be a number, and cannot be negative.")
 
 
 def _watched(
