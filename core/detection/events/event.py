@@ -54,8 +54,6 @@ class OpenEvent:
     began: int
     active: int
     """Its first and its last abnormal row, counting only the rows that pass the intake."""
-    opened: int
-    """And the one at which it was noticed."""
     is_familiar: bool = False
     """Whether it is named, or resembles a class."""
     held: int = 0

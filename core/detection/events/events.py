@@ -25,6 +25,7 @@ from plantwatch.core.detection.verdicts import Setting
 from plantwatch.core.learning.classifier import Ints
 from plantwatch.core.samples import Floats, Marks
 
+PLAIN = 3.0  # scales
 LONGEST_PATIENCE = 8  # windows of k rows
 
 
@@ -70,6 +71,8 @@ class Events:
     """Each of the latest rows."""
     count: int = 0
     """The rows so far."""
+    changed: int = -(10**9)
+    """That count at the latest onset or return."""
     open: list[OpenEvent] = field(default_factory=list)
     """The oldest first."""
     closed: list[Episode] = field(default_factory=list)
@@ -136,10 +139,12 @@ class Events:
         model, rules = part.setting.model, part.setting.model.rules
         contrasts, tags = np.abs(part.contrasts[row.at]), len(model.tags)
         evidence, has_moved = evidence_of(contrasts), contrasts[:tags] > 1
-        if self.open:
-            if self._is_course(model.names[row.claim], has_moved, rules):
+        if self.open or self.count - self.changed < 2 * rules.reference:
+            if self.count - self.changed < rules.reference or self._is_course(
+                model.names[row.claim], has_moved, rules
+            ):
                 return None
-            evidence = np.maximum(evidence - self._evidence_lately(row, part), 0)
+            evidence = evidence_of(contrasts / self._ceiling(row, part))
         if evidence.sum() <= part.setting.thresholds.change:
             return None
         origin = self._rows_to(row, part)[0][-rules.reference - 2 * rules.fast : -rules.fast - 1].mean(axis=0)
@@ -155,6 +160,7 @@ class Events:
             remains[:tags].max() < rules.holding * was[:tags].max()
             for was, remains in map(distances, self.origins)
         ):
+            self.changed = self.count
             return None
         for event in self.open:
             was, remains = distances(event.origin(model))
@@ -165,27 +171,32 @@ class Events:
         if evidence.sum() <= part.setting.thresholds.change:
             return None
         sizes = (contrasts * (evidence > 0)).reshape(2, -1).max(axis=0)
+        if sizes[:tags].max() > PLAIN:  # its tags' own levels tell more than the relations that they upset
+            sizes[tags:] = 0
         return Hold(np.flatnonzero(sizes >= sizes.max() / 2), origin)
 
     def _is_course(self, claim: str, has_moved: Marks, rules: Rules) -> bool:
         """Whether a change is how an open event goes: its own onset, or what its class is known to do."""
+        if not self.open or any(each.episode.label == claim for each in self.open):
+            return bool(self.open)
         youngest = self.open[-1]
-        if self.count - youngest.opened < rules.reference or any(
-            each.episode.label == claim for each in self.open
-        ):
-            return True
         is_unfolding = (
             self.count - youngest.began < rules.ages[-1] and self.count - youngest.active <= rules.fast
         )
         return is_unfolding and youngest.is_familiar and bool(has_moved[youngest.tags].any())
 
-    def _evidence_lately(self, row: Row, part: Part) -> Floats:
+    def _ceiling(self, row: Row, part: Part) -> Floats:
         """(contrasts,) what a change must stand out from during an event."""
         rules, now = part.setting.model.rules, len(self.contrasts) - len(part.change) + row.at
+        latest = np.abs(self.contrasts[now - rules.reference // 2 - rules.fast : now - rules.fast]).max(
+            axis=0
+        )
+        if evidence_of(latest).sum() <= part.setting.thresholds.change / 2:
+            return np.ones(len(latest))  # the plant had come to rest
         # The rows just before are a part of this change, unless they are the youngest event's own onset.
-        lag = min(rules.reference, self.count - self.open[-1].opened - rules.reference + rules.fast)
+        lag = min(rules.reference, self.count - self.changed - rules.reference + rules.fast)
         lately = np.abs(self.contrasts[max(now - rules.ages[-1], 0) : now - lag]).max(axis=0)
-        return np.log1p(rules.apart * np.maximum(lately - 1, 0))
+        return 1 + rules.apart * np.maximum(lately - 1, 0)
 
     def _is_new_departure(self, setting: Setting[Model]) -> bool:
         if not self.open:
@@ -233,15 +244,15 @@ class Events:
             hold,
             self.count - rows_back,
             self.count,
-            self.count,
         )
-        self.open = [*self.open, event]
+        event.held = self.count
+        self.open, self.changed = [*self.open, event], self.count
         return event
 
     def _goes_on(self, event: OpenEvent, row: Row, part: Part, sizes: dict[int, list[list[float]]]) -> bool:
         model, thresholds = part.setting.model, part.setting.thresholds
         rules, is_held = model.rules, False
-        if event.hold:
+        if event.hold and self.count - event.held <= 2 * rules.fast:  # once it has lapsed, it is over
             if event.began not in sizes:
                 found = event.hold.sizes(model, part.scored.tracks, part.contrasts, part.recent.scales)
                 sizes[event.began] = found.tolist()

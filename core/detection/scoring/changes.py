@@ -12,6 +12,8 @@ from plantwatch.core.detection.scoring.intake import Taken
 from plantwatch.core.learning.classifier import Ints
 from plantwatch.core.samples import Floats, Marks
 
+GROSS = 12.0  # scales. A tag that rarely moves would otherwise outweigh any number of others
+
 
 @dataclass
 class Changes:
@@ -31,13 +33,14 @@ def strength_of(evidence: Floats, known: Floats) -> Floats:
     """(rows,) the distance of each row's evidence from none, or from the nearest known change."""
     strengths = np.abs(evidence).sum(axis=1)
     if len(known) and len(rows := np.flatnonzero(strengths)):
-        strengths[rows] = np.minimum(strengths[rows], distances(evidence[rows], known).min(axis=1))
+        nearest = distances(evidence[rows], known).min(axis=1)
+        strengths[rows] = np.minimum(strengths[rows], nearest)
     return strengths
 
 
 def evidence_of(contrasts: Floats) -> Floats:
     """Signed, and 0 within the scale. Real changes have tails like a power law, so it is a logarithm."""
-    return np.copysign(np.log(np.maximum(np.abs(contrasts), 1)), contrasts)
+    return np.copysign(np.log(np.abs(contrasts).clip(1, GROSS)), contrasts)
 
 
 def distances(evidence: Floats, known: Floats) -> Floats:
