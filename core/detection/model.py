@@ -42,6 +42,11 @@ class Knowledge:
         return np.array([*self.classes, SHIFTED, BAD_DATA, UNKNOWN], object)
 
     @cached_property
+    def codes(self) -> dict[str, int]:
+        """Of the labels that an event can have."""
+        return {name: code for code, name in enumerate(self.classes)} | {UNKNOWN: UNKNOWN_CODE}
+
+    @cached_property
     def recovering(self) -> int:
         """Its code. Past all classes if no tail was taught."""
         return [*self.classes, RECOVERING].index(RECOVERING)

@@ -89,6 +89,10 @@ class Rules:
     """The longer window counts for at most this times the shorter, or a blip would seem to last."""
     holding: float = 0.4
     """Of its greatest size: an event lasts while its tags stay so far from where they came from."""
+    least_held: float = 1.5
+    """Scales. Nearer than that, a tag is where noise and wandering take it anyway."""
+    patience: int = 8
+    """Windows of k rows for which an event that hovers at its limit may rest, and still be the same."""
     deadband: float = 0.8
     """Of a limit. What hovers around it is one event or shift, not a string of them."""
     settling_s: float = HOUR_S

@@ -1,6 +1,5 @@
-"""One open event: whether it goes on, and what it is called."""
+"""One open event: how it stands, and what it is called. Rows count those that have passed the intake."""
 
-import math
 from collections import Counter
 from dataclasses import dataclass, field
 
@@ -8,41 +7,16 @@ import numpy as np
 
 from plantwatch.core.detection.events.episodes import Episode
 from plantwatch.core.detection.events.explanation import explain
+from plantwatch.core.detection.events.hold import Hold
+from plantwatch.core.detection.events.rows import Row
 from plantwatch.core.detection.events.signature import CLEAR, Onset, clearest
 from plantwatch.core.detection.model import Model
 from plantwatch.core.detection.rules import Rules
 from plantwatch.core.detection.scoring.baseline import CHANNELS
 from plantwatch.core.detection.scoring.features import WINDOWS
 from plantwatch.core.detection.scoring.scorer import Scored
-from plantwatch.core.learning.classifier import Ints
-from plantwatch.core.samples import Floats
+from plantwatch.core.samples import Floats, Marks
 from plantwatch.core.states import RECOVERING, UNKNOWN
-
-LEAST_HELD = 1.5  # scales
-
-
-@dataclass
-class Hold:
-    """Keeps an event open while the tracks that raised it stay away, even within the normal limits."""
-
-    tracks: Ints
-    origin: Floats
-    """(tags,) where the plant stood before, in the tags' units."""
-    farthest: float = 0.0
-    roughest: float = 0.0
-
-    def sizes(self, model: Model, tracks: Floats, contrasts: Floats, scales: Floats) -> Floats:
-        """(rows, 2) the distance and the roughness. `contrasts` are in `scales` already."""
-        away = np.abs(tracks - tracks_of(model, self.origin))[:, self.tracks] / scales[self.tracks]
-        return np.column_stack((away.max(axis=1), contrasts[:, tracks.shape[1] + self.tracks].max(axis=1)))
-
-    def holds(self, sizes: list[float], share: float) -> bool:
-        distance, roughness = sizes
-        self.farthest, self.roughest = max(self.farthest, distance), max(self.roughest, roughness)
-        is_rough = roughness > max(share * self.roughest, LEAST_HELD)
-        if not is_rough:
-            self.roughest = math.inf  # it was a step, and the step back must not prolong it
-        return is_rough or distance > max(share * self.farthest, LEAST_HELD)
 
 
 @dataclass
@@ -53,16 +27,14 @@ class OpenEvent:
     """None if it has crept in."""
     began: int
     active: int
-    """Its first and its last abnormal row, counting only the rows that pass the intake."""
-    is_familiar: bool = False
-    """Whether it is named, or resembles a class."""
-    held: int = 0
-    """The last at which its hold held."""
+    """Its first and its last abnormal row."""
     firm: int = 0
-    """The last at which it was still itself, and not a faint remainder."""
+    """The last row at which it was still itself, and not a faint remainder."""
     greatest: float = 0.0
     """Of its departure."""
     is_raised: bool = False
+    is_familiar: bool = False
+    """Whether it is named, or resembles a class."""
     tags: list[int] = field(default_factory=list)
     """Those that it has moved."""
     claims: dict[str, int] = field(default_factory=dict)
@@ -78,15 +50,30 @@ class OpenEvent:
         """(tags,) where the plant came from. What has crept in, or was always there, came from normal."""
         return self.hold.origin if self.hold else model.baseline.mean
 
-    def own_rows(self, rules: Rules) -> int:
-        """Its length without the way back and the echo, which an example may or may not hold."""
-        rows = self.active - self.began + 1
-        tail = rules.fast + (self.active - self.held if self.active - self.held <= WINDOWS[1] else 0)
-        return max(rows - tail, min(rows, 2))
-
     def may_settle(self, since: int) -> bool:
         """A named fault stays an event for as long as it lasts."""
         return not self.is_named or self.firm < since
+
+    def may_go_this_way(self, row: Row, has_moved: Marks, rules: Rules) -> bool:
+        """While a familiar fault unfolds, what its own tags do is its course."""
+        is_unfolding = row.counted - self.began < rules.ages[-1] and row.counted - self.active <= rules.fast
+        return is_unfolding and self.is_familiar and bool(has_moved[self.tags].any())
+
+    def patience(self, k: int, rules: Rules) -> int:
+        """The normal rows after which it is over. What has crept in may hover, and the longer the more."""
+        if self.hold:
+            return max(k, rules.reference + 2 * rules.fast)
+        is_marginal = self.greatest < 2 and not self.is_named
+        return (
+            rules.patience * k
+            if is_marginal
+            else min(max(self.active - self.began + 1, k), rules.patience * k)
+        )
+
+    def own_rows(self, rules: Rules) -> int:
+        """Its length without the way back and the echo, which an example may or may not hold."""
+        rows, echo = self.active - self.began + 1, self.active - self.hold.held if self.hold else 0
+        return max(rows - rules.fast - (echo if 0 <= echo <= WINDOWS[1] else 0), min(rows, 2))
 
     def count(self, claim: str | None, closest: str, confidence: float) -> None:
         self.claims[claim or UNKNOWN] = self.claims.get(claim or UNKNOWN, 0) + 1
@@ -126,8 +113,3 @@ class OpenEvent:
         episode.label, episode.closest = claimed, likeliest if claimed == UNKNOWN else claimed
         rows = sum(votes.values()) if claimed == UNKNOWN else votes.get(claimed, 1)
         episode.confidence = self.sureness.get(episode.closest, 0.0) / rows
-
-
-def tracks_of(model: Model, values: Floats) -> Floats:
-    """Of one row (tags,) or several, in the tags' units."""
-    return model.baseline.tracks((np.atleast_2d(values) - model.baseline.mean) / model.baseline.scale)

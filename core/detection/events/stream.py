@@ -8,20 +8,19 @@ import numpy as np
 
 from plantwatch.core.detection.events.episodes import Episode, ShiftEpisode
 from plantwatch.core.detection.events.event import OpenEvent
-from plantwatch.core.detection.events.events import Events, Part
+from plantwatch.core.detection.events.events import Events
 from plantwatch.core.detection.events.recent import Level, Recent
+from plantwatch.core.detection.events.rows import Part
 from plantwatch.core.detection.events.shifts import Shifts
 from plantwatch.core.detection.model import SHIFTED_CODE, UNKNOWN_CODE, Model
 from plantwatch.core.detection.scoring.baseline import CHUNK
-from plantwatch.core.detection.scoring.changes import evidence_of, strength_of
+from plantwatch.core.detection.scoring.changes import strength_of
 from plantwatch.core.detection.scoring.intake import Taken
 from plantwatch.core.detection.scoring.scorer import Scored, Scorer
 from plantwatch.core.detection.verdicts import Setting, Verdicts
 from plantwatch.core.learning.classifier import Ints
-from plantwatch.core.samples import Floats, Marks
+from plantwatch.core.samples import Floats
 from plantwatch.core.states import UNKNOWN
-
-REMEMBERED_ORIGINS = 3
 
 
 class Settling(NamedTuple):
@@ -39,7 +38,7 @@ class Stream:
     events: Events
     shifts: Shifts = field(default_factory=Shifts)
     settling: Settling = field(default_factory=Settling)
-    shifted: list[Marks] = field(default_factory=list)
+    shifted: list[int] = field(default_factory=list)
     was_eventful: bool = False
     """Each of the block so far."""
     is_accepted: bool = False
@@ -47,9 +46,7 @@ class Stream:
 
     @classmethod
     def start(cls, model: Model) -> Self:
-        tags = len(model.tags)
-        events = Events(np.empty((0, tags)), np.empty(0, int), np.zeros((model.rules.ages[-1], 4 * tags)))
-        return cls(Scorer.start(model), Recent.start(model), events)
+        return cls(Scorer.start(model), Recent.start(model), Events())
 
     @property
     def open(self) -> list[Episode]:
@@ -74,7 +71,7 @@ class Stream:
             if self.recent.rows >= size:
                 self._end_block(setting)
         label, novelty = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
-        closest = np.where(label > 0, label, scored.closest)
+        closest = scored.closest if label is scored.claim else np.where(label > 0, label, scored.closest)
         return Verdicts(label, closest, novelty, scored.confidence, scored.chances, scored.places)
 
     def pause(self, number: int, setting: Setting[Model]) -> None:
@@ -122,43 +119,51 @@ class Stream:
         return stream
 
     def _labelled(self, scored: Scored, setting: Setting[Model]) -> tuple[Ints, Floats]:
-        model, recent = setting.model, self.recent
+        model, recent, rows = setting.model, self.recent, len(scored.rows)
         if self.is_accepted:
             recent.level, self.is_accepted = Level.at(scored, 0), False
-        contrasts, rows = scored.contrasts / recent.scales, len(scored.rows)
-        is_changing = np.abs(contrasts).max() > 1
-        change = strength_of(evidence_of(contrasts), model.changes.known) if is_changing else np.zeros(rows)
-        is_inside = scored.outside.max() <= model.rules.deadband
-        departures = np.zeros((rows, len(model.tags) + 1)) if is_inside else recent.departures(scored, model)
-        owners = self.events.follow(Part(setting, recent, scored, contrasts, change, departures))
-        label, novelty, is_shifted = scored.claim, scored.novelty, np.zeros(rows, bool)
-        if not is_inside:
-            # An open shift has a deadband on both sides. Before that, the recent level must explain it well.
-            edge, near = (model.rules.deadband, 1) if self.shift else (1, model.rules.deadband)
-            is_shifted = (scored.outside > edge) & (departures.max(axis=1) <= near) & (label == 0)
-            label = np.where(is_shifted, SHIFTED_CODE, np.where(novelty > 1, UNKNOWN_CODE, label))
-        if owners:
-            codes = {name: code for code, name in enumerate(model.classes)} | {UNKNOWN: UNKNOWN_CODE}
-            owned = np.array([codes.get(owner or "", 0) for owner in owners])
-            label = np.where((owned != 0) & (scored.claim == 0), owned, label)
-            novelty = np.where((label == UNKNOWN_CODE) & (novelty <= 1), 1 + novelty / 10, novelty)
-            novelty = np.where((label > 0) & (novelty > 1), 1 - 0.1 / np.maximum(novelty, 1), novelty)
-            is_shifted &= owned == 0
+        contrasts = scored.contrasts / recent.scales
+        self.events.past.add(scored, contrasts, model.rules)
         recent.block.append(scored)
         recent.rows += rows
-        self.shifted.append(is_shifted)
-        self.was_eventful = self.was_eventful or bool(self.events.open) or any(owners or ())
+        change = strength_of(contrasts, model.changes.known, setting.thresholds.change)
+        is_near = scored.outside > model.rules.deadband
+        if not (
+            self.events.open
+            or np.count_nonzero(is_near | (scored.claim > 0) | (change > setting.thresholds.change))
+        ):
+            return scored.claim, scored.novelty
+
+        # What a class claims is no creep, so it is held against what was taught.
+        departures = (scored.outside * is_near)[:, None].repeat(len(model.tags) + 1, axis=1)
+        label, novelty = scored.claim.copy(), scored.novelty
+        if np.count_nonzero(is_open := is_near & (label == 0)):
+            departures[is_open] = recent.departures(scored, model)[is_open]
+            # An open shift has a deadband on both sides. Before that, the recent level must explain it well.
+            edge, near = (model.rules.deadband, 1) if self.shift else (1, model.rules.deadband)
+            label[novelty > 1] = UNKNOWN_CODE
+            label[is_open & (scored.outside > edge) & (departures.max(axis=1) <= near)] = SHIFTED_CODE
+        owners = self.events.follow(Part(setting, recent, scored, contrasts, change, departures))
+        self.was_eventful = self.was_eventful or bool(self.events.open) or any(owners)
+        if owned := [row for row, owner in enumerate(owners) if owner and label[row] <= 0]:
+            label[owned] = [model.codes[owners[row] or UNKNOWN] for row in owned]
+            # The event decides on which side of 1 their novelty lies, and the gate how far.
+            own, novelty = novelty[owned], novelty.copy()
+            named, unknown = np.minimum(own, 1 - 0.1 / np.maximum(own, 1)), np.maximum(own, 1 + own / 10)
+            novelty[owned] = np.where(label[owned] > 0, named, unknown)
+        self.shifted += scored.rows[label == SHIFTED_CODE].tolist()
         return label, novelty
 
     def _end_block(self, setting: Setting[Model]) -> None:
-        model, block, shifted = setting.model, self.recent.take_block(), np.concatenate(self.shifted)
+        model, block = setting.model, self.recent.take_block()
+        shifted = np.isin(block.rows, self.shifted) if self.shifted else np.zeros(len(block.rows), bool)
         level, rows = Level.of(block), len(block.rows)
         self.recent.follow_noise(block, model, self.was_eventful)
         self.shifts.follow(block, shifted, setting, self.was_eventful)
         if not self.was_eventful:
             memory = max(model.rules.creep_s / setting.period_s, model.rules.reference)
             self.recent.level = self.recent.level.towards(level, -math.expm1(-rows / memory))
-        since = self.events.count - model.rules.settling_rows(setting.period_s)
+        since = self.events.past.count - model.rules.settling_rows(setting.period_s)
         if unnamed := [event for event in self.events.open if event.may_settle(since)]:
             self._settle(unnamed, block, level, setting)
         else:
@@ -172,16 +177,14 @@ class Stream:
         level = so_far.towards(level, len(block.rows) / rows) if so_far else level
         period = rules.settling_rows(setting.period_s)
         self.settling = Settling(earlier, level, rows) if rows < period else Settling(level)
-        age = self.events.count - unknown[-1].began
-        if rows < period or age < 1.5 * period or unknown[-1].active <= self.events.count - setting.k:
+        age = self.events.past.count - unknown[-1].began
+        if rows < period or age < 1.5 * period or unknown[-1].active <= self.events.past.count - setting.k:
             return
         is_overdue = age * setting.period_s > 2 * rules.creep_s and age > 4 * period
         if is_overdue or (earlier and level.agrees_with(earlier, setting.model)):
             for event in unknown:
                 self.events.close(event, settled=True)
-                self.events.origins = [*self.events.origins, event.origin(setting.model)][
-                    -REMEMBERED_ORIGINS:
-                ]
+                self.events.sudden.remember(event.origin(setting.model))
             if not self.events.open:
                 self.recent.settle(level, block, setting.model)
                 self.shifts.take_over(block, setting)

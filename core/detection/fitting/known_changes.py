@@ -4,7 +4,7 @@ import numpy as np
 
 from plantwatch.core.detection.fitting.history import History
 from plantwatch.core.detection.rules import Rules
-from plantwatch.core.detection.scoring.changes import distances, strength_of
+from plantwatch.core.detection.scoring.changes import distances, evidence_of, strength_of
 from plantwatch.core.learning.classifier import Ints
 from plantwatch.core.samples import Floats, Marks
 
@@ -13,16 +13,20 @@ LEAST = 0.5  # as a strength: anything fainter needs no explaining
 MOST_VALUES = 1_000_000  # rows × contrasts that are searched, the strongest first
 
 
-def known_changes(rows: Ints, evidence: Floats, history: History, rules: Rules) -> tuple[Floats, Floats]:
-    """From the evidence at these rows: the known changes, and the strength of every row of the history.
+def known_changes(rows: Ints, contrasts: Floats, history: History, rules: Rules) -> tuple[Floats, Floats]:
+    """From the contrasts at these rows: the known changes, and the strength of every row of the history.
 
     For the strengths, each half of the history is explained only by what the other half shows.
     """
-    is_vouched, occasions = history.confirmed[rows], rows // (4 * rules.reference)
+    evidence, is_vouched, occasions = (
+        evidence_of(contrasts),
+        history.confirmed[rows],
+        rows // (4 * rules.reference),
+    )
     strengths, is_early = np.zeros(len(history.z), np.float32), rows < len(history.z) / 2
     for half in is_early, ~is_early:
         known = _cover(evidence[~half], occasions[~half], is_vouched[~half], rules)
-        strengths[rows[half]] = strength_of(evidence[half], known)
+        strengths[rows[half]] = strength_of(contrasts[half], known, LEAST)
     strengths[history.confirmed] = 0
     return _cover(evidence, occasions, is_vouched, rules), strengths
 

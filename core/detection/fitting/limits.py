@@ -7,10 +7,10 @@ import numpy as np
 from plantwatch.core.detection.budget import LI, Calibration, K
 from plantwatch.core.detection.fitting.held_out import HeldOut, scale_of
 from plantwatch.core.detection.fitting.history import History
-from plantwatch.core.detection.fitting.known_changes import known_changes
+from plantwatch.core.detection.fitting.known_changes import LEAST, known_changes
 from plantwatch.core.detection.rules import Rules
 from plantwatch.core.detection.scoring.baseline import CHANNELS, Baseline
-from plantwatch.core.detection.scoring.changes import Changes, evidence_of
+from plantwatch.core.detection.scoring.changes import Changes, strength_of
 from plantwatch.core.detection.scoring.features import excess
 from plantwatch.core.detection.scoring.limits import Limits, is_steady
 from plantwatch.core.errors import InputError
@@ -52,16 +52,13 @@ def fit_normal(held: HeldOut) -> Normal:
         if (is_widened := tighter < rules.steady**2 * limits.usual).any():
             limits.steady, limits.calm = np.where(is_widened, tighter, limits.usual), calm
 
-    outside, changing, evidence = np.zeros(len(history.z), np.float32), [], []
+    outside, changing, changes = np.zeros(len(history.z), np.float32), [], []
     for judged in held:
-        outside[judged.rows], found = (
-            excess(judged.energies, limits.at(judged.contrasts) * limits.lenience, rules),
-            evidence_of(judged.contrasts / scales),
-        )
-        is_changing = np.abs(found).sum(axis=1) > 0.5
+        outside[judged.rows] = excess(judged.energies, limits.at(judged.contrasts) * limits.lenience, rules)
+        is_changing = strength_of(scaled := judged.contrasts / scales, scaled[:0], 0) > LEAST
         changing.append(judged.rows[is_changing])
-        evidence.append(found[is_changing].astype(np.float32))
-    known, strengths = known_changes(np.concatenate(changing), np.concatenate(evidence), history, rules)
+        changes.append(scaled[is_changing].astype(np.float32))
+    known, strengths = known_changes(np.concatenate(changing), np.concatenate(changes), history, rules)
     peaks = _peaks(strengths, 0, rules), _peaks(_lasting(outside), rules.deadband, rules)
     calibration = Calibration(len(history.z), *peaks, np.empty(0), 0, np.empty((0, 2)))
     return Normal(held.baseline, limits, Changes(held.jumps, scales, usual, known), calibration)

@@ -29,11 +29,14 @@ class Changes:
     """(changes, contrasts) the evidence of larger changes that are normal all the same, such as starts."""
 
 
-def strength_of(evidence: Floats, known: Floats) -> Floats:
-    """(rows,) the distance of each row's evidence from none, or from the nearest known change."""
-    strengths = np.abs(evidence).sum(axis=1)
-    if len(known) and len(rows := np.flatnonzero(strengths)):
-        nearest = distances(evidence[rows], known).min(axis=1)
+def strength_of(contrasts: Floats, known: Floats, least: float) -> Floats:
+    """(rows,) the distance of each row's evidence from none, or from the nearest known change.
+
+    `contrasts` are in their scales. A strength of at most `least` is of no interest, and may be overstated.
+    """
+    strengths = np.log(np.minimum(np.maximum(np.abs(contrasts), 1), GROSS)).sum(axis=1)
+    if len(known) and len(rows := np.flatnonzero(strengths > least)):
+        nearest = distances(evidence_of(contrasts[rows]), known).min(axis=1)
         strengths[rows] = np.minimum(strengths[rows], nearest)
     return strengths
 

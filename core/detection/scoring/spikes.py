@@ -46,7 +46,7 @@ class Spikes:
                 count = self._confirmed(np.nan_to_num((tracks[row] - last) / (allowed * limits)), rules)
             elif self.pace:
                 pace = max(step, self.pace / 2)
-                self.pace = pace if LEEWAY * pace > 1 else 0.0
+                self.pace = pace if pace > 1 else 0.0
             if count:
                 last = tracks[row]
                 passed += range(row - count + 1, row + 1)

@@ -1,0 +1,44 @@
+"""Keeps an event open while the tracks that raised it stay away, even within the normal limits."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from plantwatch.core.detection.events.rows import Part
+from plantwatch.core.detection.model import Model
+from plantwatch.core.detection.rules import Rules
+from plantwatch.core.learning.classifier import Ints
+from plantwatch.core.samples import Floats
+
+
+@dataclass
+class Hold:
+    tracks: Ints
+    origin: Floats
+    """(tags,) where the plant stood before, in the tags' units."""
+    held: int
+    """The last row at which it held. Once it has lapsed for some rows, it is over."""
+    farthest: float = 0.0
+    roughest: float = 0.0
+
+    def sizes(self, part: Part) -> list[list[float]]:
+        """For each row, the distance from the origin and the roughness, in scales."""
+        tracks, own = part.scored.tracks, self.tracks
+        away = np.abs(tracks - tracks_of(part.setting.model, self.origin))[:, own] / part.recent.scales[own]
+        return np.column_stack(
+            (away.max(axis=1), part.contrasts[:, tracks.shape[1] + own].max(axis=1))
+        ).tolist()
+
+    def follow(self, counted: int, distance: float, roughness: float, rules: Rules) -> None:
+        self.farthest, self.roughest = max(self.farthest, distance), max(self.roughest, roughness)
+        is_rough = roughness > max(rules.holding * self.roughest, rules.least_held)
+        if not is_rough:
+            self.roughest = math.inf  # it was a step, and the step back must not prolong it
+        if is_rough or distance > max(rules.holding * self.farthest, rules.least_held):
+            self.held = counted
+
+
+def tracks_of(model: Model, values: Floats) -> Floats:
+    """Of one row (tags,) or several, in the tags' units."""
+    return model.baseline.tracks((np.atleast_2d(values) - model.baseline.mean) / model.baseline.scale)
