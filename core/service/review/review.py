@@ -6,7 +6,7 @@ from functools import partial
 from itertools import groupby
 from typing import NamedTuple
 
-from sqlalchemy import func, select
+from sqlalchemy import func, or_, select
 from sqlalchemy.orm import Session
 
 from plantwatch.core.errors import InputError
@@ -112,7 +112,7 @@ def lesson(workspace: Workspace, plant_id: int, pick: Pick, tail_rows: int = TAI
         if not event.is_shift and (model := models.live_model(workspace, plant)):
             later = select(func.min(Event.start)).where(Event.recording_id == event.recording_id)
             following = db.scalar(later.where(Event.start > event.end))
-            tail_s = 0 if event.settled else tail_rows * plant.period_s  # what has settled has not recovered
+            tail_s = 0 if _ends_in_a_shift(db, event) else tail_rows * plant.period_s
             until = min(end + tail_s, (following or float("inf")) - plant.period_s)
             examine = partial(_examined, db, plant, event, model)
             edge_s = max(EXAMINED_VALUES // len(model.tag_ids), EXPLAINED_ROWS) * plant.period_s
@@ -128,6 +128,13 @@ def lesson(workspace: Workspace, plant_id: int, pick: Pick, tail_rows: int = TAI
     if not any(span.class_id == PATTERN for span in spans):
         spans = [LabelSpan(event.recording_id, start, end, PATTERN)]
     return [replace(span, event_id=event.id) for span in spans]
+
+
+def _ends_in_a_shift(db: Session, event: Event) -> bool:
+    """The abnormal rows after it are then no recovery, and must not be taught as one."""
+    around = Event.start <= event.end, or_(Event.open, Event.end >= event.start)
+    shifts = select(Event.id).where(Event.recording_id == event.recording_id, Event.is_shift, *around)
+    return event.settled or db.scalar(shifts.limit(1)) is not None
 
 
 def _examined(

@@ -231,8 +231,8 @@ def test_an_accepted_shift_that_no_model_learns_comes_back_as_a_new_one(shifted)
     assert ("Shift from normal", "unacknowledged") in shown(shifted)
 
 
-def test_naming_an_event_that_has_settled_teaches_none_of_its_shift_as_recovery(shifted):
-    onset = events_of(shifted.workspace, 1)[0]
-    assert (
-        max(span.end for span in review.lessons(shifted.workspace, 1, [review.Pick(onset.id)])) <= onset.end
-    )
+def test_naming_an_event_teaches_none_of_the_shift_after_it_as_recovery(shifted):
+    onset, _, dip = events_of(shifted.workspace, 1)
+    for event in (onset, dip):
+        spans = review.lessons(shifted.workspace, 1, [review.Pick(event.id)])
+        assert max(span.end for span in spans) <= event.end
