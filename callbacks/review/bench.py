@@ -10,6 +10,7 @@ from plantwatch.callbacks.shared.access import allowed
 from plantwatch.callbacks.shared.site import Site
 from plantwatch.components.history.classes import class_options
 from plantwatch.components.review import bench, verdict
+from plantwatch.components.shared.event import harmless_label
 from plantwatch.core.service.plants.classes import IGNORED, catalogue
 from plantwatch.core.service.review import history, review
 from plantwatch.core.service.review.event_detail import event_detail, surroundings
@@ -38,12 +39,15 @@ def install(site: Site) -> Bench:
         news.changed,
         Input(bench.SHOWN, "value"),
         Input(bench.MORE, "value"),
+        Input(verdict.ONLY, "value", allow_optional=True),
         State(bench.ANCHOR, "data"),
         State(bench.MEMBERS, "data"),
         role="viewer",
         prevent_initial_call=False,
     )
-    def draw(_news: str, shown: str, more: bool, anchor: dict[str, Any], known: list[int] | None) -> Any:
+    def draw(
+        _news: str, shown: str, more: bool, only: bool | None, anchor: dict[str, Any], known: list[int] | None
+    ) -> Any:
         members = review.card_of(workspace, workspace.store.get(Event, anchor["event_id"]))
         ids = [member.id for member in members]
         detail = event_detail(workspace, int(shown) if int(shown) in ids else anchor["event_id"])
@@ -55,6 +59,9 @@ def install(site: Site) -> Bench:
             taught = [holding.state for holding in held if holding.state.kind != IGNORED]
             parts[verdict.EXISTING] = {"options": class_options(taught)}
             parts[verdict.ONLY] = verdict.scope(len(ids))
+            parts[verdict.HARMLESS] = {
+                "children": harmless_label(detail.event.is_shift, 1 if only else len(ids))
+            }
         for part, properties in parts.items():
             set_props(part, properties)
         return no_update if ids == known else ids

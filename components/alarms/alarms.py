@@ -223,7 +223,7 @@ def _identity(alarm: Alarm) -> list[Any]:
     links = row(
         None if alarm.mode == "live" else mode_badge(alarm.mode),
         dcc.Link(alarm.plant, monitor),
-        event_link(alarm.event_id) if alarm.event_id else None,
+        event_link(alarm.event_id, is_shift=alarm.what == SHIFT) if alarm.event_id else None,
     )
     return [priority_mark(alarm.priority), [alarm_badge(alarm), hint(links)]]
 

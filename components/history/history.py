@@ -92,7 +92,7 @@ def events(
     def line(event: Event) -> list[Any]:
         replay = link_button("Replay", f"/plants/{plant.id}?event={event.id}", "quiet", "play-fill")
         return [
-            event_link(event.id),
+            event_link(event.id, is_shift=event.is_shift),
             moment(event.start, plant.zone, named=False),
             length(plant, event),
             event_badge(catalogue, event),

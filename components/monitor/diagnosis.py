@@ -37,7 +37,7 @@ def headline(snapshot: Snapshot, state: str) -> dict[str, Any]:
     )
     is_calm = kind in (NORMAL, RECOVERING, SHIFTED)
     if is_calm and snapshot.open:
-        meaning = "The latest samples are quiet. An event stays open until that has lasted."
+        meaning = "The latest samples add nothing to the open event. It closes if that lasts."
     elif kind == NORMAL and snapshot.shift:
         meaning = "Within the limits for now. The shift stays open until that has lasted a day."
     elif kind in (UNKNOWN, *TROUBLE) and not snapshot.open:

@@ -78,9 +78,7 @@ def _gauge(window: Any) -> html.Section:
             hint(slot("why")),
         ]
     )
-    return panel(
-        "Unknown share (AOP against Li)", html.Div([dial, words], className="monitor-gauge"), actions=window
-    )
+    return panel("Unknown share (AOP)", html.Div([dial, words], className="monitor-gauge"), actions=window)
 
 
 def _picture(plant: Plant) -> html.Section:
@@ -147,7 +145,7 @@ def _trends(plant: Plant) -> html.Section:
 
 def _boundary() -> html.Section:
     return panel(
-        "Known region (LOF boundary)",
+        "Known region (LOF)",
         _plot("boundary", "The latest samples against the region that the model knows"),
         html.Div(
             [

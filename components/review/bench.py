@@ -150,7 +150,11 @@ def contents(
         comparison = ["Is the diagnosis right?"]
     return {
         TITLE: {
-            "children": [pieces.event_link(event.id), pieces.event_badge(detail.catalogue, event), signs]
+            "children": [
+                pieces.event_link(event.id, is_shift=event.is_shift),
+                pieces.event_badge(detail.catalogue, event),
+                signs,
+            ]
         },
         LINKS: {
             "children": [

@@ -50,16 +50,20 @@ def event_badge(catalogue: Catalogue, event: Event) -> html.Span:
     return class_badge(state)
 
 
-def harmless_label(is_shift: bool) -> str:
-    return "Accept as normal" if is_shift else "False alarm"
+def harmless_label(is_shift: bool, events: int = 1) -> str:
+    return ("Accept as normal" if is_shift else "False alarm") + (f" (all {events})" if events > 1 else "")
 
 
 def harmless_button(event_id: int, place: str, *, is_shift: bool, look: Any = "quiet") -> html.Button:
     return button(harmless_label(is_shift), {"type": HARMLESS, "event": event_id, "place": place}, look)
 
 
-def event_link(event_id: int, *, new_tab: bool = False) -> dcc.Link:
-    return dcc.Link(f"Event {event_id}", f"/events/{event_id}", target="_blank" if new_tab else None)
+def event_link(event_id: int, *, new_tab: bool = False, is_shift: bool = False) -> dcc.Link:
+    return dcc.Link(
+        f"{'Shift' if is_shift else 'Event'} {event_id}",
+        f"/events/{event_id}",
+        target="_blank" if new_tab else None,
+    )
 
 
 def how_far(size: float) -> str:
@@ -84,7 +88,7 @@ def event_facts(detail: EventDetail) -> html.Dl:
         ("Began", moment(event.start, plant.zone)),
         ("Lasted", length(plant, event)),
         ("How far", event.size and how_far(event.size).capitalize()),
-        ("Ended", event.settled and "The plant settled there. It did not come back."),
+        ("Ended", event.settled and "Because the plant had settled, not because it came back."),
         (
             "Grew further",
             event.renewed and event.renewed > event.raised and moment(event.renewed, plant.zone),

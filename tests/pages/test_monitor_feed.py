@@ -65,4 +65,4 @@ def test_the_headline_comes_with_the_rows_and_a_part_is_redrawn_once_its_event_i
     assert (scored["headline"]["state"], scored["headline"]["kind"]) == ("F-1", "fault")
     service.monitoring.save()
     assert ask()[0]["parts"]["events"] != scored["parts"]["events"]
-    assert (before.open, before.buffer.label[-1], before.rows) == (None, "normal", stream.snapshot.rows - 40)
+    assert (before.open, before.buffer.label[-1], before.rows) == ((), "normal", stream.snapshot.rows - 40)
