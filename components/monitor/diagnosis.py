@@ -55,11 +55,17 @@ def gauge_note(snapshot: Snapshot) -> str:
     """Why the gauge and the open events disagree, where they do."""
     if not (len(snapshot.buffer) and snapshot.li):
         return ""
-    if snapshot.buffer.aop[-1] >= snapshot.li:
-        return "" if snapshot.open else "No event: they are scattered, too faint, or of one that has ended."
-    if any(event.class_id is None for event in snapshot.open):
-        return "An event is open all the same: a sudden change needs no count, and a pause does not end it."
-    return "The open event is of a known class, which is not counted here." if snapshot.open else ""
+    is_reached, is_unknown = (
+        snapshot.buffer.aop[-1] >= snapshot.li,
+        any(e.class_id is None for e in snapshot.open),
+    )
+    if not snapshot.open:
+        return "No event: they are scattered, too faint, or of one that has ended." if is_reached else ""
+    if is_unknown:
+        return "" if is_reached else "An event is open all the same: a sudden change needs no count."
+    if is_reached:
+        return "The open event has its name from its pattern, not from single samples."
+    return "The open event is of a known class, which is not counted here."
 
 
 def headlines() -> list[html.Div]:

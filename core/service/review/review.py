@@ -14,10 +14,11 @@ from plantwatch.core.service.live.events import EXPLAINED_ROWS, UNDER_REVIEW, fi
 from plantwatch.core.service.models import models
 from plantwatch.core.service.plants.classes import IGNORED, TROUBLE, Catalogue, Description, add_class
 from plantwatch.core.service.plants.labels import LabelSpan, add_spans, spans_of
+from plantwatch.core.service.plants.stretches import as_frame
 from plantwatch.core.service.plants.truth import incidents
 from plantwatch.core.service.review.teaching import Confirmed, teach
 from plantwatch.core.service.workspace import Workspace
-from plantwatch.core.states import NORMAL, RECOVERING
+from plantwatch.core.states import NORMAL, RECOVERING, UNKNOWN
 from plantwatch.core.store import samples
 from plantwatch.core.store.database import fetch
 from plantwatch.core.store.schema import (
@@ -112,7 +113,7 @@ def lesson(workspace: Workspace, plant_id: int, pick: Pick, tail_rows: int = TAI
         if not event.is_shift and (model := models.live_model(workspace, plant)):
             later = select(func.min(Event.start)).where(Event.recording_id == event.recording_id)
             following = db.scalar(later.where(Event.start > event.end))
-            tail_s = 0 if _ends_in_a_shift(db, event) else tail_rows * plant.period_s
+            tail_s = tail_rows * plant.period_s if tail_rows and _may_recover(db, plant, event, model) else 0
             until = min(end + tail_s, (following or float("inf")) - plant.period_s)
             examine = partial(_examined, db, plant, event, model)
             edge_s = max(EXAMINED_VALUES // len(model.tag_ids), EXPLAINED_ROWS) * plant.period_s
@@ -130,11 +131,20 @@ def lesson(workspace: Workspace, plant_id: int, pick: Pick, tail_rows: int = TAI
     return [replace(span, event_id=event.id) for span in spans]
 
 
-def _ends_in_a_shift(db: Session, event: Event) -> bool:
-    """The abnormal rows after it are then no recovery, and must not be taught as one."""
+def _may_recover(db: Session, plant: Plant, event: Event, model: models.PlantModel) -> bool:
+    """Within a shift, the abnormal rows after an event are no recovery, and must not be taught as one."""
     around = Event.start <= event.end, or_(Event.open, Event.end >= event.start)
     shifts = select(Event.id).where(Event.recording_id == event.recording_id, Event.is_shift, *around)
-    return event.settled or db.scalar(shifts.limit(1)) is not None
+    if event.settled or db.scalar(shifts.limit(1)) is not None:
+        return False
+    # A replay that begins within a shift does not store it, but the rows before the event show it.
+    lead_s = model.monitor.memory * plant.period_s
+    before = samples.read(
+        db, event.recording_id, model.tag_ids, event.start - lead_s, event.start - plant.period_s
+    )
+    if not len(before):
+        return True
+    return (model.monitor.predict(as_frame(before, model.monitor.tags))["label"] == UNKNOWN).mean() < 0.5
 
 
 def _examined(

@@ -231,8 +231,12 @@ def test_an_accepted_shift_that_no_model_learns_comes_back_as_a_new_one(shifted)
     assert ("Shift from normal", "unacknowledged") in shown(shifted)
 
 
-def test_naming_an_event_teaches_none_of_the_shift_after_it_as_recovery(shifted):
+@pytest.mark.parametrize("is_stored", [True, False])
+def test_naming_an_event_teaches_none_of_the_shift_after_it_as_recovery(shifted, is_stored):
     onset, _, dip = events_of(shifted.workspace, 1)
+    if not is_stored:
+        with shifted.store.write() as db:
+            db.execute(delete(Event).where(Event.is_shift))
     for event in (onset, dip):
         spans = review.lessons(shifted.workspace, 1, [review.Pick(event.id)])
         assert max(span.end for span in spans) <= event.end
