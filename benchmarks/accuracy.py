@@ -5,45 +5,56 @@ python -m benchmarks.accuracy [--data FOLDER] [PART ...]
 FOLDER holds the public data sets. Without it, only the parts that make their own data are run.
 """
 
-from contextlib import ExitStack
+import warnings
+from dataclasses import replace
 from functools import cache, partial
+from pathlib import Path
 from unittest.mock import patch
 
 import click
 import numpy as np
 
+from benchmarks import accuracy_field as field
 from benchmarks import accuracy_plants as plants
 from benchmarks import accuracy_public as public
 from benchmarks import accuracy_tanks as tanks
 from benchmarks.accuracy_peers import peers
-from plantwatch import InputError, Monitor
+from plantwatch import InputError, Monitor, UpsetWarning
 from plantwatch.core.tables.public import read_public
 
 METHODS = {"default": Monitor, "paper": partial(Monitor, "paper")}
 
-# Each takes one piece out, by setting constants of core/detection so that it has no effect.
-DETECTION_ABLATIONS = {
+# Each takes one piece out, by setting its rules so that it has no effect.
+ABLATIONS = {
     "nothing": {},
-    "surprise": {"limits.MARGINS": ((1.6, 1.6, 1e9), (1.6, 1.6, 1e9))},
-    "mismatch": {"limits.MARGINS": ((1.6, 1e9, 1.15), (1.6, 1e9, 1.0))},
-    "the 12-row window": {"limits.MARGINS": ((1.6, 1.6, 1.15), (1e9, 1e9, 1e9))},
-    "fading": {"limits.FADED": 1e30},
-    "wandering": {"history.WANDERING": 2},
-    "the margin for slow channels": {"limits.SLOWNESS_MARGIN": 0},
-    "frozen tags": {"history.STILL_ROWS": np.inf},
-    "coarse rounding": {"intake.COARSE": (np.inf, 0)},
-    "the off-delay": {"scoring.LONG_UPSET": np.inf},
-    "LOF": {"training.LEAST_LOF_LIMIT": np.inf},
+    "sudden changes": {"least_strength": np.inf},
+    "shifts": {"settling_s": 1e12, "creep_s": 1e12},
+    "known changes": {"known_changes": 0},
+    "following the noise": {"noise_memory": 1e12},
+    "holding": {"least_held": np.inf},
+    "lenience for slow and smooth tags": {"slow_event_margin": 0, "smooth_margin": 0},
+    "the allowance for drift": {"drift": 0},
+    "leaving out upsets": {"upset": np.inf},
+    "holding back wild values": {"jump": 1e12},
+    "ignoring echoes": {"echo": 1e30},
+    "coarse rounding": {"coarse": (np.inf, 0)},
+    "curves and steady limits": {"curved": 0, "steady": 0},
 }
-NAMING_ABLATIONS = {
-    "nothing": {},
-    "nearness (the MLP alone)": {"classes.NEARNESS": (0, 0)},
-    "the MLP (nearness alone)": {"classes.LEAST_CHANCE": 1e9},
-    "leniency for few examples": {"classes.STRICTNESS": (1, 1)},
-    "strictness for many examples": {"classes.STRICTNESS": (0.3, 0.3)},
-    "boxes (LOF alone)": {"classes.MARGIN": 1e9},
-    "naming by the opening": {"episodes.OPENING_ROWS": np.inf},
+FIELD = {
+    "Waterworks": field.water,
+    "Servers": field.servers,
+    "Quiet wells": field.quiet_wells,
+    "Wells with a fault": field.well_faults,
 }
+
+
+def long_records(data):
+    for title, protocol in FIELD.items():
+        yield (
+            title,
+            {method: protocol(new, data.folder) for method, new in ({"default": Monitor} | peers()).items()},
+        )
+    yield "Waterworks, naming", {"default": field.water_naming(Monitor, data.folder)}
 
 
 def detection(data):
@@ -67,34 +78,31 @@ def naming(data):
 
 
 def ablation(data):
-    def detecting():
+    def measured():
+        water, servers, quiet, faults = (protocol(Monitor, data.folder) for protocol in FIELD.values())
         tep, skab = public.tep_detection(Monitor, data("tep")), public.skab(Monitor, data("skab"))
         town = public.batadal(Monitor, data("batadal"))
         return {
-            "TEP detected": tep["detected"],
-            "TEP false alarms": tep["false alarms"],
-            "SKAB F1": skab["F1"],
-            "SKAB false alarms": skab["false alarms"],
-            "BATADAL S": town["S"],
-            "BATADAL TNR": town["TNR"],
+            "water": "{caught}; {false a week:.1f}; {in alarm:.1%}".format_map(water),
+            "servers": "{caught}; {false a week:.1f}; {in alarm:.1%}".format_map(servers),
+            "quiet wells": "{false a week:.1f}; {in alarm:.1%}".format_map(quiet),
+            "well faults": "{caught}; {with no false event before}".format_map(faults),
+            "TEP": "{detected:.1%}; {false alarms:.1%}".format_map(tep),
+            "SKAB": "{F1:.3f}; {false alarms:.1%}".format_map(skab),
+            "BATADAL": "{S:.3f}; {TNR:.3f}".format_map(town),
         }
 
-    def telling_apart():
-        learned = {"learned once": public.tep_learn_once(Monitor, data("tep"))["named"]}
-        unknown = dict(list(tanks.other_scenarios(Monitor).items())[:1])
-        return public.tep_naming(Monitor, data("tep")) | learned | unknown
+    def naming_alone():
+        once = public.tep_learn_once(Monitor, data("tep"))["named"]
+        return field.water_naming(Monitor, data.folder) | {"learned once": once}
 
-    for title, ablations, measure in (
-        ("Detection without", DETECTION_ABLATIONS, detecting),
-        ("Naming without", NAMING_ABLATIONS, telling_apart),
-    ):
-        yield title, {piece: without(constants, measure) for piece, constants in ablations.items()}
+    for piece, rules in ABLATIONS.items():
+        yield "Without", {piece: without(rules, measured)}
+    yield "Naming without", {"signatures": without({"named": 2}, naming_alone)}
 
 
-def without(constants, measure):
-    with ExitStack() as stack:
-        for name, value in constants.items():
-            stack.enter_context(patch(f"plantwatch.core.detection.{name}", value))
+def without(rules, measure):
+    with patch.object(Monitor, "rules", replace(Monitor.rules, **rules)):
         return measure()
 
 
@@ -113,7 +121,7 @@ def made_plants(_):
 
 
 OWN_PARTS = {"tanks": two_tanks, "plants": made_plants}
-PARTS = {"detection": detection, "naming": naming, "ablation": ablation} | OWN_PARTS
+PARTS = {"field": long_records, "detection": detection, "naming": naming, "ablation": ablation} | OWN_PARTS
 
 
 def table(title, rows):
@@ -131,9 +139,12 @@ def table(title, rows):
 def main(folder, parts):
     if not folder and set(parts) - set(OWN_PARTS):
         raise click.UsageError("These parts need the public data: give its folder with --data.")
+    warnings.simplefilter("ignore", UpsetWarning)
+    data = cache(partial(read_public, folder=folder))
+    data.folder = Path(folder or ".")
     try:
         for part in parts or (PARTS if folder else OWN_PARTS):
-            for title, rows in PARTS[part](cache(partial(read_public, folder=folder))):
+            for title, rows in PARTS[part](data):
                 click.echo(table(title, rows))
     except InputError as error:
         raise click.ClickException(str(error)) from error

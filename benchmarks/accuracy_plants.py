@@ -104,8 +104,8 @@ def made_plant(new, plant, seeds=3):
             "events from spikes": len(monitor.events(spiked)),
         }
         for name, rows in faulty.items():
-            lasts = any(event.end >= test.index[-20] for event in monitor.events(rows))
-            count[f"{name} open at the end, of {seeds}"] = int(lasts)
+            lasts = any(each.end >= test.index[-40] for each in monitor.events(rows) + monitor.shifts(rows))
+            count[f"{name} on show at the end, of {seeds}"] = int(lasts)
         counts.append(count)
     return {name: sum(count[name] for count in counts) for name in counts[0]}
 
@@ -120,8 +120,7 @@ def budget_kept(false_events_per_week, weeks=12):
     monitor = Monitor(false_events_per_week=false_events_per_week).fit(frame.iloc[: rows // 2])
     budget, events = monitor.budget(), monitor.events(frame.iloc[rows // 2 :])
     return {
-        "k": budget.k,
-        "delay, min": round(budget.delay_s / 60),
+        "in its trial": budget.measured_per_week,
         "promised": budget.promised,
         "false events a week": len(events) / weeks,
     }

@@ -105,7 +105,7 @@ class Rules:
     # Names
     ages: tuple[int, ...] = (3, 6, 12, 24, 48, 96)
     """The rows after which an event is compared with the examples. A fault's beginning tells most."""
-    alike: float = 0.9
+    alike: float = 0.92
     """The cosine from which two signatures are the same pattern, with nothing else to go by."""
     named: float = 0.8
     """That from which an event gets the name of a class with one example. More examples ask for more."""

@@ -121,6 +121,9 @@ class Events:
             values[max(first - rules.reference, 0) : first], values[first:], part.scored.frozen[row.at] > 1
         )
         episode = Episode(int(numbers[first]), row.number, row.known)
+        for resting in self.open:
+            if row.counted - resting.active > rules.reference:
+                self.close(resting)
         event = OpenEvent(episode, onset, hold, row.counted - rows_ago, row.counted)
         self.open, self.sudden.latest = [*self.open, event], row.counted
         return event

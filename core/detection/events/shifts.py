@@ -14,12 +14,16 @@ from plantwatch.core.detection.scoring.scorer import Scored
 from plantwatch.core.detection.verdicts import Setting
 from plantwatch.core.samples import Floats, Marks
 
+STANDING = 0.25  # of a block's rows
+
 
 @dataclass
 class Shifts:
     current: ShiftEpisode | None = None
     is_raised: bool = False
     """Until then, `current` is only a few rows that may become a shift."""
+    is_standing: bool = False
+    """Whether it held in the last block. Stray rows beyond the limits do not prolong it."""
     rows: int = 0
     announced: float = 0.0
     """Its size when it last said so."""
@@ -35,10 +39,11 @@ class Shifts:
         """Take in a block of rows. `is_paused`: an event is open, and the rows may be its own."""
         rules, number = setting.model.rules, int(block.known[-1])
         settling = rules.settling_rows(setting.period_s)
-        if len(rows := block.rows[shifted]):
+        was_standing, self.is_standing = self.is_standing, bool(shifted.mean() >= STANDING)
+        if len(rows := block.rows[shifted]) and (was_standing or self.is_standing):
             self.current = self.current or ShiftEpisode(int(rows[0]), 0, number, number)
             self.current.last, self.rows = int(rows[-1]), self.rows + len(rows)
-            if len(rows) >= len(shifted) / 4 or self.farthest is None:
+            if self.is_standing or self.farthest is None:
                 self._describe(self.current, block, shifted, setting)
             if not self.is_raised and self.rows >= 2 * settling:
                 self._raise(self.current, number)
@@ -55,7 +60,7 @@ class Shifts:
         if (outside := block.outside > 1).mean() >= 0.5:
             last, number = int(block.rows[-1]), int(block.known[-1])
             self.current = self.current or ShiftEpisode(last, last, number, number)
-            self.current.last = last
+            self.current.last, self.is_standing = last, True
             self._describe(self.current, block, outside, setting)
             if not self.is_raised:
                 self._raise(self.current, number)

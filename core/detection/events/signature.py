@@ -16,6 +16,7 @@ from plantwatch.core.learning.classifier import Ints
 from plantwatch.core.samples import Floats, Marks
 
 FROM_BEFORE, FROM_NORMAL = range(2)
+SIGNATURE_WEIGHTS = (1.0, 0.6, 1.4)  # one tag's move spoils many mismatches, but few surprises
 LEAST_BEFORE = 8  # rows
 CLEAR = np.log(2)  # as a magnitude: twice what normal operation shows
 
@@ -52,7 +53,7 @@ class Departure(NamedTuple):
     def signature(self) -> Floats:
         """Of length 1, or 0. Each channel counts as a move up or down, or as a swing both ways."""
         sidedness = self.offsets.mean(axis=0) / np.maximum(np.abs(self.offsets).mean(axis=0), 1e-12)
-        sizes = self.magnitudes**1.5  # so that the many channels near the noise do not outvote the few
+        sizes = self.magnitudes * np.repeat(SIGNATURE_WEIGHTS, len(self.frozen))
         parts = np.concatenate([sizes * sidedness, sizes * (1 - np.abs(sidedness)), 2 * self.frozen])
         return parts / max(float(np.linalg.norm(parts)), 1e-12)
 

@@ -140,7 +140,11 @@ class Stream:
         if np.count_nonzero(is_open := is_near & (label == 0)):
             departures[is_open] = recent.departures(scored, model)[is_open]
             # An open shift has a deadband on both sides. Before that, the recent level must explain it well.
-            edge, near = (model.rules.deadband, 1) if self.shift else (1, model.rules.deadband)
+            edge, near = (
+                (model.rules.deadband, 1)
+                if self.shift and self.shifts.is_standing
+                else (1, model.rules.deadband)
+            )
             label[novelty > 1] = UNKNOWN_CODE
             label[is_open & (scored.outside > edge) & (departures.max(axis=1) <= near)] = SHIFTED_CODE
         owners = self.events.follow(Part(setting, recent, scored, contrasts, change, departures))

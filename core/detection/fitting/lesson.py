@@ -9,7 +9,7 @@ from plantwatch.core.detection.model import Knowledge, Model
 from plantwatch.core.detection.paper.model import PaperModel
 from plantwatch.core.detection.scoring.intake import Intake
 from plantwatch.core.samples import Floats, Marks
-from plantwatch.core.states import NORMAL, RECOVERING, UNKNOWN
+from plantwatch.core.states import NORMAL, RECOVERING, SHIFTED, UNKNOWN
 
 SHORTEST_TAIL = 20  # rows; a shorter one is only what the features remember
 TURNING_ROWS = 64  # at the end of an event, so that an early overshoot is not taken for its peak
@@ -27,7 +27,9 @@ def lesson(
     names[first : last + 1] = name
     is_upset = np.isin(labels, (UNKNOWN, RECOVERING))
     tail = np.logical_and.accumulate(is_upset[last + 1 :])
-    if name != NORMAL and tail.sum() >= SHORTEST_TAIL:
+    before = labels[:first][-model.rules.reference :]
+    was_outside = len(before) and np.isin(before, (UNKNOWN, SHIFTED)).mean() > 0.5  # so is what follows
+    if name != NORMAL and not was_outside and tail.sum() >= SHORTEST_TAIL:
         names[last + 1 :][tail] = RECOVERING
         names[_turning_point(model, model.roles.signals(values), first, last) + 1 : last + 1] = RECOVERING
 

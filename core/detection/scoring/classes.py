@@ -20,7 +20,7 @@ TAIL = 0.25  # of the square of how far a tail usually lies from normal
 USUAL = 0.9  # of a class's own rows lie inside its box, going by their spreads alone
 RARE, RARE_MARGIN = 0.002, 0.5  # each side is moved out to hold all but this share, with a margin
 LEAST_REACH, MARGIN = 2.5, 1.05
-STRICTNESS = (0.3, 1.0)  # for few and for many
+STRICTNESS = (0.6, 1.0)  # for few and for many
 
 
 @dataclass

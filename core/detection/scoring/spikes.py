@@ -11,6 +11,7 @@ import numpy as np
 from plantwatch.core.detection.rules import Rules
 from plantwatch.core.samples import Floats
 
+BACK = 20.0  # times nearer than the row before: a row is back, even if the plant has moved meanwhile
 LEEWAY = 4.0  # times the pace of a change that is under way, up to which a step is part of it
 
 
@@ -20,6 +21,8 @@ class Spikes:
     """(1, tracks) of the last row that was passed on."""
     held: list[Floats] = field(default_factory=list)
     """The direction of each row that waits."""
+    size: float = 0.0
+    """How far the latest of them has jumped."""
     pace: float = 0.0
     """The latest steps of a confirmed change, as a multiple of the limits. 0 once it has died down."""
 
@@ -56,7 +59,10 @@ class Spikes:
 
     def _confirmed(self, away: Floats, rules: Rules) -> int:
         """How many of the latest rows pass, given how far the newest is from the last that did."""
-        if np.abs(away).max() <= 1:
+        size = float(np.abs(away).max())
+        is_back = size <= 1 or (bool(self.held) and size < self.size / BACK)
+        self.size = size
+        if is_back:
             self.held = []
             return 1
         direction = np.sign(away) * np.log(np.maximum(rules.jump * np.abs(away), 1))
@@ -73,5 +79,5 @@ class Spikes:
             count = len(self.held)
         else:
             return 0
-        self.held, self.pace = [], float(np.abs(away).max()) * max(LEEWAY * self.pace, 1)
+        self.held, self.pace = [], size * max(LEEWAY * self.pace, 1)
         return count
