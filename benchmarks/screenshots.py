@@ -1,5 +1,7 @@
-"""Takes the README's screenshots of the demo plants: python -m benchmarks.screenshots"""
+"""Takes the manual's pictures, of simulated data: python -m benchmarks.screenshots [first-hour] [demos]"""
 
+import subprocess
+import sys
 from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,6 +16,9 @@ from tests.support.browser import chromium, running_service, serving, visiting
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
 DRAWN_WITHIN_MS = 2000
+TRAINED_WITHIN_MS = 180_000
+PRACTICE = "simulate two-tank --rows 14400 --scenario F-2@9000 --scenario F-2@12600 -o export.csv"
+"""The command in docs/first-hour.md."""
 
 
 def run_on(stream: Stream, rows: int, scenario: str | None = None) -> None:
@@ -56,7 +61,7 @@ def photograph(page: Page, tanks: Stream, reactor: Stream) -> None:
         page.locator(".review-description").get_by_label(label).fill(text)
     page.get_by_label("Priority").select_option(verdict.priority)
     page.locator(".review-preview h3").click()
-    expect(page.locator(".review-preview li").first).to_be_visible(timeout=120_000)
+    expect(page.locator(".review-preview li").first).to_be_visible(timeout=TRAINED_WITHIN_MS)
     save(page, "review")
 
     run_on(reactor, 200, "stiction")
@@ -67,12 +72,73 @@ def photograph(page: Page, tanks: Stream, reactor: Stream) -> None:
     save(page, "loops")
 
 
-def main() -> None:
-    IMAGES.mkdir(exist_ok=True)
-    with TemporaryDirectory() as folder, running_service(folder) as service:
+def press(page: Page, name: str) -> None:
+    page.get_by_role("button", name=name, exact=True).click()
+
+
+def wait_to_read(page: Page, text: str) -> None:
+    expect(page.get_by_text(text).first).to_be_visible(timeout=TRAINED_WITHIN_MS)
+
+
+def take_first_hour(page: Page, export: Path) -> None:
+    page.goto("/")
+    page.get_by_role("link", name="Add a plant").first.click()
+    with page.expect_file_chooser() as asked:
+        press(page, "Choose files")
+    asked.value.set_files(export)
+    wait_to_read(page, "How it is read")
+    page.get_by_label("Name of the plant").fill("Tank farm")
+    save(page, "first-import")
+    press(page, "Import")
+
+    wait_to_read(page, "Next: label a good stretch.")
+    page.get_by_label("From", exact=True).fill("2025-01-01 00:00")
+    page.get_by_label("To", exact=True).fill("2025-01-01 01:30")
+    page.get_by_label("To", exact=True).press("Enter")
+    press(page, "Label range")
+    wait_to_read(page, "Model 1 is live.")
+    save(page, "first-label")
+
+    page.locator(".data-next").get_by_role("link", name="Backtest").click()
+    press(page, "Run backtest")
+    wait_to_read(page, "Labelled events caught")
+    save(page, "first-backtest")
+
+    page.get_by_role("link", name="Review 1 pattern").click()
+    page.get_by_label("New fault").check()
+    page.get_by_label("Name", exact=True).fill("Leak in tank 2")
+    page.locator(".review-description").get_by_label("What to do").fill("Close the drain valve.")
+    page.locator(".review-preview h3").click()
+    expect(page.locator(".review-preview li").first).to_be_visible(timeout=TRAINED_WITHIN_MS)
+    save(page, "first-review")
+    press(page, "Confirm verdict")
+    wait_to_read(page, "Model 2 is live.")
+
+
+def first_hour(folder: Path) -> None:
+    subprocess.run([Path(sys.executable).with_name("plantwatch"), *PRACTICE.split()], cwd=folder, check=True)
+    with (
+        running_service(folder / "workspace", with_demos=False) as service,
+        serving(service) as address,
+        chromium() as browser,
+        visiting(browser, address) as page,
+    ):
+        take_first_hour(page, folder / "export.csv")
+
+
+def demos(folder: Path) -> None:
+    with running_service(folder) as service:
         wait_for(lambda: len(service.monitoring.streams) == 2, 600)
         with serving(service) as address, chromium() as browser, visiting(browser, address) as page:
             photograph(page, *(stream for _, stream in sorted(service.monitoring.streams.items())))
+
+
+def main() -> None:
+    IMAGES.mkdir(exist_ok=True)
+    parts = {"first-hour": first_hour, "demos": demos}
+    for name in sys.argv[1:] or parts:
+        with TemporaryDirectory() as folder:
+            parts[name](Path(folder))
 
 
 if __name__ == "__main__":

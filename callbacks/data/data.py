@@ -154,7 +154,7 @@ def register(site: Site) -> None:
 
         def change(confirmed: Confirmed) -> None:
             names = recordings.adopt_truth(workspace, actor(), plant_id, recording_id, confirmed)
-            toast(f"Taken over: {', '.join(names)}.")
+            toast(f"Taught: {', '.join(names)}.")
             labelled.refresh()
 
         attempt(change)

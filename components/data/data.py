@@ -215,7 +215,7 @@ def labels(
     lines = [line(*pair) for pair in enumerate(list(verdicts.values())[::-1][:LABELS_SHOWN])]
     first, last = extent(recording)
     whole = sum(span.end - span.start + plant.period_s for span in flattened(spans)) >= last - first
-    adopt = button("Take over the file's labels", ADOPT) if may_edit and has_truth and not whole else None
+    adopt = button("Teach the file's labels", ADOPT) if may_edit and has_truth and not whole else None
     return panel(
         "Labels",
         html.Ul(lines, className="data-labels") if lines else hint("Nothing in this recording is labelled."),
@@ -223,7 +223,7 @@ def labels(
         and stack(
             hint(
                 "The file has labels of its own. Backtests check against them. No model learns them until "
-                "you take them over, which makes them your labels and retrains."
+                "you teach them, which makes them your labels and retrains."
             ),
             adopt,
         ),

@@ -9,7 +9,10 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-PAGES = {page.name: page for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
+PAGES = {
+    page.relative_to(ROOT).as_posix(): page
+    for page in [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
+}
 
 
 def blocks(name, language):
@@ -23,19 +26,27 @@ def test_python_examples(name, tmp_path, monkeypatch):
 
 
 def test_command_examples(tmp_path):
-    (session,) = blocks("reference.md", "console")
+    (session,) = blocks("docs/reference.md", "console")
     for line in session.splitlines():
         program, *arguments = shlex.split(line.removeprefix("$ "))
         subprocess.run([Path(sys.executable).with_name(program), *arguments], cwd=tmp_path, check=True)
     assert "unknown" in (tmp_path / "events.csv").read_text()
 
 
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.M)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
 @pytest.mark.parametrize("name", PAGES)
 def test_links(name):
-    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", PAGES[name].read_text(encoding="utf-8"))
-    assert [target for target in targets if not (PAGES[name].parent / target).exists()] == []
+    page = PAGES[name]
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
 
 
 def test_the_readme_leads_to_every_page():
     readme = PAGES["README.md"].read_text(encoding="utf-8")
-    assert [name for name in PAGES if f"(docs/{name})" not in readme] == ["README.md"]
+    assert [name for name in PAGES if name.startswith("docs/") and f"({name})" not in readme] == []
