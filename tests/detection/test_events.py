@@ -51,8 +51,8 @@ CASES = {
     "a known fault, five times as strong": (leak(ROWS, 100, 140, 5), [(100, 139, "leak")]),
     "its opposite": (leak(ROWS, 100, 140, -1), [(100, 139, "unknown")]),
     "a known fault during an unknown event": (
-        {"speed": step(100, 260), **leak(ROWS, 160, 200)},
-        [(100, 259, "unknown"), (160, 199, "leak")],
+        {"speed": step(100, 220), **leak(ROWS, 160, 200)},
+        [(100, 219, "unknown"), (160, 199, "leak")],
     ),
     "an unknown event during a known fault": (
         {"speed": step(400, 440, 20), **leak(ROWS, 100, 700)},

@@ -35,8 +35,6 @@ class OpenEvent:
     is_raised: bool = False
     is_familiar: bool = False
     """Whether it is named, or resembles a class."""
-    is_hidden: bool = False
-    """Whether it breaks relations and moves no level, as a false reading does until it ends."""
     tags: list[int] = field(default_factory=list)
     """Those that it has moved."""
     claims: dict[str, int] = field(default_factory=dict)
@@ -57,9 +55,13 @@ class OpenEvent:
         return not self.is_named or self.firm < since
 
     def may_go_this_way(self, row: Row, has_moved: Marks, rules: Rules) -> bool:
-        """While a familiar or hidden fault unfolds, what its own tags do is its course."""
-        is_unfolding = row.counted - self.began < rules.ages[-1] and row.counted - self.active <= rules.fast
-        return is_unfolding and (self.is_familiar or self.is_hidden) and bool(has_moved[self.tags].any())
+        """While a familiar fault unfolds, what its own tags do is its course. So is the end of a false
+        reading, which had broken a relation and moved no level."""
+        if row.counted - self.began >= rules.ages[-1] or row.counted - self.active > rules.fast:
+            return False
+        relations = self.hold.tracks - len(has_moved) if self.hold else np.array([-1])
+        is_revealed = relations.min() >= 0 and has_moved[relations].all()
+        return bool(is_revealed or (self.is_familiar and has_moved[self.tags].any()))
 
     def patience(self, k: int, rules: Rules) -> int:
         """The normal rows after which it is over. What has crept in may hover, and the longer the more."""
@@ -100,7 +102,6 @@ class OpenEvent:
         episode.signature = departure.signature().tolist()
         episode.evidence = explain(model, self.onset, departure)
         moved = departure.magnitudes.reshape(CHANNELS, -1).max(axis=0) + departure.frozen
-        self.is_hidden = bool(departure.magnitudes[: len(moved)].max() < departure.strength / 4)
         self.tags = np.flatnonzero(moved >= min(moved.max() / 2, CLEAR)).tolist()
 
         claimed = Counter(self.claims or {UNKNOWN: 1}).most_common(1)[0][0]

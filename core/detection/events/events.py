@@ -139,8 +139,9 @@ class Events:
         event.greatest = max(event.greatest, row.departure)
         if is_held or row.claim == event.episode.label or row.departure > event.greatest * rules.holding**2:
             event.firm = row.counted
+        has_lapsed = hold and event is not self.open[0] and row.counted - event.active > 2 * rules.fast
         if is_held or row.claim:
-            return is_held or event is (self._bearer(row.claim or "") or self.open[-1])
+            return is_held or (not has_lapsed and event is (self._bearer(row.claim or "") or self.open[-1]))
 
         # The plant may depart in other ways meanwhile. Only the oldest event takes that on, until named.
         limit = part.setting.thresholds.departure * (1 if hold else rules.deadband)
