@@ -56,10 +56,10 @@ def _curve(plant: Plant, result: Result) -> Figure:
     rates = [point["false_events_per_week"] for point in points]
     line = {"name": "Budgets", "x": rates, "y": [point["caught"] for point in points]}
     drawn = chart("line", [line], "False events a week, as measured", f"Caught, of {incidents:,}")
-    colours = [SERIES[point["budget"] == plant.false_events_per_week] for point in points]
+    in_use = [point["budget"] == plant.false_events_per_week for point in points]
     drawn["data"][0] |= {
         "mode": "lines+markers",
-        "marker": {"size": 9, "color": colours},
+        "marker": {"size": [16 if own else 8 for own in in_use], "color": [SERIES[own] for own in in_use]},
         "text": [f"Budget {p['budget']:g}: {p['caught']:,} caught" for p in points],
         "hoverinfo": "text",
         "cliponaxis": False,
