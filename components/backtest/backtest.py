@@ -287,7 +287,7 @@ def _when(plant: Plant, recording: Recording, item: Result) -> html.Div:
 
 
 def _badge(catalogue: Catalogue, name: str) -> html.Span:
-    badge = state_badge(_kind(catalogue, name), name)
+    badge: Any = state_badge(_kind(catalogue, name), name)
     badge.title = name  # a long one is cut short
     return badge
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -80,7 +80,9 @@ def command(
     if model and (roles or teach_first):
         raise InputError("A saved model is not trained again, so --role and --teach-first need --normal.")
     check_horizon(horizon_s)
-    budget = {} if false_events_per_week is None else {"false_events_per_week": false_events_per_week}
+    budget: dict[str, Any] = (
+        {} if false_events_per_week is None else {"false_events_per_week": false_events_per_week}
+    )
     monitor, remarks = Monitor.load(model) if model else Monitor(roles=dict(roles), **budget), []
     with progress_bar() as progress:
         table = inspect_table(files, options, part(progress, 0, 0.2))
@@ -115,7 +117,7 @@ def command(
             seen |= taught
             pieces = with_context(times, period_s, taught, still)
             runs = [frame.iloc[rows] for rows in pieces]
-            labels = [np.where(taught[rows], truth[rows], None) for rows in pieces]
+            labels = [np.where(taught[rows], truth[rows], np.array(None)) for rows in pieces]
             remarks += fit_and_remark(monitor, runs, labels, part(progress, 0.2, 0.4))
         tested = partial(
             backtest, monitor, frame, truth, seen=seen, stopped=still, horizon_s=horizon_s, period_s=period_s
@@ -151,7 +153,7 @@ def _summary(result: "Backtest") -> Iterator[str]:
     yield from result.cautions
 
     false = [alert for alert in result.alerts if alert.outcome == "false"]
-    lists = {
+    lists: dict[str, list[tuple[Any, str]]] = {
         "Labelled events": [(each, f"{each.name}, {_outcome(each)}") for each in result.incidents],
         "False events": [(a, f"{a.label} ({', '.join(a.tags)})") for a in false[:FALSE_EVENTS_SHOWN]],
         "Shifts": [(shift, shift.name) for shift in result.shifts],

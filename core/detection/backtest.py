@@ -306,7 +306,7 @@ def _watched(
     numbers, times = numbers[~stopped], times[~stopped]
 
     def at(row: int) -> float:
-        return float(times[max(numbers.searchsorted(row, "right") - 1, 0)])
+        return float(times[max(int(numbers.searchsorted(row, "right")) - 1, 0)])
 
     def tags(episode: Any) -> tuple[str, ...]:
         return tuple(evidence.tag for evidence in episode.evidence[:3])

@@ -110,7 +110,8 @@ class Exam:
     def _first_cases(self) -> tuple[Catalogue, list[LabelSpan]]:
         """With a catalogue in which the file's own names are classes too. None of them is stored."""
         firsts: dict[str, LabelSpan] = {}
-        for name, pieces in groupby(flattened(self._answers), key=lambda span: self._names[span.class_id]):
+        names: list[str] = self._names.tolist()
+        for name, pieces in groupby(flattened(self._answers), key=lambda span: names[span.class_id]):
             if name not in NO_INCIDENT:
                 first, *others = pieces
                 for piece in others:  # a label on part of a file's incident cuts it up

@@ -105,7 +105,8 @@ def train(
     upsets = [
         Upset(
             runs[each["run"]].recording_id,
-            *runs[each["run"]].block.times[[each["first"], each["last"]]].tolist(),
+            float(runs[each["run"]].block.times[each["first"]]),
+            float(runs[each["run"]].block.times[each["last"]]),
             tag_ids=[tag_ids[names.index(name)] for name in each["tags"]],
         )
         for each in monitor.report["upsets"]
