@@ -28,11 +28,11 @@ def test_the_old_model_monitors_until_the_new_one_takes_over_and_that_happens_on
         for _ in range(2):  # a restart while the job waits
             Upgrader(workspace).retrain_old_models()
         stream = service.monitoring.start_replay(1, 1)
-        advance(service, stream, 600)
-        assert (stream.snapshot.model.version, stream.buffer.label[-1]) == (2, "normal")
+        advance(service, stream, 300)
+        assert (stream.snapshot.model.version, stream.buffer.label[290]) == (2, "normal")
         assert [job.error for job in run_jobs(workspace)] == [None]
-        advance(service, stream, 190)
-        assert (stream.snapshot.model.version, stream.buffer.label[-1]) == (3, "Low flow")
+        advance(service, stream, 490)
+        assert (stream.snapshot.model.version, stream.buffer.label[780]) == (3, "Low flow")
         assert not live(workspace).monitor.report.get("upgraded")
 
         models.activate(workspace, "a", 1, old.id, confirmed=True)
