@@ -9,10 +9,8 @@ import numpy as np
 from plantwatch.core.detection.rules import WEEK_S, Rules
 from plantwatch.core.samples import Floats
 
-K, LI = (
-    25,
-    60.0,
-)  # the window for a faint departure. The budget is kept by the thresholds, not by a longer one
+# The window for a faint departure. The budget is kept by the thresholds, and never by a longer window.
+K, LI = 25, 60.0
 ENOUGH_EVENTS = 3  # seeing none where three are allowed confirms the budget at 95%
 
 
