@@ -97,6 +97,7 @@ def take_first_hour(page: Page, export: Path) -> None:
     page.get_by_label("To", exact=True).press("Enter")
     press(page, "Label range")
     wait_to_read(page, "Model 1 is live.")
+    expect(page.locator("#data-chart .scatterlayer .trace").first).to_be_visible(timeout=TRAINED_WITHIN_MS)
     save(page, "first-label")
 
     page.locator(".data-next").get_by_role("link", name="Backtest").click()

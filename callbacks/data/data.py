@@ -70,7 +70,8 @@ def register(site: Site) -> None:
     @site.poll("data-guide", role="expert")
     def guide(plant_id: int, recording_id: int) -> Any:
         known, spans = catalogue(workspace, plant_id), recordings.labels(workspace, plant_id, recording_id)
-        has_event = any(known[span.class_id].kind in TROUBLE for span in spans)
+        is_labelled = has_truth(recordings.get(workspace, plant_id, recording_id))
+        has_event = is_labelled or any(known[span.class_id].kind in TROUBLE for span in spans)
         return data.next_step(
             plant_id, recording_id, has_normal=backtests.has_normal(workspace, plant_id), has_event=has_event
         )
@@ -154,7 +155,7 @@ def register(site: Site) -> None:
 
         def change(confirmed: Confirmed) -> None:
             names = recordings.adopt_truth(workspace, actor(), plant_id, recording_id, confirmed)
-            toast(f"Taken over: {', '.join(names)}.")
+            toast(f"Taught: {', '.join(names)}.")
             labelled.refresh()
 
         attempt(change)
