@@ -1,109 +1,49 @@
 """Kills the service and its workers without warning, and checks that nothing is lost.
 
-    python -m benchmarks.crashes --kills 100
+    python -m benchmarks.crashes --kills 1000
 
-The victim is the real service on the two tanks at 200 samples a second, with an expert inside it who
-names events all the time, so that the kills fall into ingest, review and retraining.
+The victim is the real service on two live plants at 200 rows a second. An expert inside it names events and
+an operator acknowledges alarms, so that the kills fall into start-up, ingest, review and retraining.
 """
 
 import json
+import multiprocessing
 import random
-import subprocess
+import shutil
 import sys
 import time
 from collections import Counter
-from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from threading import Thread
 
 import click
 import psutil
 from sqlalchemy import func, select, text
 
+from benchmarks import crash_victim
+from benchmarks.crash_victim import FAULTS, LEAKING, START
+from plantwatch.core.service.alarms import journal
 from plantwatch.core.service.jobs.jobs import UNFINISHED
+from plantwatch.core.service.jobs.kinds import KINDS
 from plantwatch.core.service.models import models
-from plantwatch.core.service.plants import demos
-from plantwatch.core.service.plants.classes import Description, catalogue
-from plantwatch.core.service.review import review
-from plantwatch.core.service.service import Service
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.store import samples
-from plantwatch.core.store.schema import AuditEntry, Event, Job, Label, Recording
+from plantwatch.core.store.alarms import AlarmChange, AlarmState
+from plantwatch.core.store.schema import AuditEntry, Event, Job, Label, Plant, Recording
 
-PLANT_ID = 1
 PATIENCE_S = 120
-
-
-def victim(path):
-    """Prints what it has received and confirmed, a line of JSON at a time, until it is killed."""
-    with Service(Workspace(path), with_demos=False) as service:
-        stream = wait_for(lambda: service.monitoring.streams.get(PLANT_ID), "the plant's start")
-        stream.set_speed(200)
-        Thread(target=expert, args=[service.workspace, stream], daemon=True).start()
-        while True:
-            report(at=time.time(), recording=stream.recording.id, rows=stream.rows)
-            time.sleep(0.02)
-
-
-def expert(workspace, stream):
-    while True:
-        stream.inject("F-2")
-        time.sleep(0.6)
-        with workspace.store.read() as db:
-            latest = db.scalar(select(Event).order_by(Event.id.desc()).limit(1))
-        if latest:
-            known = catalogue(workspace, PLANT_ID).named("F-2")
-            answer = known.id if known else Description("F-2", "fault")
-            pick = review.Pick(latest.id, latest.verdict_id)
-            report(verdict=review.give_verdict(workspace, "expert", PLANT_ID, [pick], answer))
-
-
-def report(**facts):
-    sys.stdout.write(json.dumps(facts) + "\n")
-    sys.stdout.flush()
+KILLS_PER_WORKSPACE = 50
+"""Training takes longer with every verdict, so a long run begins afresh this often."""
+DOWNTIME_ROWS = 20
+OLDEST_LOST = "oldest lost sample, s"
 
 
 def wait_for(condition, what):
     deadline = time.monotonic() + PATIENCE_S
     while not (found := condition()):
         assert time.monotonic() < deadline, f"Waited in vain for {what}"
-        time.sleep(0.02)
+        time.sleep(0.05)
     return found
-
-
-def jobs_in(workspace, *states):
-    with workspace.store.read() as db:
-        return set(db.scalars(select(Job.id).where(Job.state.in_(states))))
-
-
-def one_life(workspace, dice, tally, *, kill_worker):
-    """Starts a victim and kills it. Gives what it had reported, and when it died."""
-    command = [sys.executable, "-m", "benchmarks.crashes", "--victim", workspace.path]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, cwd=Path(__file__).parents[1]) as process:
-        lines = []
-        reader = Thread(target=lambda: lines.extend(process.stdout))
-        reader.start()
-        try:
-            wait_for(lambda: lines, "the first samples")
-            if kill_worker:
-                running = wait_for(lambda: jobs_in(workspace, "running"), "a job")
-                time.sleep(dice.uniform(0, 1.5))
-                for worker in psutil.Process(process.pid).children(recursive=True):
-                    with suppress(psutil.NoSuchProcess):
-                        worker.kill()
-                tally["workers killed"] += 1
-                wait_for(lambda: running <= jobs_in(workspace, "done"), "the interrupted job to run again")
-            time.sleep(dice.uniform(0, 4))
-        finally:
-            children = psutil.Process(process.pid).children(recursive=True)
-            killed_at = time.time()
-            process.kill()
-        tally["servers killed"] += 1
-        tally["of them during a job"] += bool(jobs_in(workspace, "running"))
-        wait_for(lambda: not any(map(is_alive, children)), "the workers to leave")
-        reader.join()
-    return [json.loads(line) for line in lines if line.endswith(b"\n")], killed_at
 
 
 def is_alive(process):
@@ -113,52 +53,152 @@ def is_alive(process):
         return False
 
 
-def check(workspace, reports, killed_at, verdicts):
-    """Gives the age in seconds, at the kill, of the oldest sample that was lost."""
-    received = [line for line in reports if "rows" in line]
-    with workspace.store.read() as db:
-        assert db.scalar(text("PRAGMA quick_check")) == "ok"
-        labelled = set(db.scalars(select(Label.verdict_id).where(Label.verdict_id.is_not(None))))
-        assert verdicts <= labelled, f"Verdicts {verdicts - labelled} are lost"
+class Site:
+    """A workspace, and what its victims have confirmed or stored so far."""
+
+    def __init__(self, workspace, dice, tally):
+        self.workspace, self.dice, self.tally = workspace, dice, tally
+        self.log, self.row = workspace.path / "reports", 0
+        self.verdicts, self.acknowledged, self.events, self.journal = set(), set(), [], []
+
+    def jobs_in(self, *states):
+        with self.workspace.store.read() as db:
+            return set(db.scalars(select(Job.id).where(Job.state.in_(states))))
+
+    def reported(self, key):
+        lines = map(json.loads, self.log.read_text().split("\n")[:-1])
+        return [line for line in lines if key in line]
+
+    def one_life(self, *, kill_worker=False, finish_jobs=False):
+        """Starts a victim, kills it and checks what it left."""
+        self.log.write_text("")
+        arguments = self.workspace.path, self.log, self.row
+        victim = multiprocessing.get_context("forkserver").Process(target=crash_victim.live, args=arguments)
+        victim.start()
+        try:
+            if self.dice.random() < 0.9:  # the others may die while they start
+                wait_for(lambda: self.reported("row"), "the first samples")
+            if kill_worker:
+                wait_for(lambda: self.reported("worker"), "a worker")
+                running = wait_for(lambda: self.jobs_in("running"), "a job")
+                time.sleep(self.dice.uniform(0, 0.3))
+                psutil.Process(self.reported("worker")[-1]["worker"]).kill()
+                self.tally["workers killed"] += 1
+                wait_for(lambda: running <= self.jobs_in("done"), "the interrupted job to run again")
+            if finish_jobs:
+                left = self.jobs_in(*UNFINISHED)
+                wait_for(lambda: left <= self.jobs_in("done"), "the interrupted jobs to run again")
+            time.sleep(self.dice.uniform(0, 1.2))
+            assert victim.is_alive(), "The victim has died by itself"
+            children = psutil.Process(victim.pid).children(recursive=True)
+        finally:
+            killed_at = time.time()
+            victim.kill()
+            victim.join()
+        wait_for(lambda: not any(map(is_alive, children)), "the workers to leave")
+        self.tally["servers killed"] += 1
+        self.tally["  during a job"] += bool(self.jobs_in("running"))
+        self.row = max((line["row"] + DOWNTIME_ROWS for line in self.reported("row")), default=self.row)
+        with self.workspace.store.read() as db:
+            assert db.scalar(text("PRAGMA quick_check")) == "ok"
+            self.check_samples(db, killed_at)
+            self.check_verdicts(db)
+            self.check_record(db)
+        self.check_leaks()
+
+    def check_samples(self, db, killed_at):
+        ends = {}
+        for recording in db.scalars(select(Recording).where(Recording.kind == "live")):
+            stored = samples.read(db, recording.id, db.get(Plant, recording.plant_id).tag_ids)
+            assert len(stored) == recording.rows
+            ends[recording.plant_id] = recording.end or 0
+        lost = [killed_at - r["at"] for r in self.reported("row") if START + r["row"] > ends[r["plant"]]]
+        self.tally[OLDEST_LOST] = round(max([self.tally[OLDEST_LOST], *lost]), 2)
+        self.leak_row = ends.get(LEAKING, 0) - START
+
+    def check_verdicts(self, db):
+        self.verdicts |= (given := {line["verdict"] for line in self.reported("verdict")})
+        self.tally["verdicts kept"] += len(given)
+        labelled = set(db.scalars(select(Label.verdict_id).where(Label.event_id.is_not(None))))
+        assert self.verdicts <= labelled, f"Verdicts {self.verdicts - labelled} are lost"
         audited = db.scalar(select(func.count()).where(AuditEntry.action == "give verdict"))
         assert audited == len(labelled), "The audit log and the verdicts disagree"
-        recording = db.get(Recording, received[0]["recording"])
-        assert len(samples.read(db, recording.id, [1])) == recording.rows
-    for stored in models.versions(workspace, PLANT_ID)[:3]:
-        models.load(workspace, stored.id)
-    lost_s = max((killed_at - line["at"] for line in received if line["rows"] > recording.rows), default=0)
-    return max(lost_s, 0)
+        assert not self.jobs_in("failed")
+        for stored in models.versions(self.workspace, crash_victim.DIPPING)[:3]:
+            models.load(self.workspace, stored.id)
+
+    def check_record(self, db):
+        """No event or journal row has gone or changed its past, and every acknowledgement is there."""
+        events, rows = db.scalars(select(Event).order_by(Event.id)).all(), journal.rows(db)
+        assert rows[: len(self.journal)] == self.journal, "The journal has changed"
+        assert len(events) >= len(self.events), "An event is lost"
+        for old, new in zip(self.events, events, strict=False):
+            fixed = ["id", "start", "raised", "model_id", *([] if old.open else ["open", "end", "class_id"])]
+            assert all(getattr(old, name) == getattr(new, name) for name in fixed), f"Event {old.id} changed"
+        self.events, self.journal = events, rows
+        self.acknowledged |= (calls := {line["acknowledged"] for line in self.reported("acknowledged")})
+        self.tally["acknowledgements kept"] += len(calls)
+        lost = self.acknowledged - {row.call for row in rows if row.change == AlarmChange.ACKNOWLEDGED}
+        assert not lost, f"The acknowledgements of {lost} are lost"
+
+    def check_leaks(self):
+        """A leak is one event and one call, open and acknowledged to its end, whatever is killed."""
+        cycle, leaking = FAULTS[LEAKING]
+        leaks = {}
+        for event in self.events:
+            if (
+                event.plant_id == LEAKING
+                and not event.is_shift
+                and (event.raised - START) % cycle >= leaking[0]
+            ):
+                leaks.setdefault((event.raised - START) // cycle, []).append(event)
+        for number, (event, *others) in leaks.items():
+            assert not [other for other in others if other.start <= START + number * cycle + leaking[-1]], (
+                f"The leak of event {event.id} has been split"
+            )
+            rows = [row for row in self.journal if row.event_id == event.id]
+            calls = [row for row in rows if row.change in (AlarmChange.RAISED, AlarmChange.CAME_BACK)]
+            assert len(calls) <= 1, f"Event {event.id} has called again"
+            if self.leak_row <= number * cycle + leaking[-1]:
+                assert event.open, f"Event {event.id} has ended before its leak"
+                self.tally["  during a long event"] += 1
+                if calls and calls[0].call in self.acknowledged:
+                    assert rows[-1].state == AlarmState.ACKNOWLEDGED, f"Event {event.id} has lost its alarm"
+                    self.tally["  with its alarm acknowledged"] += 1
 
 
-def run(kills, seed=0):
-    """Raises an AssertionError at the first loss. Every third life also loses its worker."""
-    dice, tally, verdicts, lost_s = random.Random(seed), Counter(), set(), [0]
-    with TemporaryDirectory() as folder, Workspace(folder) as workspace:
-        with workspace.store.change("test", "add plant") as (db, _):
-            demos.add_demo(db, workspace, "test", "two-tank")
-        while (done := tally["servers killed"] + tally["workers killed"]) < kills:
-            kill_worker = tally["servers killed"] % 3 == 1 and done + 2 <= kills
-            reports, killed_at = one_life(workspace, dice, tally, kill_worker=kill_worker)
-            verdicts |= {line["verdict"] for line in reports if "verdict" in line}
-            lost_s.append(check(workspace, reports, killed_at, verdicts))
-        with Service(workspace, with_demos=False):
-            wait_for(lambda: not jobs_in(workspace, *UNFINISHED), "the interrupted jobs to run again")
-        assert not jobs_in(workspace, "failed")
-        tally["models trained"] = len(models.versions(workspace, PLANT_ID))
-    return {**tally, "verdicts kept": len(verdicts), "oldest lost sample, s": round(max(lost_s), 2)}
+def run(kills, seed=0, progress=lambda _: None):
+    """Raises an AssertionError at the first loss. Every tenth life also loses its worker."""
+    multiprocessing.set_forkserver_preload(
+        [crash_victim.__name__, KINDS["train"].split(":")[0], "sklearn.metrics"]
+    )
+    dice, tally = random.Random(seed), Counter()
+
+    def killed():
+        return tally["servers killed"] + tally["workers killed"]
+
+    with TemporaryDirectory() as folder:
+        with Workspace(first := Path(folder) / "first") as workspace:
+            crash_victim.add_pumps(workspace)
+        while killed() < kills:
+            goal = min(killed() + KILLS_PER_WORKSPACE, kills)
+            with Workspace(shutil.copytree(first, Path(folder) / str(goal))) as workspace:
+                site = Site(workspace, dice, tally)
+                while left := goal - killed():
+                    kill_worker = tally["servers killed"] % 10 == 1 and left > 2
+                    site.one_life(kill_worker=kill_worker, finish_jobs=left == 1)
+                    progress(tally)
+    return dict(tally)
 
 
 @click.command(help=__doc__)
 @click.option("--kills", default=100, show_default=True)
 @click.option("--seed", default=0)
-@click.option("--victim", "path", hidden=True)
-def main(kills, seed, path):
-    if path:
-        victim(path)
-    outcome = run(kills, seed)
+def main(kills, seed):
+    outcome = run(kills, seed, lambda tally: click.echo(json.dumps(tally), err=True))
     for name, figure in outcome.items():
-        click.echo(f"{name:<24}{figure}")
-    if outcome["oldest lost sample, s"] > 1:
+        click.echo(f"{name:<32}{figure}")
+    if outcome[OLDEST_LOST] > 1:
         sys.exit("More than the last second of samples was lost.")
 
 
