@@ -60,6 +60,7 @@ class Site:
         self.workspace, self.dice, self.tally = workspace, dice, tally
         self.log, self.row = workspace.path / "reports", 0
         self.verdicts, self.acknowledged, self.events, self.journal = set(), set(), [], []
+        self.cleared_ahead = set()
 
     def jobs_in(self, *states):
         with self.workspace.store.read() as db:
@@ -153,18 +154,22 @@ class Site:
             ):
                 leaks.setdefault((event.raised - START) // cycle, []).append(event)
         for number, (event, *others) in leaks.items():
-            assert not [other for other in others if other.start <= START + number * cycle + leaking[-1]], (
-                f"The leak of event {event.id} has been split"
-            )
+            last_row = number * cycle + leaking[-1]
             rows = [row for row in self.journal if row.event_id == event.id]
+            story = f"Event {event.id}, to row {last_row} of {self.row}: {[(r.at, r.change) for r in rows]}"
+            assert all(other.start > START + last_row for other in others), f"Split. {story}"
             calls = [row for row in rows if row.change in (AlarmChange.RAISED, AlarmChange.CAME_BACK)]
-            assert len(calls) <= 1, f"Event {event.id} has called again"
-            if self.leak_row <= number * cycle + leaking[-1]:
-                assert event.open, f"Event {event.id} has ended before its leak"
+            assert len(calls) <= 1 + (event.id in self.cleared_ahead), f"Called again. {story}"
+            assert event.open or self.leak_row > last_row, f"Ended early. {story}"
+            if self.row - DOWNTIME_ROWS <= last_row:
                 self.tally["  during a long event"] += 1
                 if calls and calls[0].call in self.acknowledged:
-                    assert rows[-1].state == AlarmState.ACKNOWLEDGED, f"Event {event.id} has lost its alarm"
+                    assert rows[-1].state == AlarmState.ACKNOWLEDGED, f"Lost its alarm. {story}"
                     self.tally["  with its alarm acknowledged"] += 1
+            elif event.open and rows and not rows[-1].active and event.id not in self.cleared_ahead:
+                # Its alarm had cleared on rows that died with the server. By the record it still goes on.
+                self.cleared_ahead.add(event.id)
+                self.tally["  just as its alarm cleared"] += 1
 
 
 def run(kills, seed=0, progress=lambda _: None):
