@@ -7,7 +7,7 @@ import dash_bootstrap_components as dbc
 from dash import dcc, html
 
 from plantwatch.components.shared.badges import LOOKS, mode_badge
-from plantwatch.components.shared.formats import duration, moment
+from plantwatch.components.shared.formats import count, duration, moment, rate
 from plantwatch.components.shared.widgets import (
     attributes,
     button,
@@ -21,6 +21,8 @@ from plantwatch.components.shared.widgets import (
     slot,
     stack,
 )
+from plantwatch.core.detection.fitting.trial import LOOSEST
+from plantwatch.core.detection.rules import WEEK_S
 from plantwatch.core.service.live.snapshot import Snapshot
 from plantwatch.core.service.plants.classes import Catalogue
 from plantwatch.core.simulators.base import Scenario
@@ -143,14 +145,23 @@ def window_dialog(snapshot: Snapshot, cost: str) -> html.Span:
 def budget_cost(snapshot: Snapshot, false_events_per_week: float) -> str:
     if snapshot.model is None:
         return "The thresholds will follow from it once there is a model."
-    budget = snapshot.model.monitor.budget(false_events_per_week, snapshot.plant.period_s)
+    monitor = snapshot.model.monitor
+    if monitor.report.get("upgraded"):
+        return "This model is of an earlier release. Retrain it for the budget to set its thresholds."
+    budget = monitor.budget(false_events_per_week, snapshot.plant.period_s)
     if budget.measured_per_week is None:
-        return "The normal history is too short to try this budget on, so the rate is not promised."
-    tried = (
-        f"Tried on {duration(budget.history_s)} of later normal history, it gave "
-        f"{budget.measured_per_week:.1f} false events a week."
-    )
-    return tried if budget.promised else f"{tried} That does not promise this rate."
+        return "The normal history was too short for a trial, so nothing promises this rate."
+    if false_events_per_week > LOOSEST * monitor.false_events_per_week:
+        return "The model's trial did not cover so large a budget. Retrain or backtest to measure it."
+    events = count(round(budget.measured_per_week * budget.history_s / WEEK_S), "false event")
+    measured = f"In a trial on the last {duration(budget.history_s)} of normal history, it comes to {events}"
+    if budget.promised:
+        verdict = ", which keeps it."
+    elif budget.measured_per_week > false_events_per_week:
+        verdict = f": {rate(budget.measured_per_week)} a week, which is more than the budget."
+    else:
+        verdict = ". That is too short a time to promise this rate."
+    return f"{measured}{verdict} A backtest shows what it catches, and checks the rate on other time."
 
 
 def _pace(snapshot: Snapshot, disabled: bool) -> list[html.Div]:
