@@ -71,6 +71,9 @@ def resume(
     else:
         assessor = Assessor(plant, known, model)
         assessor.warm_up(recent, [Earlier(key, event.start) for key, event in were_open.items()])
+        if assessor.open and not were_open:
+            # Its record has ended, as with a disconnection. If it goes on, new rows raise it as a new one.
+            assessor = Assessor(plant, known, model)
     lasting = {detection.key for detection in assessor.open}
     if ended := [event.id for key, event in were_open.items() if key not in lasting]:
         with workspace.store.write() as db:

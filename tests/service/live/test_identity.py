@@ -138,6 +138,20 @@ def test_an_event_outlasts_a_model_of_other_tags_and_ends_with_its_source(pump):
     assert shown(pump) == [("Unknown event", "returned")]
 
 
+@pytest.mark.parametrize("flow", [0, 8])
+def test_a_fault_that_outlasts_a_disconnection_is_recorded_and_alarmed_anew(pump, flow):
+    play(pump, 200, flow=8)
+    for source in (None, {"kind": "mqtt"}):
+        with pump.store.change("eve", "switch the source", 1) as (db, _):
+            db.get(Plant, 1).source = source
+        pump.monitoring.refresh()
+        pump.alarms.check()
+    play(pump, 200, flow=flow)
+    before, *later = events_of(pump.workspace, 1)
+    assert [(event.open, event.start > before.end) for event in later] == [(True, True)] * bool(flow)
+    assert [alarm.event_id for alarm in pump.alarms.board.live if alarm.active] == [e.id for e in later]
+
+
 def test_a_replay_under_a_later_model_changes_no_record_and_a_training_run_makes_none(workspace):
     plant_id, recording_id = add_pump(workspace, pump_rows(1500, [(800, 900), (1200, 1300)]), normal_rows=600)
     with by_hand(workspace) as service:
