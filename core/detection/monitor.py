@@ -201,7 +201,7 @@ class Monitor:
         if strangers := [tag for tag in self._roles if tag not in lessons.tags]:
             raise InputError(f"There is a role for {strangers[0]!r}, but no such tag.")
         earlier = previous.classifier if previous else None
-        choices = {
+        choices: dict[str, Any] = {
             "neighbours": self.neighbours,
             "slot": self._slot,
             "earlier": earlier,
@@ -278,7 +278,7 @@ class Monitor:
         found = explain(
             model, onset, clearest(model.signatures.departures(model.baseline, model.rules, onset))
         )
-        has_value = dict(zip(model.tags, np.isfinite(signals[first : last + 1]).any(axis=0), strict=True))
+        has_value = dict(zip(model.tags, np.isfinite(signals[first : last + 1]).sum(axis=0), strict=True))
         return [evidence for evidence in found if has_value[evidence.tag]]
 
     def lesson(self, frame: pd.DataFrame, first: int, last: int, name: str) -> pd.Series:
@@ -290,7 +290,7 @@ class Monitor:
         return pd.Series(names, frame.index, object)
 
     def normal_band(self) -> tuple[Floats, Floats]:
-        """The low and the high end (tags,) of normal operation, in the tags' units. NaN where there is none."""
+        """The low and the high end (tags,) of normal operation, in the tags' units, or NaN."""
         low, high = np.where(
             self.model.roles.having(Role.COUNTER, Role.ANGLE), np.nan, self.model.baseline.band
         )
@@ -301,7 +301,7 @@ class Monitor:
         return self.model.view.boundary
 
     def budget(self, false_events_per_week: float | None = None, period_s: float | None = None) -> Budget:
-        """What a budget costs, and whether it was kept in the trial. Rows without times count as a second each."""
+        """What a budget costs, and whether the trial kept it. Rows without times count as seconds."""
         watch, rate = Watch(self.model), false_events_per_week
         watch.tune(self.k, self.li, self.false_events_per_week if rate is None else rate, period_s)
         return watch.budget
