@@ -30,7 +30,7 @@ from plantwatch.core.store import samples
 from plantwatch.core.store.schema import Event, Job
 
 LEAKING, DIPPING = 1, 2
-FAULTS = {LEAKING: (1500, range(200, 1400)), DIPPING: (300, range(200, 280))}
+FAULTS = {LEAKING: (2000, range(200, 1400)), DIPPING: (300, range(200, 280))}
 """The rows of a plant's cycle, and those of them in which its flow is low."""
 START, TRAINING_ROWS, ROWS_PER_S = 1_700_000_000.0, 600, 200
 

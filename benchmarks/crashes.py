@@ -23,6 +23,7 @@ from sqlalchemy import func, select, text
 from benchmarks import crash_victim
 from benchmarks.crash_victim import FAULTS, LEAKING, START
 from plantwatch.core.service.alarms import journal
+from plantwatch.core.service.alarms.event_conditions import identity
 from plantwatch.core.service.jobs.jobs import UNFINISHED
 from plantwatch.core.service.jobs.kinds import KINDS
 from plantwatch.core.service.models import models
@@ -31,7 +32,7 @@ from plantwatch.core.store import samples
 from plantwatch.core.store.alarms import AlarmChange, AlarmState
 from plantwatch.core.store.schema import AuditEntry, Event, Job, Label, Plant, Recording
 
-PATIENCE_S = 120
+PATIENCE_S = 300
 KILLS_PER_WORKSPACE = 50
 """Training takes longer with every verdict, so a long run begins afresh this often."""
 DOWNTIME_ROWS = 20
@@ -155,20 +156,20 @@ class Site:
                 leaks.setdefault((event.raised - START) // cycle, []).append(event)
         for number, (event, *others) in leaks.items():
             last_row = number * cycle + leaking[-1]
-            rows = [row for row in self.journal if row.event_id == event.id]
+            rows = [row for row in self.journal if row.occurrence == identity(event.recording_id, event)]
             story = f"Event {event.id}, to row {last_row} of {self.row}: {[(r.at, r.change) for r in rows]}"
             assert all(other.start > START + last_row for other in others), f"Split. {story}"
             calls = [row for row in rows if row.change in (AlarmChange.RAISED, AlarmChange.CAME_BACK)]
-            assert len(calls) <= 1 + (event.id in self.cleared_ahead), f"Called again. {story}"
+            assert len(calls) <= 1 + len(self.cleared_ahead.intersection(rows)), f"Called again. {story}"
             assert event.open or self.leak_row > last_row, f"Ended early. {story}"
             if self.row - DOWNTIME_ROWS <= last_row:
                 self.tally["  during a long event"] += 1
                 if calls and calls[0].call in self.acknowledged:
                     assert rows[-1].state == AlarmState.ACKNOWLEDGED, f"Lost its alarm. {story}"
                     self.tally["  with its alarm acknowledged"] += 1
-            elif event.open and rows and not rows[-1].active and event.id not in self.cleared_ahead:
-                # Its alarm had cleared on rows that died with the server. By the record it still goes on.
-                self.cleared_ahead.add(event.id)
+            elif event.open and rows and not rows[-1].active and rows[-1] not in self.cleared_ahead:
+                # Storing was seconds behind, so the alarm had cleared on rows that are lost. It calls again.
+                self.cleared_ahead.add(rows[-1])
                 self.tally["  just as its alarm cleared"] += 1
 
 

@@ -8,7 +8,13 @@ from unittest.mock import patch
 
 from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule, run_state_machine_as_test
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    invariant,
+    precondition,
+    rule,
+    run_state_machine_as_test,
+)
 
 from plantwatch.components.shared import retraining
 from plantwatch.core.errors import InputError, NeedsConfirmation
@@ -258,7 +264,7 @@ class Site(RuleBasedStateMachine):
 
     @invariant()
     def check_alarms(self):
-        """Each open event of the stream is stored as open, and stands behind an alarm unless it is harmless."""
+        """The stream's open events are stored as open, and each has its alarm unless it is harmless."""
         known, board = self.known, self.service.alarms.board
         stored = [event for event in events_of(self.workspace, 1) if event.open]
         assert {event.raised for event in stored} == {
@@ -282,19 +288,22 @@ class Site(RuleBasedStateMachine):
 
     @invariant()
     def check_reports(self):
-        """Later verdicts and merges give a past event its better name. Nothing else may differ."""
+        """Whether an event went on through an outage or a lull is known only once it goes on or ends."""
+        stream = self.service.monitoring.streams.get(1)
         for end in {*list(self.reports)[:1], *list(self.reports)[-2:], self.workspace.clock() - 50}:
             report = periods.period(self.workspace, START, end)
             (part,) = report.plants
-            facts = (
-                report.calls,
-                report.silences,
-                (report.load.times.tolist(), report.load.frequent),
-                [verdict.id for verdict in part.verdicts],
-                [(event.id, event.start, min(event.end, end)) for event in part.events if event.raised <= end],
-                part.gaps,
-            )
-            assert self.reports.setdefault(end, facts) == facts
+            facts = {
+                "alarms": (report.calls, report.silences, report.load.times.tolist(), report.load.frequent),
+                "verdicts": [(entry.at, entry.actor, entry.detail) for entry in part.verdicts],
+                "gaps": part.gaps,
+            }
+            is_judged = stream and (stream.snapshot.buffer.times > end).sum() >= 25
+            if is_judged and not any(event.going_on and event.end < end for event in part.events):
+                facts |= {"events": part.events, "states": part.spells}
+            earlier = self.reports.setdefault(end, {})
+            for name, fact in facts.items():
+                assert earlier.setdefault(name, fact) == fact, name
 
 
 def connect(workspace):

@@ -25,7 +25,8 @@ from plantwatch.core.store.database import get_setting, put_setting
 from plantwatch.core.store.schema import Event, Plant, Recording
 
 RECORD_AWAITED_S = 2.0
-"""A new event's alarm waits this long for the event to be stored, so that its message can link to it."""
+"""A new event's alarm waits this long for the event to be stored, so that its message can link to it.
+It waits as long for the end to be stored: after a crash, an event that is open on record would call again."""
 REMEMBERED_EVENTS = 20_000
 
 _LAST_EVENT = "last event alarmed"
@@ -101,11 +102,14 @@ class EventConditions:
         self._awaited = {}
         for key, (since, snapshot, detection) in seen.items():
             ready = snapshot.mode == "replay" or key in stored or key in self._told
-            if ready or abs(now - since) >= RECORD_AWAITED_S:
-                self._told[key] = self._told.pop(key, None)  # to the end, which is forgotten last
-                found.append((_detected(snapshot, detection, key, stored.get(key)), detection.open))
-            else:
+            may_wait = abs(now - since) < RECORD_AWAITED_S
+            is_ending = may_wait and not detection.open and key in stored and stored[key].open
+            if is_ending or (may_wait and not ready):
                 self._awaited[key] = since, snapshot, detection
+            if ready or not may_wait:
+                self._told[key] = self._told.pop(key, None)  # to the end, which is forgotten last
+                condition = _detected(snapshot, detection, key, stored.get(key))
+                found.append((condition, detection.open or is_ending))
         while len(self._told) > REMEMBERED_EVENTS:
             del self._told[next(iter(self._told))]
         return [c for c, is_open in found if c and is_open], [c for c, is_open in found if c and not is_open]

@@ -15,12 +15,12 @@ from plantwatch.core.detection.periods import LONGEST_GAP_ROWS
 from plantwatch.core.errors import InputError
 from plantwatch.core.service.alarms import alarm_load, journal
 from plantwatch.core.service.alarms.conditions import NO_DATA, NOT_JUDGED
-from plantwatch.core.service.plants.classes import STOPPED
+from plantwatch.core.service.plants.classes import STOPPED, TROUBLE
 from plantwatch.core.service.plants.stretches import stretches
 from plantwatch.core.service.reports.past_events import NamedState, PastEvent, past_events, past_verdicts
 from plantwatch.core.service.site.upkeep import DAY_S
 from plantwatch.core.service.workspace import Workspace
-from plantwatch.core.states import BAD_DATA, NORMAL, SHIFTED
+from plantwatch.core.states import BAD_DATA, NORMAL, SHIFTED, UNKNOWN
 from plantwatch.core.store import samples
 from plantwatch.core.store.alarms import Alarm
 from plantwatch.core.store.database import fetch
@@ -222,7 +222,7 @@ def _unjudged(db: Session, plant: Plant, changes: list[Alarm], end: float) -> li
 def _painted(layers: list[Spell], start: float, end: float) -> list[Spell]:
     """Later layers cover earlier ones, except that only time without an event can be unjudged.
 
-    A shift outlasts gaps and stops, and covers neither.
+    An event or a shift may outlast a gap, and does not cover it. Nor does a shift cover a stop.
     """
     edges = np.unique(np.clip([start, end, *(edge for layer in layers for edge in layer[:2])], start, end))
     states = list(dict.fromkeys([GAP, NO_EVENT, *(layer.state for layer in layers)]))
@@ -232,6 +232,8 @@ def _painted(layers: list[Spell], start: float, end: float) -> list[Spell]:
         where: Any = covered == states.index(NO_EVENT) if layer.state == UNJUDGED else ...
         if layer.state.kind == SHIFTED:
             where = np.isin(covered, [at for at, state in enumerate(states) if state in (NO_EVENT, IN_FILES)])
+        elif layer.state.kind in (*TROUBLE, UNKNOWN):
+            where = covered != states.index(GAP)
         covered[where] = states.index(layer.state)
     spells, place = [], 0
     for state, run in groupby(painted.tolist()):

@@ -102,6 +102,25 @@ def test_the_same_rows_give_the_same_events_and_alarms_across_restarts(workspace
     assert (record(workspace), alarms) == undisturbed
 
 
+def test_a_crash_before_the_end_of_an_event_is_stored_does_not_call_again(workspace):
+    add_live_pump(workspace, trained=True)
+    with patch.object(Stream, "checkpoint"), live_service(workspace) as service:
+        play(service, 200)
+        play(service, 100, flow=8)
+        service.alarms.acknowledge("olga", service.alarms.board.live[0].call)
+        service.monitoring.streams[1].source.flow_drop = 0
+        workspace.clock.now += 300
+        service.monitoring.tick()
+        service.alarms.check()
+        assert not service.monitoring.snapshot(1).open
+        service.monitoring.close(may_store=False)
+    with live_service(workspace) as service:
+        service.alarms.check()
+        assert shown(service) == [("Unknown event", "acknowledged")]
+        play(service, 300)
+        assert shown(service) == []
+
+
 def test_a_name_that_is_given_and_undone_during_an_event_leaves_it_unknown_on_its_card(pump):
     play(pump, 200, flow=8)
     (before,) = events_of(pump.workspace, 1)

@@ -49,8 +49,12 @@ def add_pump(workspace, broker):
     with workspace.store.change("ann", "add plant") as (db, _):
         plant = add_plant(db, "Pump", [*map(TagInfo, TAGS)], PERIOD_S, "UTC")
         times = START + (block.times - START) * PERIOD_S
-        samples.append(db, add_recording(db, 1, "Export", "file").id, plant.tag_ids, Block(times, block.values))
-    review.label_range(workspace, "ann", 1, 1, START, times[-1], catalogue(workspace, 1).built_in("normal").id)
+        samples.append(
+            db, add_recording(db, 1, "Export", "file").id, plant.tag_ids, Block(times, block.values)
+        )
+    review.label_range(
+        workspace, "ann", 1, 1, START, times[-1], catalogue(workspace, 1).built_in("normal").id
+    )
     run_jobs(workspace)
     access = connections.Access({"kind": "mqtt", "url": broker.url})
     connections.connect(workspace, "ann", 1, access, [Wire(tag, f"pump#{tag}") for tag in TAGS])
@@ -94,7 +98,9 @@ def test_naming_undoing_and_restarting_during_a_long_event_leave_one_event(tmp_p
             more_rows(service, 60)
             event = wait_for(lambda: [each for each in events_of(workspace, 1) if each.open])[0]
             assert_reads(service, event, 1, "unknown")
-            verdict = review.give_verdict(workspace, "eve", 1, [review.Pick(event.id)], Description("Leak", "fault"))
+            verdict = review.give_verdict(
+                workspace, "eve", 1, [review.Pick(event.id)], Description("Leak", "fault")
+            )
             assert_reads(service, event, 2, "Leak")
             review.undo(workspace, "eve", 1, verdict)
             assert_reads(service, event, 3, "unknown")

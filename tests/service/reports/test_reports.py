@@ -241,3 +241,16 @@ def test_a_trend_is_not_drawn_across_what_is_missing(times, values, strokes):
     row = Trend("flow", "", np.array(values, dtype=float))
     line = draw_trends(np.array(times, dtype=float), [row], None, StateSpan(0, 1, "fault")).plots[0].line
     assert (line.count("M"), "nan" in line) == (strokes, False)
+
+
+def test_an_outage_during_an_event_stays_a_gap(workspace):
+    add_live_pump(workspace, trained=True)
+    with live_service(workspace) as service:
+        run(service, 60, 1)
+        wire = service.monitoring.streams[1].source
+        wire.flow_drop = 8
+        for switch in (wire.mend, wire.cut, wire.mend):
+            switch()
+            run(service, 100, 25)
+    (part,) = periods.period(workspace, START, workspace.clock()).plants
+    assert (len(part.events), [gap.seconds for gap in part.gaps]) == (1, [100])
