@@ -61,10 +61,11 @@ class Source:
 
     def __init__(self, report, first_row, settings, *_):
         self.report, self.plant_id = report, settings["plant_id"]
-        self.row, self.zero = first_row, time.time() - first_row / ROWS_PER_S
+        self.row, self.read_at = first_row, time.time()
 
     def read(self, now):
-        first, self.row = self.row, max(self.row, int((now - self.zero) * ROWS_PER_S))
+        due_s = min(max(now - self.read_at, 0), 0.25)  # on a busy machine the plant slows down too
+        first, self.row, self.read_at = self.row, self.row + round(due_s * ROWS_PER_S), now
         block, (cycle, faulty) = pump(first, self.row), FAULTS[self.plant_id]
         block.values[np.isin(np.arange(first, self.row) % cycle, faulty), 0] -= 8
         if len(block):

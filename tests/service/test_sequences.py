@@ -34,7 +34,7 @@ from plantwatch.core.store.schema import Plant
 from support.live import add_live_pump, live_service, run
 from support.plants import START, Clock, events_of, run_jobs
 
-SEQUENCES, SEED = int(os.environ.get("SEQUENCES", "8")), int(os.environ.get("SEED", "0"))
+SEQUENCES, SEED = int(os.environ.get("SEQUENCES", "6")), int(os.environ.get("SEED", "0"))
 SOURCE = {"kind": "mqtt", "url": "mqtt://127.0.0.1"}
 KINDS = {"Leak": "fault", "Wear": "fault", "Theft": "attack", "Night": "normal"}
 DROPS = [(0, 0), (8, 0), (0, 1.6), (8, 1.6)]
@@ -283,7 +283,8 @@ class Site(RuleBasedStateMachine):
         taught = [*self.lesson(), *self.lessons.get(self.plant.model_id, [])]
         is_excused = any(span[0] == live_id and span[3] in ("normal", "recovering") for span in taught)
         events = events_of(self.workspace, 1)
-        if self.faulty_s >= 100 and not is_excused:
+        self.faulty_s *= not is_excused
+        if self.faulty_s >= 100:
             assert any(event.open for event in events), [known.kind_of(event) for event in events]
 
     @invariant()

@@ -106,6 +106,10 @@ class Assessor:
         """Likewise."""
         return self._take(is_shift=True)
 
+    @property
+    def dismissed(self) -> list[float]:
+        return self._register.dismissed
+
     def dismiss(self, keys: Collection[Key]) -> None:
         """An expert has called these normal. They end now, without waiting for the next model."""
         if not (watch := self._watch):
@@ -113,6 +117,7 @@ class Assessor:
         for identity in [each for each in self._register.identities if (each.is_shift, each.raised) in keys]:
             if not identity.is_shift:
                 watch.dismiss(identity.row)
+                self._register.dismissed = [*self._register.dismissed[-9:], identity.raised]
             elif identity.accepted_row is None:
                 self._closed += [replace(each, open=False) for each in self.open if each.is_shift]
                 identity.accepted_row = watch.rows - 1

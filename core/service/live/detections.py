@@ -83,6 +83,8 @@ class Register:
     identities: list[Identity] = field(default_factory=list)
     latest_starts: list[float] = field(default_factory=lambda: [-inf, -inf])
     """Of events and of shifts."""
+    dismissed: list[float] = field(default_factory=list)
+    """When the latest events were raised that an expert has ended by calling them normal."""
 
     def add(self, first_row: int, times: Floats, episodes: Sequence[Episode | ShiftEpisode]) -> None:
         kept: slice | Marks = slice(None)

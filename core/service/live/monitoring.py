@@ -205,6 +205,7 @@ class Monitoring:
         for stream in streams:
             self._dismiss(stream)
             stream.follow(plant, *knowledge)
+            self._reconsider(stream)
         if plant.id in self.streams:
             return
         # A demo waits for its first model, so that it never shows rows that nothing has judged.
@@ -219,6 +220,7 @@ class Monitoring:
             stream = self._stream(assessor, source, recording)
             self.streams = self.streams | {plant.id: stream}
             self._dismiss(stream)
+            self._reconsider(stream)
         elif not plant.demo:
             with self._workspace.store.write() as db:
                 resuming.end_watch(db, plant.id)
@@ -236,6 +238,24 @@ class Monitoring:
         judged = {key: event.verdict for key, event in stored.items() if event.verdict}
         if keys := [key for key, verdict in judged.items() if known[verdict.class_id].kind == NORMAL]:
             stream.dismiss(keys)
+
+    def _reconsider(self, stream: Stream) -> None:
+        """A dismissal that is taken back raises its fault again, once no model holds it for normal."""
+        snapshot, raised = stream.snapshot, stream.assessor.dismissed
+        if not (raised and (model := snapshot.model)):
+            return
+        own = Event.recording_id == snapshot.recording.id, Event.raised.in_(raised), ~Event.is_shift
+        with self._workspace.store.read() as db:
+            dismissed = db.scalars(select(Event).where(*own)).all()
+        for event in dismissed:
+            verdict = event.verdict and snapshot.catalogue.by_id.get(event.verdict.class_id)
+            is_normal = verdict and snapshot.catalogue[verdict.id].kind == NORMAL
+            is_learned = any(
+                recording_id == event.recording_id and start <= event.end and end >= event.start
+                for recording_id, start, end in model.trained_on
+            )
+            if not is_normal and (not is_learned or (verdict and verdict.id in model.class_ids.values())):
+                stream.look_afresh()
 
     def _knowledge(self, plant: Plant) -> tuple[Catalogue, models.PlantModel | None]:
         model = None

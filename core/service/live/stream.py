@@ -199,6 +199,13 @@ class Stream:
             self._note_detections()
             self.checkpoint()
 
+    def look_afresh(self) -> None:
+        """Forget the level that a dismissal has accepted, unless the plant is in alarm anyway."""
+        with self._changing():
+            if not self.assessor.open:
+                self.assessor.finish()
+                self._checkpointed = self.rows, -inf
+
     def checkpoint(self) -> None:
         """Have all that a restart needs stored with the latest rows. Only live data goes on after one."""
         with self._lock:

@@ -202,6 +202,22 @@ def test_a_false_alarm_ends_at_once_and_teaches_nothing_of_the_event_around_it(p
     assert taught_as_normal(pump.workspace, outer, 300, 400) == [True, True]
 
 
+@pytest.mark.parametrize("is_learned", [False, True])
+def test_undoing_a_false_alarm_raises_the_fault_that_still_goes_on(pump, is_learned):
+    play(pump, 150, flow=8)
+    verdict = harmless(pump, events_of(pump.workspace, 1)[0])
+    if is_learned:
+        run_jobs(pump.workspace)
+    play(pump, 100, flow=8)
+    assert shown(pump) == []
+    review.undo(pump.workspace, "eve", 1, verdict)
+    play(pump, 25, flow=8)
+    if is_learned:
+        run_jobs(pump.workspace)
+    play(pump, 100, flow=8)
+    assert shown(pump) == [("Unknown event", "unacknowledged")]
+
+
 def test_a_false_alarm_on_a_known_fault_must_be_confirmed(pump):
     play(pump, 150, flow=8)
     play(pump, 200)
