@@ -12,6 +12,7 @@ from plantwatch.core.service.site import accounts
 from plantwatch.core.service.transfer.archive_export import export_plant
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.store.database import migration_config
+from plantwatch.core.store.schema import Plant
 from support.files import FIRST
 from support.live import add_live_pump, live_service, run
 from support.plants import Clock, add_pump, advance, by_hand, events_of, pump_rows, run_jobs
@@ -32,6 +33,8 @@ def add_pump_from_a_file(workspace):
 def add_leaking_pump(workspace):
     """A live plant, stopped during a leak that has been named and whose alarm has been acknowledged."""
     plant_id = add_live_pump(workspace, "Leaking pump", trained=True)
+    with workspace.store.change("admin", "connect source", plant_id) as (db, _):
+        db.get(Plant, plant_id).source = {"kind": "mqtt", "url": "mqtt://127.0.0.1"}
     with live_service(workspace) as service:
         run(service, 100)
         service.monitoring.streams[plant_id].source.flow_drop = 8
