@@ -102,6 +102,25 @@ def test_the_same_rows_give_the_same_events_and_alarms_across_restarts(workspace
     assert (record(workspace), alarms) == undisturbed
 
 
+def test_a_crash_before_the_end_of_an_event_is_stored_does_not_call_again(workspace):
+    add_live_pump(workspace, trained=True)
+    with patch.object(Stream, "checkpoint"), live_service(workspace) as service:
+        play(service, 200)
+        play(service, 100, flow=8)
+        service.alarms.acknowledge("olga", service.alarms.board.live[0].call)
+        service.monitoring.streams[1].source.flow_drop = 0
+        workspace.clock.now += 300
+        service.monitoring.tick()
+        service.alarms.check()
+        assert not service.monitoring.snapshot(1).open
+        service.monitoring.close(may_store=False)
+    with live_service(workspace) as service:
+        service.alarms.check()
+        assert shown(service) == [("Unknown event", "acknowledged")]
+        play(service, 300)
+        assert shown(service) == []
+
+
 def test_a_name_that_is_given_and_undone_during_an_event_leaves_it_unknown_on_its_card(pump):
     play(pump, 200, flow=8)
     (before,) = events_of(pump.workspace, 1)
@@ -138,6 +157,20 @@ def test_an_event_outlasts_a_model_of_other_tags_and_ends_with_its_source(pump):
     assert shown(pump) == [("Unknown event", "returned")]
 
 
+@pytest.mark.parametrize("flow", [0, 8])
+def test_a_fault_that_outlasts_a_disconnection_is_recorded_and_alarmed_anew(pump, flow):
+    play(pump, 200, flow=8)
+    for source in (None, {"kind": "mqtt"}):
+        with pump.store.change("eve", "switch the source", 1) as (db, _):
+            db.get(Plant, 1).source = source
+        pump.monitoring.refresh()
+        pump.alarms.check()
+    play(pump, 200, flow=flow)
+    before, *later = events_of(pump.workspace, 1)
+    assert [(event.open, event.start > before.end) for event in later] == [(True, True)] * bool(flow)
+    assert [alarm.event_id for alarm in pump.alarms.board.live if alarm.active] == [e.id for e in later]
+
+
 def test_a_replay_under_a_later_model_changes_no_record_and_a_training_run_makes_none(workspace):
     plant_id, recording_id = add_pump(workspace, pump_rows(1500, [(800, 900), (1200, 1300)]), normal_rows=600)
     with by_hand(workspace) as service:
@@ -167,6 +200,22 @@ def test_a_false_alarm_ends_at_once_and_teaches_nothing_of_the_event_around_it(p
     play(pump, 100, flow=8, pressure=1.6)
     assert (shown(pump), pump.monitoring.snapshot(1).open) == ([], ())
     assert taught_as_normal(pump.workspace, outer, 300, 400) == [True, True]
+
+
+@pytest.mark.parametrize("is_learned", [False, True])
+def test_undoing_a_false_alarm_raises_the_fault_that_still_goes_on(pump, is_learned):
+    play(pump, 150, flow=8)
+    verdict = harmless(pump, events_of(pump.workspace, 1)[0])
+    if is_learned:
+        run_jobs(pump.workspace)
+    play(pump, 100, flow=8)
+    assert shown(pump) == []
+    review.undo(pump.workspace, "eve", 1, verdict)
+    play(pump, 25, flow=8)
+    if is_learned:
+        run_jobs(pump.workspace)
+    play(pump, 100, flow=8)
+    assert shown(pump) == [("Unknown event", "unacknowledged")]
 
 
 def test_a_false_alarm_on_a_known_fault_must_be_confirmed(pump):
