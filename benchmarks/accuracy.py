@@ -102,7 +102,8 @@ def ablation(data):
 
 
 def without(rules, measure):
-    with patch.object(Monitor, "rules", replace(Monitor.rules, **rules)):
+    # Shifts are not in these tables, and would take a second pass over every record.
+    with patch.multiple(Monitor, rules=replace(Monitor.rules, **rules), shifts=lambda *_: []):
         return measure()
 
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy.signal import lfilter
 
-from plantwatch import InputError, Monitor, UpsetWarning
+from plantwatch import InputError, Monitor, UpsetWarning, simulate
 from support.signals import during, names, signals
 
 
@@ -159,6 +159,16 @@ def test_an_upset_is_left_out_and_pointed_out_until_it_is_confirmed(shape):
     vouched = Monitor().fit(history, confirmed=during(5000, 2000, 2000 + len(shape)) > 0)
     assert (vouched.report["upsets"], vouched.events(later)) == ([], [])
     assert names(vouched.events(signals(500, 2, speed=during(500, 200, 250, 5)))) == ["unknown"]
+
+
+def test_a_cluster_of_incidents_in_the_history_blinds_the_model_to_no_other():
+    jolts = sum(during(30_000, start, start + 14, 20) for start in range(18_000, 21_600, 300))
+    monitor = Monitor().fit(signals(30_000, speed=jolts), confirmed=False)
+    assert names(monitor.events(signals(500, 1, pressure=during(500, 200, 206, 5)))) == ["unknown"]
+
+
+def test_a_clean_history_has_no_upsets():
+    assert Monitor().fit(simulate("two-tank", seed=0, rows=3000)).report["upsets"] == []
 
 
 def restless(weeks, seed):

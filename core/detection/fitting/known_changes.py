@@ -16,15 +16,15 @@ MOST_VALUES = 1_000_000  # rows × contrasts that are searched, the strongest fi
 def known_changes(rows: Ints, contrasts: Floats, history: History, rules: Rules) -> tuple[Floats, Floats]:
     """From the contrasts at these rows: the known changes, and the strength of every row of the history.
 
-    For the strengths, each half of the history is explained only by what the other half shows.
+    For the strengths, the history is dealt out in turns to two halves, and each is explained by the other.
     """
     evidence, is_vouched, occasions = (
         evidence_of(contrasts),
         history.confirmed[rows],
         rows // (4 * rules.reference),
     )
-    strengths, is_early = np.zeros(len(history.z), np.float32), rows < len(history.z) / 2
-    for half in is_early, ~is_early:
+    strengths, is_odd = np.zeros(len(history.z), np.float32), occasions // 2 % 2 == 1
+    for half in is_odd, ~is_odd:
         known = _cover(evidence[~half], occasions[~half], is_vouched[~half], rules)
         strengths[rows[half]] = strength_of(contrasts[half], known, LEAST)
     strengths[history.confirmed] = 0

@@ -31,8 +31,11 @@ def find_upsets(held: HeldOut) -> list[Upset]:
         return []
     energies = np.zeros((-(-rows // CELL), CHANNELS * tags), np.float32)
     for judged in held:
+        # A stream starts as if each channel had been at 1, which a very quiet one never is.
+        ages = judged.rows - history.starts[history.starts.searchsorted(judged.rows, "right") - 1]
+        found = judged.energies[:, 1] * (ages >= CELL)[:, None]
         cells, starts = np.unique(judged.rows // CELL, return_index=True)
-        energies[cells] = np.maximum(energies[cells], np.maximum.reduceat(judged.energies[:, 1], starts))
+        energies[cells] = np.maximum(energies[cells], np.maximum.reduceat(found, starts))
     reached = np.sort([part.max(axis=0) for part in np.array_split(energies, PARTS)], axis=0)[-RECURRING]
     sizes = np.sqrt(energies / np.maximum(reached, held.rules.least_change))
 
@@ -41,7 +44,7 @@ def find_upsets(held: HeldOut) -> list[Upset]:
         for start, end in stretches_of(sizes[:, channel] > 1):
             if sizes[start:end, channel].max() > held.rules.upset:
                 is_odd[start:end] = True
-    found = []
+    upsets = []
     for stretch in history.stretches():
         cells = np.arange(stretch.start, stretch.stop) // CELL
         for first, after in (stretch.start + stretches_of(is_odd[cells])).tolist():
@@ -49,7 +52,7 @@ def find_upsets(held: HeldOut) -> list[Upset]:
                 by_tag = sizes[first // CELL : (after - 1) // CELL + 1].max(axis=0).reshape(CHANNELS, -1)
                 ranked = np.argsort(-np.log(by_tag + 1).sum(axis=0))[:3]
                 own = [tag for tag in ranked.tolist() if by_tag[:, tag].max() > held.rules.upset]
-                found.append(
+                upsets.append(
                     Upset(
                         max(first - CELL // 4, stretch.start),
                         after,
@@ -58,7 +61,7 @@ def find_upsets(held: HeldOut) -> list[Upset]:
                     )
                 )
     chosen, room = [], MOST * rows
-    for upset in sorted(found, key=lambda upset: -upset.size):
+    for upset in sorted(upsets, key=lambda upset: -upset.size):
         if upset.after - upset.first <= room:
             chosen.append(upset)
             room -= upset.after - upset.first

@@ -11,7 +11,7 @@ import numpy as np
 from plantwatch.core.detection.rules import Rules
 from plantwatch.core.samples import Floats
 
-BACK = 20.0  # times nearer than the row before: a row is back, even if the plant has moved meanwhile
+BACK = 100.0  # times nearer than the row before: a row is back, even if the plant has moved meanwhile
 LEEWAY = 4.0  # times the pace of a change that is under way, up to which a step is part of it
 
 
