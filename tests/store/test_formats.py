@@ -1,4 +1,4 @@
-"""What a release stored must open in every later one. The files in format-0001 are never written again."""
+"""What a release stored must open in every later one. The files in format-* are never written again."""
 
 import json
 import shutil
@@ -11,6 +11,7 @@ import pytest
 from alembic import command
 from sqlalchemy import URL, MetaData, create_engine, func, select, text, update
 
+from plantwatch.core.service.alarms import journal
 from plantwatch.core.service.jobs.kinds import KINDS
 from plantwatch.core.service.models import models
 from plantwatch.core.service.plants.classes import catalogue
@@ -23,7 +24,11 @@ from plantwatch.core.store import samples
 from plantwatch.core.store.database import migration_config
 from plantwatch.core.store.schema import Chunk, Plant, Recording
 from support.files import FIRST, first_backup
-from support.plants import START, advance, by_hand, events_of, pump_rows, run_jobs
+from support.live import live_service, run, wired
+from support.plants import START, Clock, advance, by_hand, events_of, pump_rows, run_jobs
+
+LATER = FIRST.with_name("format-0006")
+"""Written by support/new_format.py."""
 
 
 def assert_whole(workspace):
@@ -130,3 +135,29 @@ def test_every_kind_of_job_that_the_first_format_stored_has_its_function():
     kinds = "backtest blind_spots demo experiment import_plant import_upload inspect_upload loops"
     for kind in [*kinds.split(), "open_dataset", "preview", "remove_plant", "train"]:
         assert list(signature(resolve_name(KINDS[kind])).parameters) == ["task"]
+
+
+def test_a_workspace_of_a_later_format_opens_and_its_leak_goes_on(tmp_path):
+    folder = shutil.copytree(LATER / "workspace", tmp_path / "workspace")
+    with Workspace(folder, Clock(START + 260)) as workspace:
+        assert accounts.authenticate(workspace, "admin", "later format").role == "admin"
+        (before,) = events_of(workspace, 2)
+        with live_service(workspace) as service:
+            service.monitoring.streams[2].source.flow_drop = 8
+            run(service, 50, 5)
+            assert [(a.name, a.state) for a in service.alarms.board.live] == [("Leak", "acknowledged")]
+        (after,) = events_of(workspace, 2)
+        assert (after.open, after.raised, after.end) == (True, before.raised, START + 310)
+        with wired():
+            assert_whole(workspace)
+
+
+def test_the_plant_archives_of_a_later_format_open(workspace):
+    for name in ("plant.zip", "live-plant.zip"):
+        plant_imports.start_archive(workspace, "test", LATER / name)
+        assert [job.error for job in run_jobs(workspace)] == [None]
+    assert_whole(workspace)
+    assert [catalogue(workspace, 2).name(event.named_id) for event in events_of(workspace, 2)] == ["Leak"]
+    with workspace.store.read() as db:
+        answered = journal.rows(db, journal.ROW.change == "acknowledged")
+    assert [(row.plant_id, row.name, row.actor) for row in answered] == [(2, "Leak", "admin")]
