@@ -52,7 +52,7 @@ MOST_NEIGHBOURS = 200
 PUSHED_ROWS = 4096
 
 
-class Verdict(NamedTuple):
+class Prediction(NamedTuple):
     """On one sample."""
 
     label: str
@@ -223,7 +223,7 @@ class Monitor:
         """For each row, from it and earlier ones only: "label", "closest", "novelty" and "confidence"."""
         judged, names = self.watch().judge(tag_values(frame, self.tags)), self.model.names
         columns = names[judged.label], names[judged.closest], judged.novelty, judged.confidence
-        return pd.DataFrame(dict(zip(Verdict._fields, columns, strict=True)), as_frame(frame).index)
+        return pd.DataFrame(dict(zip(Prediction._fields, columns, strict=True)), as_frame(frame).index)
 
     def probabilities(self, frame: pd.DataFrame) -> pd.DataFrame:
         """What the classifier makes of each row, whatever the gate says: a column per class."""
@@ -237,7 +237,7 @@ class Monitor:
             return ~wild_rows(model, values)
         return in_cluster(self.watch().judge(values).places, model.paper_gate.spacing)
 
-    def step(self, values: Any) -> Verdict:
+    def step(self, values: Any) -> Prediction:
         """Judge the next live sample: values in the order of `tags`, or a mapping."""
         model = self.model
         watch = self._live = self._live or self.watch()
@@ -245,7 +245,7 @@ class Monitor:
         if not watch.rows % PUSHED_ROWS:
             watch.take_closed(), watch.take_closed_shifts()
         label, closest = model.names[judged.label[0]], model.names[judged.closest[0]]
-        return Verdict(label, closest, judged.novelty.item(), judged.confidence.item())
+        return Prediction(label, closest, judged.novelty.item(), judged.confidence.item())
 
     def events(self, frame: pd.DataFrame) -> list[Event]:
         """What has begun, known or unknown, in the order in which it was raised. Events may overlap."""

@@ -31,7 +31,7 @@ Hashes = NDArray[np.uint64]
 
 
 @dataclass(frozen=True)
-class Finding:
+class TamperSign:
     """Rows are positions in the frame, both ends included."""
 
     kind: Literal["frozen", "repeat"]
@@ -42,7 +42,7 @@ class Finding:
     """Where the stretch that is repeated begins."""
 
 
-def find_tampering(frame: pd.DataFrame, first: int, last: int, normal: pd.DataFrame) -> list[Finding]:
+def find_tampering(frame: pd.DataFrame, first: int, last: int, normal: pd.DataFrame) -> list[TamperSign]:
     """What looks tampered with in rows `first` to `last`. Originals are sought in all earlier rows."""
     if not 0 <= first <= last < len(frame):
         raise InputError(f"Rows {first} to {last} are not among the {len(frame)} rows given.")
@@ -60,7 +60,7 @@ def _by_tag(frame: pd.DataFrame) -> Floats:
     return values
 
 
-def _frozen(values: Floats, usual: Floats, first: int, tags: list[str]) -> list[Finding]:
+def _frozen(values: Floats, usual: Floats, first: int, tags: list[str]) -> list[TamperSign]:
     """Tags that stood still over the same rows are one finding."""
     start = max(first - LOOK_BACK, 0)
     stretches: dict[tuple[int, int], list[str]] = {}
@@ -86,10 +86,10 @@ def _frozen(values: Floats, usual: Floats, first: int, tags: list[str]) -> list[
                 continue
             if until >= first and not np.isclose(column[rows[begin]], rests, atol=0).any():
                 stretches.setdefault((since, until), []).append(tag)
-    return [Finding("frozen", frozen, *stretch) for stretch, frozen in sorted(stretches.items())]
+    return [TamperSign("frozen", frozen, *stretch) for stretch, frozen in sorted(stretches.items())]
 
 
-def _repeats(values: Floats, usual: Floats, first: int, tags: list[str]) -> list[Finding]:
+def _repeats(values: Floats, usual: Floats, first: int, tags: list[str]) -> list[TamperSign]:
     kinks = np.zeros(values.shape, bool)
     for tag in range(len(tags)):
         event = values[tag, first:].copy()
@@ -106,7 +106,7 @@ def _repeats(values: Floats, usual: Floats, first: int, tags: list[str]) -> list
     pairs = (values.shape[1] - first) * values.shape[1] * len(tags)
     factor = REPEAT_FACTOR * max(log(pairs) / log(usual.shape[1] ** 2 / 2), 1)
 
-    findings: list[Finding] = []
+    findings: list[TamperSign] = []
     for chosen, begin, end, lag in sorted(candidates, key=lambda c: (len(c[0]) * (c[1] - c[2]), c)):
         names = [tags[tag] for tag in chosen]
         if any(begin <= old.last and old.first < end and set(names) & set(old.tags) for old in findings):
@@ -117,7 +117,7 @@ def _repeats(values: Floats, usual: Floats, first: int, tags: list[str]) -> list
         if moves * log(variety) < REPEAT_FACTOR * log(pairs):
             continue
         if not _has_repeat(_moves(usual[chosen, :]), max(ceil(moves / factor), 2)):
-            findings.append(Finding("repeat", names, begin, end - 1, begin - lag))
+            findings.append(TamperSign("repeat", names, begin, end - 1, begin - lag))
     return sorted(findings, key=lambda finding: finding.first)
 
 

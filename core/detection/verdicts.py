@@ -11,7 +11,7 @@ from plantwatch.core.samples import Floats
 M = TypeVar("M")
 
 
-class Setting(NamedTuple, Generic[M]):
+class WatchSetting(NamedTuple, Generic[M]):
     model: M
     k: int
     li: float

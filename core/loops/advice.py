@@ -2,7 +2,7 @@
 
 from plantwatch.core.loops.duty import Switching
 from plantwatch.core.loops.findings import Findings
-from plantwatch.core.loops.record import Record
+from plantwatch.core.loops.record import LoopRows
 from plantwatch.core.loops.stiction import Standstill, Stiction
 from plantwatch.core.loops.valve_fit import ValveFit
 
@@ -59,7 +59,7 @@ _CAUSES = {
 }
 
 
-def describe_stiction(stiction: Stiction, record: Record) -> str:
+def describe_stiction(stiction: Stiction, record: LoopRows) -> str:
     match stiction.proof:
         case ValveFit(improvement=improvement, band=band):
             return (
@@ -81,7 +81,7 @@ def describe_oscillation(found: Findings) -> str:
     return f"The loop oscillates with a period of {period} (regularity {regularity:.1f}; above 1 is regular)."
 
 
-def describe_switching(found: Switching, record: Record) -> str:
+def describe_switching(found: Switching, record: LoopRows) -> str:
     return (
         f"The output only switches between fixed positions, about every {_duration(found.period, record)}, "
         f"and the measurement swings by {found.swing:.2g}."
@@ -103,7 +103,7 @@ def describe_pace(found: Findings) -> str:
     return f"An error takes about {fading} to fade, against an integral time of about {integral}."
 
 
-def _duration(length: float, record: Record) -> str:
+def _duration(length: float, record: LoopRows) -> str:
     units = (("d", 86_400), ("h", 3_600), ("min", 60), ("s", 1)) if record.timed else (("samples", 1),)
     unit, size = next((each for each in units if length >= 2 * each[1]), units[-1])
     return f"{length / size:,.0f} {unit}" if length >= 10 * size else f"{length / size:.2g} {unit}"

@@ -12,7 +12,7 @@ from plantwatch.core.loops.duty import find_downtime, find_switching
 from plantwatch.core.loops.findings import Findings, examine, typical
 from plantwatch.core.loops.indices import harris_index
 from plantwatch.core.loops.naming import LoopTags
-from plantwatch.core.loops.record import FEWEST_ROWS, Record, read_record
+from plantwatch.core.loops.record import FEWEST_ROWS, LoopRows, read_record
 from plantwatch.core.loops.stiction import Standstill, Stiction, find_dead_response
 
 VERDICTS = ("healthy", "too little evidence", "manual", "sluggish", "saturated", "oscillating", "stiction")
@@ -59,7 +59,7 @@ def rank_loops(frame: pd.DataFrame, loops: Iterable[LoopTags]) -> list[tuple[Loo
 class _Case:
     """Goes through the questions in order, and gathers indices on the way."""
 
-    def __init__(self, record: Record) -> None:
+    def __init__(self, record: LoopRows) -> None:
         self.record = record
         self.good = np.isfinite(record.pv)
         self.indices: dict[str, float] = {"rows": int(self.good.sum())}
@@ -173,7 +173,7 @@ class _Case:
         ]
         return self._close("saturated", low + high, evidence)
 
-    def _sticking(self, stiction: Stiction, shown: Record) -> Assessment:
+    def _sticking(self, stiction: Stiction, shown: LoopRows) -> Assessment:
         evidence = [advice.describe_stiction(stiction, shown)]
         frozen = np.nanmin(shown.pv) == np.nanmax(shown.pv)
         action = "no response" if frozen else None
@@ -187,7 +187,7 @@ class _Case:
         verdict: str,
         degree: float,
         evidence: list[str],
-        shown: Record | None = None,
+        shown: LoopRows | None = None,
         *,
         cause: str | None = None,
         action: str | None = None,
@@ -205,7 +205,7 @@ class _Case:
         )
 
 
-def _plot(record: Record) -> dict[str, list[float]]:
+def _plot(record: LoopRows) -> dict[str, list[float]]:
     rows = np.flatnonzero(np.isfinite(record.pv))
     rows = rows[:: max(1, -(-len(rows) // PLOT_ROWS))]
     names = ("pv", "op", "sp") if record.has_sp else ("pv", "op")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from plantwatch.core.loops.record import Record, trailing_mean
+from plantwatch.core.loops.record import LoopRows, trailing_mean
 from plantwatch.core.samples import Floats, stretches_of
 
 _LIMIT_MARGIN = 0.005  # of the output's range
@@ -24,7 +24,7 @@ class Standing:
 
 
 @dataclass(frozen=True)
-class Pace:
+class LoopPace:
     fading_rows: float
     """How long an error takes to fall to a third."""
     integral_rows: float
@@ -33,7 +33,7 @@ class Pace:
     """The mean error over its standard deviation."""
 
 
-def find_standing(record: Record) -> Standing:
+def find_standing(record: LoopRows) -> Standing:
     """A signal that keeps its value while the other does too is at rest, and counts as neither."""
     good = np.flatnonzero(np.isfinite(record.op))
     pv, op = record.pv[good], record.op[good]
@@ -60,7 +60,7 @@ def near_extreme(op: Floats, extreme: float) -> NDArray[np.bool_]:
 
 
 def _at_limit(
-    record: Record, held: NDArray[np.bool_], extreme: float, end_of_scale: tuple[float, float]
+    record: LoopRows, held: NDArray[np.bool_], extreme: float, end_of_scale: tuple[float, float]
 ) -> NDArray[np.bool_]:
     """The rows at this extreme of the output, if it is a limit: one at which control is lost."""
     levels = np.unique(record.op[np.isfinite(record.op)])
@@ -74,7 +74,7 @@ def _at_limit(
     return near & (error.std() > 0.7 * spread or held[near].mean() > 0.5)
 
 
-def output_lag(window: Record, period: float) -> float:
+def output_lag(window: LoopRows, period: float) -> float:
     """The angle, 0 to 90 degrees, between error and output in a cycle: 0 is all P action, 90 all I."""
     near = np.abs(np.log(np.fft.rfftfreq(len(window))[1:] * period)) < 0.35
     error, op = (np.fft.rfft(signal)[1:][near] for signal in (window.error, window.op))
@@ -82,7 +82,7 @@ def output_lag(window: Record, period: float) -> float:
     return float(np.degrees(np.arctan2(abs(product.imag), abs(product.real))))
 
 
-def measure_pace(window: Record) -> Pace:
+def measure_pace(window: LoopRows) -> LoopPace:
     """Times the error by its autocorrelation about zero, and fits a PI law at that time scale."""
     error = window.error / np.abs(window.error).max()
     correlation = np.fft.irfft(np.abs(np.fft.rfft(error, 2 * len(error))) ** 2)[: len(error)]
@@ -99,4 +99,4 @@ def measure_pace(window: Record) -> Pace:
     integral_rows = (
         span * abs(weights[0]) / max(abs(weights[1]), 1e-9 * abs(weights[0])) if explained else np.nan
     )
-    return Pace(fading, float(integral_rows), float(abs(error.mean()) / max(error.std(), 1e-9)))
+    return LoopPace(fading, float(integral_rows), float(abs(error.mean()) / max(error.std(), 1e-9)))

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plantwatch.core.loops.controller import near_extreme
-from plantwatch.core.loops.record import FEWEST_ROWS, Record
+from plantwatch.core.loops.record import FEWEST_ROWS, LoopRows
 from plantwatch.core.samples import stretches_of
 
 _DAY_S = 86_400
@@ -23,12 +23,12 @@ class Switching:
     """Of an output that has a few positions only."""
 
     period: float
-    """In the units of `Record.step`."""
+    """In the units of `LoopRows.step`."""
     swing: float
     """Of the measurement, from trough to crest."""
 
 
-def find_downtime(record: Record) -> NDArray[np.bool_]:
+def find_downtime(record: LoopRows) -> NDArray[np.bool_]:
     """The rows in which the output was parked by something other than its controller, and the start-ups."""
     off, op = np.zeros(len(record), bool), record.op
     low, high = (near_extreme(op, float(extreme(op))) for extreme in (np.nanmin, np.nanmax))
@@ -49,7 +49,7 @@ def find_downtime(record: Record) -> NDArray[np.bool_]:
     return off & np.isfinite(op)
 
 
-def _on_schedule(record: Record, stops: list[tuple[int, int]]) -> list[tuple[int, int]]:
+def _on_schedule(record: LoopRows, stops: list[tuple[int, int]]) -> list[tuple[int, int]]:
     """The long stops that begin or end at the same time on many days."""
     stops = [(first, end) for first, end in stops if (end - first) * record.step >= _SHORTEST_NIGHT_S]
     if not record.timed or not stops:
@@ -66,7 +66,7 @@ def _on_schedule(record: Record, stops: list[tuple[int, int]]) -> list[tuple[int
 
 
 def _forced(
-    record: Record, parked: NDArray[np.bool_], side: int, working: NDArray[np.bool_]
+    record: LoopRows, parked: NDArray[np.bool_], side: int, working: NDArray[np.bool_]
 ) -> list[tuple[int, int]]:
     """The stays at one end of the output's range (`side` is -1 or 1) that no error asked for."""
     op, error = record.op, record.error if record.has_sp else np.median(record.pv[working]) - record.pv
@@ -90,7 +90,7 @@ def _forced(
     return sorted({*forced, *unseen}) if len(forced) >= fewest else []
 
 
-def find_switching(record: Record) -> Switching | None:
+def find_switching(record: LoopRows) -> Switching | None:
     """A thermostat's or a staged controller's cycle."""
     good = np.isfinite(record.op)
     op, (levels, counts) = record.op[good], np.unique(record.op[good], return_counts=True)

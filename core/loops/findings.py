@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from plantwatch.core.loops.controller import Pace, measure_pace, output_lag
+from plantwatch.core.loops.controller import LoopPace, measure_pace, output_lag
 from plantwatch.core.loops.indices import time_at_limit
 from plantwatch.core.loops.oscillation import Oscillation, find_oscillation
-from plantwatch.core.loops.record import Record
+from plantwatch.core.loops.record import LoopRows
 from plantwatch.core.loops.stiction import Stiction, find_stiction
 
 _SLOW_INTEGRAL_TIMES = 4
@@ -21,12 +21,12 @@ _TRACKING = 0.25  # an error under this share of the set point's own movement is
 class Findings:
     """Of one window."""
 
-    window: Record
+    window: LoopRows
     oscillation: Oscillation | None
     lag: float
     """Degrees between error and output in that oscillation."""
     stiction: Stiction
-    pace: Pace
+    pace: LoopPace
 
     @property
     def swing(self) -> float:
@@ -79,7 +79,7 @@ class Findings:
         return "disturbance" if self.lag > 30 and self.oscillation.persistence > 0.92 else None
 
 
-def examine(window: Record) -> Findings:
+def examine(window: LoopRows) -> Findings:
     oscillation = find_oscillation(window.error)
     lag, hunting = 0.0, False
     if oscillation:

@@ -22,7 +22,7 @@ _ZOOM = 6
 
 
 @dataclass(frozen=True)
-class Record:
+class LoopRows:
     """Evenly spaced rows. A row of NaN stands for a gap of any length."""
 
     values: Floats
@@ -68,17 +68,19 @@ class Record:
             return False
         return bool(np.quantile(np.abs(self.error), 0.9) < 1.2 * np.diff(levels).min())
 
-    def part(self, first: int, end: int, block: int = 1) -> Record:
+    def part(self, first: int, end: int, block: int = 1) -> LoopRows:
         """Rows `first` to `end` - 1, as means of `block` rows."""
         end -= (end - first) % block
         values = self.values[first:end].reshape(-1, block, 3).mean(axis=1)
         at = slice(first, end, block)
-        return Record(values, self.positions[at], self.times[at], self.has_sp, self.step * block, self.timed)
+        return LoopRows(
+            values, self.positions[at], self.times[at], self.has_sp, self.step * block, self.timed
+        )
 
-    def without(self, rows: NDArray[np.bool_]) -> Record:
+    def without(self, rows: NDArray[np.bool_]) -> LoopRows:
         return replace(self, values=np.where(rows[:, None], np.nan, self.values))
 
-    def windows(self, usable: NDArray[np.bool_]) -> list[list[Record]]:
+    def windows(self, usable: NDArray[np.bool_]) -> list[list[LoopRows]]:
         """For each zoom, finest first, a few windows spread over the unbroken stretches of usable rows.
 
         Coarser zooms show what is too slow for a window. Their number grows with the log of the length.
@@ -105,7 +107,7 @@ def trailing_mean(values: Floats, rows: int) -> Floats:
     return values[0] + (sums[rows:] - sums[:-rows]) / rows
 
 
-def read_record(frame: pd.DataFrame, pv: Hashable, op: Hashable, sp: Hashable | None) -> Record:
+def read_record(frame: pd.DataFrame, pv: Hashable, op: Hashable, sp: Hashable | None) -> LoopRows:
     """Sort the rows by time, bridge short gaps, and thin out values that are merely repeated."""
     if not isinstance(frame, pd.DataFrame):
         raise InputError(f"A loop's data must be a DataFrame, not {type(frame).__name__}.")
@@ -117,7 +119,7 @@ def read_record(frame: pd.DataFrame, pv: Hashable, op: Hashable, sp: Hashable | 
     signals = [signal[order] for signal in signals]
     known = [np.isfinite(signal) for signal in signals]
     if min(good.sum() for good in known) < 2:
-        return Record(np.empty((0, 3)), np.empty(0), np.empty(0), False, 1.0, timed)
+        return LoopRows(np.empty((0, 3)), np.empty(0), np.empty(0), False, 1.0, timed)
 
     step = _step(times[known[0]], signals[0][known[0]])
     grid = _grid(times[known[0]], step)
@@ -131,7 +133,7 @@ def read_record(frame: pd.DataFrame, pv: Hashable, op: Hashable, sp: Hashable | 
         values[:, 2] = np.interp(grid, times, held)
     values[np.isnan(values).any(axis=1)] = np.nan
     nearest = np.interp(grid, times, np.arange(len(times))).round().astype(int)
-    return Record(values, order[nearest].astype(float), grid, has_sp, step, timed)
+    return LoopRows(values, order[nearest].astype(float), grid, has_sp, step, timed)
 
 
 def _timeline(index: pd.Index) -> tuple[NDArray[np.intp], Floats, bool]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from plantwatch.core.loops.record import Record, trailing_mean
+from plantwatch.core.loops.record import LoopRows, trailing_mean
 from plantwatch.core.loops.valve_fit import ValveFit, fit_valve
 
 # Pairs of the least improvement and the least significance that show stiction.
@@ -27,7 +27,7 @@ class Standstill:
     last: int
     """Row positions in the user's frame."""
     duration: float
-    """In the units of `Record.step`."""
+    """In the units of `LoopRows.step`."""
     travel: float
     """In the output's units."""
 
@@ -38,7 +38,7 @@ class Stiction:
     proof: ValveFit | Standstill | None = None
 
 
-def find_stiction(window: Record, hunting: bool) -> Stiction:
+def find_stiction(window: LoopRows, hunting: bool) -> Stiction:
     """The stronger of the two tests. `hunting` says that the loop cycles in the uneven way of friction."""
     if np.ptp(window.op) == 0 or window.coarse:
         return Stiction()
@@ -53,7 +53,7 @@ def find_stiction(window: Record, hunting: bool) -> Stiction:
     return max(found, key=lambda stiction: stiction.strength)
 
 
-def find_dead_response(record: Record) -> Stiction:
+def find_dead_response(record: LoopRows) -> Stiction:
     """For a measurement that never changes: did the controller push on, as it does against a lasting error?
 
     An output that goes back and forth instead answers to a signal other than the recorded one.
@@ -66,7 +66,7 @@ def find_dead_response(record: Record) -> Stiction:
     return Stiction(2.0, _standstill(record, good[0], good[-1], abs(moves.sum())))
 
 
-def _clearest_standstill(window: Record, block: int) -> Stiction:
+def _clearest_standstill(window: LoopRows, block: int) -> Stiction:
     """Scores stretches of six blocks by the output's travel over the root of the measurement's.
 
     Both are shares of their ranges. The root is there because a sine is flat at its crest too: a linear loop
@@ -95,7 +95,7 @@ def _clearest_standstill(window: Record, block: int) -> Stiction:
     return Stiction(scores[at] * (1 + length / len(window)) / _STANDSTILL, proof)
 
 
-def _standstill(record: Record, first: int, last: int, travel: float) -> Standstill:
+def _standstill(record: LoopRows, first: int, last: int, travel: float) -> Standstill:
     return Standstill(
         int(record.positions[first]), int(record.positions[last]), (last - first) * record.step, float(travel)
     )

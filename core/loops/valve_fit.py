@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from plantwatch.core.loops.record import Record, trailing_mean
+from plantwatch.core.loops.record import LoopRows, trailing_mean
 from plantwatch.core.samples import Floats
 
 _BANDS = (0.1, 0.15, 0.2, 0.27, 0.35, 0.43, 0.52, 0.6, 0.7, 0.8, 0.88, 0.95)  # of the output's range
@@ -34,7 +34,7 @@ class ValveFit:
     """How many times the valve travels the length of its own range."""
 
 
-def fit_valve(window: Record) -> list[ValveFit]:
+def fit_valve(window: LoopRows) -> list[ValveFit]:
     """The best sticking valve for each forecast horizon that the window is long enough for."""
     pv, sp = ((signal - window.pv.mean()) / window.pv.std() for signal in (window.pv, window.sp))
     op = (window.op - window.op.mean()) / window.op.std()

@@ -20,7 +20,7 @@ from plantwatch.core.tables.dates import parse_stamp
 from plantwatch.core.tables.header import Header, find_header, is_names, kind, usual_kind
 from plantwatch.core.tables.numbers import Cells, NumberReader, decimal_mark, readings, unit_after
 from plantwatch.core.tables.options import OptionNeeded, ReadOptions
-from plantwatch.core.tables.sheets import Chunk, Request, Sheet, sheet_of
+from plantwatch.core.tables.sheets import Request, Sheet, SheetChunk, sheet_of
 from plantwatch.core.tables.table import Finding, counted, quoted
 from plantwatch.core.tables.text import CODE_PAGES
 from plantwatch.core.tables.times import Ints, encoded
@@ -156,7 +156,7 @@ class ColumnReader:
         if overlong:
             message = f"{counted(len(overlong), 'row')} with too many cells, first row {overlong[0]}."
             self.findings.append(Finding("left out", message, count=len(overlong), option="skip_bad_rows"))
-        chunk = Chunk([])  # not to be held while the table is made
+        chunk = SheetChunk([])  # not to be held while the table is made
         yield filled()
 
     def _check_overlong(self, row: int, cells: list[str]) -> None:

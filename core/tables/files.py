@@ -19,7 +19,7 @@ from python_calamine import CalamineError
 from plantwatch.core.errors import InputError
 from plantwatch.core.tables import limits
 from plantwatch.core.tables.options import ReadOptions
-from plantwatch.core.tables.sheets import Chunk, Request, Sheet
+from plantwatch.core.tables.sheets import Request, Sheet, SheetChunk
 from plantwatch.core.tables.table import Understood
 from plantwatch.core.tables.text import text_sheet
 from plantwatch.core.tables.workbooks import check_workbook, workbook_sheets
@@ -125,7 +125,7 @@ def _parquet(name: str, stream: IO[bytes]) -> Sheet:
             column = pc.divide(column.cast(pa.duration("us"), safe=False).cast(pa.int64()), 1e6)
         return column.cast(pa.string()).fill_null("")
 
-    def chunks(request: Request) -> Iterator[Chunk]:
+    def chunks(request: Request) -> Iterator[SheetChunk]:
         numeric = set(request.numeric)
         for batch in file.iter_batches(
             1 + min(2_000_000 // len(schema), request.rows // 4), use_threads=False
@@ -136,7 +136,7 @@ def _parquet(name: str, stream: IO[bytes]) -> Sheet:
                 else text(c)
                 for i, c in enumerate(batch.columns)
             ]
-            yield Chunk([pa.chunked_array([column]) for column in columns])
+            yield SheetChunk([pa.chunked_array([column]) for column in columns])
 
     first = next(file.iter_batches(200, use_threads=False), None)
     body = zip(*(text(column).to_pylist() for column in first.columns), strict=True) if first else ()

@@ -32,7 +32,7 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Chunk:
+class SheetChunk:
     columns: list[pa.ChunkedArray]
     overlong: Mapping[int, list[str]] = field(default_factory=dict)
     """Rows with more cells than the table has columns, by their position. In `columns` they are blank."""
@@ -43,7 +43,7 @@ class Sheet:
     understood: Understood
     head: Rows
     """The first rows as stripped text, blank ones too."""
-    chunks: Callable[[Request], Iterator[Chunk]]
+    chunks: Callable[[Request], Iterator[SheetChunk]]
     rows: int
     """About how many there are."""
 
@@ -59,17 +59,17 @@ def head_of(rows: Iterable[Iterable[str]]) -> Rows:
     return head
 
 
-def chunk_of(rows: Rows, width: int) -> Chunk:
+def chunk_of(rows: Rows, width: int) -> SheetChunk:
     overlong = {i: row for i, row in enumerate(rows) if len(row) > width and "".join(row[width:]).strip()}
     cut = [row[:width] for row in rows]
     for i in overlong:
         cut[i] = []
     columns = zip_longest([""] * width, *cut, fillvalue="")
-    return Chunk([pa.chunked_array([column[1:]], pa.string()) for column in columns], overlong)
+    return SheetChunk([pa.chunked_array([column[1:]], pa.string()) for column in columns], overlong)
 
 
 def sheet_of(understood: Understood, rows: Rows) -> Sheet:
-    def chunks(request: Request) -> Iterator[Chunk]:
+    def chunks(request: Request) -> Iterator[SheetChunk]:
         yield chunk_of(rows[request.start :], request.width)
 
     return Sheet(understood, head_of(rows), chunks, len(rows))

@@ -21,7 +21,7 @@ from plantwatch.core.errors import InputError
 from plantwatch.core.tables import limits
 from plantwatch.core.tables.numbers import readings
 from plantwatch.core.tables.options import OptionNeeded, ReadOptions
-from plantwatch.core.tables.sheets import HEAD_ROWS, Chunk, Request, Rows, Sheet, chunk_of, head_of
+from plantwatch.core.tables.sheets import HEAD_ROWS, Request, Rows, Sheet, SheetChunk, chunk_of, head_of
 from plantwatch.core.tables.table import Understood
 
 BLOCK_BYTES = 2**23
@@ -69,7 +69,7 @@ def text_sheet(name: str, stream: IO[bytes], size: int, options: ReadOptions) ->
         # With a margin, since later rows may be longer. The exact count is checked while reading.
         limits.check_shape(0.8 * rows, len(head[-1]))
 
-    def chunks(request: Request) -> Iterator[Chunk]:
+    def chunks(request: Request) -> Iterator[SheetChunk]:
         stream.seek(0)
         skip, row = len("".join(written[: ends[request.start]]).encode()), request.start
         blocks = _blocks(stream, encoding, skip, min(BLOCK_BYTES, 4 + int(row_bytes * request.rows / 4)))
@@ -80,7 +80,7 @@ def text_sheet(name: str, stream: IO[bytes], size: int, options: ReadOptions) ->
                 if columns is None:
                     chunk = chunk_of(_ragged(block, delimiter, row, request.width), request.width)
                 else:
-                    chunk = Chunk(columns)
+                    chunk = SheetChunk(columns)
                 row += len(chunk.columns[0])
                 yield chunk
         except UnicodeError:

@@ -14,7 +14,7 @@ from plantwatch.core.errors import InputError
 from plantwatch.core.tables import limits
 from plantwatch.core.tables.numbers import decimal_mark
 from plantwatch.core.tables.options import OptionNeeded, ReadOptions
-from plantwatch.core.tables.sheets import Chunk, Request, Sheet, head_of
+from plantwatch.core.tables.sheets import Request, Sheet, SheetChunk, head_of
 from plantwatch.core.tables.table import Understood, quoted
 
 _FILLED_CELL = re.compile(rb"""r=["']([A-Za-z]+)(\d+)["'][^<>/]{0,150}>""")
@@ -118,10 +118,12 @@ def _sheet(understood: Understood, sheet: CalamineSheet, options: ReadOptions) -
             return pa.chunked_array([cells], pa.float64())
         return pa.chunked_array([list(map(text, cells))], pa.string())
 
-    def chunks(request: Request) -> Iterator[Chunk]:
+    def chunks(request: Request) -> Iterator[SheetChunk]:
         rows, numeric = islice(sheet.iter_rows(), request.start, None), set(request.numeric)
         while batch := list(islice(rows, 1 + 200_000 // request.width)):
-            yield Chunk([column(cells, i in numeric) for i, cells in enumerate(zip(*batch, strict=True))])
+            yield SheetChunk(
+                [column(cells, i in numeric) for i, cells in enumerate(zip(*batch, strict=True))]
+            )
 
     head = head_of(map(text, row) for row in sheet.iter_rows())
     return Sheet(understood, head, chunks, sheet.total_height + 1)

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from plantwatch import InputError, simulate
-from plantwatch.core.detection.tampering import Finding, find_tampering
+from plantwatch.core.detection.tampering import TamperSign, find_tampering
 
 
 def tanks(scenario, seed, decimals, rows=600):
@@ -35,7 +35,7 @@ def plant(seed, rows=3000):
 def test_the_replay_attack_is_found_beside_its_original(decimals):
     normal = tanks("normal", 9, decimals, rows=2000)
     found = find_tampering(tanks("A-2", 0, decimals), 305, 360, normal)
-    assert found == [Finding("repeat", ["l1", "l2", "P1", "P2"], 300, 339, 250)]
+    assert found == [TamperSign("repeat", ["l1", "l2", "P1", "P2"], 300, 339, 250)]
 
 
 @pytest.mark.parametrize("decimals", [12, 4, 3, 2])
@@ -56,7 +56,9 @@ def test_frozen_tags_are_found_but_not_a_pump_that_stays_off():
     frame.loc[2000:2099, ["flow", "level"]] = [50.0, 500.0]
     frame.loc[2050, "flow"] = np.nan
     frame.loc[300:, ["pumped", "running"]] = [0.0, False]
-    assert find_tampering(frame, 2030, 2200, plant(0)) == [Finding("frozen", ["flow", "level"], 2000, 2099)]
+    assert find_tampering(frame, 2030, 2200, plant(0)) == [
+        TamperSign("frozen", ["flow", "level"], 2000, 2099)
+    ]
     assert find_tampering(frame, 2100, 2200, plant(0)) == []
 
 
@@ -64,13 +66,13 @@ def test_a_rounded_copy_with_a_gap_is_found():
     frame = plant(1)
     frame.loc[2500:2579, "flow"] = frame.loc[100:179, "flow"].round(2).to_numpy()
     frame.loc[2530:2533, "flow"] = np.nan
-    assert find_tampering(frame, 2505, 2590, plant(0)) == [Finding("repeat", ["flow"], 2500, 2579, 100)]
+    assert find_tampering(frame, 2505, 2590, plant(0)) == [TamperSign("repeat", ["flow"], 2500, 2579, 100)]
 
 
 def test_a_recording_played_in_a_loop_is_found():
     frame = plant(1)
     frame.loc[2000:2199, "level"] = np.tile(frame.loc[1980:1999, "level"], 10)
-    assert find_tampering(frame, 2000, 2199, plant(0)) == [Finding("repeat", ["level"], 2000, 2199, 1980)]
+    assert find_tampering(frame, 2000, 2199, plant(0)) == [TamperSign("repeat", ["level"], 2000, 2199, 1980)]
 
 
 def test_dead_tags_and_tiny_frames_are_no_evidence():

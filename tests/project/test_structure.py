@@ -57,6 +57,17 @@ def test_pages_and_the_tour_know_a_stream_only_by_its_commands_and_snapshots():
     assert [file.name for file in pages if any(".live.stream" in name for name in imports(file))] == []
 
 
+def test_no_class_name_is_defined_twice():
+    homes = defaultdict(list)
+    for file in sorted(SOURCE):
+        for node in ast.parse(file.read_text("utf-8")).body:
+            if isinstance(node, ast.ClassDef):
+                homes[node.name].append(file.relative_to(ROOT).as_posix())
+    # An event is one thing in both places: as the library returns it, and as the service stores it.
+    allowed = {"Event": ["core/detection/monitor.py", "core/store/schema.py"]}
+    assert {name: files for name, files in homes.items() if len(files) > 1} == allowed
+
+
 def test_no_statement_needs_a_later_sqlite_than_the_oldest():
     assert [file.name for file in SOURCE if ".returning(" in file.read_text(encoding="utf-8")] == []
 

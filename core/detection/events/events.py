@@ -14,11 +14,11 @@ from dataclasses import dataclass, field
 from plantwatch.core.detection.events.episodes import Episode
 from plantwatch.core.detection.events.event import OpenEvent
 from plantwatch.core.detection.events.hold import Hold
-from plantwatch.core.detection.events.rows import Part, Past, Row
+from plantwatch.core.detection.events.rows import Past, Row, StreamPart
 from plantwatch.core.detection.events.signature import Onset
 from plantwatch.core.detection.events.sudden import Sudden
 from plantwatch.core.detection.model import Model
-from plantwatch.core.detection.verdicts import Setting
+from plantwatch.core.detection.verdicts import WatchSetting
 from plantwatch.core.states import RECOVERING
 
 Sizes = dict[int, list[list[float]]]
@@ -35,7 +35,7 @@ class Events:
     window: deque[Row] = field(default_factory=deque)
     """The abnormal ones among the last k rows."""
 
-    def follow(self, part: Part) -> list[str | None]:
+    def follow(self, part: StreamPart) -> list[str | None]:
         """For each row, the label of the youngest event that it belongs to. The past has the rows already."""
         scored, names, rows = part.scored, part.setting.model.classes, len(part.change)
         counts = range(self.past.count - rows + 1, self.past.count + 1)
@@ -54,7 +54,7 @@ class Events:
         event.episode.settled = settled
         self.closed.append(event.episode)
 
-    def close_lost(self, number: int, setting: Setting[Model]) -> None:
+    def close_lost(self, number: int, setting: WatchSetting[Model]) -> None:
         """An event outlasts a restart or a short loss of data, but not hours without a row."""
         rules = setting.model.rules
         for event in self.open:
@@ -64,7 +64,7 @@ class Events:
             ):
                 self.close(event)
 
-    def _add(self, row: Row, part: Part, sizes: Sizes) -> str | None:
+    def _add(self, row: Row, part: StreamPart, sizes: Sizes) -> str | None:
         _, k, li, thresholds, _ = part.setting
         if any(row.number - event.episode.last > k for event in self.open):
             self.close_lost(row.number, part.setting)
@@ -90,7 +90,7 @@ class Events:
                 label = event.episode.label
         return label
 
-    def _is_new_departure(self, row: Row, setting: Setting[Model]) -> bool:
+    def _is_new_departure(self, row: Row, setting: WatchSetting[Model]) -> bool:
         if not self.open:
             return True
         may_be_renamed = row.counted - self.open[-1].began <= setting.model.rules.ages[-1]
@@ -104,7 +104,7 @@ class Events:
                 return event
         return None
 
-    def _open_gradually(self, row: Row, part: Part) -> None:
+    def _open_gradually(self, row: Row, part: StreamPart) -> None:
         """Without the stray flags ahead of the pattern."""
         rows = list(self.window)
         first = max(range(len(rows)), key=lambda at: 3 * (len(rows) - at) + rows[at].counted)
@@ -113,7 +113,7 @@ class Events:
         for each in rows[first:-1]:
             event.count(each.claim, each.closest, each.confidence)
 
-    def _open(self, hold: Hold | None, rows_ago: int, row: Row, part: Part) -> OpenEvent:
+    def _open(self, hold: Hold | None, rows_ago: int, row: Row, part: StreamPart) -> OpenEvent:
         rules = part.setting.model.rules
         values, numbers, _ = self.past.up_to(row, rules)
         first = max(len(values) - 1 - rows_ago, 0)
@@ -128,7 +128,7 @@ class Events:
         self.open, self.sudden.latest = [*self.open, event], row.counted
         return event
 
-    def _goes_on(self, event: OpenEvent, row: Row, part: Part, sizes: Sizes) -> bool:
+    def _goes_on(self, event: OpenEvent, row: Row, part: StreamPart, sizes: Sizes) -> bool:
         rules, hold = part.setting.model.rules, event.hold
         if hold and row.counted - hold.held <= 2 * rules.fast:
             if event.began not in sizes:
@@ -152,7 +152,7 @@ class Events:
             return True
         return bool(part.departures[row.at, event.tags].max(initial=0) > limit)
 
-    def _extend(self, event: OpenEvent, row: Row, part: Part) -> None:
+    def _extend(self, event: OpenEvent, row: Row, part: StreamPart) -> None:
         model, k, li, _, _ = part.setting
         episode, event.active = event.episode, row.counted
         episode.last = row.number
@@ -163,7 +163,7 @@ class Events:
             is_anothers = row.claim and (self._bearer(row.claim) or event) is not event
             event.count(None if is_anothers else row.claim, row.closest, row.confidence)
 
-    def _review(self, event: OpenEvent, row: Row, part: Part) -> None:
+    def _review(self, event: OpenEvent, row: Row, part: StreamPart) -> None:
         """Raise it, name it as it grows, and close it when it is over."""
         model, k, _, _, _ = part.setting
         rules, age, rest = model.rules, row.counted - event.began + 1, row.counted - event.active

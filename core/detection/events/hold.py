@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from plantwatch.core.detection.events.rows import Part
+from plantwatch.core.detection.events.rows import StreamPart
 from plantwatch.core.detection.model import Model
 from plantwatch.core.detection.rules import Rules
 from plantwatch.core.learning.classifier import Ints
@@ -22,7 +22,7 @@ class Hold:
     farthest: float = 0.0
     roughest: float = 0.0
 
-    def sizes(self, part: Part) -> list[list[float]]:
+    def sizes(self, part: StreamPart) -> list[list[float]]:
         """For each row, the distance from the origin and the roughness, in scales."""
         tracks, own = part.scored.tracks, self.tracks
         away = np.abs(tracks - tracks_of(part.setting.model, self.origin))[:, own] / part.recent.scales[own]

@@ -9,15 +9,15 @@ from plantwatch.core.detection.events.recent import Recent
 from plantwatch.core.detection.model import Model
 from plantwatch.core.detection.rules import Rules
 from plantwatch.core.detection.scoring.scorer import Scored
-from plantwatch.core.detection.verdicts import Setting
+from plantwatch.core.detection.verdicts import WatchSetting
 from plantwatch.core.learning.classifier import Ints
 from plantwatch.core.samples import Floats
 
 
-class Part(NamedTuple):
+class StreamPart(NamedTuple):
     """Rows during which the recent past stands still."""
 
-    setting: Setting[Model]
+    setting: WatchSetting[Model]
     recent: Recent
     scored: Scored
     contrasts: Floats

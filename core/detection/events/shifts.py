@@ -11,7 +11,7 @@ from plantwatch.core.detection.model import Model
 from plantwatch.core.detection.rules import DAY_S
 from plantwatch.core.detection.scoring.baseline import CHANNELS
 from plantwatch.core.detection.scoring.scorer import Scored
-from plantwatch.core.detection.verdicts import Setting
+from plantwatch.core.detection.verdicts import WatchSetting
 from plantwatch.core.samples import Floats, Marks
 
 STANDING = 0.25  # of a block's rows
@@ -35,7 +35,7 @@ class Shifts:
     def open(self) -> ShiftEpisode | None:
         return self.current if self.is_raised else None
 
-    def follow(self, block: Scored, shifted: Marks, setting: Setting[Model], is_paused: bool) -> None:
+    def follow(self, block: Scored, shifted: Marks, setting: WatchSetting[Model], is_paused: bool) -> None:
         """Take in a block of rows. `is_paused`: an event is open, and the rows may be its own."""
         rules, number = setting.model.rules, int(block.known[-1])
         settling = rules.settling_rows(setting.period_s)
@@ -55,7 +55,7 @@ class Shifts:
             if number - self.current.last > patience:
                 self.close()
 
-    def take_over(self, block: Scored, setting: Setting[Model]) -> None:
+    def take_over(self, block: Scored, setting: WatchSetting[Model]) -> None:
         """An unknown event has settled in this block. If that is outside what was taught, it is a shift."""
         if (outside := block.outside > 1).mean() >= 0.5:
             last, number = int(block.rows[-1]), int(block.known[-1])
@@ -74,7 +74,9 @@ class Shifts:
         shift.raised = shift.renewed = number
         self.is_raised, self.announced = True, shift.size
 
-    def _describe(self, shift: ShiftEpisode, block: Scored, rows: Marks, setting: Setting[Model]) -> None:
+    def _describe(
+        self, shift: ShiftEpisode, block: Scored, rows: Marks, setting: WatchSetting[Model]
+    ) -> None:
         model = setting.model
         ratios = np.sqrt(
             np.median(block.energies[rows, 1], axis=0)

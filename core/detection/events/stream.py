@@ -10,14 +10,14 @@ from plantwatch.core.detection.events.episodes import Episode, ShiftEpisode
 from plantwatch.core.detection.events.event import OpenEvent
 from plantwatch.core.detection.events.events import Events
 from plantwatch.core.detection.events.recent import Level, Recent
-from plantwatch.core.detection.events.rows import Part
+from plantwatch.core.detection.events.rows import StreamPart
 from plantwatch.core.detection.events.shifts import Shifts
 from plantwatch.core.detection.model import SHIFTED_CODE, UNKNOWN_CODE, Model
 from plantwatch.core.detection.scoring.baseline import CHUNK
 from plantwatch.core.detection.scoring.changes import strength_of
 from plantwatch.core.detection.scoring.intake import Taken
 from plantwatch.core.detection.scoring.scorer import Scored, Scorer
-from plantwatch.core.detection.verdicts import Setting, Verdicts
+from plantwatch.core.detection.verdicts import Verdicts, WatchSetting
 from plantwatch.core.learning.classifier import Ints
 from plantwatch.core.samples import Floats
 from plantwatch.core.states import UNKNOWN
@@ -32,7 +32,7 @@ class Settling(NamedTuple):
 
 
 @dataclass
-class Stream:
+class DefaultStream:
     scorer: Scorer
     recent: Recent
     events: Events
@@ -56,7 +56,7 @@ class Stream:
     def shift(self) -> ShiftEpisode | None:
         return self.shifts.open
 
-    def judge(self, taken: Taken, setting: Setting[Model]) -> Verdicts:
+    def judge(self, taken: Taken, setting: WatchSetting[Model]) -> Verdicts:
         """On the rows that have passed the intake."""
         scored, parts, at = self.scorer.score(taken, setting.model), [], 0
         size = _block_rows(setting)
@@ -74,7 +74,7 @@ class Stream:
         closest = scored.closest if label is scored.claim else np.where(label > 0, label, scored.closest)
         return Verdicts(label, closest, novelty, scored.confidence, scored.chances, scored.places)
 
-    def pause(self, number: int, setting: Setting[Model]) -> None:
+    def pause(self, number: int, setting: WatchSetting[Model]) -> None:
         """No row has passed, up to this one."""
         self.events.close_lost(number, setting)
 
@@ -97,7 +97,7 @@ class Stream:
             self.events.close(event)
         self.shifts.close()
 
-    def switched(self, recent: list[Taken], setting: Setting[Model]) -> Self:
+    def switched(self, recent: list[Taken], setting: WatchSetting[Model]) -> Self:
         """A stream for another model with the same tags, which goes on with this one's events and shift."""
         model, events = setting.model, self.events
         stream = self.start(model)
@@ -118,7 +118,7 @@ class Stream:
             event.rename(model, scored, stream.recent.level.mean)
         return stream
 
-    def _labelled(self, scored: Scored, setting: Setting[Model]) -> tuple[Ints, Floats]:
+    def _labelled(self, scored: Scored, setting: WatchSetting[Model]) -> tuple[Ints, Floats]:
         model, recent, rows = setting.model, self.recent, len(scored.rows)
         if self.is_accepted:
             recent.level, self.is_accepted = Level.at(scored, 0), False
@@ -147,7 +147,7 @@ class Stream:
             )
             label[novelty > 1] = UNKNOWN_CODE
             label[is_open & (scored.outside > edge) & (departures.max(axis=1) <= near)] = SHIFTED_CODE
-        owners = self.events.follow(Part(setting, recent, scored, contrasts, change, departures))
+        owners = self.events.follow(StreamPart(setting, recent, scored, contrasts, change, departures))
         self.was_eventful = self.was_eventful or bool(self.events.open) or any(owners)
         if owned := [row for row, owner in enumerate(owners) if owner and label[row] <= 0]:
             label[owned] = [model.codes[owners[row] or UNKNOWN] for row in owned]
@@ -158,7 +158,7 @@ class Stream:
         self.shifted += scored.rows[label == SHIFTED_CODE].tolist()
         return label, novelty
 
-    def _end_block(self, setting: Setting[Model]) -> None:
+    def _end_block(self, setting: WatchSetting[Model]) -> None:
         model, block = setting.model, self.recent.take_block()
         shifted = np.isin(block.rows, self.shifted) if self.shifted else np.zeros(len(block.rows), bool)
         level, rows = Level.of(block), len(block.rows)
@@ -174,7 +174,9 @@ class Stream:
             self.settling = Settling()
         self.shifted, self.was_eventful = [], False
 
-    def _settle(self, unknown: list[OpenEvent], block: Scored, level: Level, setting: Setting[Model]) -> None:
+    def _settle(
+        self, unknown: list[OpenEvent], block: Scored, level: Level, setting: WatchSetting[Model]
+    ) -> None:
         """An unknown event ends when the plant has settled where it is. A named one lasts."""
         earlier, so_far, rows = self.settling
         rules, rows = setting.model.rules, rows + len(block.rows)
@@ -194,7 +196,7 @@ class Stream:
                 self.shifts.take_over(block, setting)
 
 
-def _block_rows(setting: Setting[Model]) -> int:
+def _block_rows(setting: WatchSetting[Model]) -> int:
     """A few blocks make a settling period, and one is short beside a day."""
     rules = setting.model.rules
     return min(rules.settling_rows(setting.period_s) // 2, CHUNK)

@@ -6,7 +6,7 @@ import numpy as np
 
 from plantwatch.core.detection.events.event import OpenEvent
 from plantwatch.core.detection.events.hold import Hold, tracks_of
-from plantwatch.core.detection.events.rows import Part, Past, Row
+from plantwatch.core.detection.events.rows import Past, Row, StreamPart
 from plantwatch.core.detection.rules import Rules
 from plantwatch.core.detection.scoring.changes import evidence_of
 from plantwatch.core.samples import Floats, Marks
@@ -24,7 +24,9 @@ class Sudden:
     def remember(self, origin: Floats) -> None:
         self.origins = [*self.origins, origin][-REMEMBERED_ORIGINS:]
 
-    def onset(self, row: Row, part: Part, past: Past, events: list[OpenEvent]) -> tuple[Hold, int] | None:
+    def onset(
+        self, row: Row, part: StreamPart, past: Past, events: list[OpenEvent]
+    ) -> tuple[Hold, int] | None:
         """For a change beyond the threshold: the new event's hold, and how many rows ago it began."""
         model, rules, threshold = part.setting.model, part.setting.model.rules, part.setting.thresholds.change
         since, tags = row.counted - self.latest, len(model.tags)
@@ -91,7 +93,7 @@ def _main_tracks(contrasts: Floats, counts: Marks, rules: Rules) -> np.ndarray:
     return np.flatnonzero(sizes >= sizes.max() / 2)
 
 
-def _rows_since_onset(hold: Hold, values: Floats, part: Part) -> int:
+def _rows_since_onset(hold: Hold, values: Floats, part: StreamPart) -> int:
     """It lies within the fast window, or before that if the change has been growing without a break."""
     model, fast = part.setting.model, part.setting.model.rules.fast
     away = np.abs(tracks_of(model, values[-model.rules.reference // 2 :]) - tracks_of(model, hold.origin))

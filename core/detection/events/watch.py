@@ -10,14 +10,14 @@ from numpy.typing import NDArray
 
 from plantwatch.core.detection.budget import LI, Budget, K
 from plantwatch.core.detection.events.episodes import Episode, ShiftEpisode
-from plantwatch.core.detection.events.stream import Stream
+from plantwatch.core.detection.events.stream import DefaultStream
 from plantwatch.core.detection.inputs import MOST_FALSE_EVENTS, MOST_K, positive_number, whole_number
 from plantwatch.core.detection.model import BAD_DATA_CODE, SHIFTED_CODE, UNKNOWN_CODE, Model
 from plantwatch.core.detection.paper.model import PaperModel
 from plantwatch.core.detection.paper.stream import PaperStream
 from plantwatch.core.detection.scoring.intake import Intake, Taken
 from plantwatch.core.detection.storage import from_bytes, to_bytes
-from plantwatch.core.detection.verdicts import Setting, Verdicts
+from plantwatch.core.detection.verdicts import Verdicts, WatchSetting
 from plantwatch.core.errors import InputError
 from plantwatch.core.samples import Floats, Marks
 
@@ -42,11 +42,11 @@ class Scores:
 
 
 @dataclass
-class State:
+class WatchState:
     """All that a watch remembers."""
 
     intake: Intake
-    stream: Stream | PaperStream
+    stream: DefaultStream | PaperStream
     last: Verdicts
     """On the last row that passed the intake. A row that does not pass starts from it."""
     unknown: Marks
@@ -55,8 +55,8 @@ class State:
     dead: Marks | None = None
 
     @classmethod
-    def start(cls, model: Model | PaperModel, first_row: int = 0) -> State:
-        stream = Stream.start(model) if isinstance(model, Model) else PaperStream.start(model)
+    def start(cls, model: Model | PaperModel, first_row: int = 0) -> WatchState:
+        stream = DefaultStream.start(model) if isinstance(model, Model) else PaperStream.start(model)
         intake, zero = Intake.start(model.baseline), np.zeros(1, int)
         intake.skipped = first_row
         chances, place = np.eye(1, len(model.classes)), np.zeros((1, len(model.view.plane)))
@@ -71,7 +71,9 @@ class Watch:
     def __init__(self, model: Model | PaperModel, snapshot: bytes | None = None) -> None:
         """A snapshot must come from a watch of the same model. One that cannot be read raises InputError."""
         self._model = model
-        self._state = State.start(model) if snapshot is None else from_bytes(snapshot, State, "snapshot")
+        self._state = (
+            WatchState.start(model) if snapshot is None else from_bytes(snapshot, WatchState, "snapshot")
+        )
         if (self._state.last.chances.shape[1], self._state.intake.before.shape[1]) != (
             len(model.classes),
             len(model.tags),
@@ -85,7 +87,7 @@ class Watch:
         period_s = period_s or model.period_s or 1.0
         self._per_week = positive_number("The alert budget", false_events_per_week, MOST_FALSE_EVENTS)
         self.budget: Budget = model.calibration.budget(self._per_week, period_s, k, li, model.rules)
-        self._setting: Setting[Any] = Setting(model, k, li, self.budget.thresholds, period_s)
+        self._setting: WatchSetting[Any] = WatchSetting(model, k, li, self.budget.thresholds, period_s)
 
     @property
     def rows(self) -> int:
@@ -161,7 +163,7 @@ class Watch:
         if model.tags != self._model.tags or type(model) is not type(self._model):
             raise InputError("A watch can only switch to a model with the same tags and method.")
         recent = np.asarray(recent, float).reshape(-1, len(model.tags))
-        self._model, self._state = model, State.start(model, self.rows - len(recent))
+        self._model, self._state = model, WatchState.start(model, self.rows - len(recent))
         self.tune(self._setting.k, self._setting.li, self._per_week, self._setting.period_s)
         signals, state = model.roles.signals(recent), self._state
         taken = [self._take(signals[rows]) for rows in state.intake.pieces(len(recent))]

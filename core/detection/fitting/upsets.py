@@ -14,7 +14,7 @@ PARTS, RECURRING = 16, 4  # what the history reaches in so many of its parts is 
 MOST = 0.1  # of the history. More is a way of running too
 
 
-class Upset(NamedTuple):
+class UpsetRows(NamedTuple):
     first: int
     after: int
     """Rows of the history."""
@@ -23,7 +23,7 @@ class Upset(NamedTuple):
     """As a multiple of what the history reaches again and again."""
 
 
-def find_upsets(held: HeldOut) -> list[Upset]:
+def find_upsets(held: HeldOut) -> list[UpsetRows]:
     """The greatest first. None is most of its stretch, or touches rows that an expert has vouched for."""
     history = held.history
     rows, tags = history.z.shape
@@ -53,7 +53,7 @@ def find_upsets(held: HeldOut) -> list[Upset]:
                 ranked = np.argsort(-np.log(by_tag + 1).sum(axis=0))[:3]
                 own = [tag for tag in ranked.tolist() if by_tag[:, tag].max() > held.rules.upset]
                 upsets.append(
-                    Upset(
+                    UpsetRows(
                         max(first - CELL // 4, stretch.start),
                         after,
                         own or ranked[:1].tolist(),

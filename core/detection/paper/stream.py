@@ -13,7 +13,7 @@ from plantwatch.core.detection.model import UNKNOWN_CODE
 from plantwatch.core.detection.paper.cluster import in_cluster
 from plantwatch.core.detection.paper.model import PaperModel
 from plantwatch.core.detection.scoring.intake import Taken
-from plantwatch.core.detection.verdicts import Setting, Verdicts
+from plantwatch.core.detection.verdicts import Verdicts, WatchSetting
 from plantwatch.core.samples import Floats
 from plantwatch.core.states import NORMAL, RECOVERING, UNKNOWN
 
@@ -51,7 +51,7 @@ class PaperStream:
     def start(cls, model: PaperModel) -> Self:
         return cls(np.empty((0, len(model.tags))))
 
-    def judge(self, taken: Taken, setting: Setting[PaperModel]) -> Verdicts:
+    def judge(self, taken: Taken, setting: WatchSetting[PaperModel]) -> Verdicts:
         model, gate = setting.model, setting.model.paper_gate
         places, values = gate.place(taken.z), model.baseline.in_units(taken.z)
         chances, novelty = (
@@ -72,7 +72,7 @@ class PaperStream:
             self._add(sample, setting)
         return Verdicts(label, closest, novelty, confidence, chances, places)
 
-    def pause(self, number: int, setting: Setting[PaperModel]) -> None:
+    def pause(self, number: int, setting: WatchSetting[PaperModel]) -> None:
         if self.open and number - self.open[0].last > setting.k:
             self.finish()
 
@@ -92,7 +92,7 @@ class PaperStream:
             self.closed.append(self.open.pop())
             self.ended = self.closed[-1].last
 
-    def switched(self, recent: list[Taken], setting: Setting[PaperModel]) -> Self:
+    def switched(self, recent: list[Taken], setting: WatchSetting[PaperModel]) -> Self:
         return self
 
     def _chances(self, model: PaperModel, places: Floats, values: Floats) -> Floats:
@@ -103,7 +103,7 @@ class PaperStream:
             places, self.described = describe(rows, last=len(values)), rows[-model.memory :]
         return model.classifier.probabilities(places)
 
-    def _add(self, sample: Sample, setting: Setting[PaperModel]) -> None:
+    def _add(self, sample: Sample, setting: WatchSetting[PaperModel]) -> None:
         model, needed = setting.model, setting.li * setting.k / 100
         self.window.append(sample)
         self.abnormal += sample.is_abnormal

@@ -27,7 +27,7 @@ PREVIEW, IMPORT = "inspect_upload", "import_upload"
 
 
 @dataclass(frozen=True)
-class Match:
+class TagMatch:
     """A file's tags among a plant's."""
 
     columns: list[int]
@@ -119,7 +119,7 @@ def _on_own_clock(table: Table, plant: Plant, zone: str | None) -> Table:
     return replace(table, frame=table.frame.set_axis(clock)[at], labels=labels, zone=None, findings=findings)
 
 
-def match_tags(plant: Plant, tags: Sequence[TagInfo]) -> Match:
+def match_tags(plant: Plant, tags: Sequence[TagInfo]) -> TagMatch:
     """By name, whatever its case. A file must have at least half of the plant's tags."""
     exact = {tag.name: column for column, tag in enumerate(tags)}
     own = {tag.name for tag in plant.tags}
@@ -147,7 +147,7 @@ def match_tags(plant: Plant, tags: Sequence[TagInfo]) -> Match:
         ("assumed", other_units, "the unit differs from the plant's. The numbers are not converted."),
     )
     findings = [Finding(kind, f"{listed(names)}: {text}") for kind, names, text in remarks if names]
-    return Match(list(pairs.values()), [tag.id for tag in pairs], findings)
+    return TagMatch(list(pairs.values()), [tag.id for tag in pairs], findings)
 
 
 def stored_period(table: Table, plant: Plant | None) -> tuple[float, list[Finding]]:
