@@ -11,6 +11,7 @@ from benchmarks.speed.measuring import Figure, Setup, cpu_s, in_turns
 from plantwatch.app import create_app
 from plantwatch.core.samples import Block, TagInfo
 from plantwatch.core.service.alarms.losses import DELAY_S
+from plantwatch.core.service.live.assessor import Assessor
 from plantwatch.core.service.live.stream import Stream
 from plantwatch.core.service.plants.classes import catalogue
 from plantwatch.core.service.plants.plants import add_plant, add_recording
@@ -44,7 +45,7 @@ def measure(setup: Setup) -> Iterator[Figure]:
             recordings = [add_recording(db, plant.id, "Live data", "live") for plant in added]
         service.monitoring.refresh()
         service.monitoring.streams = {
-            plant.id: Stream(plant, catalogue(workspace, plant.id), None, source, recording)
+            plant.id: Stream(Assessor(plant, catalogue(workspace, plant.id), None), source, recording)
             for plant, recording in zip(added, recordings, strict=True)
         }
         client = create_app(service).server.test_client()

@@ -9,6 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 from plantwatch.core.samples import Block
+from plantwatch.core.service.live.assessor import Assessor
 from plantwatch.core.service.live.stream import Stream
 from plantwatch.core.service.models import models
 from plantwatch.core.service.plants.classes import catalogue
@@ -177,7 +178,7 @@ def test_bad_and_stale_data_never_look_normal(page, service):
     plant = workspace.store.get(Plant, LIVE_PUMP)
     recording = workspace.store.get(Recording, models.live_model(workspace, plant).trained_on[0][0])
     stream = Stream(
-        plant, catalogue(workspace, plant.id), models.live_model(workspace, plant), wire, recording
+        Assessor(plant, catalogue(workspace, plant.id), models.live_model(workspace, plant)), wire, recording
     )
     service.monitoring.streams = service.monitoring.streams | {plant.id: stream}
 

@@ -286,7 +286,7 @@ def test_models_are_activated_shown_rolled_back_and_retrained(page, rig):
     page.get_by_role("dialog").get_by_role("button", name="Roll back").click()
     expect(page.get_by_role("heading", name="Model 1 live")).to_be_visible()
 
-    page.get_by_label("Classifier").select_option("cascade")
+    page.get_by_role("combobox", name="Classifier").select_option("cascade")
     press(page, "Retrain now")
     page.locator(".pw-job").get_by_role("button", name="Cancel").click()
     expect(page.get_by_text("Training was cancelled. Model 1 goes on")).to_be_visible()
@@ -309,8 +309,8 @@ def test_a_range_or_a_class_is_made_normal_only_after_the_warning(page, rig):
     assert rig.catalogue.named("Theft").kind == "attack"
 
     page.goto(f"/plants/{rig.id}/data?recording={event.recording_id}")
-    page.get_by_label("From", exact=True).fill("200")
-    page.get_by_label("To", exact=True).fill("500")
+    page.get_by_label("From", exact=True).fill(str(FIRST))
+    page.get_by_label("To", exact=True).fill(str(AFTER))
     page.get_by_label("Label as").select_option(label="normal")
     press(page, "Label range")
     expect(dialog).to_contain_text('labelled as the attack "Theft" would be taught as normal')

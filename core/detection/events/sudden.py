@@ -17,7 +17,7 @@ REMEMBERED_ORIGINS = 3
 @dataclass
 class Sudden:
     latest: int = -(10**9)
-    """The row of the latest onset or return."""
+    """The row of the latest onset, return, or turn in an event's course."""
     origins: list[Floats] = field(default_factory=list)
     """Where the plant stood before it last settled elsewhere."""
 
@@ -35,6 +35,7 @@ class Sudden:
         contrasts, kept = np.abs(part.contrasts[row.at]), past.up_to(row, rules)
         has_moved = contrasts[:tags] > 1
         if events and events[-1].may_go_this_way(row, has_moved, rules):
+            self.latest = row.counted
             return None
         is_busy = bool(events) or since < 2 * rules.reference
         evidence = evidence_of(

@@ -5,7 +5,6 @@ from typing import Self
 
 import numpy as np
 
-from plantwatch.core.detection.periods import LONGEST_GAP_ROWS
 from plantwatch.core.detection.rules import Rules
 from plantwatch.core.detection.scoring.features import sliding
 from plantwatch.core.detection.scoring.intake import Taken
@@ -93,7 +92,7 @@ class Contrasts:
         counts, has_value = np.arange(self.rows, self.rows + len(tracks))[:, None], ~np.isnan(tracks)
         earlier = self.valued_at if self.valued_at.size else self.rows - 1
         valued_at = np.maximum.accumulate(np.where(has_value, counts, earlier))
-        follows_a_gap = np.diff(taken.rows, prepend=self.number) > LONGEST_GAP_ROWS
+        follows_a_gap = np.diff(taken.rows, prepend=self.number) >= rules.fast
         is_lost = (counts - valued_at > rules.short_gap) | follows_a_gap[:, None]
         ready_at = np.maximum.accumulate(np.where(is_lost, counts + len(self.weights) + 1, self.ready_at))
         source = np.concatenate((self.past[-1:], tracks))

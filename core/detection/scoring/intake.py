@@ -102,18 +102,23 @@ class Intake:
                 numbers, numbers, z, frozen, None, tracks, self._lagged(z, None, baseline), None, None
             )
 
-        seeing = ~gaps.blind if gaps else slice(None)
         marks: np.ndarray = np.zeros(z.shape) if missing is None else missing
-        arrived, rows, known = z, np.column_stack((numbers, z, frozen, marks))[seeing], numbers[seeing]
-        if jumps is not None and len(rows):
-            passed, at = self.spikes.sort(tracks[seeing], jumps, rules)
-            queue, known = np.concatenate((self.waiting, rows)), known[at]
-            rows = queue[np.array(passed, int) + len(self.waiting)]
-            self.waiting = queue[len(queue) - len(self.spikes.held) :]
-        z, frozen, marks = np.hsplit(rows[:, 1:].astype(float), 3)
+        queue = np.concatenate((self.waiting, np.column_stack((numbers, z, frozen, marks))))
+        seeing = np.flatnonzero(~gaps.blind) if gaps else np.arange(len(z))
+        places = np.append(np.arange(len(self.waiting)), len(self.waiting) + seeing)
+        passed, known, held = places, numbers[seeing], places[:0]
+        if jumps is not None:
+            rows, at = self.spikes.sort(tracks[seeing], jumps, rules) if len(seeing) else ([], [])
+            passed, known = places[np.array(rows, int) + len(self.waiting)], known[at]
+            held = places[len(places) - len(self.spikes.held) :]
+        self.waiting = queue[held]
+        arrived, (z, frozen, marks) = z, np.hsplit(queue[passed, 1:].astype(float), 3)
         missing = marks > 0 if marks.any() else None
-        tracks, lagged = _tracks(z, missing, baseline), self._lagged(z, missing, baseline)
-        return Taken(rows[:, 0].astype(int), known, z, frozen, missing, tracks, lagged, gaps, arrived)
+        # A row that does not pass leaves a hole among the lags of the next ones.
+        decided = np.full((held[0] if len(held) else len(queue), z.shape[1]), np.nan)
+        decided[passed] = np.where(marks > 0, np.nan, z)
+        lagged, tracks = self._lagged(decided, passed, baseline), _tracks(z, missing, baseline)
+        return Taken(queue[passed, 0].astype(int), known, z, frozen, missing, tracks, lagged, gaps, arrived)
 
     def _gaps(self, missing: Marks, numbers: Ints, baseline: Baseline) -> Gaps:
         earlier = self.rows - 1 if self.seen_at is None else self.seen_at
@@ -129,13 +134,14 @@ class Intake:
         self.previous, self.moved_at = read[-1:], moved_at[-1]
         return (numbers - moved_at) / self.still_limits
 
-    def _lagged(self, z: Floats, missing: Marks | None, baseline: Baseline) -> Floats:
-        rows = np.concatenate((self.before, z if missing is None else np.where(missing, np.nan, z)))
+    def _lagged(self, z: Floats, passed: Ints | None, baseline: Baseline) -> Floats:
+        """Of the rows at `passed`, where `z` may have gaps, or else of all."""
+        rows = np.concatenate((self.before, z))
         self.before, lagged = rows[-LAGS:], side_by_side(rows)
-        if missing is None and self.has_whole_past:
+        if passed is None and self.has_whole_past:
             return lagged
         self.has_whole_past = not np.isnan(self.before).any()
-        return baseline.lagged.complete(lagged)
+        return baseline.lagged.complete(lagged if passed is None else lagged[passed])
 
     def _check_resolution(self, read: Floats, baseline: Baseline, rules: Rules) -> None:
         """Find the tags that this stream rounds more coarsely than the training data did."""

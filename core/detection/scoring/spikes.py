@@ -23,13 +23,15 @@ class Spikes:
     """The direction of each row that waits."""
     size: float = 0.0
     """How far the latest of them has jumped."""
+    wary: int = 0
+    """Rows for which two alike are no proof, since wild values in most tags have just come by."""
     pace: float = 0.0
     """The latest steps of a confirmed change, as a multiple of the limits. 0 once it has died down."""
 
     def is_calm(self, tracks: Floats, limits: Floats) -> bool:
         """Whether all these rows pass at once. If not, they must go through `sort`."""
         rows = np.concatenate((tracks[:1] if self.last is None else self.last, tracks))
-        if self.held or self.pace or np.count_nonzero(np.abs(rows[1:] - rows[:-1]) > limits):
+        if self.held or self.pace or self.wary or np.count_nonzero(np.abs(rows[1:] - rows[:-1]) > limits):
             return False
         self.last = tracks[-1:]
         return True
@@ -50,6 +52,7 @@ class Spikes:
             elif self.pace:
                 pace = max(step, self.pace / 2)
                 self.pace = pace if pace > 1 else 0.0
+            self.wary = max(self.wary - 1, 0)
             if count:
                 last = tracks[row]
                 passed += range(row - count + 1, row + 1)
@@ -63,13 +66,20 @@ class Spikes:
         is_back = size <= 1 or (bool(self.held) and size < self.size / BACK)
         self.size = size
         if is_back:
+            was_everywhere = any(not each[len(each) // 2 :].any() for each in self.held)
+            self.wary = rules.scatter // 2 if was_everywhere else self.wary
             self.held = []
             return 1
-        direction = np.sign(away) * np.log(np.maximum(rules.jump * np.abs(away), 1))
+        # Where most tags have jumped, the wildest would decide for all, so only their signs count.
+        levels = away[: len(away) // 2]
+        is_local = 2 * np.count_nonzero(np.abs(levels) > 1) < len(levels)
+        if is_local:
+            direction = np.sign(away) * np.log(np.maximum(rules.jump * np.abs(away), 1))
+        else:
+            direction = np.append(np.sign(levels) * (np.abs(levels) > 1), 0 * levels)
         self.held.append(direction / np.linalg.norm(direction))
         cosines = [a @ b for a, b in zip(self.held[-2::-1][:2], self.held[::-1], strict=False)]
-        is_local = 2 * np.count_nonzero(np.abs(away[: len(away) // 2]) > 1) < len(away) // 2
-        if len(self.held) == 2 and cosines[0] > rules.confirming:
+        if len(self.held) == 2 and not self.wary and cosines[0] > rules.confirming:
             count = 2
         elif len(cosines) == 2 and (
             min(map(abs, cosines)) > rules.confirming or is_local

@@ -80,7 +80,6 @@ TEACHING = {
     "range": lambda rig: mark(rig, rig.theft, rig.normal_id),
     "range as a new mode": lambda rig: mark(rig, rig.theft, Description("Night", "normal")),
     "range as recovering": lambda rig: mark(rig, rig.theft, rig.catalogue.named("recovering").id),
-    "file's labels": by_a_files_labels,
     "class editor": lambda rig: by_ann(
         rig, class_editing.edit_class, rig.theft_id, Description("Theft", "normal")
     ),
@@ -90,7 +89,8 @@ TEACHING = {
     "dropped tag": lambda rig: by_ann(rig, tags.set_dropped, rig.plant.tag_ids[:1], True),
 }
 PATHS = TEACHING | {
-    "stopped rule": lambda rig: by_ann(rig, recordings.set_stopped, rig.plant.tag_ids[0], 26.0)
+    "file's labels": by_a_files_labels,
+    "stopped rule": lambda rig: by_ann(rig, recordings.set_stopped, rig.plant.tag_ids[0], 26.0),
 }
 
 
@@ -127,6 +127,13 @@ def test_every_path_warns_and_changes_nothing_until_it_is_confirmed(rig, path):
     if path in TEACHING:
         assert '"Theft"' in newest(rig).held
         assert rig.model.id == live_id
+
+
+def test_an_attack_within_a_files_normal_time_is_left_out_and_still_raised(rig):
+    insist(by_a_files_labels(rig))
+    rig.train()
+    assert len(rig.model.monitor.report["upsets"]) == 1
+    assert rig.add_event().class_id is None
 
 
 def test_a_loss_cannot_be_slipped_in_by_withdrawing_the_lesson_first(rig):
