@@ -16,7 +16,7 @@ from plantwatch.core.detection.scoring.baseline import CHANNELS
 from plantwatch.core.detection.scoring.features import WINDOWS
 from plantwatch.core.detection.scoring.scorer import Scored
 from plantwatch.core.samples import Floats, Marks
-from plantwatch.core.states import RECOVERING, UNKNOWN
+from plantwatch.core.states import NORMAL, RECOVERING, UNKNOWN
 
 
 @dataclass
@@ -59,9 +59,11 @@ class OpenEvent:
         reading, which had broken a relation and moved no level."""
         if row.counted - self.began >= rules.ages[-1] or row.counted - self.active > rules.fast:
             return False
-        relations = self.hold.tracks - len(has_moved) if self.hold else np.array([-1])
-        is_revealed = relations.min() >= 0 and has_moved[relations].all()
-        return bool(is_revealed or (self.is_familiar and has_moved[self.tags].any()))
+        relations = self.hold.tracks - len(has_moved) if self.hold else np.empty(0, int)
+        is_indirect = bool((relations >= 0).all())
+        is_revealed = is_indirect and len(relations) > 0 and has_moved[relations].all()
+        may_be_known = self.is_familiar or (is_indirect and self.episode.closest != NORMAL)
+        return bool(is_revealed or (may_be_known and has_moved[self.tags].any()))
 
     def patience(self, k: int, rules: Rules) -> int:
         """The normal rows after which it is over. What has crept in may hover, and the longer the more."""

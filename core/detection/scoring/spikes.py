@@ -66,28 +66,32 @@ class Spikes:
         is_back = size <= 1 or (bool(self.held) and size < self.size / BACK)
         self.size = size
         if is_back:
-            was_everywhere = any(not each[len(each) // 2 :].any() for each in self.held)
-            self.wary = rules.scatter // 2 if was_everywhere else self.wary
+            self.wary = rules.scatter // 2 if any(map(_is_everywhere, self.held)) else self.wary
             self.held = []
             return 1
-        # Where most tags have jumped, the wildest would decide for all, so only their signs count.
-        levels = away[: len(away) // 2]
-        is_local = 2 * np.count_nonzero(np.abs(levels) > 1) < len(levels)
-        if is_local:
-            direction = np.sign(away) * np.log(np.maximum(rules.jump * np.abs(away), 1))
-        else:
-            direction = np.append(np.sign(levels) * (np.abs(levels) > 1), 0 * levels)
-        self.held.append(direction / np.linalg.norm(direction))
-        cosines = [a @ b for a, b in zip(self.held[-2::-1][:2], self.held[::-1], strict=False)]
-        if len(self.held) == 2 and not self.wary and cosines[0] > rules.confirming:
-            count = 2
-        elif len(cosines) == 2 and (
-            min(map(abs, cosines)) > rules.confirming or is_local
-        ):  # it may also swing
-            count = 3
-        elif len(self.held) > rules.scatter:
-            count = len(self.held)
-        else:
+        self.held.append(np.sign(away) * np.log(np.maximum(rules.jump * np.abs(away), 1)))
+        cosines = [_cosine(a, b) for a, b in zip(self.held[-2::-1][:2], self.held[::-1], strict=False)]
+        is_a_step = len(self.held) == 2 and not self.wary and cosines[0] > rules.confirming
+        is_a_swing = len(cosines) == 2 and (
+            min(map(abs, cosines)) > rules.confirming or not _is_everywhere(self.held[-1])
+        )
+        if not (is_a_step or is_a_swing or len(self.held) > rules.scatter):
             return 0
+        count = 2 if is_a_step else 3 if is_a_swing else len(self.held)
         self.held, self.pace = [], size * max(LEEWAY * self.pace, 1)
         return count
+
+
+def _is_everywhere(direction: Floats) -> bool:
+    """Whether at least half of the tags have jumped."""
+    levels = direction[: len(direction) // 2]
+    return 2 * np.count_nonzero(np.abs(levels) > np.log(2)) >= len(levels)
+
+
+def _cosine(a: Floats, b: Floats) -> float:
+    """Where most tags have jumped, the wildest would decide for all, so their signs must agree as well."""
+    cosine = float(a @ b / (np.linalg.norm(a) * np.linalg.norm(b)))
+    if not (_is_everywhere(a) and _is_everywhere(b)):
+        return cosine
+    signs = np.sign(a * b)[: len(a) // 2]
+    return min(cosine, float(signs.sum() / max(np.count_nonzero(signs), 1)), key=abs)
