@@ -42,8 +42,8 @@ def test_the_reactor_is_shown_against_its_controllers_own_figures():
 def test_own_loops_are_described_ranked_and_explained(page):
     page.goto("/plants/1/loops")
     expect(page.get_by_role("button", name="Loops (1)")).to_be_visible()  # found by its tags' names
+    page.get_by_role("button", name="Add a loop").click()  # it stays open while its input is refused
     for output, answer in (("<b>flow</b>", "must be different tags"), ("valve", "Loops (2)")):
-        page.get_by_role("button", name="Add a loop").click()
         for role, tag in (("Measurement (PV)", "<b>flow</b>"), ("(OP)", output), ("(SP)", "wanted")):
             page.get_by_label(role).select_option(label=tag)
         page.get_by_role("button", name="Add", exact=True).click()
