@@ -85,7 +85,7 @@ class Spikes:
 def _is_everywhere(direction: Floats) -> bool:
     """Whether at least half of the tags have jumped."""
     levels = direction[: len(direction) // 2]
-    return 2 * np.count_nonzero(np.abs(levels) > np.log(2)) >= len(levels)
+    return bool(2 * np.count_nonzero(np.abs(levels) > np.log(2)) >= len(levels))
 
 
 def _cosine(a: Floats, b: Floats) -> float:
