@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, fields
-from typing import Any
+from typing import Annotated, Any
 from urllib.parse import unquote, urlsplit
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from plantwatch.core.errors import InputError
 from plantwatch.core.sources.certificates import CLIENT_URI, new_identity, read_certificates
@@ -21,22 +22,32 @@ NODE_ADDRESS = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Connection:
+# Each description is what a user is told that the setting must be.
+Text = Annotated[
+    str, Field(max_length=MAX_TEXT_LENGTH, description=f"text of at most {MAX_TEXT_LENGTH:,} characters")
+]
+Flag = Annotated[bool, Field(description="true or false")]
+Seconds = Annotated[float | None, Field(gt=0, lt=1e9, description="a number of seconds above 0")]
+
+
+class Connection(BaseModel):
     """Settings and secrets that have passed `connection`. docs/live-sources.md describes each."""
 
-    kind: str = ""
-    url: str = ""
-    username: str = ""
-    certificate: str = ""
-    client_certificate: str = ""
-    allow_unencrypted: bool = False
-    addresses: list[str] = field(default_factory=list)
-    hold_s: float | None = None
-    time_field: str = ""
-    good_quality: str = ""
-    password: str = field(default="", repr=False)
-    client_key: str = field(default="", repr=False)
+    model_config = ConfigDict(frozen=True, strict=True, hide_input_in_errors=True)
+
+    kind: Text = ""
+    url: Text = ""
+    username: Text = ""
+    certificate: Text = ""
+    client_certificate: Text = ""
+    allow_unencrypted: Flag = False
+    addresses: list[Any] = Field([], strict=False, description="a list")
+    """Checked against the tags, so that a message can name the tag."""
+    hold_s: Seconds = None
+    time_field: Text = ""
+    good_quality: Text = ""
+    password: Text = Field("", repr=False)
+    client_key: Text = Field("", repr=False)
 
     @property
     def host(self) -> str:
@@ -52,7 +63,7 @@ class Connection:
 
     def split(self) -> tuple[dict[str, Any], dict[str, str]]:
         """The settings, which anyone may see, and the secrets."""
-        settings = asdict(self)
+        settings = self.model_dump()
         return settings, {name: secret for name in SECRETS if (secret := settings.pop(name))}
 
 
@@ -60,45 +71,37 @@ def connection(
     settings: Mapping[str, Any], secrets: Mapping[str, Any], tags: Sequence[str] | None = None
 ) -> Connection:
     """Check what a user entered. With `tags` it must be complete; without, enough for a probe."""
-    given = _given(settings, secrets)
-    kind = given.get("kind")
-    if kind not in KINDS:
-        raise InputError('The kind of source must be "opcua" or "mqtt".')
-    given |= read_url(given.get("url", ""), kind)
-    if "certificate" in given:
-        found = read_certificates(given["certificate"])
-        given["certificate"] = found[0].pem if kind == "opcua" else "".join(one.pem for one in found)
-    if "client_certificate" in given:
-        given["client_certificate"] = read_certificates(given["client_certificate"])[0].pem
-    if kind == "opcua" and not {"client_certificate", "client_key"} <= given.keys():
-        given["client_certificate"], given["client_key"] = new_identity("Plantwatch", CLIENT_URI)
-    checked = Connection(**given)
+    given = _typed(settings, secrets)
+    if given.kind not in KINDS:
+        raise InputError(f"The kind of source must be one of {', '.join(KINDS)}.")
+    tidy = read_url(given.url, given.kind)
+    if given.certificate:
+        found = read_certificates(given.certificate)
+        tidy["certificate"] = found[0].pem if given.kind == "opcua" else "".join(one.pem for one in found)
+    if given.client_certificate:
+        tidy["client_certificate"] = read_certificates(given.client_certificate)[0].pem
+    if given.kind == "opcua" and not (given.client_certificate and given.client_key):
+        tidy["client_certificate"], tidy["client_key"] = new_identity("Plantwatch", CLIENT_URI)
+    checked = given.model_copy(update=tidy)
     _check_protection(checked, complete=tags is not None)
     if tags is not None:
         _check_addresses(checked, tags)
     return checked
 
 
-def _given(settings: Mapping[str, Any], secrets: Mapping[str, Any]) -> dict[str, Any]:
-    """The entries that are filled in, each of the right type."""
-    public = [one.name for one in fields(Connection) if one.name not in SECRETS]
+def _typed(settings: Mapping[str, Any], secrets: Mapping[str, Any]) -> Connection:
+    """An entry that is None or empty, as a form leaves it, takes its default."""
+    public = [name for name in Connection.model_fields if name not in SECRETS]
     for entries, known, what in ((settings, public, "settings"), (secrets, SECRETS, "secrets")):
         if unknown := [name for name in entries if name not in known]:
             raise InputError(f"{unknown[0]!r} is not one of the {what}: {', '.join(known)}.")
-    given = {name: value for name, value in {**settings, **secrets}.items() if value not in (None, "")}
-    for name, value in given.items():
-        if name == "allow_unencrypted":
-            fits, expected = isinstance(value, bool), "true or false"
-        elif name == "hold_s":
-            fits, expected = type(value) in (int, float) and 0 < value < 1e9, "a number of seconds above 0"
-        elif name == "addresses":
-            fits, expected = isinstance(value, list | tuple), "a list"
-        else:
-            fits = isinstance(value, str) and len(value) <= MAX_TEXT_LENGTH
-            expected = f"text of at most {MAX_TEXT_LENGTH:,} characters"
-        if not fits:
-            raise InputError(f"{name} must be {expected}.")
-    return given | {"addresses": list(given.get("addresses", ()))}
+    try:
+        return Connection.model_validate(
+            {name: value for name, value in {**settings, **secrets}.items() if value not in (None, "")}
+        )
+    except ValidationError as error:
+        name = str(error.errors()[0]["loc"][0])
+        raise InputError(f"{name} must be {Connection.model_fields[name].description}.") from None
 
 
 def read_url(text: str, kind: str) -> dict[str, str]:

@@ -50,6 +50,8 @@ def test_an_error_never_repeats_a_password(url):
         ({"url": "mqtt://localhost:99999"}, "URL"),
         ({"password": "x"}, "not one of the settings"),
         ({"hold_s": -1}, "hold_s"),
+        ({"hold_s": True}, "hold_s must be a number of seconds"),
+        ({"username": 7}, "username must be text"),
         ({"hold_s": float("nan")}, "hold_s"),
         ({"allow_unencrypted": "false"}, "true or false"),
         ({"certificate": "certificates/ca.pem"}, "PEM text"),
@@ -87,3 +89,19 @@ def test_a_key_pasted_with_a_certificate_is_not_kept():
     assert settings["certificate"] == certificate
     with pytest.raises(InputError, match="only checked over TLS"):
         check_settings(MQTT | {"certificate": certificate}, {})
+
+
+def test_settings_as_the_first_release_stored_them_still_open():
+    stored = {
+        "kind": "mqtt",
+        "url": "mqtts://localhost:8883",
+        "username": "ann",
+        "certificate": "",
+        "client_certificate": "",
+        "allow_unencrypted": False,
+        "hold_s": 30,
+        "time_field": "meta/sampled",
+    }
+    settings, secrets = check_settings(stored | {"addresses": ("a",)}, {"password": "x"}, ["level"])
+    assert stored.items() <= settings.items()
+    assert (settings["addresses"], secrets) == (["a"], {"password": "x"})
