@@ -28,22 +28,22 @@ def register(site: Site) -> None:
     @site.route("/healthz", role="public")
     def health() -> tuple[dict[str, Any], int]:
         """Names and causes, which may hold a source's address, are only for those who could see the plant."""
-        troubles, plants, may_see = service.troubles, service.monitoring.plants, False
+        outages, plants, may_see = service.outages, service.monitoring.plants, False
         with suppress(DBAPIError):
-            may_see = bool(troubles) and allowed("viewer")
+            may_see = bool(outages) and allowed("viewer")
         listed = []
-        for trouble in troubles:
-            plant = plants.get(trouble.plant_id or 0)
-            private = {"plant": plant.name if plant else None, "cause": trouble.cause} if may_see else {}
-            listed.append({"failing": trouble.duty, "plant_id": trouble.plant_id, **private})
-        failing = {trouble.duty for trouble in troubles}
+        for outage in outages:
+            plant = plants.get(outage.plant_id or 0)
+            private = {"plant": plant.name if plant else None, "cause": outage.cause} if may_see else {}
+            listed.append({"failing": outage.duty, "plant_id": outage.plant_id, **private})
+        failing = {outage.duty for outage in outages}
         answer = {
             "monitoring": "judging" not in failing,
             "storing": "storing" not in failing,
-            "troubles": listed,
+            "outages": listed,
             "lost_rows": {plant_id: loss.rows for plant_id, loss in service.monitoring.lost.by_plant.items()},
         }
-        return answer, 503 if troubles else 200
+        return answer, 503 if outages else 200
 
     @site.route("/livez", role="public")
     def alive() -> Response:

@@ -20,7 +20,7 @@ from plantwatch.core.service.jobs import jobs
 from plantwatch.core.service.live.snapshot import Snapshot
 from plantwatch.core.service.live.status import kind_of
 from plantwatch.core.service.loops import loops
-from plantwatch.core.service.loops.controller_health import health
+from plantwatch.core.service.loops.controller_checks import check_controller
 from plantwatch.core.service.plants import plants
 from plantwatch.core.service.plants.classes import STALE, STOPPED
 from plantwatch.core.store.schema import Plant
@@ -48,7 +48,7 @@ def register(site: Site) -> None:
     @site.poll("loops-live", role="viewer")
     def live(plant_id: int) -> Any:
         snapshot, now = monitoring.snapshot(plant_id), workspace.clock()
-        if snapshot is None or (found := health(workspace, snapshot)) is None:
+        if snapshot is None or (found := check_controller(workspace, snapshot)) is None:
             text = "The cascade and the indices need a model, and live data or a replay."
             return panel(None, empty_state("Nothing is being judged yet", text, symbol="hourglass-split"))
         if (state := snapshot.state(now)) in (STALE, STOPPED):

@@ -57,16 +57,16 @@ def register(site: Site) -> None:
 
 def _card(monitoring: Monitoring, plant: Plant, job: JobStatus | None, now: float) -> dict[str, Any]:
     snapshot = monitoring.snapshot(plant.id)
-    troubles = status.troubles(monitoring, plant.id, snapshot)
+    problems = status.problems(monitoring, plant.id, snapshot)
     note = f"{job.title} · {percent(job.done)}" if job else count(len(plant.tags), "tag")
-    card = {"id": plant.id, "name": plant.name, "note": note, "trouble": " ".join(troubles)}
+    card = {"id": plant.id, "name": plant.name, "note": note, "trouble": " ".join(problems)}
     if snapshot:
         return card | _running(snapshot, now)
     if not (plant.demo or plant.source):
         return card | {"state": ["stopped", "no live source"]}
     return card | {
         "state": ["bad data", "not running"]
-        if troubles
+        if problems
         else ["waiting", "waiting for a model" if plant.demo else "starting"]
     }
 

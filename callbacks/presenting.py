@@ -4,12 +4,12 @@ from typing import Any
 
 from dash import Input, Output
 
-from plantwatch.callbacks.shared.access import Role, actor
+from plantwatch.callbacks.shared.access import AccountRole, actor
 from plantwatch.callbacks.shared.feedback import clicked, reload_page, toast
 from plantwatch.callbacks.shared.site import Site
 from plantwatch.components import presenting
 
-ROLE: Role = "admin"
+ROLE: AccountRole = "admin"
 """A reset erases labels for good, as removing a plant does."""
 
 

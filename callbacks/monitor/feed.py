@@ -87,7 +87,7 @@ def _condition(monitoring: Monitoring, snapshot: Snapshot, now: float) -> Json:
         (seen.key, seen.class_id, seen.open, round(seen.size or 0, 1))
         for seen in (*snapshot.detections, *snapshot.last_stored)
     ]
-    troubles = status.troubles(monitoring, snapshot.plant.id, snapshot)
+    problems = status.problems(monitoring, snapshot.plant.id, snapshot)
     return {
         "headline": headline(snapshot, status.steady_state(snapshot, now)),
         "gauge": gauge_note(snapshot),
@@ -95,7 +95,7 @@ def _condition(monitoring: Monitoring, snapshot: Snapshot, now: float) -> Json:
         "speed": snapshot.speed,
         "ended": snapshot.ended,
         "parts": {
-            "diagnosis": _key(snapshot.epoch, events, troubles),
+            "diagnosis": _key(snapshot.epoch, events, problems),
             "events": _key(snapshot.epoch, events),
             "matrix": _key(matrix_classes(snapshot)),
         },

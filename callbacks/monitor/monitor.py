@@ -86,7 +86,7 @@ def register(site: Site) -> None:
         parts = diagnosis.details(
             snapshot,
             status.open_records(workspace, snapshot),
-            status.troubles(monitoring, plant_id, snapshot),
+            status.problems(monitoring, plant_id, snapshot),
             review.count_open_cards(workspace).get(plant_id, 0),
             may_judge=allowed("expert"),
         )
@@ -155,7 +155,7 @@ def _unfinished_job(service: Service, plant_id: int) -> Any:
 
 def _without_stream(service: Service, plant: Plant) -> Any:
     """A demo that is still training, or a plant that has only stored data."""
-    problems = [notice(text, "problem") for text in status.troubles(service.monitoring, plant.id, None)]
+    problems = [notice(text, "problem") for text in status.problems(service.monitoring, plant.id, None)]
     problems += [
         job_failure(j.title, j.error)
         for j in jobs.recent(service.workspace, plant.id, limit=1)

@@ -1,10 +1,10 @@
-"""The Review page, and the page of one event. Both show the expert's bench."""
+"""The Review page, and the page of one event. Both show the event inspector."""
 
 from typing import Any
 
 from dash import State
 
-from plantwatch.callbacks.review import bench
+from plantwatch.callbacks.review import inspector
 from plantwatch.callbacks.shared import retraining
 from plantwatch.callbacks.shared.access import allowed
 from plantwatch.callbacks.shared.feedback import reload_page
@@ -22,7 +22,7 @@ VERDICTS_SHOWN = 6
 
 def register(site: Site) -> None:
     workspace = site.service.workspace
-    bench_for = bench.install(site)
+    inspector_for = inspector.install(site)
     training = retraining.status(site, "review-training")
 
     @site.plant_tab("/review", "Review", role="viewer", order=10)
@@ -35,7 +35,7 @@ def register(site: Site) -> None:
             cards.view(plant.id, event and event.id),
             training.view(plant.id),
             verdicts.view(plant.id),
-            event and bench_for(event),
+            event and inspector_for(event),
         )
 
     @site.page("/events/<int:event_id>", "Event", role="viewer")
@@ -46,7 +46,7 @@ def register(site: Site) -> None:
         given = page.verdicts(
             plant, catalogue(workspace, plant.id), standing, may_undo=allowed("expert"), own=True
         )
-        return in_plant(site, plant, bench_for(event, given, training.view(plant.id)))
+        return in_plant(site, plant, inspector_for(event, given, training.view(plant.id)))
 
     @site.poll("review-cards", role="viewer")
     def cards(plant_id: int, open_id: int | None) -> Any:

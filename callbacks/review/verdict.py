@@ -12,7 +12,7 @@ from plantwatch.callbacks.shared.polling import Poll
 from plantwatch.callbacks.shared.routing import PLANT_ID
 from plantwatch.callbacks.shared.site import Site
 from plantwatch.components.history.classes import DESCRIBED, KINDS, UNDO
-from plantwatch.components.review import bench, verdict
+from plantwatch.components.review import inspector, verdict
 from plantwatch.components.shared.event import HARMLESS
 from plantwatch.components.shared.widgets import notice
 from plantwatch.core.errors import InputError
@@ -29,13 +29,17 @@ Form = dict[str, Any]
 _QUESTION = {
     "choice": (verdict.CHOICE, "value"),
     "existing": (verdict.EXISTING, "value"),
-    "members": (bench.MEMBERS, "data"),
-    "trims": (bench.TRIMS, "data"),
-    "shown": (bench.SHOWN, "value"),
+    "members": (inspector.MEMBERS, "data"),
+    "trims": (inspector.TRIMS, "data"),
+    "shown": (inspector.SHOWN, "value"),
     "only": (verdict.ONLY, "value"),
 }
 """What a preview depends on."""
-_CONTEXT = {"plant_id": PLANT_ID, "anchor": State(bench.ANCHOR, "data"), "job_id": State(verdict.JOB, "data")}
+_CONTEXT = {
+    "plant_id": PLANT_ID,
+    "anchor": State(inspector.ANCHOR, "data"),
+    "job_id": State(verdict.JOB, "data"),
+}
 _FORM = {
     **_CONTEXT,
     **{key: State(*source) for key, source in _QUESTION.items()},
@@ -96,9 +100,9 @@ def install(site: Site) -> Poll:
 
     @site.callback(
         inputs={
-            "_clicks": Input(bench.EXAMPLE, "n_clicks"),
+            "_clicks": Input(inspector.EXAMPLE, "n_clicks"),
             "form": _FORM,
-            "view": State(bench.VIEW, "data"),
+            "view": State(inspector.VIEW, "data"),
         },
         role="expert",
     )

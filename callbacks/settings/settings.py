@@ -36,7 +36,7 @@ def register(site: Site) -> None:
         is_admin = allowed("admin")
         with workspace.store.read() as db:
             saved = connections.saved_settings(db, plant)
-        source = source_status.source_panel(plant, saved, health.view(plant.id), is_admin=is_admin)
+        source = source_status.source_panel(plant, saved, link_status.view(plant.id), is_admin=is_admin)
         listed = tag_list.layout(
             plant, tags.find_tags(workspace, plant.id), tags.roles_in_use(workspace, plant), is_admin=is_admin
         )
@@ -45,14 +45,16 @@ def register(site: Site) -> None:
             steps = source_status.first_steps(recorded.view(plant.id), training.view(plant.id))
         return page.layout(plant, steps, source, listed, training.view(plant.id), is_admin=is_admin)
 
-    @site.poll("settings-health", role="expert", every_s=1)
-    def health(plant_id: int) -> Any:
+    @site.poll("settings-link-status", role="expert", every_s=1)
+    def link_status(plant_id: int) -> Any:
         plant, snapshot = monitoring.plants.get(plant_id), monitoring.snapshots().get(plant_id)
         if not (plant and plant.source):  # the service may not have heard of the source yet
             plant = workspace.store.get(Plant, plant_id)
         fresh = snapshot is not None and snapshot.state(workspace.clock()) != STALE
         problem = monitoring.problems.get(plant_id) or (snapshot.problem if snapshot else "")
-        return source_status.health(plant, snapshot.link if snapshot else None, fresh=fresh, problem=problem)
+        return source_status.link_status(
+            plant, snapshot.link if snapshot else None, fresh=fresh, problem=problem
+        )
 
     @site.poll("settings-recorded", role="expert", every_s=1)
     def recorded(plant_id: int) -> Any:

@@ -5,10 +5,10 @@ from typing import Literal, cast, get_args
 
 from flask_login import UserMixin, current_user
 
-Role = Literal["public", "viewer", "operator", "expert", "admin"]
+AccountRole = Literal["public", "viewer", "operator", "expert", "admin"]
 """Each role may do all that the ones before it may. "public" needs no login."""
 
-ROLES: tuple[Role, ...] = get_args(Role)
+ROLES: tuple[AccountRole, ...] = get_args(AccountRole)
 
 
 @dataclass
@@ -26,15 +26,15 @@ def actor() -> str:
     return current_user.name
 
 
-def current_role() -> Role:
-    return cast(Role, getattr(current_user, "role", "public"))
+def current_role() -> AccountRole:
+    return cast(AccountRole, getattr(current_user, "role", "public"))
 
 
-def allowed(role: Role) -> bool:
+def allowed(role: AccountRole) -> bool:
     """Whether the user of this request has at least that role."""
     return ROLES.index(current_role()) >= ROLES.index(role)
 
 
-def refusal(role: Role) -> str:
+def refusal(role: AccountRole) -> str:
     """What to tell a user who lacks the role."""
     return "Sign in first." if current_role() == "public" else f"This needs the {role} role."

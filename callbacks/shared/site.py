@@ -30,7 +30,7 @@ from dash.exceptions import PreventUpdate
 from flask import Response
 from werkzeug.exceptions import HTTPException
 
-from plantwatch.callbacks.shared.access import Role, allowed, refusal
+from plantwatch.callbacks.shared.access import AccountRole, allowed, refusal
 from plantwatch.callbacks.shared.downloads import Downloads
 from plantwatch.callbacks.shared.feedback import answer_click, explain, toast
 from plantwatch.callbacks.shared.polling import Poll
@@ -50,7 +50,7 @@ PLANT_PATH = "/plants/<int:plant_id>"
 class Page:
     path: str
     title: str
-    role: Role
+    role: AccountRole
     layout: Callable[..., Any]
     order: int | None
     """Its place in the top navigation or among a plant's tabs. None: it is not listed."""
@@ -61,7 +61,7 @@ class Page:
 @dataclass(frozen=True)
 class Extra:
     slot: Slot
-    role: Role
+    role: AccountRole
     order: int
     layout: Callable[[], Any]
 
@@ -72,14 +72,14 @@ class Site:
         self.service = service
         self.pages: list[Page] = []
         self.extras: list[Extra] = []
-        self.callback_roles: dict[str, Role] = {}
+        self.callback_roles: dict[str, AccountRole] = {}
         """By the keys of `app.callback_map`."""
-        self.route_roles: dict[str, Role] = {}
+        self.route_roles: dict[str, AccountRole] = {}
         """By Flask endpoint."""
         self._downloads = Downloads()
 
     def page(
-        self, path: str, title: str, *, role: Role, order: int | None = None
+        self, path: str, title: str, *, role: AccountRole, order: int | None = None
     ) -> Callable[[Function], Function]:
         """A page at a Flask-style path, whose values the layout takes. `order` lists it at the top."""
 
@@ -90,7 +90,13 @@ class Site:
         return add
 
     def plant_tab(
-        self, path: str, title: str, *, role: Role, order: int, shown: Callable[[Plant], bool] | None = None
+        self,
+        path: str,
+        title: str,
+        *,
+        role: AccountRole,
+        order: int,
+        shown: Callable[[Plant], bool] | None = None,
     ) -> Callable[[Function], Function]:
         """A tab of every plant, or of those that `shown` picks. The layout takes the `Plant`."""
 
@@ -100,7 +106,7 @@ class Site:
 
         return add
 
-    def everywhere(self, slot: Slot, *, role: Role, order: int = 50) -> Callable[[Function], Function]:
+    def everywhere(self, slot: Slot, *, role: AccountRole, order: int = 50) -> Callable[[Function], Function]:
         """A part of every page, built once per load: in the top "bar", as a "banner", or at the "end"."""
 
         def add(layout: Function) -> Function:
@@ -109,7 +115,9 @@ class Site:
 
         return add
 
-    def callback(self, *dependencies: Any, role: Role, **options: Any) -> Callable[[Function], Function]:
+    def callback(
+        self, *dependencies: Any, role: AccountRole, **options: Any
+    ) -> Callable[[Function], Function]:
         """Dash's `callback`, with no initial call by default. A failure changes nothing and says why."""
 
         def add(function: Function) -> Function:
@@ -155,7 +163,9 @@ class Site:
             function, Output(store, "clear_data"), Input(store, "data"), *more, prevent_initial_call=False
         )
 
-    def poll(self, name: str, *, role: Role, every_s: float = 2) -> Callable[[Callable[..., Any]], Poll]:
+    def poll(
+        self, name: str, *, role: AccountRole, every_s: float = 2
+    ) -> Callable[[Callable[..., Any]], Poll]:
         """Turns a function that gives a layout into a part of a page that keeps itself up to date."""
 
         def add(render: Callable[..., Any]) -> Poll:
@@ -167,7 +177,7 @@ class Site:
         return add
 
     def route(
-        self, path: str, *, role: Role, methods: Sequence[str] = ("GET",)
+        self, path: str, *, role: AccountRole, methods: Sequence[str] = ("GET",)
     ) -> Callable[[Function], Function]:
         """A Flask route. A failure is answered in plain text, with status 400 for an InputError."""
 
@@ -191,7 +201,7 @@ class Site:
 
         return add
 
-    def download(self, path: str, *, role: Role) -> Callable[[Function], Function]:
+    def download(self, path: str, *, role: AccountRole) -> Callable[[Function], Function]:
         """A route whose `Response` may take long to make or to receive. All such share a few places."""
 
         def add(view: Function) -> Function:

@@ -144,7 +144,7 @@ def class_page(
             stack(ranges),
             stack(side, _merging(catalogue, state) if may_edit else None),
         ],
-        className="review-bench",
+        className="review-inspector",
     )
 
 

@@ -1,4 +1,4 @@
-"""A running controller's health: the cascade as a decision path, its signals, and the classic indices."""
+"""A running controller: the cascade as a decision path, its signals, and the classic indices."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -12,11 +12,11 @@ from plantwatch.components.shared.formats import MISSING, duration, number, perc
 from plantwatch.components.shared.trends import Trend, trends
 from plantwatch.components.shared.widgets import button, hint, panel, progress_bar, row, stack, table
 from plantwatch.core.loops.reactor_diagnosis import Diagnosis, Step
-from plantwatch.core.service.loops.controller_health import (
+from plantwatch.core.service.loops.controller_checks import (
     INDEX_ROWS,
     SPREAD_ROWS,
+    ControllerChecks,
     ControlSignal,
-    Health,
     Statistic,
 )
 from plantwatch.core.simulators.base import Scenario
@@ -41,14 +41,14 @@ def injections(scenarios: Mapping[str, Scenario], forward_s: float, *, may_injec
     return row(hint("Inject"), faults, offer(NORMAL, "Back to normal", "Repair the plant"), forward)
 
 
-def layout(plant: Plant, health: Health, naming: Naming, source: Any) -> html.Div:
+def layout(plant: Plant, checks: ControllerChecks, naming: Naming, source: Any) -> html.Div:
     """`source` says where the data comes from, and how recent it is."""
     indices = stack(
-        _indices(plant, health.signals) if health.signals else None,
-        _pca(health.statistics) if health.statistics else None,
+        _indices(plant, checks.signals) if checks.signals else None,
+        _pca(checks.statistics) if checks.statistics else None,
     )
-    path = _path(health.diagnosis, naming, source) if health.diagnosis else None
-    panels = [path, _signals(plant, health) if health.signals else None, indices]
+    path = _path(checks.diagnosis, naming, source) if checks.diagnosis else None
+    panels = [path, _signals(plant, checks) if checks.signals else None, indices]
     return stack(None if path else source, html.Div(panels, className="pw-controller"))
 
 
@@ -86,8 +86,8 @@ def _step(step: Step, verdict: str, naming: Naming) -> html.Li:
     return html.Li([question, branches], className="" if step.answer is None else "pw-reached")
 
 
-def _signals(plant: Plant, health: Health) -> html.Section:
-    ends = health.times[[0, -1]]
+def _signals(plant: Plant, checks: ControllerChecks) -> html.Section:
+    ends = checks.times[[0, -1]]
 
     def trend(signal: ControlSignal) -> Trend:
         lines = [("set point", signal.set_point)] if signal.set_point is not None else []
@@ -97,7 +97,7 @@ def _signals(plant: Plant, health: Health) -> html.Section:
             signal.tag.name, f"{signal.tag.unit} · {signal.tag.description}", signal.values, others=others
         )
 
-    drawn = trends(health.times, [trend(signal) for signal in health.signals], plant.zone)
+    drawn = trends(checks.times, [trend(signal) for signal in checks.signals], plant.zone)
     label = "Controlled variables against set points, moves against limits, and prediction errors"
     return panel("Signals", graph(drawn, label, "max(28rem, 100vh - 17rem)", tools=False), flush=True)
 

@@ -78,14 +78,14 @@ def headlines() -> list[html.Div]:
 
 
 def details(
-    snapshot: Snapshot, records: Mapping[Key, Event], troubles: Sequence[str], cards: int, *, may_judge: bool
+    snapshot: Snapshot, records: Mapping[Key, Event], problems: Sequence[str], cards: int, *, may_judge: bool
 ) -> list[Any]:
     """What stands under the headline. `records` are those of the open events and the shift."""
     lines = [_line(snapshot, each, records.get(each.key), may_judge) for each in snapshot.detections]
     return [
         None if snapshot.open else _no_event(snapshot, cards),
         html.Div(lines, className="monitor-open") if lines else None,
-        *(notice(text, "problem") for text in troubles),
+        *(notice(text, "problem") for text in problems),
     ]
 
 

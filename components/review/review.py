@@ -19,7 +19,7 @@ IDLE = "review-idle"
 """True while no card is open, so that the first to appear may open by itself."""
 
 
-def layout(plant: Plant, cards: Any, training: Any, verdicts: Any, bench: Any) -> html.Div:
+def layout(plant: Plant, cards: Any, training: Any, verdicts: Any, inspector: Any) -> html.Div:
     nothing = empty_state(
         "Nothing to review",
         "When the plant does something that the model has never seen, a card appears here.",
@@ -28,7 +28,8 @@ def layout(plant: Plant, cards: Any, training: Any, verdicts: Any, bench: Any) -
     )
     queue = stack(training, cards, verdicts)
     return html.Div(
-        [dcc.Store(IDLE, data=bench is None), queue, bench or panel(None, nothing)], className="review"
+        [dcc.Store(IDLE, data=inspector is None), queue, inspector or panel(None, nothing)],
+        className="review",
     )
 
 

@@ -1,4 +1,4 @@
-"""A plant's live source on its Settings tab: the link's health, and the step from recording to monitoring."""
+"""A plant's live source on its Settings tab: the link's status, and the step from recording to monitoring."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -34,7 +34,7 @@ FATES = {
 
 
 def source_panel(
-    plant: Plant, saved: Mapping[str, Any] | None, health: Any, *, is_admin: bool
+    plant: Plant, saved: Mapping[str, Any] | None, link_status: Any, *, is_admin: bool
 ) -> html.Section:
     """`saved` has the settings of its source, on or off."""
     form = f"/plants/{plant.id}/source"
@@ -44,7 +44,7 @@ def source_panel(
             link_button("Change", form),
             confirm("Disconnect", DISCONNECT, "Disconnect the source?", question),
         ]
-        return panel("Live source", health, actions=actions if is_admin else None)
+        return panel("Live source", link_status, actions=actions if is_admin else None)
     text = "This plant has no live source. Connect it to an OPC UA server or an MQTT broker to monitor it."
     if saved:
         text = f"The source at {saved['url']} is off. It stays off until an admin has tested it."
@@ -54,7 +54,7 @@ def source_panel(
     )
 
 
-def health(plant: Plant, link: Link | None, *, fresh: bool, problem: str) -> list[Any]:
+def link_status(plant: Plant, link: Link | None, *, fresh: bool, problem: str) -> list[Any]:
     """`link` is None until the service has opened the source."""
     if not plant.source:
         return [notice("The source has been disconnected.")]
@@ -77,7 +77,7 @@ def health(plant: Plant, link: Link | None, *, fresh: bool, problem: str) -> lis
     )
     message = problem or (link.message if link else "")
     return [
-        html.Div([where, *stats], className="source-health"),
+        html.Div([where, *stats], className="source-link-status"),
         notice(message, "info" if up else "problem") if message else None,
     ]
 
@@ -100,20 +100,20 @@ def recorded(plant: Plant, so_far: Recorded, *, training: bool) -> Any:
         return duration((rows - so_far.rows) * plant.period_s)
 
     if so_far.rows < FEWEST_ROWS:
-        verdict = f"Too few to train on: that takes {FEWEST_ROWS}, in another {wait(FEWEST_ROWS)}."
+        enough = f"Too few to train on: that takes {FEWEST_ROWS}, in another {wait(FEWEST_ROWS)}."
     elif so_far.rows < so_far.advised_rows:
-        verdict = (
+        enough = (
             f"Enough for a trial only. Expect false events below {so_far.advised_rows:,} rows, "
             f"which are there in another {wait(so_far.advised_rows)}."
         )
     else:
-        verdict = "Enough for a first model. Operation that they do not cover will be reported as unknown."
+        enough = "Enough for a first model. Operation that they do not cover will be reported as unknown."
     amount = f"{count(so_far.rows, 'row')} recorded ({duration(so_far.rows * plant.period_s)}). "
     return stack(
         html.Div(
             "The plant is recorded, and not monitored yet. Let it run through its usual loads and modes. "
             "If nothing went wrong in that time, say so: it is then trained on all of it."
         ),
-        html.Div([html.Strong(amount), verdict]),
+        html.Div([html.Strong(amount), enough]),
         progress_bar(min(so_far.rows / so_far.advised_rows, 1), "Rows recorded"),
     )

@@ -31,7 +31,7 @@ FIELDS = NAME, UNIT, DESCRIPTION
 NEW = 0
 """In place of a tag's id, in the form that adds one."""
 PAGE_SIZE = 10
-ROLES = {
+TAG_ROLES = {
     Role.WATCHED: ("Watched", "raises events"),
     Role.CONTEXT: ("Context", "explains other tags and raises nothing itself, like the weather"),
     Role.COUNTER: ("Counter", "is judged by how fast it counts"),
@@ -47,7 +47,7 @@ def layout(plant: Plant, tags: Sequence[Tag], in_use: Mapping[int, str], *, is_a
     elif not (plant.source or plant.demo):
         adding = _form(button("Add a tag", symbol="plus-lg"), "Add a tag", None, fixed_name=False)
     listed = html.Div(listing(plant, tags, in_use, 0), id=LIST)
-    legend = " ".join(f"{name}: {meaning}." for name, meaning in ROLES.values())
+    legend = " ".join(f"{name}: {meaning}." for name, meaning in TAG_ROLES.values())
     roles = html.Div(hint(f"{legend} A change of role retrains the model."), className="settings-foot")
     return panel(
         "Tags",
@@ -90,12 +90,12 @@ def _name(tag: Tag) -> Any:
 
 
 def _role(plant: Plant, tag: Tag, in_use: str | None) -> Any:
-    recognised = ROLES[Role(in_use)][0] if in_use and not tag.role else None
+    recognised = TAG_ROLES[Role(in_use)][0] if in_use and not tag.role else None
     if tag.dropped or plant.demo:
         return None if tag.dropped else recognised
     automatic = f"Automatic: {recognised.lower()}" if recognised else "Automatic"
     options: Any = [{"value": AUTOMATIC, "label": automatic}]
-    options += [{"value": str(role), "label": name} for role, (name, _) in ROLES.items()]
+    options += [{"value": str(role), "label": name} for role, (name, _) in TAG_ROLES.items()]
     select = dbc.Select(options, tag.role or AUTOMATIC, id={"type": ROLE, "tag": tag.id}, size="sm")
     return html.Label(
         [html.Span(f"Role of {tag.name}", className="visually-hidden"), select], className="settings-role"

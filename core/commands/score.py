@@ -14,7 +14,7 @@ TELLING_TAGS = 3
 @click.command()
 @click.argument("model", type=click.Path(path_type=Path))
 @click.argument("files", nargs=-1, required=True, type=click.Path(path_type=Path))
-@click.option("--output", "-o", type=OUTPUT, help="A CSV file for the verdict on every sample.")
+@click.option("--output", "-o", type=OUTPUT, help="A CSV file for the label and scores of every sample.")
 @click.option("--events", "events_output", type=OUTPUT, help="A CSV file for the events.")
 @click.option("--shifts", "shifts_output", type=OUTPUT, help="A CSV file for the shifts.")
 @overwrite_option

@@ -21,15 +21,15 @@ class ServiceCollector(Collector):
         service, workspace = self._service, self._service.workspace
         now = workspace.clock()
         streams = {snapshot.plant.name: snapshot for snapshot in service.monitoring.snapshots().values()}
-        troubles, free = service.troubles, shutil.disk_usage(workspace.path).free
-        failing = {trouble.duty for trouble in troubles}
+        outages, free = service.outages, shutil.disk_usage(workspace.path).free
+        failing = {outage.duty for outage in outages}
         judging, storing = "judging" not in failing, "storing" not in failing
         yield GaugeMetricFamily("plantwatch_monitoring", "1 while samples are being scored", judging)
         yield GaugeMetricFamily("plantwatch_storing", "1 while samples are being stored", storing)
         yield GaugeMetricFamily("plantwatch_disk_free_bytes", "Room on the workspace's disk", free)
 
-        plants, troubled = service.monitoring.plants, {trouble.plant_id for trouble in troubles}
-        healthy = {plant.name: troubled.isdisjoint({None, plant.id}) for plant in plants.values()}
+        plants, affected = service.monitoring.plants, {outage.plant_id for outage in outages}
+        healthy = {plant.name: affected.isdisjoint({None, plant.id}) for plant in plants.values()}
         yield _gauge("healthy", "0 while /healthz fails for the plant", healthy)
         lost = CounterMetricFamily("plantwatch_lost_rows", "Rows that could not be stored", labels=["plant"])
         for plant in plants.values():

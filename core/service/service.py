@@ -16,7 +16,7 @@ from plantwatch.core.service.plants import demos
 from plantwatch.core.service.review import ongoing
 from plantwatch.core.service.site import health
 from plantwatch.core.service.site.chores import Chore
-from plantwatch.core.service.site.health import Duty, Trouble
+from plantwatch.core.service.site.health import Duty, Outage
 from plantwatch.core.service.site.upkeep import Upkeep
 from plantwatch.core.service.transfer import imports
 from plantwatch.core.service.workspace import Workspace
@@ -69,15 +69,15 @@ class Service:
         return not (self._stopping.is_set() or self._scoring.problem)
 
     @property
-    def troubles(self) -> list[Trouble]:
+    def outages(self) -> list[Outage]:
         """Empty while every plant that should be is judged, stored and alarmed, and jobs run."""
-        return [*self._own_troubles(), *health.troubles(self.monitoring, self.alarms)]
+        return [*self._own_outages(), *health.outages(self.monitoring, self.alarms)]
 
     @property
     def notices(self) -> list[str]:
         """What is wrong with the server itself, for every page to show."""
         texts = [
-            *(trouble.cause for trouble in self._own_troubles()),
+            *(outage.cause for outage in self._own_outages()),
             self.monitoring.storage_problem,
             *map(self.monitoring.lost.notice, self.monitoring.plants),
             *(chore.problem for chore in self._chores if not chore.duty),
@@ -107,13 +107,13 @@ class Service:
         self.unsaved += self.monitoring.close(may_store=not self._claim.lost)
         self._held.close()
 
-    def _own_troubles(self) -> list[Trouble]:
+    def _own_outages(self) -> list[Outage]:
         if self._stopping.is_set():
             cause = TAKEN_OVER if self._claim.lost else "Monitoring has stopped. Restart Plantwatch."
-            return [Trouble(duty, cause) for duty in get_args(Duty)]
-        found = [Trouble(chore.duty, chore.problem) for chore in self._chores if chore.duty]
-        found += [Trouble("alarming", self.alarms.notice), Trouble("alarming", self.outbox.notice)]
-        return [trouble for trouble in found if trouble.cause]
+            return [Outage(duty, cause) for duty in get_args(Duty)]
+        found = [Outage(chore.duty, chore.problem) for chore in self._chores if chore.duty]
+        found += [Outage("alarming", self.alarms.notice), Outage("alarming", self.outbox.notice)]
+        return [outage for outage in found if outage.cause]
 
     def _save(self) -> None:
         self._claim.renew()

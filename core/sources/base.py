@@ -8,7 +8,7 @@ from plantwatch.core.samples import Block
 
 @dataclass(frozen=True)
 class Link:
-    """The health of a source."""
+    """The status of a source."""
 
     up: bool = True
     message: str = ""

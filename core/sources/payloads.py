@@ -16,7 +16,7 @@ MAX_PAYLOAD_BYTES = 1_000_000
 MAX_DEPTH = 16
 YEAR_2000, YEAR_2200 = 946_684_800, 7_258_118_400
 _BRANCH = (dict, list)
-_ROLES = {
+_MEANINGS = {
     "source time": words.Names("source(time(stamp)?|ts)"),
     "time": words.Names("(event|sample|utc|unix|epoch)?(time(stamp)?|datetime|ts)(utc|[mun]?s|millis)? t"),
     "server time": words.Names("server(time(stamp)?|ts)"),
@@ -90,7 +90,7 @@ class Dialect:
     def _described(self, node: dict[str, Any], around: Reading) -> tuple[Reading, list[str]]:
         """`around` with what an object says of its values, and the object's fields that hold times."""
         keys = _keys(node)
-        usual = (key for role in ("source time", "time", "server time") for key in keys.get(role, ()))
+        usual = (key for meaning in ("source time", "time", "server time") for key in keys.get(meaning, ()))
         stamps = {
             key: stamp
             for key in ([self.time_field] if self.time_field else usual)
@@ -107,15 +107,15 @@ class Dialect:
 
 
 @lru_cache(maxsize=2**14)
-def _role(key: str) -> str:
-    return next((role for role, names in _ROLES.items() if key in names), "")
+def _meaning(key: str) -> str:
+    return next((meaning for meaning, names in _MEANINGS.items() if key in names), "")
 
 
 def _keys(node: dict[str, Any]) -> dict[str, list[str]]:
-    """An object's keys by their role."""
+    """An object's keys by their meaning."""
     found: dict[str, list[str]] = {}
     for key in node:
-        found.setdefault(_role(key[:40]), []).append(key)
+        found.setdefault(_meaning(key[:40]), []).append(key)
     return found
 
 
@@ -135,8 +135,8 @@ def _identity(node: Any, listed: bool) -> str:
         return ""
     keys = _keys(node)
 
-    def cells(role: str) -> dict[str, Any]:
-        return {key: node[key] for key in sorted(keys.get(role, ())) if type(node[key]) in (str, int)}
+    def cells(meaning: str) -> dict[str, Any]:
+        return {key: node[key] for key in sorted(keys.get(meaning, ())) if type(node[key]) in (str, int)}
 
     def is_word(cell: Any) -> bool:
         return math.isnan(as_number(cell)) and _as_time(cell) is None
@@ -175,7 +175,7 @@ def _says_bad(key: str, quality: Any, beside_value: bool) -> bool:
         )
     if isinstance(quality, str) and quality.lower().startswith(("bad", "uncertain")):
         return True
-    is_quality = _role(key[:40]) == "quality"
+    is_quality = _meaning(key[:40]) == "quality"
     code = words.quality_code(str(quality)) if type(quality) in (int, str, bool) else None
     if code is None:
         return is_quality and isinstance(quality, str) and quality[:40] in words.BAD

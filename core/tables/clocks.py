@@ -173,7 +173,7 @@ def _clock_at(columns: list[Column], i: int, taken: set[Column], chosen: bool) -
                 clock.columns.append(other)
         return clock
     timely = chosen or column.written in words.TIME
-    if column.kind != "number" or not (timely or words.split_role(column.written)[1] == "time" or not i):
+    if column.kind != "number" or not (timely or words.split_suffix(column.written)[1] == "time" or not i):
         return None
     numbers = column.cells.numbers[:1000]
     numbers = numbers[np.isfinite(numbers)]
@@ -181,7 +181,7 @@ def _clock_at(columns: list[Column], i: int, taken: set[Column], chosen: bool) -
         return None
     steps = np.diff(numbers)
     ordered = max(np.sum(steps >= 0), np.sum(steps <= 0)) >= 0.8 * len(steps)
-    said = timely or words.split_role(column.written)[1] == "time"
+    said = timely or words.split_suffix(column.written)[1] == "time"
     if said and 2 * sum(bool(_ROUNDED.fullmatch(cell)) for cell in column.sample) > len(column.sample):
         return Clock([column], "rounded")
     fractions = bool((numbers % 1).any()) and np.median(np.abs(steps) if len(steps) else 0) < 0.1

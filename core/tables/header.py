@@ -243,14 +243,16 @@ def _describe(header: Header, above: dict[int, list[str]], kinds: list[str]) -> 
     names = header.names = [words.tidy(name) for name in above.pop(at)]
     names[0] = names[0].lstrip("#; ")
 
-    def roles(row: list[str]) -> bool:
-        return any(cell in words.VALUE for cell in row) and not any(words.split_role(cell)[0] for cell in row)
+    def is_suffix_row(row: list[str]) -> bool:
+        return any(cell in words.VALUE for cell in row) and not any(
+            words.split_suffix(cell)[0] for cell in row
+        )
 
     def full(row: list[str]) -> bool:
         return _filled(row) >= max(len(names) - 1, 2)
 
     repeated = len(set(names) - {""}) < _filled(names)
-    if lower := next((i for i in above if i > at and roles(above[i])), None):
+    if lower := next((i for i in above if i > at and is_suffix_row(above[i])), None):
         header.names = _under(names, above.pop(lower))
     elif repeated and at - 1 in above and _filled(above[at - 1]) > 1:
         header.names = _under(above.pop(at - 1), names)

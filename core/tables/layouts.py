@@ -152,7 +152,8 @@ class _Layout:
         alike = len({sum(bool(column.kind) for column in group) for _, group in pairs} - {0}) == 1
         long = any(c.written in words.TAG for c in rest) and sum(c.written in words.VALUE for c in rest) == 1
         titled = all(
-            words.split_role(clock.columns[0].written)[1] or not clock.columns[0].written for clock in clocks
+            words.split_suffix(clock.columns[0].written)[1] or not clock.columns[0].written
+            for clock in clocks
         )
         return pairs if self.options.layout or (len(pairs) > 1 and (alike or titled) and not long) else []
 
@@ -216,10 +217,10 @@ class _Layout:
 
     def _paired_name(self, column: Column, clock: Clock | None) -> str:
         """The tag in "FIC101 Value", or above the time where the values have no name of their own."""
-        name, role = words.split_role(column.written)
-        name = name if role == "value" else column.written
+        name, content = words.split_suffix(column.written)
+        name = name if content == "value" else column.written
         if not name and clock:
-            name = words.split_role(clock.columns[0].written)[0]
+            name = words.split_suffix(clock.columns[0].written)[0]
         return name if name and name not in self.part.tags else column.name
 
 
@@ -247,7 +248,7 @@ def _lists_tags(columns: list[Column]) -> bool:
 
 def _is_filler(column: Column) -> bool:
     """Whether a column has no number and is not named like a tag."""
-    unnamed = column.written in ("", "Marker") or words.split_role(column.written)[1] == "time"
+    unnamed = column.written in ("", "Marker") or words.split_suffix(column.written)[1] == "time"
     if column.kind or not (unnamed or column.written in words.DESCRIPTION):
         return False
     return bool(np.isnan(column.cells.numbers).all())

@@ -29,7 +29,7 @@ class Pivot:
     def __init__(
         self, timeline: Timeline, keys: list[Column], columns: list[Column], truth: list[Column]
     ) -> None:
-        """`columns` are those that have no role yet."""
+        """`columns` are those whose use is not yet known."""
         self.timeline, self.keys, self.truth = timeline, keys, truth
         self.part, self.options = timeline.part, timeline.options
         qualities = _called(columns, words.QUALITY, self.options.quality_column, "quality_column")

@@ -20,7 +20,7 @@ _STILL_GOOD = words.Names(
 
 
 def name_qualities(columns: list[Column], options: ReadOptions, findings: list[Finding]) -> None:
-    """Give their role to unnamed columns that mostly say Good, OK or 192, and otherwise say bad."""
+    """Take for quality the unnamed columns that mostly say Good, OK or 192, and otherwise say bad."""
     for column in columns:
         cells = [cell for cell in column.sample if cell]
         if column.written or column.name in options.keep or options.quality_column is not None:
@@ -40,29 +40,29 @@ def quality_columns(columns: list[Column], options: ReadOptions) -> dict[Column,
     """For each column of a wide table that has one, its quality column."""
     if options.quality_column == "":
         return {}
-    roles = {column: words.split_role(column.written) for column in columns}
+    contents = {column: words.split_suffix(column.written) for column in columns}
     chosen = named(columns, options.quality_column, "quality_column") if options.quality_column else None
     found = [
         column
-        for column, (_, role) in roles.items()
+        for column, (_, content) in contents.items()
         if column is chosen
-        or (role == "quality" and column.name not in options.keep and _holds_quality(column))
+        or (content == "quality" and column.name not in options.keep and _holds_quality(column))
     ]
     # A dead sensor's column never says "good", but its name ends like the others'.
-    endings = {(column.written[len(roles[column][0]) :], column.kind) for column in found}
+    endings = {(column.written[len(contents[column][0]) :], column.kind) for column in found}
     found += [
         column
-        for column, (base, role) in roles.items()
-        if role == "quality"
+        for column, (base, content) in contents.items()
+        if content == "quality"
         and (column.written[len(base) :], column.kind) in endings
         and column not in found
         and column.name not in options.keep
     ]
     tags = [column for column in columns if column not in found]
-    by_name = {roles[tag][0]: tag for tag in tags} | {tag.written: tag for tag in tags}
+    by_name = {contents[tag][0]: tag for tag in tags} | {tag.written: tag for tag in tags}
     owners = {}
     for quality in found:
-        base, at = roles[quality][0], columns.index(quality)
+        base, at = contents[quality][0], columns.index(quality)
         if base and base in by_name and by_name[base] is not quality:
             owners[by_name[base]] = quality
         elif quality is chosen or (not base and len(found) == 1):
@@ -78,10 +78,10 @@ def _holds_quality(column: Column) -> bool:
     if re.fullmatch(r"sts\d+", words.plain(column.written)):
         return True
     if column.kind != "number":
-        verdicts = "{ok}" in cells or any(
+        says_good = "{ok}" in cells or any(
             words.plain(cell).startswith(("good", "bad", "gut")) for cell in cells
         )
-        return verdicts or (
+        return says_good or (
             "OK" in cells and all(t in words.GOOD or t in words.BAD for t in column.categories[1] if t)
         )
     codes = {words.quality_code(cell) for cell in cells}

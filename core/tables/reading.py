@@ -16,8 +16,8 @@ from plantwatch.core.progress import Progress, part, silent
 from plantwatch.core.samples import TagInfo
 from plantwatch.core.tables import limits, words
 from plantwatch.core.tables.alignment import align, common_cycle
+from plantwatch.core.tables.data_checks import check_data
 from plantwatch.core.tables.files import File, name_of, opened
-from plantwatch.core.tables.health import check_health
 from plantwatch.core.tables.layouts import read_part
 from plantwatch.core.tables.options import OptionNeeded, ReadOptions
 from plantwatch.core.tables.records import LABELS, Part, joined, put_in_order
@@ -42,7 +42,7 @@ def inspect_table(
     """The table, with its labels, how it was understood and what is odd about it."""
     table = _read(source, options or ReadOptions(), part(progress, 0, 0.95))
     progress(0.95, "Checking the tags")
-    table.findings.extend(check_health(table.frame, table.period_s))
+    table.findings.extend(check_data(table.frame, table.period_s))
     progress(1.0, "Done")
     return table
 

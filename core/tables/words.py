@@ -137,14 +137,14 @@ def is_classic_good(code: int) -> bool:
     return 128 <= code < 256 or (code > 0 and code & 0xFF == 192)
 
 
-def split_role(name: str) -> tuple[str, str]:
-    """("FIC101", "value") for "FIC101 ValueY". The role is "time", "value", "quality" or ""."""
+def split_suffix(name: str) -> tuple[str, str]:
+    """("FIC101", "value") for "FIC101 ValueY". The column holds "time", "value", "quality" or ""."""
     cuts = [(0, name)] + [
         (cut.start(), name[cut.end() :]) for cut in re.finditer(r"[\s._:/(\[-]+", name[:200])
     ]
     for end, suffix in cuts:
-        for role, names in (("time", TIME), ("value", VALUE), ("quality", QUALITY)):
+        for content, names in (("time", TIME), ("value", VALUE), ("quality", QUALITY)):
             # FIC101.V and TANK_T are tags.
-            if suffix in names and (len(plain(suffix)) > 1 or role == "quality"):
-                return name[:end], role
+            if suffix in names and (len(plain(suffix)) > 1 or content == "quality"):
+                return name[:end], content
     return name, ""

@@ -50,7 +50,7 @@ def press(page, name):
 
 def visit(page, path):
     page.goto(path)
-    expect(page.locator("#bench-range")).to_contain_text("From")
+    expect(page.locator("#inspector-range")).to_contain_text("From")
 
 
 def fill_in(page, choice, name):
@@ -67,7 +67,7 @@ def test_a_card_opens_by_itself_and_growing_never_wipes_the_form(page, rig):
     page.goto(f"/plants/{rig.id}/review")
     expect(page.get_by_text("Nothing to review")).to_be_visible()
     first = rig.add_event()
-    expect(page.locator("#bench-why tbody tr").first).to_contain_text("L/min")
+    expect(page.locator("#inspector-why tbody tr").first).to_contain_text("L/min")
     fill_in(page, "New attack", "<b>Theft</b>")
     page.get_by_label("Technique").fill("T0836 Modify Parameter")
     page.get_by_label("Priority").select_option("high")
@@ -78,11 +78,11 @@ def test_a_card_opens_by_itself_and_growing_never_wipes_the_form(page, rig):
     expect(page.locator(".review-card")).to_have_count(2)
     expect(page.get_by_label("Only the event shown, not all 2")).to_be_visible()
     page.keyboard.type(" security.")
-    expect(page.locator("#bench-range")).to_contain_text("Trimmed")
+    expect(page.locator("#inspector-range")).to_contain_text("Trimmed")
     assert_accessible(page)
     press(page, "Confirm verdict")
 
-    expect(page.locator("#bench-title")).to_contain_text(f"Event {other.id}")
+    expect(page.locator("#inspector-title")).to_contain_text(f"Event {other.id}")
     expect(page.locator(".review-verdict").first).to_contain_text("<b>Theft</b>")
     assert [rig.name_of(event) for event in (first, again, other)] == ["<b>Theft</b>"] * 2 + ["unknown"]
     state = rig.catalogue.named("<b>Theft</b>")
@@ -103,12 +103,12 @@ def test_a_card_opens_by_itself_and_growing_never_wipes_the_form(page, rig):
 def test_a_range_is_trimmed_by_dragging_and_by_keyboard(page, rig):
     event = rig.add_event()
     visit(page, f"/plants/{rig.id}/review")
-    box = page.locator("#bench-plot .nsewdrag").first.bounding_box()
+    box = page.locator("#inspector-plot .nsewdrag").first.bounding_box()
     page.mouse.move(box["x"] + 0.4 * box["width"], box["y"] + 10)
     page.mouse.down()
     page.mouse.move(box["x"] + 0.6 * box["width"], box["y"] + 10, steps=5)
     page.mouse.up()
-    shown = page.locator("#bench-range")
+    shown = page.locator("#inspector-range")
     expect(shown).to_contain_text("Trimmed")
     dragged = shown.inner_text()
     page.get_by_role("slider").last.press("ArrowLeft")
@@ -141,7 +141,7 @@ def test_bad_names_and_a_quicker_expert_get_a_message_and_the_form_stays(page, r
     fill_in(page, "New fault", "Mine")
     expect(problem).to_be_empty()
     review.give_verdict(rig.workspace, "bob", rig.id, [review.Pick(event.id)], Description("His", "fault"))
-    expect(page.locator("#bench-news")).to_contain_text('bob has just named this "His"')
+    expect(page.locator("#inspector-news")).to_contain_text('bob has just named this "His"')
     press(page, "Confirm verdict")
     expect(problem).to_contain_text("That verdict stands")
     expect(page.get_by_label("Name", exact=True)).to_have_value("Mine")
@@ -152,7 +152,7 @@ def test_a_diagnosis_is_corrected_to_normal_only_after_the_warning(page, rig):
     rig.name(rig.add_event(), "Theft", "attack")
     event = rig.add_event()
     visit(page, f"/events/{event.id}")
-    expect(page.locator("#bench-title")).to_contain_text("consistent with Theft")
+    expect(page.locator("#inspector-title")).to_contain_text("consistent with Theft")
     expect(page.get_by_role("link", name="Report", exact=True)).to_have_attribute(
         "href", f"/events/{event.id}/report"
     )
@@ -166,7 +166,7 @@ def test_a_diagnosis_is_corrected_to_normal_only_after_the_warning(page, rig):
     assert_accessible(page)
     page.get_by_label("I have read the warning").check()
     press(page, "Confirm verdict")
-    expect(page.locator("#bench-title")).to_contain_text("Night shift")
+    expect(page.locator("#inspector-title")).to_contain_text("Night shift")
 
 
 def test_the_other_verdicts_and_one_click_for_the_closest_class(page, rig):
@@ -175,15 +175,15 @@ def test_the_other_verdicts_and_one_click_for_the_closest_class(page, rig):
 
     first, second, third, other = rig.add_event(), rig.add_event(), rig.add_event(), rig.add_event(1, frozen)
     visit(page, f"/plants/{rig.id}/review")
-    expect(page.locator("#bench-tampering")).to_contain_text("current stood still")
+    expect(page.locator("#inspector-tampering")).to_contain_text("current stood still")
     page.get_by_label("Not sure yet").check()
     page.get_by_role("link", name="Signs of tampering").click()
-    expect(page.locator("#bench-tampering")).to_be_in_viewport()
+    expect(page.locator("#inspector-tampering")).to_be_in_viewport()
     press(page, "Confirm verdict")
     expect(page.locator(".review-card").last).to_contain_text("not sure")
 
     page.get_by_label("Event shown", exact=False).first.select_option(str(first.id))
-    expect(page.locator("#bench-title")).to_contain_text(f"Event {first.id}")
+    expect(page.locator("#inspector-title")).to_contain_text(f"Event {first.id}")
     page.get_by_label("Only the event shown").check()
     fill_in(page, "New fault", "Leak")
     finish_preview(page, rig)
@@ -195,9 +195,9 @@ def test_the_other_verdicts_and_one_click_for_the_closest_class(page, rig):
     page.get_by_label("Existing class").check()
     page.locator("#verdict-existing").select_option(label="Leak (fault)")
     press(page, "Confirm verdict")
-    expect(page.locator("#bench-title")).to_contain_text(f"Event {second.id}")
+    expect(page.locator("#inspector-title")).to_contain_text(f"Event {second.id}")
     press(page, "Add as a further example of Leak")
-    expect(page.locator("#bench-title")).to_contain_text(f"Event {other.id}")
+    expect(page.locator("#inspector-title")).to_contain_text(f"Event {other.id}")
     page.get_by_label("Maintenance or bad data").check()
     press(page, "Confirm verdict")
     expect(page.get_by_text("Nothing to review")).to_be_visible()
@@ -210,8 +210,8 @@ def test_a_viewer_sees_an_event_whose_samples_have_expired_and_cannot_judge_it(p
     with rig.workspace.store.write() as db:
         db.execute(delete(Chunk).where(Chunk.recording_id == event.recording_id))
     page.goto(f"/events/{event.id}")
-    expect(page.locator("#bench-closest")).to_have_text("Its samples are no longer stored.")
-    expect(page.locator("#bench-why")).to_contain_text("flow")
+    expect(page.locator("#inspector-closest")).to_have_text("Its samples are no longer stored.")
+    expect(page.locator("#inspector-why")).to_contain_text("flow")
     expect(page.get_by_text("An expert can name")).to_be_visible()
     expect(page.get_by_label("New fault")).to_have_count(0)
 

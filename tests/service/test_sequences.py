@@ -62,7 +62,7 @@ class Site(RuleBasedStateMachine):
         self.closing.enter_context(self.running)
         self.service = self.running.enter_context(live_service(self.workspace))
         self.events, self.journal, self.reports, self.verdicts = [], [], {}, []
-        self.lessons = {self.plant.model_id: self.lesson()}
+        self.labels_of_model = {self.plant.model_id: self.row_labels()}
         self.drops, self.faulty_s, self.judging = (0, 0), 0, {}
         self.wait(100)
         self.inject((8, 0), 100)
@@ -79,7 +79,7 @@ class Site(RuleBasedStateMachine):
     def known(self):
         return catalogue(self.workspace, 1)
 
-    def lesson(self):
+    def row_labels(self):
         """What the standing labels teach of each row."""
         with self.workspace.store.read() as db:
             spans, known = by_recording(standing_spans(db, 1)), self.known
@@ -96,7 +96,7 @@ class Site(RuleBasedStateMachine):
 
     def attempt(self, what, change, confirm):
         """As an expert on a page. A change that is refused leaves nothing behind."""
-        before, warnings = self.lesson(), ()
+        before, warnings = self.row_labels(), ()
         for _ in range(1 + confirm):
             try:
                 result = change(warnings)
@@ -108,7 +108,7 @@ class Site(RuleBasedStateMachine):
                 self.done[what] += 1
                 self.wait(1)
                 return result
-        assert self.lesson() == before
+        assert self.row_labels() == before
         return None
 
     def wait(self, seconds):
@@ -179,7 +179,7 @@ class Site(RuleBasedStateMachine):
             assert "unexpectedly" not in (job.error or "")
             self.done["failed training" if job.error else "training"] += 1
             if not job.error:
-                self.lessons[job.result["model_id"]] = self.lesson()
+                self.labels_of_model[job.result["model_id"]] = self.row_labels()
         self.wait(25)
 
     @precondition(lambda self: self.service.alarms.board.standing)
@@ -259,7 +259,7 @@ class Site(RuleBasedStateMachine):
         assert (snapshot.model and snapshot.model.id) == plant.model_id
         recent, versions = jobs.recent(self.workspace, 1, ("train",)), models.versions(self.workspace, 1)
         page = str(retraining.status(plant, recent, versions, may_cancel=False))
-        if self.lessons.get(plant.model_id) != self.lesson():
+        if self.labels_of_model.get(plant.model_id) != self.row_labels():
             assert any(why in page for why in ("Training", "held back", "withdrawn")), page
 
     @invariant()
@@ -280,7 +280,7 @@ class Site(RuleBasedStateMachine):
     def check_fault_is_raised(self):
         """Unless the live model was taught that live rows are harmless, or an expert says that they are."""
         live_id, known = self.events[0].recording_id, self.known
-        taught = [*self.lesson(), *self.lessons.get(self.plant.model_id, [])]
+        taught = [*self.row_labels(), *self.labels_of_model.get(self.plant.model_id, [])]
         is_excused = any(span[0] == live_id and span[3] in ("normal", "recovering") for span in taught)
         events = events_of(self.workspace, 1)
         self.faulty_s *= not is_excused

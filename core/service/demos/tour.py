@@ -22,7 +22,7 @@ from plantwatch.core.service.jobs import jobs
 from plantwatch.core.service.live.monitoring import Monitoring
 from plantwatch.core.service.live.snapshot import Snapshot
 from plantwatch.core.service.live.status import steady_state
-from plantwatch.core.service.loops.controller_health import health
+from plantwatch.core.service.loops.controller_checks import check_controller
 from plantwatch.core.service.review import review
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.store.schema import Event, Plant
@@ -155,7 +155,9 @@ class Tour:
                 self._event_id = events[0].id
             latest = db.get(Event, self._event_id or 0)
         aop = float(snapshot.buffer.aop[-1])
-        judged = health(self._workspace, snapshot) if snapshot.plant.classifier == "cascade" else None
+        judged = (
+            check_controller(self._workspace, snapshot) if snapshot.plant.classifier == "cascade" else None
+        )
         return Facts(
             state=steady_state(snapshot, self._workspace.clock()),
             path=judged.diagnosis.label if judged and judged.diagnosis else None,

@@ -75,7 +75,7 @@ def recent_kinds(snapshot: Snapshot, rows: int) -> list[tuple[str, int]]:
     return [(kind_of(known, label), len(list(run))) for label, run in groupby(snapshot.buffer.label[-rows:])]
 
 
-def troubles(monitoring: Monitoring, plant_id: int, snapshot: Snapshot | None) -> list[str]:
+def problems(monitoring: Monitoring, plant_id: int, snapshot: Snapshot | None) -> list[str]:
     """What keeps a plant from being monitored in full, in an operator's words."""
     found = [monitoring.problems.get(plant_id), monitoring.storage_problem]
     found.append(monitoring.lost.notice(plant_id))

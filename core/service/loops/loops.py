@@ -107,11 +107,11 @@ class Ranking:
 
 def assess(workspace: Workspace, loop: Loop, recording_id: int, start: float, end: float) -> dict[str, Any]:
     """An entry of a job's result."""
-    block, roles = (
+    block, signals = (
         _running(workspace, loop, recording_id, start, end),
         ["pv", "op", "sp"][: len(loop.tag_ids)],
     )
-    found = assess_loop(as_frame(block, roles), *roles)
+    found = assess_loop(as_frame(block, signals), *signals)
     rows, stuck = found.plot["row"], found.plot.get("stuck")
     return {
         "loop": vars(loop),

@@ -164,8 +164,8 @@ def _left_out(workspace: Workspace, plant: Plant, event: Event, times: Floats) -
     end = min(event.end, event.start + EXPLAINED_ROWS * plant.period_s)
     if not (inside := (times >= event.start) & (times <= end)).any():
         return inside.tolist()
-    lesson = review.lesson(workspace, plant.id, review.Pick(event.id, end=end), tail_rows=0)
-    taught = paint(times, [span for span in lesson if span.class_id == review.PATTERN]) != 0
+    spans = review.event_labels(workspace, plant.id, review.Pick(event.id, end=end), tail_rows=0)
+    taught = paint(times, [span for span in spans if span.class_id == review.PATTERN]) != 0
     return (inside & ~taught).tolist()
 
 

@@ -36,7 +36,9 @@ def _teach(workspace: Workspace, ongoing: OngoingVerdict) -> None:
     event, verdict_id = workspace.store.get(Event, ongoing.event_id), ongoing.verdict_id
     if event.verdict_id != verdict_id:
         return
-    spans = review.lessons(workspace, event.plant_id, [review.Pick(event.id, verdict_id, ongoing.start)])
+    spans = review.verdict_labels(
+        workspace, event.plant_id, [review.Pick(event.id, verdict_id, ongoing.start)]
+    )
     with teach(workspace, SYSTEM, "teach the rest of an event", event.plant_id) as (db, change):
         still_stands = fetch(db, Event, event.id).verdict_id == verdict_id
         if not still_stands or not spans or _overruled(db, event.plant_id, verdict_id, spans):

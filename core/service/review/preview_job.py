@@ -34,13 +34,13 @@ def run(task: Task) -> dict[str, Any]:
     picks = [review.Pick(event_id, None, start, end) for event_id, start, end in task.params["picks"]]
     picked = {pick.event_id for pick in picks}
     task.progress(0.02, "Reading the historical database")
-    lessons = review.lessons(workspace, task.plant_id, picks)
+    proposed = review.verdict_labels(workspace, task.plant_id, picks)
     with workspace.store.read() as db:
         plant, catalogue = fetch(db, Plant, task.plant_id), Catalogue(db, task.plant_id)
         state = _propose(catalogue, answer) if isinstance(answer, str) else catalogue[answer]
         before = Taught.read(db, plant, catalogue)
         spans = [span for span in before.spans if span.event_id not in picked] + review.as_class(
-            lessons, state
+            proposed, state
         )
         hides = silenced(db, catalogue, before, replace(before, spans=spans))
         runs = list(training.labelled_runs(db, plant, catalogue, spans))

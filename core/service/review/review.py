@@ -36,7 +36,7 @@ Answer = Description | int
 """A new class, or the id of an existing one. The built-in "ignored" stands for maintenance or bad data."""
 
 PATTERN = -1
-"""In a lesson, stands for the class that the expert will choose."""
+"""Among labels, stands for the class that the expert will choose."""
 SHARED = -2
 """Likewise, on rows that an earlier event covers too. They may be taught as trouble, but never as normal."""
 TAIL_ROWS = 2000
@@ -98,7 +98,9 @@ def count_open_cards(workspace: Workspace) -> dict[int, int]:
         return dict(db.execute(query.group_by(Event.plant_id)).all())
 
 
-def lesson(workspace: Workspace, plant_id: int, pick: Pick, tail_rows: int = TAIL_ROWS) -> list[LabelSpan]:
+def event_labels(
+    workspace: Workspace, plant_id: int, pick: Pick, tail_rows: int = TAIL_ROWS
+) -> list[LabelSpan]:
     """What naming an event would teach: PATTERN on its rows, outliers aside, and a recovery on its tail."""
     with workspace.store.read() as db:
         plant, event = fetch(db, Plant, plant_id), fetch(db, Event, pick.event_id, plant_id)
@@ -161,16 +163,16 @@ def _examined(
     return spans_of(event.recording_id, excerpt.block.times, labels)
 
 
-def lessons(workspace: Workspace, plant_id: int, picks: Sequence[Pick]) -> list[LabelSpan]:
+def verdict_labels(workspace: Workspace, plant_id: int, picks: Sequence[Pick]) -> list[LabelSpan]:
     """Those of the latest picks, and of any that the expert took the trouble to trim."""
     ranked = sorted(picks, key=lambda pick: ((pick.start, pick.end) != (None, None), pick.event_id))
     picked = {pick.event_id for pick in picks}
-    taught = (lesson(workspace, plant_id, pick) for pick in ranked[-TAUGHT_EVENTS:])
+    taught = (event_labels(workspace, plant_id, pick) for pick in ranked[-TAUGHT_EVENTS:])
     return [span for spans in taught if spans for span in _apart(workspace, spans, picked)]
 
 
 def _apart(workspace: Workspace, spans: list[LabelSpan], picked: set[int]) -> list[LabelSpan]:
-    """One event's lesson without the events that began during it: the verdict says nothing of those."""
+    """One event's labels without the events that began during it: the verdict says nothing of those."""
     with workspace.store.read() as db:
         own = fetch(db, Event, spans[0].event_id or 0)
         known, period_s = Catalogue(db, own.plant_id), fetch(db, Plant, own.plant_id).period_s
@@ -197,7 +199,7 @@ def _apart(workspace: Workspace, spans: list[LabelSpan], picked: set[int]) -> li
 
 
 def as_class(spans: Sequence[LabelSpan], state: PlantClass) -> list[LabelSpan]:
-    """A lesson for the chosen class. Only faults and attacks have a recovery."""
+    """The labels for the chosen class. Only faults and attacks have a recovery."""
     kept = [span for span in spans if span.class_id == PATTERN or state.kind in TROUBLE]
     return [replace(span, class_id=state.id) if span.class_id in (PATTERN, SHARED) else span for span in kept]
 
@@ -213,7 +215,7 @@ def give_verdict(
     """Name the events of a card, or correct an event, and queue a retraining. Gives the verdict's id."""
     if not picks:
         raise InputError("Choose at least one event.")
-    spans = lessons(workspace, plant_id, picks)
+    spans = verdict_labels(workspace, plant_id, picks)
     with teach(workspace, actor, "give verdict", plant_id, confirmed) as (db, change):
         event_ids = [pick.event_id for pick in picks]
         nearby = select(Event).where(

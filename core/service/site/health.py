@@ -17,30 +17,30 @@ _FAILED: dict[str, Duty] = {"Scoring": "judging", "Storing": "storing"}
 
 
 @dataclass(frozen=True)
-class Trouble:
+class Outage:
     duty: Duty
     cause: str
     plant_id: int | None = None
     """None: every plant."""
 
 
-def troubles(monitoring: Monitoring, alarms: Alarms) -> Iterator[Trouble]:
+def outages(monitoring: Monitoring, alarms: Alarms) -> Iterator[Outage]:
     """Those of live and simulated plants. One that has no model yet is not expected to be judged."""
     if monitoring.storage_problem:
-        yield Trouble("storing", monitoring.storage_problem)
+        yield Outage("storing", monitoring.storage_problem)
     streams, problems = monitoring.streams, monitoring.problems
     for plant in monitoring.plants.values():
         stream, problem = streams.get(plant.id), problems.get(plant.id)
         if problem and (plant.source or plant.demo):
-            yield Trouble("judging", problem, plant.id)
+            yield Outage("judging", problem, plant.id)
             if stream is None:
-                yield Trouble("storing", problem, plant.id)
+                yield Outage("storing", problem, plant.id)
         for activity, cause in stream.failures.items() if stream else ():
-            yield Trouble(_FAILED[activity], cause, plant.id)
+            yield Outage(_FAILED[activity], cause, plant.id)
     # The alarm rides out a short break. Shelving it says that the plant is meant to be off.
     for alarm in alarms.board.live:
         if alarm.what == NO_DATA and alarm.active and alarm.plant_id in streams:
-            yield Trouble("judging", f"No data. {alarm.detail}", alarm.plant_id)
+            yield Outage("judging", f"No data. {alarm.detail}", alarm.plant_id)
 
 
 def read_tables(workspace: Workspace) -> None:

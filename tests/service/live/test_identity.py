@@ -287,5 +287,5 @@ def test_naming_an_event_teaches_none_of_the_shift_after_it_as_recovery(shifted,
         with shifted.store.write() as db:
             db.execute(delete(Event).where(Event.is_shift))
     for event in (onset, dip):
-        spans = review.lessons(shifted.workspace, 1, [review.Pick(event.id)])
+        spans = review.verdict_labels(shifted.workspace, 1, [review.Pick(event.id)])
         assert max(span.end for span in spans) <= event.end

@@ -20,10 +20,10 @@ def test_a_long_event_is_examined_at_its_ends_and_taught_throughout(workspace, m
     with workspace.store.write() as db:  # as long as a known fault's, which never hands over to a shift
         db.execute(delete(Event).where(Event.id != pick.event_id))
         db.execute(update(Event).values(end=block.times[19_999], settled=False))
-    whole = paint(block.times, review.lesson(workspace, plant_id, pick))
+    whole = paint(block.times, review.event_labels(workspace, plant_id, pick))
     monkeypatch.setattr(review, "EXAMINED_VALUES", 3 * 2000)
     with patch.object(Monitor, "lesson", autospec=True, side_effect=Monitor.lesson) as examining:
-        bounded = paint(block.times, review.lesson(workspace, plant_id, pick))
+        bounded = paint(block.times, review.event_labels(workspace, plant_id, pick))
     assert 4000 < sum(len(call.args[1]) for call in examining.call_args_list) < 8000
     assert (bounded[3000:17_000] == review.PATTERN).all()
     for end in (slice(2700), slice(18_500, None)):

@@ -136,7 +136,7 @@ def test_an_attack_within_a_files_normal_time_is_left_out_and_still_raised(rig):
     assert rig.add_event().class_id is None
 
 
-def test_a_loss_cannot_be_slipped_in_by_withdrawing_the_lesson_first(rig):
+def test_a_loss_cannot_be_slipped_in_by_withdrawing_the_labels_first(rig):
     """The undo and the range are each harmless by the records, and the model between them knows no Theft."""
     by_ann(rig, review.undo, rig.verdict_id)()
     rig.train()

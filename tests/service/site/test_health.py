@@ -32,7 +32,7 @@ from support.plants import add_two_tanks
 
 
 def failing(service):
-    return {(trouble.duty, trouble.plant_id) for trouble in service.troubles}
+    return {(outage.duty, outage.plant_id) for outage in service.outages}
 
 
 @contextmanager
@@ -63,8 +63,8 @@ def test_a_damaged_model_names_its_plant_and_only_a_viewer_is_told_more(workspac
         run(service, 5)
         answer = client.get("/healthz")
         assert (answer.status_code, answer.json["monitoring"], answer.json["storing"]) == (503, False, True)
-        assert answer.json["troubles"] == [{"failing": "judging", "plant_id": plant_id}]
-        (told,) = client.get("/healthz", auth=("chief", "long enough")).json["troubles"]
+        assert answer.json["outages"] == [{"failing": "judging", "plant_id": plant_id}]
+        (told,) = client.get("/healthz", auth=("chief", "long enough")).json["outages"]
         assert told["plant"] == "Pump" and "model 1 is damaged" in told["cause"]
         assert client.get("/livez").status_code == 204
         figures = client.get("/metrics", auth=("chief", "long enough")).text
@@ -83,7 +83,7 @@ def test_the_answer_needs_no_database(workspace):
             service.monitoring.tick()
             service.monitoring.save()
             answer = client.get("/healthz")
-        assert (answer.status_code, answer.json["troubles"]) == (
+        assert (answer.status_code, answer.json["outages"]) == (
             503,
             [{"failing": "storing", "plant_id": None}],
         )
@@ -142,7 +142,7 @@ def test_every_row_is_stored_or_counted_as_lost(workspace, monkeypatch, caplog):
 def test_a_corrupt_table_fails_before_anything_needs_it(tmp_path, table, monkeypatch):
     monkeypatch.setattr(chores, "FAILING_AFTER_S", 0)
     with Workspace(tmp_path) as workspace, Service(workspace, with_demos=False) as service:
-        assert service.troubles == []
+        assert service.outages == []
         with workspace.store.engine.connect() as connection:
             connection.connection.cursor().execute("PRAGMA wal_checkpoint(TRUNCATE)")
         corrupt_table(tmp_path, table)
@@ -161,7 +161,7 @@ def test_a_thread_that_fails_or_hangs_is_noticed_and_so_is_its_recovery(workspac
         wait_for(lambda: failing(service) == {("jobs", None), ("judging", None)})
         assert not service.running
         mended.set()
-        wait_for(lambda: service.running and not service.troubles)
+        wait_for(lambda: service.running and not service.outages)
     assert ("judging", None) in failing(service)
 
 

@@ -18,7 +18,7 @@ _MEANINGS = {
 }
 
 
-def check_health(frame: pd.DataFrame, period_s: float | None) -> list[Finding]:
+def check_data(frame: pd.DataFrame, period_s: float | None) -> list[Finding]:
     ailing = defaultdict(list)
     missing = {}
     for tag in frame.columns:

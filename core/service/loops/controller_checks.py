@@ -68,7 +68,7 @@ class Statistic:
 
 
 @dataclass(frozen=True)
-class Health:
+class ControllerChecks:
     times: Floats
     diagnosis: Diagnosis | None
     """None where the model is no cascade."""
@@ -76,7 +76,7 @@ class Health:
     statistics: dict[str, Statistic]
 
 
-def health(workspace: Workspace, snapshot: Snapshot) -> Health | None:
+def check_controller(workspace: Workspace, snapshot: Snapshot) -> ControllerChecks | None:
     """None until the stream has a model and some rows."""
     plant, model, buffer = snapshot.plant, snapshot.model, snapshot.buffer
     if model is None or model.id is None or not len(buffer):
@@ -106,7 +106,7 @@ def health(workspace: Workspace, snapshot: Snapshot) -> Health | None:
             "T²": _statistic(scores.t2_contributions, pca.t2_limit, model.monitor.tags),
             "SPE": _statistic(scores.spe_contributions, pca.spe_limit, model.monitor.tags),
         }
-    return Health(buffer.times, diagnosis, signals, statistics)
+    return ControllerChecks(buffer.times, diagnosis, signals, statistics)
 
 
 def _statistic(contributions: Floats, limit: float, names: list[str]) -> Statistic:

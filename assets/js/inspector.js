@@ -37,5 +37,5 @@
     ];
   }
 
-  window.dash_clientside = { ...window.dash_clientside, bench: { trim } };
+  window.dash_clientside = { ...window.dash_clientside, inspector: { trim } };
 })();

@@ -1,4 +1,4 @@
-"""The expert's bench: an event's evidence beside the form for a verdict. Review and the Event page share it.
+"""The event inspector: an event's evidence beside the form for a verdict. Review and the Event page share it.
 
 The controls are built once. Only the evidence is drawn again as a card grows, so nothing typed is lost.
 """
@@ -28,26 +28,26 @@ from plantwatch.core.service.review.event_detail import EventDetail
 from plantwatch.core.service.review.review import Member
 from plantwatch.core.store.schema import Event
 
-ANCHOR = "bench-anchor"
-"""The event that the bench was opened on, and the verdict that it had then."""
-MEMBERS = "bench-members"
+ANCHOR = "inspector-anchor"
+"""The event that the inspector was opened on, and the verdict that it had then."""
+MEMBERS = "inspector-members"
 """The ids of the card's events, as the expert has been shown them."""
-VIEW = "bench-view"
-TRIMS = "bench-trims"
+VIEW = "inspector-view"
+TRIMS = "inspector-trims"
 """By event id, a start and an end. None leaves the event's own."""
-SHOWN = "bench-shown"
-MORE = "bench-more"
-PLOT = "bench-plot"
-SLIDER = "bench-slider"
-RANGE = "bench-range"
-RESET = "bench-reset"
-TITLE = "bench-title"
-LINKS = "bench-links"
-CLOSEST = "bench-closest"
-EXAMPLE = "bench-example"
-FACTS = "bench-facts"
-WHY = "bench-why"
-TAMPERING = "bench-tampering"
+SHOWN = "inspector-shown"
+MORE = "inspector-more"
+PLOT = "inspector-plot"
+SLIDER = "inspector-slider"
+RANGE = "inspector-range"
+RESET = "inspector-reset"
+TITLE = "inspector-title"
+LINKS = "inspector-links"
+CLOSEST = "inspector-closest"
+EXAMPLE = "inspector-example"
+FACTS = "inspector-facts"
+WHY = "inspector-why"
+TAMPERING = "inspector-tampering"
 
 FEW_TAGS, MANY_TAGS = 4, 12
 EVENTS_OFFERED = 100
@@ -106,7 +106,7 @@ def layout(event: Event, news: Any, form: Any, panels: Sequence[Any], *, may_jud
         dcc.Store(VIEW),
         dcc.Store(TRIMS, data={}),
     ]
-    return html.Div([*stores, evidence, stack(side)], className="review-bench")
+    return html.Div([*stores, evidence, stack(side)], className="review-inspector")
 
 
 def news(catalogue: Catalogue, event: Event, seen_verdict_id: int | None, state: Any) -> html.Div:
@@ -126,7 +126,7 @@ def news(catalogue: Catalogue, event: Event, seen_verdict_id: int | None, state:
 def contents(
     detail: EventDetail, members: Sequence[Member], more: bool, *, may_replay: bool
 ) -> dict[str, dict[str, Any]]:
-    """The properties of the bench's parts for one of the card's events, by id."""
+    """The properties of the inspector's parts for one of the card's events, by id."""
     plant, event, closest = detail.plant, detail.event, detail.closest
     tags = min(MANY_TAGS if more else FEW_TAGS, len(plant.tags))
     options = [
@@ -177,7 +177,7 @@ def contents(
 
 
 def _view(detail: EventDetail, tags: int) -> dict[str, Any]:
-    """What assets/js/bench.js draws and trims."""
+    """What assets/js/inspector.js draws and trims."""
     drawn, event = pieces.event_trends(detail, tags), detail.event
     layout, x = drawn["layout"], drawn["data"][0]["x"]
     layout |= {"margin": MARGINS, "dragmode": "select", "selectdirection": "h"}

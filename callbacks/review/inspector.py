@@ -1,4 +1,4 @@
-"""Keeps the evidence on the expert's bench up to date."""
+"""Keeps the evidence on the event inspector up to date."""
 
 from collections.abc import Callable
 from typing import Any
@@ -9,22 +9,22 @@ from plantwatch.callbacks.review import verdict as verdict_callbacks
 from plantwatch.callbacks.shared.access import allowed
 from plantwatch.callbacks.shared.site import Site
 from plantwatch.components.history.classes import class_options
-from plantwatch.components.review import bench, verdict
+from plantwatch.components.review import inspector, verdict
 from plantwatch.components.shared.event import harmless_label
 from plantwatch.core.service.plants.classes import IGNORED, catalogue
 from plantwatch.core.service.review import history, review
 from plantwatch.core.service.review.event_detail import event_detail, surroundings
 from plantwatch.core.store.schema import Event, Plant, Recording
 
-Bench = Callable[..., Any]
+Inspector = Callable[..., Any]
 """Takes an event and any further panels to go with the form, and gives the layout."""
 
 
-def install(site: Site) -> Bench:
+def install(site: Site) -> Inspector:
     workspace = site.service.workspace
     preview = verdict_callbacks.install(site)
 
-    @site.poll("bench-news", role="viewer")
+    @site.poll("inspector-news", role="viewer")
     def news(event_id: int, seen_verdict_id: int | None) -> Any:
         event = workspace.store.get(Event, event_id)
         members = review.card_of(workspace, event)
@@ -32,16 +32,16 @@ def install(site: Site) -> Bench:
         recorded = workspace.store.get(Recording, latest.recording_id).end or latest.end
         drawn_until = min(recorded, surroundings(plant, latest.start, latest.end)[1])
         state = (plant.revision, len(members), latest.id, latest.end, latest.open, drawn_until)
-        return bench.news(catalogue(workspace, plant.id), event, seen_verdict_id, state)
+        return inspector.news(catalogue(workspace, plant.id), event, seen_verdict_id, state)
 
     @site.callback(
-        Output(bench.MEMBERS, "data"),
+        Output(inspector.MEMBERS, "data"),
         news.changed,
-        Input(bench.SHOWN, "value"),
-        Input(bench.MORE, "value"),
+        Input(inspector.SHOWN, "value"),
+        Input(inspector.MORE, "value"),
         Input(verdict.ONLY, "value", allow_optional=True),
-        State(bench.ANCHOR, "data"),
-        State(bench.MEMBERS, "data"),
+        State(inspector.ANCHOR, "data"),
+        State(inspector.MEMBERS, "data"),
         role="viewer",
         prevent_initial_call=False,
     )
@@ -52,8 +52,8 @@ def install(site: Site) -> Bench:
         ids = [member.id for member in members]
         detail = event_detail(workspace, int(shown) if int(shown) in ids else anchor["event_id"])
         if detail.event.id != int(shown):  # it has left the card
-            set_props(bench.SHOWN, {"value": str(detail.event.id)})
-        parts = bench.contents(detail, members, more, may_replay=allowed("operator"))
+            set_props(inspector.SHOWN, {"value": str(detail.event.id)})
+        parts = inspector.contents(detail, members, more, may_replay=allowed("operator"))
         if allowed("expert"):
             held = history.holdings(workspace, detail.plant)
             taught = [holding.state for holding in held if holding.state.kind != IGNORED]
@@ -67,19 +67,19 @@ def install(site: Site) -> Bench:
         return no_update if ids == known else ids
 
     site.clientside(
-        "bench.trim",
-        Output(bench.PLOT, "figure"),
-        Output(bench.SLIDER, "max"),
-        Output(bench.SLIDER, "value"),
-        Output(bench.RANGE, "children"),
-        Output(bench.RESET, "hidden"),
-        Output(bench.TRIMS, "data"),
-        Input(bench.VIEW, "data"),
-        Input(bench.SLIDER, "value"),
-        Input(bench.PLOT, "selectedData"),
-        Input(bench.RESET, "n_clicks"),
-        State(bench.TRIMS, "data"),
-        State(bench.SLIDER, "disabled"),
+        "inspector.trim",
+        Output(inspector.PLOT, "figure"),
+        Output(inspector.SLIDER, "max"),
+        Output(inspector.SLIDER, "value"),
+        Output(inspector.RANGE, "children"),
+        Output(inspector.RESET, "hidden"),
+        Output(inspector.TRIMS, "data"),
+        Input(inspector.VIEW, "data"),
+        Input(inspector.SLIDER, "value"),
+        Input(inspector.PLOT, "selectedData"),
+        Input(inspector.RESET, "n_clicks"),
+        State(inspector.TRIMS, "data"),
+        State(inspector.SLIDER, "disabled"),
     )
 
     def layout(event: Event, *panels: Any) -> Any:
@@ -89,6 +89,8 @@ def install(site: Site) -> Bench:
             if may_judge
             else verdict.closed()
         )
-        return bench.layout(event, news.view(event.id, event.verdict_id), form, panels, may_judge=may_judge)
+        return inspector.layout(
+            event, news.view(event.id, event.verdict_id), form, panels, may_judge=may_judge
+        )
 
     return layout
