@@ -18,7 +18,7 @@ IMAGES = Path(__file__).parents[1] / "docs" / "images"
 DRAWN_WITHIN_MS = 2000
 TRAINED_WITHIN_MS = 180_000
 PRACTICE = "simulate two-tank --rows 14400 --scenario F-2@9000 --scenario F-2@12600 -o export.csv"
-"""The command in docs/first-hour.md."""
+"""The command in docs/guide/first-hour.md."""
 
 
 def run_on(stream: Stream, rows: int, scenario: str | None = None) -> None:

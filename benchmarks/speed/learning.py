@@ -1,4 +1,9 @@
-"""The network search and retraining, beside SciPy's differential evolution with a fresh MLP per candidate."""
+"""The network search and retraining, beside SciPy's differential evolution with a fresh MLP per candidate.
+
+The peer has the same objective, bounds, settings and stopping rule. Retraining is wall time in the running
+service, from the verdict until the feed scores with the new model. Its peer is stopped early, so that ratio
+is a lower bound.
+"""
 
 import math
 import time

@@ -1,6 +1,8 @@
 """What an open Monitor page costs the server, beside a Dash app that rebuilds its figures on every tick.
 
 A tab in Chromium shows which requests there are. Scripted browsers then make those requests, in their rhythm.
+The CPU figure is the server's, less what it uses with no browser; bytes are those of the replies' bodies.
+The peer has one browser, and no model, store or login.
 """
 
 import json

@@ -1,4 +1,7 @@
-"""In Chromium: from launch to the first live picture, and opening each page of a plant with a long past."""
+"""In Chromium: from launch to the first live picture, and opening each page of a plant with a long past.
+
+A page counts as open, at its first visit, once its callbacks have answered and its graphs are drawn.
+"""
 
 import time
 from collections.abc import Iterator

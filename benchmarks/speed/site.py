@@ -1,4 +1,9 @@
-"""A site in real time: many plants at 1 Hz through mosquitto, scored and stored while one retrains."""
+"""A site in real time: many plants at 1 Hz through mosquitto, scored and stored while one retrains.
+
+Each plant has its own connection and its own copy of a model. Every value that was sent is compared with the
+stored row of its second. The broker, the publisher and the worker are not in the server's CPU figure. A row
+waits 1 s for late readings and is stored within the next half second, so an age of 2.5 s is no backlog.
+"""
 
 import json
 import math

@@ -1,4 +1,7 @@
-"""The memory of the server and of a tab while the two tanks run for days, with a fault every hour or so."""
+"""The memory of the server and of a tab while the two tanks run for days, with a fault every hour or so.
+
+The figures are resident memory, and the tab's heap after a collection, as medians over quarters of the run.
+"""
 
 import time
 from collections.abc import Iterator
