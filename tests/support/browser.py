@@ -13,6 +13,9 @@ from urllib.parse import urlsplit
 
 import pytest
 
+BROWSERS = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
+"""The shell is Chromium's engine without its windows, and opens a page with much less work."""
+
 
 @contextmanager
 def serving(service, port=0, public_url=None):
@@ -53,7 +56,7 @@ def running_service(folder, **options):
 def chromium():
     from playwright.sync_api import expect, sync_playwright
 
-    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    program = next(filter(None, map(shutil.which, BROWSERS)), None)
     if program is None:
         pytest.skip("Chromium is not on the PATH")
     expect.set_options(timeout=30_000)
