@@ -67,7 +67,7 @@ class Calibration:
             _ranked(self.departures, allowed / 3), _ranked(departures[changes <= change], tolerated)
         )
         departure = max(departure, _ranked(self.upsets, allowed + 1))
-        return Thresholds(change, float(np.clip(rules.tail_margin * departure, 1, rules.gross)))
+        return Thresholds(change, float(np.clip(rules.departure_margin * departure, 1, rules.gross)))
 
     def budget(self, per_week: float, period_s: float, k: int, li: float, rules: Rules) -> Budget:
         thresholds, weeks = self.thresholds(per_week, period_s, rules), self.trial_rows * period_s / WEEK_S

@@ -64,7 +64,7 @@ def upgraded(manifest: dict[str, Any], arrays: Arrays) -> tuple[dict[str, Any], 
     view = View.fit(reference.places, novelty, labels_of(reference.codes, classes), space.axes, tags)
     limits, gains = gate["energy_limits"], _gains(baseline.relations.static)
     scales = np.tile(np.sqrt(limits[0, : len(gains)]) / gains / 2, 2)
-    changes = Changes(gate["jump_limits"] / gains, scales, np.ones(len(scales)), np.empty((0, len(scales))))
+    changes = Changes(gate["jump_limits"] / gains, scales, np.empty((0, len(scales))))
     kept = Gate(
         reference, gate["windows"], space, extents, gate["needed"], gate["faint"], np.ones(len(classes), bool)
     )

@@ -14,7 +14,7 @@ class Rules:
     # Reading a stream
     short_gap: int = 5
     """Rows for which a tag may be missing before it is dead: a few lost messages."""
-    frozen: float = 2.0
+    frozen: float = 4.0
     """Times the square of its longest rest, after which a tag is frozen: long rests vary the most."""
     coarse: tuple[float, float] = (0.05, 2.0)
     """Spreads. A finer step of rounding does not matter, and a larger one is no rounding."""
@@ -46,7 +46,7 @@ class Rules:
     """At most so much more for a channel that has shown few independent values."""
     slow_event_margin: float = 1.0
     """And so much more before such a channel raises an event."""
-    smooth_margin: float = 2.0
+    smooth_margin: float = 4.0
     """Likewise for a surprise that persists, as in a tag that a historian has smoothed."""
     steady: float = 0.6
     """A channel whose limit would be this much tighter without starts and stops gets that while steady."""
@@ -58,12 +58,16 @@ class Rules:
     """Rows that are "now": enough to quieten noise, and few enough for the shortest incidents."""
     reference: int = 32
     """Rows that are "before". Windows of 8 or 128 rows beside it found nothing more."""
+    rare: float = 0.999
+    """The quantile of a contrast that is its scale."""
     transients: float = 3.0
     """A scale is at most this times the 90th percentile, so that starts and stops do not blind it."""
-    least_change: float = 0.05
-    """Spreads. A smaller change of a very smooth tag is the historian's interpolation."""
+    least_change: float = 0.15
+    """Spreads. A smaller change is the historian's interpolation, or a flicker of a tag that mostly rests."""
     unseen: float = 2.0
     """A scale is widened by this over the root of the references that the history holds."""
+    noisy: float = 0.5
+    """Of its scale. A contrast that is so large on average has grown noisier than a busy day makes it."""
     noise_memory: float = 1000.0
     """Rows over which a scale follows a tag that has grown noisier. An incident is far shorter."""
     known_changes: int = 500
@@ -75,6 +79,8 @@ class Rules:
     slope: float = 0.7
     """What it gains for each factor e by which the budget is rarer than that."""
 
+    departure_margin: float = 2.0
+    """Times the lasting departures of the history, which the limits were fitted to."""
     chance: float = 2.0
     """Standard deviations by which the trial forward in time may exceed the budget."""
     gross: float = 4.0
@@ -84,7 +90,7 @@ class Rules:
 
     # Events
     apart: float = 4.0
-    """Times the contrasts of the rows before. Only such a change begins an event during another."""
+    """Times what an open event has been doing. Only that much begins another during it."""
     echo: float = 20.0
     """The longer window counts for at most this times the shorter, or a blip would seem to last."""
     holding: float = 0.4

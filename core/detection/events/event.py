@@ -32,6 +32,8 @@ class OpenEvent:
     """The last row at which it was still itself, and not a faint remainder."""
     greatest: float = 0.0
     """Of its departure."""
+    usual: float = 0.0
+    """The mean of `greatest` over its life."""
     is_raised: bool = False
     is_familiar: bool = False
     """Whether it is named, or resembles a class."""

@@ -4,6 +4,7 @@
 | --- | --- |
 | a change | the tracks move, or grow rough, beyond the budget's threshold |
 | a departure | no event is open, and Li percent of the last k rows are abnormal |
+| a worsening | an unknown event departs several times as far as it has over its life |
 | a class | it claims all of the last k rows, and no open event bears its name or may still get it |
 """
 
@@ -93,10 +94,13 @@ class Events:
     def _is_new_departure(self, row: Row, setting: WatchSetting[Model]) -> bool:
         if not self.open:
             return True
-        may_be_renamed = row.counted - self.open[-1].began <= setting.model.rules.ages[-1]
-        if not row.claim or may_be_renamed or self._bearer(row.claim) or len(self.window) < setting.k:
+        youngest, rules = self.open[-1], setting.model.rules
+        if row.counted - youngest.began <= rules.ages[-1] or len(self.window) < setting.k:
             return False
-        return all(each.claim == row.claim for each in self.window)
+        if row.claim:
+            return not self._bearer(row.claim) and all(each.claim == row.claim for each in self.window)
+        usual = max(setting.thresholds.departure, *(event.usual for event in self.open))
+        return not youngest.is_named and row.departure > rules.apart * usual
 
     def _bearer(self, name: str) -> OpenEvent | None:
         for event in self.open:
@@ -137,6 +141,7 @@ class Events:
             hold.follow(row.counted, distance, roughness, rules)
         is_held = hold is not None and hold.held == row.counted
         event.greatest = max(event.greatest, row.departure)
+        event.usual += (event.greatest - event.usual) / (row.counted - event.began + 1)
         if is_held or row.claim == event.episode.label or row.departure > event.greatest * rules.holding**2:
             event.firm = row.counted
         has_lapsed = hold and event is not self.open[0] and row.counted - event.active > 2 * rules.fast

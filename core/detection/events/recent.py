@@ -67,8 +67,8 @@ class Recent:
 
     @classmethod
     def start(cls, model: Model) -> Self:
-        changes, zeros = model.changes, np.zeros(len(model.limits.lenience))
-        return cls(Level(zeros, zeros + 1, np.zeros(len(model.tags) + 1)), changes.usual, changes.scales)
+        scales, zeros = model.changes.scales, np.zeros(len(model.limits.lenience))
+        return cls(Level(zeros, zeros + 1, np.zeros(len(model.tags) + 1)), np.zeros(len(scales)), scales)
 
     def departures(self, scored: Scored, model: Model) -> Floats:
         """(rows, tags + 1) like `outside`, but all that lies between normal and the recent level is normal.
@@ -109,7 +109,7 @@ class Recent:
         )
 
     def _resize(self, sizes: Floats, model: Model) -> None:
-        self.sizes, self.scales = sizes, model.changes.scales * np.maximum(sizes / model.changes.usual, 1)
+        self.sizes, self.scales = sizes, model.changes.scales * np.maximum(sizes / model.rules.noisy, 1)
 
 
 def _others(scored: Scored) -> Floats:

@@ -62,7 +62,7 @@ class Sudden:
         for event in events:
             was, now = distances(event.origin(model))
             is_back, is_nearer = (was > 1) & (now < rules.holding * was), (was > 1) & (now < was)
-            is_its_end = event.hold and (is_back & np.tile(has_moved, 2))[event.hold.tracks].any()
+            is_its_end = (is_back & np.tile(has_moved, 2))[was >= was.max() / 2].any()
             if is_its_end:  # which may upset other tags too
                 return None
             evidence *= ~np.tile(is_back | np.tile(is_nearer[:tags], 2), 2)

@@ -62,5 +62,5 @@ def scale_of(sizes: Floats, rules: Rules) -> Floats:
     """For each column of sizes, one that is large but usual."""
     if not len(sizes):
         return np.ones(sizes.shape[1])
-    bulk, tail = np.quantile(sizes, (0.9, rules.tail), axis=0)
+    bulk, tail = np.quantile(sizes, (0.9, rules.rare), axis=0)
     return np.maximum(np.minimum(tail, rules.transients * bulk), rules.least_change).astype(float)

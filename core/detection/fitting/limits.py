@@ -38,7 +38,6 @@ def fit_normal(held: HeldOut) -> Normal:
     slowness = _slowness(channels)
     ready = contrasts[contrasts.any(axis=1)]
     scales = scale_of(ready, rules) * (1 + rules.unseen * (rules.reference / len(history.z)) ** 0.5)
-    usual = np.maximum(np.minimum(ready / scales, 1).sum(axis=0) / max(len(ready), 1), 0.1)
 
     def limits_of(chosen: Marks) -> Floats:
         found = _limits(sizes[chosen], _of_each_stretch(history, rows[chosen], sizes[chosen]), rules)
@@ -61,7 +60,7 @@ def fit_normal(held: HeldOut) -> Normal:
     known, strengths = known_changes(np.concatenate(changing), np.concatenate(changes), history, rules)
     peaks = _peaks(strengths, 0, rules), _peaks(_lasting(outside), rules.deadband, rules)
     calibration = Calibration(len(history.z), *peaks, np.empty(0), 0, np.empty((0, 2)))
-    return Normal(held.baseline, limits, Changes(held.jumps, scales, usual, known), calibration)
+    return Normal(held.baseline, limits, Changes(held.jumps, scales, known), calibration)
 
 
 def _sampled(held: HeldOut) -> list[np.ndarray]:

@@ -22,8 +22,6 @@ class Changes:
     """(tracks,) the step from one row to the next beyond which a row may be wild."""
     scales: Floats
     """(contrasts,) large but usual."""
-    usual: Floats
-    """(contrasts,) the mean size, in scales."""
     known: Floats
     """(changes, contrasts) the evidence of larger changes that are normal all the same, such as starts."""
 
