@@ -16,6 +16,7 @@ from plantwatch.core.detection.scoring.limits import Limits
 from plantwatch.core.detection.scoring.roles import Roles
 from plantwatch.core.detection.view import View
 from plantwatch.core.learning.classifier import Classifier
+from plantwatch.core.samples import Floats
 from plantwatch.core.states import BAD_DATA, RECOVERING, SHIFTED, UNKNOWN
 
 SHIFTED_CODE, BAD_DATA_CODE, UNKNOWN_CODE = -3, -2, -1
@@ -52,6 +53,11 @@ class Knowledge:
         return [*self.classes, RECOVERING].index(RECOVERING)
 
     @property
+    def jumps(self) -> Floats | None:
+        """The steps beyond which the intake holds a row back, if it does."""
+        return None
+
+    @property
     def memory(self) -> int:
         return max(self.rules.reference + 2 * self.rules.fast, getattr(self.classifier, "memory", 0))
 
@@ -61,6 +67,10 @@ class Model(Knowledge):
     limits: Limits
     changes: Changes
     gate: Gate
+
+    @property
+    def jumps(self) -> Floats:
+        return self.changes.jumps
 
     @property
     def memory(self) -> int:

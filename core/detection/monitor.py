@@ -272,8 +272,7 @@ class Monitor:
     def explain(self, frame: pd.DataFrame, first: int, last: int) -> list[TagEvidence]:
         """The tags behind the rows at positions `first` to `last`, the most telling first."""
         model, signals = self.model, self.model.roles.signals(self._around(frame, first, last))
-        jumps = model.changes.jumps if isinstance(model, Model) else None
-        if not (onset := onset_at(signals, first, last, model.baseline, model.rules, jumps)):
+        if not (onset := onset_at(signals, first, last, model.baseline, model.rules, model.jumps)):
             return []
         found = explain(
             model, onset, clearest(model.signatures.departures(model.baseline, model.rules, onset))

@@ -91,6 +91,8 @@ class OpenEvent:
     def rename(self, model: Model, recent: Scored | None, offset: Floats) -> None:
         """For a new model, which has scored the latest rows."""
         self.claims, self.closest, self.sureness = {}, {}, {}
+        if self.hold:
+            self.hold.renew(model)
         if recent:
             is_own = (recent.rows >= self.episode.first) & (recent.rows <= self.episode.last)
             for row in np.flatnonzero(is_own & (recent.claim != model.recovering))[: model.rules.ages[-1]]:

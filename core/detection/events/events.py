@@ -12,6 +12,8 @@ import math
 from collections import deque
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from plantwatch.core.detection.events.episodes import Episode
 from plantwatch.core.detection.events.event import OpenEvent
 from plantwatch.core.detection.events.hold import Hold
@@ -22,19 +24,21 @@ from plantwatch.core.detection.model import Model
 from plantwatch.core.detection.verdicts import WatchSetting
 from plantwatch.core.states import RECOVERING
 
-Sizes = dict[int, list[list[float]]]
+Sizes = dict[int, list[tuple[float, float]]]
 """Of a part's rows for each event's hold, by the row at which the event began."""
 
 
 @dataclass
 class Events:
-    past: Past = field(default_factory=Past)
+    past: Past
     sudden: Sudden = field(default_factory=Sudden)
     open: list[OpenEvent] = field(default_factory=list)
     """The oldest first."""
     closed: list[Episode] = field(default_factory=list)
     window: deque[Row] = field(default_factory=deque)
     """The abnormal ones among the last k rows."""
+    number: int = 0
+    """Of the last row that was followed."""
 
     def follow(self, part: StreamPart) -> list[str | None]:
         """For each row, the label of the youngest event that it belongs to. The past has the rows already."""
@@ -67,8 +71,9 @@ class Events:
 
     def _add(self, row: Row, part: StreamPart, sizes: Sizes) -> str | None:
         _, k, li, thresholds, _ = part.setting
-        if any(row.number - event.episode.last > k for event in self.open):
+        if row.number > self.number + 1:
             self.close_lost(row.number, part.setting)
+        self.number = row.number
         is_tail, window = row.claim == RECOVERING, self.window
         if not is_tail and (row.claim or row.departure > thresholds.departure):
             window.append(row)
@@ -119,7 +124,7 @@ class Events:
 
     def _open(self, hold: Hold | None, rows_ago: int, row: Row, part: StreamPart) -> OpenEvent:
         rules = part.setting.model.rules
-        values, numbers, _ = self.past.up_to(row, rules)
+        values, numbers, _ = map(np.copy, self.past.up_to(row))
         first = max(len(values) - 1 - rows_ago, 0)
         onset = Onset(
             values[max(first - rules.reference, 0) : first], values[first:], part.scored.frozen[row.at] > 1
@@ -176,9 +181,9 @@ class Events:
         is_due = not event.is_raised and (age >= rules.ages[1] or len(model.classes) == 1)
         has_paused = rest == rules.fast and age - rest < rules.ages[-1]
         if is_due or has_paused or (not rest and age in rules.ages):
-            rows = self.past.up_to(row, rules).values[-age:][: event.own_rows(rules) if rest else age]
+            rows = self.past.up_to(row).values[-age:][: event.own_rows(rules) if rest else age]
             frozen = event.onset.frozen | (part.scored.frozen[row.at] > 1)
-            event.onset = Onset(event.onset.before, rows[: rules.ages[-1]], frozen)
+            event.onset = Onset(event.onset.before, rows[: rules.ages[-1]].copy(), frozen)
             event.name(model, part.recent.level.mean)
         if is_due:
             event.is_raised, event.episode.raised = True, row.known

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -17,18 +18,26 @@ class Hold:
     tracks: Ints
     origin: Floats
     """(tags,) where the plant stood before, in the tags' units."""
+    left: Floats
+    """The same place on its tracks."""
     held: int
     """The last row at which it held. Once it has lapsed for some rows, it is over."""
     farthest: float = 0.0
     roughest: float = 0.0
 
-    def sizes(self, part: StreamPart) -> list[list[float]]:
+    @classmethod
+    def start(cls, tracks: Ints, origin: Floats, held: int, model: Model) -> Self:
+        return cls(tracks, origin, tracks_of(model, origin)[0, tracks], held)
+
+    def renew(self, model: Model) -> None:
+        self.left = tracks_of(model, self.origin)[0, self.tracks]
+
+    def sizes(self, part: StreamPart) -> list[tuple[float, float]]:
         """For each row, the distance from the origin and the roughness, in scales."""
         tracks, own = part.scored.tracks, self.tracks
-        away = np.abs(tracks - tracks_of(part.setting.model, self.origin))[:, own] / part.recent.scales[own]
-        return np.column_stack(
-            (away.max(axis=1), part.contrasts[:, tracks.shape[1] + own].max(axis=1))
-        ).tolist()
+        away = np.abs(tracks.take(own, axis=1) - self.left) / part.recent.scales.take(own)
+        roughness = part.contrasts.take(tracks.shape[1] + own, axis=1)
+        return list(zip(away.max(axis=1).tolist(), roughness.max(axis=1).tolist(), strict=True))
 
     def follow(self, counted: int, distance: float, roughness: float, rules: Rules) -> None:
         self.farthest, self.roughest = max(self.farthest, distance), max(self.roughest, roughness)

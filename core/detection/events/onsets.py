@@ -17,9 +17,8 @@ def onset_at(
     """Of the rows `first` to `last`, without wild values. None if none of them can be judged."""
     start, intake = max(first - CONTEXT_ROWS, 0), Intake.start(baseline)
     rows = signals[start : min(last + 1, first + rules.ages[-1])]
-    taken = [intake.take(rows[piece], baseline, rules, jumps) for piece in intake.pieces(len(rows))]
-    is_own = np.concatenate([each.rows for each in taken]) >= first - start
-    if not is_own.any():
+    taken = list(intake.take_all(rows, baseline, rules, jumps))
+    if not taken or not (is_own := np.concatenate([each.rows for each in taken]) >= first - start).any():
         return None if jumps is None else onset_at(signals, first, last, baseline, rules, None)
     values = baseline.in_units(np.concatenate([each.z for each in taken]))
     frozen = np.concatenate([each.frozen for each in taken])[is_own] > 1

@@ -1,16 +1,15 @@
 """The rows that events are made from: those in hand, and the latest before them."""
 
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from plantwatch.core.detection.events.recent import Recent
 from plantwatch.core.detection.model import Model
-from plantwatch.core.detection.rules import Rules
 from plantwatch.core.detection.scoring.scorer import Scored
+from plantwatch.core.detection.scoring.tail import Tail
 from plantwatch.core.detection.verdicts import WatchSetting
-from plantwatch.core.learning.classifier import Ints
 from plantwatch.core.samples import Floats
 
 
@@ -45,30 +44,31 @@ class Row(NamedTuple):
 
 class Kept(NamedTuple):
     values: Floats
-    numbers: Ints
+    numbers: Floats
     contrasts: Floats
 
 
 @dataclass
 class Past:
-    """Joined only when it is asked for, which on most rows it is not."""
+    """As many rows as an onset and its reference take, and those in hand."""
 
-    parts: list[Kept] = field(default_factory=list)
+    tail: Tail
+    """Each row's values, its number and its contrasts."""
+    tags: int
     count: int = 0
 
-    def add(self, scored: Scored, contrasts: Floats, rules: Rules) -> None:
-        if len(self.parts) >= (1 if len(contrasts) > rules.reference else rules.reference):
-            self.parts = [Kept._make(each[-rules.reference - rules.ages[-1] :] for each in self._joined())]
-        self.parts.append(Kept(scored.values, scored.rows, contrasts))
+    @classmethod
+    def start(cls, model: Model) -> Self:
+        tags, rules = len(model.tags), model.rules
+        return cls(Tail.of(np.empty((0, 5 * tags + 1)), rules.reference + rules.ages[-1]), tags)
+
+    def add(self, scored: Scored, contrasts: Floats) -> None:
+        new, tags = self.tail.grown(len(contrasts))[-len(contrasts) :], self.tags
+        new[:, :tags], new[:, tags], new[:, tags + 1 :] = scored.values, scored.rows, contrasts
         self.count += len(contrasts)
 
-    def up_to(self, row: Row, rules: Rules) -> Kept:
-        """As many rows as an onset and its reference take, or all that there are."""
-        joined = self._joined()
-        end = len(joined.values) - (self.count - row.counted)
-        return Kept._make(each[max(end - rules.reference - rules.ages[-1], 0) : end] for each in joined)
-
-    def _joined(self) -> Kept:
-        if len(self.parts) > 1:
-            self.parts = [Kept._make(map(np.concatenate, zip(*self.parts, strict=True)))]
-        return self.parts[0]
+    def up_to(self, row: Row) -> Kept:
+        """Views, which the next rows may overwrite."""
+        end = self.tail.end - (self.count - row.counted)
+        rows = self.tail.rows[max(end - self.tail.kept, 0) : end]
+        return Kept(rows[:, : self.tags], rows[:, self.tags], rows[:, self.tags + 1 :])

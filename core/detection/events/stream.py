@@ -10,7 +10,7 @@ from plantwatch.core.detection.events.episodes import Episode, ShiftEpisode
 from plantwatch.core.detection.events.event import OpenEvent
 from plantwatch.core.detection.events.events import Events
 from plantwatch.core.detection.events.recent import Level, Recent
-from plantwatch.core.detection.events.rows import StreamPart
+from plantwatch.core.detection.events.rows import Past, StreamPart
 from plantwatch.core.detection.events.shifts import Shifts
 from plantwatch.core.detection.model import SHIFTED_CODE, UNKNOWN_CODE, Model
 from plantwatch.core.detection.scoring.baseline import CHUNK
@@ -46,7 +46,7 @@ class DefaultStream:
 
     @classmethod
     def start(cls, model: Model) -> Self:
-        return cls(Scorer.start(model), Recent.start(model), Events())
+        return cls(Scorer.start(model), Recent.start(model), Events(Past.start(model)))
 
     @property
     def open(self) -> list[Episode]:
@@ -123,7 +123,7 @@ class DefaultStream:
         if self.is_accepted:
             recent.level, self.is_accepted = Level.at(scored, 0), False
         contrasts = scored.contrasts / recent.scales
-        self.events.past.add(scored, contrasts, model.rules)
+        self.events.past.add(scored, contrasts)
         recent.block.append(scored)
         recent.rows += rows
         change = strength_of(contrasts, model.changes.known, setting.thresholds.change)

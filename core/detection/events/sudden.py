@@ -32,7 +32,7 @@ class Sudden:
         since, tags = row.counted - self.latest, len(model.tags)
         if since < rules.reference or any(event.episode.label == row.claim for event in events):
             return None
-        contrasts, kept = np.abs(part.contrasts[row.at]), past.up_to(row, rules)
+        contrasts, kept = np.abs(part.contrasts[row.at]), past.up_to(row)
         has_moved = contrasts[:tags] > 1
         if events and events[-1].may_go_this_way(row, has_moved, rules):
             self.latest = row.counted
@@ -68,7 +68,7 @@ class Sudden:
             evidence *= ~np.tile(is_back | np.tile(is_nearer[:tags], 2), 2)
         if evidence.sum() <= threshold:
             return None
-        hold = Hold(_main_tracks(contrasts, evidence > 0, rules), origin, row.counted)
+        hold = Hold.start(_main_tracks(contrasts, evidence > 0, rules), origin, row.counted, model)
         return hold, _rows_since_onset(hold, kept.values, part)
 
 
@@ -97,8 +97,8 @@ def _main_tracks(contrasts: Floats, counts: Marks, rules: Rules) -> np.ndarray:
 def _rows_since_onset(hold: Hold, values: Floats, part: StreamPart) -> int:
     """It lies within the fast window, or before that if the change has been growing without a break."""
     model, fast = part.setting.model, part.setting.model.rules.fast
-    away = np.abs(tracks_of(model, values[-model.rules.reference // 2 :]) - tracks_of(model, hold.origin))
-    sizes = (away[:, hold.tracks] / part.recent.scales[hold.tracks]).max(axis=1)
+    away = np.abs(tracks_of(model, values[-model.rules.reference // 2 :])[:, hold.tracks] - hold.left)
+    sizes = (away / part.recent.scales[hold.tracks]).max(axis=1)
     first = len(sizes) - fast + int((sizes[-fast:] > sizes[-fast:].max() / 3).argmax())
     while first > 0 and max(sizes[first] / 3, 1) < sizes[first - 1] < 1.1 * sizes[first]:
         first -= 1

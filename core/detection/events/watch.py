@@ -166,21 +166,17 @@ class Watch:
         self._model, self._state = model, WatchState.start(model, self.rows - len(recent))
         self.tune(self._setting.k, self._setting.li, self._per_week, self._setting.period_s)
         signals, state = model.roles.signals(recent), self._state
-        taken = [self._take(signals[rows]) for rows in state.intake.pieces(len(recent))]
-        state.stream = old.stream.switched([each for each in taken if len(each.rows)], self._setting)
+        taken = list(state.intake.take_all(signals, model.baseline, model.rules, model.jumps))
+        state.stream = old.stream.switched(taken, self._setting)
         state.unknown, state.previous = old.unknown, old.previous
 
     def snapshot(self) -> bytes:
         """All that `Monitor.watch` needs to go on from here."""
         return to_bytes(self._state)
 
-    def _take(self, signals: Floats) -> Taken:
-        model = self._model
-        jumps = model.changes.jumps if isinstance(model, Model) else None
-        return self._state.intake.take(signals, model.baseline, model.rules, jumps)
-
     def _judge(self, signals: Floats) -> Verdicts:
-        state, taken, last = self._state, self._take(signals), self._state.last
+        model, state, last = self._model, self._state, self._state.last
+        taken = state.intake.take(signals, model.baseline, model.rules, model.jumps)
         state.dead = taken.gaps.dead[-1] if taken.gaps else None
         if len(taken.rows):
             state.last = state.stream.judge(taken, self._setting)
@@ -195,10 +191,9 @@ class Watch:
         judged = Verdicts.join([last.of(slice(-1, None)), self._state.last])
         judged = judged.of(taken.known.searchsorted(numbers, "right"))
         low, high = model.baseline.bounds
-        is_held, beyond = (
-            ~np.isin(numbers, taken.known),
-            np.maximum(low - arrived, arrived - high).max(axis=1),
-        )
+        is_held = np.ones(len(numbers), bool)
+        is_held[taken.known - numbers[0]] = False
+        beyond = np.maximum(low - arrived, arrived - high).max(axis=1)
         is_wild = is_held & (beyond > 0) & (judged.label <= 0)
         judged.label[is_wild], judged.novelty[is_wild] = UNKNOWN_CODE, 1 + beyond[is_wild]
         if gaps := taken.gaps:

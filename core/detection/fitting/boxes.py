@@ -24,10 +24,8 @@ def vague_boxes(model: Model, lessons: Lessons, examples: list[Example]) -> list
         if example.origin == FROM_BEFORE:
             rows = lessons.runs[example.run][: example.first][-CONTEXT_ROWS:]
             intake, scorer = Intake.start(model.baseline), Scorer.start(model)
-            taken = [
-                intake.take(rows[piece], model.baseline, model.rules) for piece in intake.pieces(len(rows))
-            ]
-            for scored in (scorer.score(each, model) for each in taken if len(each.rows)):
+            for taken in intake.take_all(rows, model.baseline, model.rules):
+                scored = scorer.score(taken, model)
                 is_own = (scored.claim == example.code) | ((scored.claim == 0) & (scored.outside > 1))
                 strays.setdefault(example.code, []).append(is_own)
     return [code for code, marks in strays.items() if np.concatenate(marks).mean() > MOST_STRAYS]

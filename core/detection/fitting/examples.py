@@ -149,7 +149,7 @@ def _taken(
     run: Floats, codes: Ints, baseline: Baseline, rules: Rules, jumps: Floats | None = None
 ) -> Iterator[tuple[Taken, Ints]]:
     """The rows of a run that pass the intake, up to its last taught one, a chunk at a time."""
-    intake = Intake.start(baseline)
-    for rows in intake.pieces(np.flatnonzero(codes != UNTAUGHT).max(initial=-1) + 1):
-        if len((taken := intake.take(run[rows], baseline, rules, jumps)).rows):
-            yield taken, codes[taken.rows]
+    rows = run[: np.flatnonzero(codes != UNTAUGHT).max(initial=-1) + 1]
+    return (
+        (each, codes[each.rows]) for each in Intake.start(baseline).take_all(rows, baseline, rules, jumps)
+    )

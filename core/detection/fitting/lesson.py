@@ -45,8 +45,8 @@ def wild_rows(model: Model, values: Floats) -> Marks:
     """Those that jump, and are not confirmed by the next ones."""
     signals, intake = model.roles.signals(values), Intake.start(model.baseline)
     is_wild = np.isfinite(values).sum(axis=1) > 0
-    for rows in intake.pieces(len(values)):
-        is_wild[intake.take(signals[rows], model.baseline, model.rules, model.changes.jumps).rows] = False
+    for taken in intake.take_all(signals, model.baseline, model.rules, model.changes.jumps):
+        is_wild[taken.rows] = False
     return is_wild
 
 

@@ -13,6 +13,7 @@ from plantwatch.core.detection.model import UNKNOWN_CODE
 from plantwatch.core.detection.paper.cluster import in_cluster
 from plantwatch.core.detection.paper.model import PaperModel
 from plantwatch.core.detection.scoring.intake import Taken
+from plantwatch.core.detection.scoring.naming import Naming
 from plantwatch.core.detection.verdicts import Verdicts, WatchSetting
 from plantwatch.core.samples import Floats
 from plantwatch.core.states import NORMAL, RECOVERING, UNKNOWN
@@ -37,7 +38,7 @@ class Sample(NamedTuple):
 class PaperStream:
     """An event opens when Li percent of the last k samples are abnormal, and the unknown ones cluster."""
 
-    described: Floats
+    naming: Naming
     window: deque[Sample] = field(default_factory=deque)
     abnormal: int = 0
     ended: int = -1
@@ -49,13 +50,13 @@ class PaperStream:
 
     @classmethod
     def start(cls, model: PaperModel) -> Self:
-        return cls(np.empty((0, len(model.tags))))
+        return cls(Naming.start(model))
 
     def judge(self, taken: Taken, setting: WatchSetting[PaperModel]) -> Verdicts:
         model, gate = setting.model, setting.model.paper_gate
         places, values = gate.place(taken.z), model.baseline.in_units(taken.z)
         chances, novelty = (
-            self._chances(model, places, values),
+            self.naming.chances(model, places, values),
             gate.reference.factor(places) / gate.reference.limits[0],
         )
         closest, confidence = chances.argmax(axis=1), chances.max(axis=1)
@@ -94,14 +95,6 @@ class PaperStream:
 
     def switched(self, recent: list[Taken], setting: WatchSetting[PaperModel]) -> Self:
         return self
-
-    def _chances(self, model: PaperModel, places: Floats, values: Floats) -> Floats:
-        if model.classifier is None:
-            return np.ones((len(places), 1))
-        if describe := getattr(model.classifier, "describe", None):
-            rows = np.concatenate((self.described, values))
-            places, self.described = describe(rows, last=len(values)), rows[-model.memory :]
-        return model.classifier.probabilities(places)
 
     def _add(self, sample: Sample, setting: WatchSetting[PaperModel]) -> None:
         model, needed = setting.model, setting.li * setting.k / 100

@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 
 from plantwatch.core.detection.rules import Rules
-from plantwatch.core.detection.scoring.features import sliding
 from plantwatch.core.detection.scoring.intake import Taken
+from plantwatch.core.detection.scoring.tail import Tail, sliding
 from plantwatch.core.learning.classifier import Ints
 from plantwatch.core.samples import Floats, Marks
 
@@ -31,7 +31,7 @@ def strength_of(contrasts: Floats, known: Floats, least: float) -> Floats:
 
     `contrasts` are in their scales. A strength of at most `least` is of no interest, and may be overstated.
     """
-    strengths = np.log(np.minimum(np.maximum(np.abs(contrasts), 1), GROSS)).sum(axis=1)
+    strengths = _sizes(contrasts).sum(axis=1)
     if len(known) and len(rows := np.flatnonzero(strengths > least)):
         nearest = distances(evidence_of(contrasts[rows]), known).min(axis=1)
         strengths[rows] = np.minimum(strengths[rows], nearest)
@@ -40,7 +40,12 @@ def strength_of(contrasts: Floats, known: Floats, least: float) -> Floats:
 
 def evidence_of(contrasts: Floats) -> Floats:
     """Signed, and 0 within the scale. Real changes have tails like a power law, so it is a logarithm."""
-    return np.copysign(np.log(np.abs(contrasts).clip(1, GROSS)), contrasts)
+    return np.copysign(_sizes(contrasts), contrasts)
+
+
+def _sizes(contrasts: Floats) -> Floats:
+    sizes = np.abs(contrasts)
+    return np.log(np.minimum(np.maximum(sizes, 1, out=sizes), GROSS, out=sizes), out=sizes)
 
 
 def distances(evidence: Floats, known: Floats) -> Floats:
@@ -54,7 +59,7 @@ class Contrasts:
     """The running state. A track says nothing until it has a past: at the start, and after it was lost."""
 
     weights: Floats
-    past: Floats
+    past: Tail
     """(rows, tracks) with the last value held where one is missing."""
     valued_at: Ints
     """(tracks,) the last row at which each had a value. Empty if all had one in the last row."""
@@ -70,7 +75,9 @@ class Contrasts:
         sizes = rules.reference, rules.fast // 2, rules.fast
         weights = np.repeat([-1 / rules.reference, 0, 1 / rules.fast], sizes)
         ready_at = np.full(tracks, len(weights))
-        return cls(weights, np.zeros((len(weights) - 1, tracks)), ready_at[:0], ready_at, len(weights))
+        return cls(
+            weights, Tail.of(np.zeros((len(weights) - 1, tracks))), ready_at[:0], ready_at, len(weights)
+        )
 
     def push(self, taken: Taken, rules: Rules) -> tuple[Floats, Floats]:
         """The tracks (rows, tracks) with their gaps filled, and the contrasts (rows, 2 × tracks)."""
@@ -78,8 +85,7 @@ class Contrasts:
         has_gaps = taken.missing is not None or taken.rows[-1] - self.number != rows or self.valued_at.size
         if has_gaps or self.rows < self.all_ready_at:
             tracks, is_ready = self._filled(taken, rules)
-        past = np.concatenate((self.past, tracks))
-        self.past, self.rows, self.number = past[rows:], self.rows + rows, int(taken.rows[-1])
+        past, self.rows, self.number = self.past.extended(tracks), self.rows + rows, int(taken.rows[-1])
         latest = past[-rows - rules.fast :]
         roughness = self.weights[-rules.fast :] @ sliding(np.abs(latest[1:] - latest[:-1]), rows)
         contrasts = np.concatenate((self.weights @ sliding(past, rows), roughness), axis=1)
@@ -93,7 +99,7 @@ class Contrasts:
         follows_a_gap = np.diff(taken.rows, prepend=self.number) >= rules.fast
         is_lost = (counts - valued_at > rules.short_gap) | follows_a_gap[:, None]
         ready_at = np.maximum.accumulate(np.where(is_lost, counts + len(self.weights) + 1, self.ready_at))
-        source = np.concatenate((self.past[-1:], tracks))
+        source = np.concatenate((self.past.grown(0)[-1:], tracks))
         filled = np.take_along_axis(source, np.maximum(valued_at - self.rows + 1, 0), axis=0)
         self.valued_at = valued_at[-1, :0] if has_value[-1].all() else valued_at[-1]
         self.ready_at, self.all_ready_at = ready_at[-1], int(ready_at[-1].max())

@@ -8,6 +8,7 @@ import numpy as np
 
 from plantwatch.core.detection.rules import Rules
 from plantwatch.core.detection.scoring.baseline import CHANNELS
+from plantwatch.core.detection.scoring.tail import Tail, sliding
 from plantwatch.core.samples import Floats, Marks
 
 WINDOWS = (3, 12, 32)  # rows
@@ -51,7 +52,7 @@ class Statistics(NamedTuple):
 class Running:
     averages: Floats
     """(windows, rows) weights."""
-    past: Floats
+    past: Tail
     """(rows - 1, 2 × channels) the channels, and their squares."""
 
     @classmethod
@@ -59,32 +60,28 @@ class Running:
         """A stream starts as if it had been normal."""
         memory = max(windows)
         averages = np.array([(np.arange(memory) >= memory - rows) / rows for rows in windows])
-        return cls(averages, np.tile(np.repeat([0.0, 1.0], CHANNELS * tags), (memory - 1, 1)))
+        return cls(averages, Tail.of(np.tile(np.repeat([0.0, 1.0], CHANNELS * tags), (memory - 1, 1))))
 
     def push(self, channels: Floats, missing: Marks | None = None) -> Statistics:
         """`missing` (rows, tags) marks estimates, which lack the noise of a measured value."""
-        (rows, width), known = channels.shape, len(self.past)
-        past = np.empty((known + rows, 2 * width))
-        past[:known], past[known:, :width] = self.past, channels
-        squares = np.square(channels, out=past[known:, width:])
+        rows, width = channels.shape
+        past = self.past.grown(rows)
+        past[-rows:, :width] = channels
+        squares = np.square(channels, out=past[-rows:, width:])
         if missing is not None:
             squares += np.tile(missing, CHANNELS)
-        self.past = past[rows:]
         averages = self.averages @ sliding(past, rows)
         return Statistics(averages[:, :, :width], averages[:, :, width:])
 
 
 def excess(energies: Floats, limits: Floats, rules: Rules) -> Floats:
     """(rows,) the greatest ratio of a channel's size to its limit, over the two shorter windows."""
-    return np.sqrt((without_echo(energies, rules) / limits).max(axis=(1, 2)))
+    ratios = without_echo(energies, rules) / limits
+    return np.sqrt(ratios.reshape(len(ratios), -1).max(axis=1))
 
 
 def without_echo(energies: Floats, rules: Rules) -> Floats:
     """(rows, 2, channels) without what the longer window only remembers."""
-    return energies[:, :2] * (energies[:, :2] <= rules.echo * energies[:, :1])
-
-
-def sliding(past: Floats, rows: int) -> Floats:
-    """(rows, window, columns): what sliding_window_view gives, in a tenth of its time."""
-    shape = rows, len(past) - rows + 1, past.shape[1]
-    return np.ndarray(shape, float, past, 0, (past.strides[0], *past.strides))
+    energies = energies[:, :2].copy()
+    energies[:, 1] *= energies[:, 1] <= rules.echo * energies[:, 0]
+    return energies

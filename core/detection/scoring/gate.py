@@ -27,16 +27,20 @@ class Gate:
     has_box: Marks
     """(classes,) False for one that claims no sample, and is named only as an event."""
 
+    def is_candidate(self, outside: Floats, likeliest: Ints, confidence: Floats) -> Marks:
+        """The rows that their likeliest class may claim. `outside` is above 1 where a row is not normal."""
+        return (outside > 1) | (confidence >= self.needed.take(likeliest))
+
     def judge(
-        self, outside: Floats, foreign: Floats, likeliest: Ints, confidence: Floats
+        self, outside: Floats, foreign: Floats, likeliest: Ints, is_candidate: Marks
     ) -> tuple[Ints, Ints, Floats]:
         """For each row: the class that claims it or else 0, its closest class, and its novelty.
 
-        `outside` is above 1 where it is not normal, and `foreign` where it is not of its likeliest class.
+        `foreign` is above 1 where a candidate is not of its likeliest class.
         """
-        foreign = np.where(self.has_box[likeliest], foreign, np.maximum(foreign, outside))
-        fits = (foreign <= 1) & self.has_box[likeliest]
-        is_surely_faint = fits & (confidence >= self.needed[likeliest])
-        compared = np.where((outside > 1) | is_surely_faint, likeliest, 0)
-        closest = np.where(self.faint[likeliest], likeliest, compared)
-        return compared * fits, closest, np.where(compared, foreign, outside)
+        has_box = self.has_box.take(likeliest)
+        foreign = np.where(has_box, foreign, np.maximum(foreign, outside))
+        claims = (foreign <= 1) & has_box & is_candidate
+        is_compared = claims | (outside > 1)
+        closest = likeliest * (is_compared | self.faint.take(likeliest))
+        return likeliest * claims, closest, np.where(likeliest * is_compared, foreign, outside)

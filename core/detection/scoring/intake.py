@@ -1,5 +1,6 @@
 """The first look at a stream: missing values, coarse rounding, frozen tags and wild values."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
@@ -9,6 +10,7 @@ from plantwatch.core.detection.inputs import LARGEST
 from plantwatch.core.detection.rules import Rules
 from plantwatch.core.detection.scoring.baseline import CHUNK, LAGS, Baseline, relying, side_by_side
 from plantwatch.core.detection.scoring.spikes import Spikes
+from plantwatch.core.detection.scoring.tail import preceding
 from plantwatch.core.learning.classifier import Ints
 from plantwatch.core.samples import Floats, Marks
 
@@ -79,6 +81,13 @@ class Intake:
         cuts = sorted({*range(0, rows, CHUNK), *checks, rows})
         return list(map(slice, cuts, cuts[1:]))
 
+    def take_all(
+        self, values: Floats, baseline: Baseline, rules: Rules, jumps: Floats | None = None
+    ) -> Iterator[Taken]:
+        """The rows of a run that pass, a chunk at a time."""
+        taken = (self.take(values[rows], baseline, rules, jumps) for rows in self.pieces(len(values)))
+        return (each for each in taken if len(each.rows))
+
     def take(self, values: Floats, baseline: Baseline, rules: Rules, jumps: Floats | None = None) -> Taken:
         """Without limits for the `jumps` of the tracks, no row is held back."""
         numbers, gaps, missing = np.arange(self.rows, self.rows + len(values)), None, None
@@ -129,7 +138,7 @@ class Intake:
         return Gaps(dead, (missing.sum(axis=1) == watched) | (2 * dead.sum(axis=1) > watched))
 
     def _frozen(self, read: Floats, numbers: Ints) -> Floats:
-        is_still = read == (self.previous if len(read) == 1 else np.concatenate((self.previous, read[:-1])))
+        is_still = read == preceding(read, self.previous)
         moved_at = np.maximum.accumulate(np.where(is_still, self.moved_at, numbers))
         self.previous, self.moved_at = read[-1:], moved_at[-1]
         return (numbers - moved_at) / self.still_limits

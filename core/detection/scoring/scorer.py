@@ -10,6 +10,7 @@ from plantwatch.core.detection.scoring.baseline import CHANNELS, relying
 from plantwatch.core.detection.scoring.changes import Contrasts
 from plantwatch.core.detection.scoring.features import Running, excess
 from plantwatch.core.detection.scoring.intake import Taken
+from plantwatch.core.detection.scoring.naming import Naming
 from plantwatch.core.learning.classifier import Ints
 from plantwatch.core.samples import Floats, Marks
 
@@ -50,14 +51,13 @@ class Scored(NamedTuple):
 class Scorer:
     running: Running
     contrasts: Contrasts
-    described: Floats
-    """The last rows, for a classifier that brings its own features."""
+    naming: Naming
 
     @classmethod
     def start(cls, model: Model) -> Self:
         tags = len(model.tags)
         contrasts = Contrasts.start(2 * tags, model.rules)
-        return cls(Running.start(tags, model.gate.windows), contrasts, np.empty((0, tags)))
+        return cls(Running.start(tags, model.gate.windows), contrasts, Naming.start(model))
 
     def score(self, taken: Taken, model: Model) -> Scored:
         baseline, gate = model.baseline, model.gate
@@ -72,16 +72,20 @@ class Scorer:
         outside = np.maximum(excess(statistics.energies, limits, model.rules), taken.frozen.max(axis=1))
         np.maximum(outside, isolation, out=outside)
 
-        separations = gate.space.separations(places)
-        chances = self._chances(model, places, separations, values)
+        chances = self.naming.chances(model, places, values)
+        if gate.extents:
+            separations = gate.space.separations(places)
+            if not hasattr(model.classifier, "describe"):
+                chances = gate.space.pooled(chances, separations)
         likeliest, confidence = chances.argmax(axis=1), chances.max(axis=1)
         claim, closest, novelty = likeliest, likeliest, outside
         if gate.extents and np.count_nonzero(likeliest):
-            excused = None if taken.missing is None else _excused(model, taken.missing, likeliest)
-            foreign = gate.extents.novelty(features, likeliest, separations, excused)
-            np.maximum(foreign, factor / gate.reference.limits[likeliest], out=foreign)
-            claim, closest, novelty = gate.judge(outside, foreign, likeliest, confidence)
-            # Where the gate has overruled the classifier, it is as sure as the sample is far inside it.
+            is_candidate, foreign = gate.is_candidate(outside, likeliest, confidence), outside
+            if np.count_nonzero(is_candidate):
+                excused = None if taken.missing is None else _excused(model, taken.missing, likeliest)
+                foreign = gate.extents.novelty(features, likeliest, separations, excused)
+                np.maximum(foreign, factor / gate.reference.limits.take(likeliest), out=foreign)
+            claim, closest, novelty = gate.judge(outside, foreign, likeliest, is_candidate)
             np.subtract(1, novelty / 2, out=confidence, where=closest != likeliest)
         verdicts = claim, closest, novelty, confidence, chances, places
         return Scored(
@@ -96,15 +100,6 @@ class Scorer:
             outside,
             *verdicts,
         )
-
-    def _chances(self, model: Model, places: Floats, separations: Floats, values: Floats) -> Floats:
-        if model.classifier is None:
-            return np.ones((len(places), 1))
-        if describe := getattr(model.classifier, "describe", None):
-            rows = np.concatenate((self.described, values))
-            self.described = rows[-model.memory :]
-            return model.classifier.probabilities(describe(rows, last=len(values)))
-        return model.gate.space.pooled(model.classifier.probabilities(places), separations)
 
 
 def _excused(model: Model, missing: Marks, likeliest: Ints) -> Marks:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from plantwatch.core.detection.rules import Rules
+from plantwatch.core.detection.scoring.tail import preceding
 from plantwatch.core.samples import Floats
 
 BACK = 100.0  # times nearer than the row before: a row is back, even if the plant has moved meanwhile
@@ -30,8 +31,7 @@ class Spikes:
 
     def is_calm(self, tracks: Floats, limits: Floats) -> bool:
         """Whether all these rows pass at once. If not, they must go through `sort`."""
-        rows = np.concatenate((tracks[:1] if self.last is None else self.last, tracks))
-        if self.held or self.pace or self.wary or np.count_nonzero(np.abs(rows[1:] - rows[:-1]) > limits):
+        if self.held or self.pace or self.wary or np.count_nonzero(self._steps(tracks) > limits):
             return False
         self.last = tracks[-1:]
         return True
@@ -41,10 +41,9 @@ class Spikes:
 
         `tracks` (rows, tracks) has NaN for what relies on a missing value.
         """
-        previous = np.concatenate((tracks[:1] if self.last is None else self.last, tracks[:-1]))
-        steps = np.nan_to_num(np.abs(tracks - previous) / limits).max(axis=1).tolist()
+        steps = np.fmax.reduce(self._steps(tracks) / limits, axis=1, initial=0).tolist()
         passed: list[int] = []
-        last, known = previous[0], []
+        last, known = (tracks if self.last is None else self.last)[0], []
         for row, step in enumerate(steps):
             count, allowed = 1, max(LEEWAY * self.pace, 1)
             if step > allowed or self.held:
@@ -59,6 +58,9 @@ class Spikes:
                 known += [row] * count
         self.last = last[None]
         return passed, known
+
+    def _steps(self, tracks: Floats) -> Floats:
+        return np.abs(tracks - preceding(tracks, tracks[:1] if self.last is None else self.last))
 
     def _confirmed(self, away: Floats, rules: Rules) -> int:
         """How many of the latest rows pass, given how far the newest is from the last that did."""
