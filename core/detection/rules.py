@@ -64,10 +64,8 @@ class Rules:
     """A scale is at most this times the 90th percentile, so that starts and stops do not blind it."""
     least_change: float = 0.15
     """Spreads. A smaller change is the historian's interpolation, or a flicker of a tag that mostly rests."""
-    unseen: float = 2.0
-    """A scale is widened by this over the root of the references that the history holds."""
-    noisy: float = 0.5
-    """Of its scale. A contrast that is so large on average has grown noisier than a busy day makes it."""
+    noisy: float = 0.3
+    """Of its scale: a little more than the mean size of plain noise. Beyond that, the scale grows."""
     noise_memory: float = 1000.0
     """Rows over which a scale follows a tag that has grown noisier. An incident is far shorter."""
     known_changes: int = 500
@@ -76,7 +74,7 @@ class Rules:
     # The budget
     rank: int = 6
     """A threshold is extrapolated from the history's sixth highest peak: the highest are down to chance."""
-    slope: float = 0.7
+    slope: float = 0.8
     """What it gains for each factor e by which the budget is rarer than that."""
 
     departure_margin: float = 2.0

@@ -36,8 +36,7 @@ def fit_normal(held: HeldOut) -> Normal:
     rows, channels, means, sizes, contrasts = _sampled(held)
     channels, means = channels.clip(-WILD, WILD), means.clip(-WILD, WILD)
     slowness = _slowness(channels)
-    ready = contrasts[contrasts.any(axis=1)]
-    scales = scale_of(ready, rules) * (1 + rules.unseen * (rules.reference / len(history.z)) ** 0.5)
+    scales = scale_of(contrasts[contrasts.any(axis=1)], rules)
 
     def limits_of(chosen: Marks) -> Floats:
         found = _limits(sizes[chosen], _of_each_stretch(history, rows[chosen], sizes[chosen]), rules)
