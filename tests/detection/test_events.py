@@ -22,6 +22,15 @@ def monitor():
     return Monitor().fit([signals(5000), example], ["normal", [None] * 200 + ["leak"] * 40 + [None] * 60])
 
 
+def test_a_fault_that_grows_out_of_a_faint_event_raises_its_own(monitor):
+    rows = np.arange(ROWS)
+    creeping = np.minimum(rows / 300, 1)
+    swelling = signals(ROWS, 2, speed=1.5 * creeping + 1.5 * np.exp(np.minimum(rows - 520, 240) / 60))
+    first, second, *_ = monitor.events(swelling)
+    assert first.raised < swelling.index[520] < second.raised
+    assert len(monitor.events(signals(ROWS, 2, speed=rows / 50))) == 1
+
+
 def spans(monitor, frame):
     return [(*frame.index.get_indexer([e.start, e.end]), e.label) for e in monitor.events(frame)]
 
