@@ -72,8 +72,8 @@ class Rules:
     """The most rows of recurring normal changes that are kept to compare with."""
 
     # The budget
-    rank: int = 6
-    """A threshold is extrapolated from the history's sixth highest peak: the highest are down to chance."""
+    rank: int = 4
+    """A threshold is extrapolated from the history's fourth highest peak: the highest are down to chance."""
     slope: float = 0.8
     """What it gains for each factor e by which the budget is rarer than that."""
 

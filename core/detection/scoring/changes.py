@@ -11,8 +11,6 @@ from plantwatch.core.detection.scoring.tail import Tail, sliding
 from plantwatch.core.learning.classifier import Ints
 from plantwatch.core.samples import Floats, Marks
 
-GROSS = 12.0  # scales. A tag that rarely moves would otherwise outweigh any number of others
-
 
 @dataclass
 class Changes:
@@ -44,8 +42,7 @@ def evidence_of(contrasts: Floats) -> Floats:
 
 
 def _sizes(contrasts: Floats) -> Floats:
-    sizes = np.abs(contrasts)
-    return np.log(np.minimum(np.maximum(sizes, 1, out=sizes), GROSS, out=sizes), out=sizes)
+    return np.log(np.maximum(np.abs(contrasts), 1))
 
 
 def distances(evidence: Floats, known: Floats) -> Floats:
