@@ -52,9 +52,11 @@ class Annunciator:
         self._inherited -= owned
         named = {c.occurrence: c.name for c, _ in found if c.occurrence and c.kind != UNKNOWN}
         for alarm in self:
-            if alarm.active and alarm.alarm_id not in owned and alarm.alarm_id not in self._inherited:
+            has_cause = alarm.alarm_id in owned or alarm.alarm_id in self._inherited
+            if alarm.active and not has_cause:
                 alarm = self._clear(alarm)
-                if alarm.what == UNKNOWN and alarm.waiting and alarm.occurrence in named:
+                was_named_meanwhile = alarm.what == UNKNOWN and alarm.occurrence in named
+                if alarm.waiting and was_named_meanwhile:
                     self.withdraw(alarm, SYSTEM, f"Its event is now {named[alarm.occurrence]}.")
         for alarm in self:
             if alarm.shelved_until is not None and self._is_over(alarm.shelved_until):
@@ -62,7 +64,8 @@ class Annunciator:
         still = {(condition.cause, condition.occurrence) for condition in present}
         for condition, going_on in found:
             raised = self._raise(condition, plants[condition.cause.plant_id])
-            if raised and not going_on and (condition.cause, condition.occurrence) not in still:
+            is_over = not going_on and (condition.cause, condition.occurrence) not in still
+            if raised and is_over:
                 self._clear(raised)
         self._inherited &= {a.alarm_id for a in self if a.alarm_id in self._inherited and warming_up(a.cause)}
         self._forget_normal()
@@ -117,7 +120,8 @@ class Annunciator:
         if alarm is None and (heir := next((a for a in alike if a.alarm_id in self._inherited), None)):
             self._inherited.remove(heir.alarm_id)
             return self._update(heir, said)
-        if alike and alike[0].silenced and not (alarm and alarm.silenced):
+        cause_is_silenced, has_own_silence = alike and alike[0].silenced, alarm and alarm.silenced
+        if cause_is_silenced and not has_own_silence:
             alarm = alike[0]
             if alarm.active:
                 return None
@@ -126,7 +130,8 @@ class Annunciator:
             return self._call(self._blank(condition.cause, said))
         alarm = replace(alarm, **said)
         soon = abs(self._clock() - (alarm.cleared_at or 0)) <= QUIET_S and alarm.what != SHIFT
-        if not (alarm.silenced or (alarm.waiting and soon)):
+        is_chatter = alarm.waiting and soon
+        if not (alarm.silenced or is_chatter):
             return self._call(alarm)
         state = alarm.state if alarm.silenced else AlarmState.UNACKNOWLEDGED
         back: dict[str, Any] = {

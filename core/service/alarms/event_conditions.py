@@ -80,8 +80,8 @@ class EventConditions:
         found, read_to = {}, self._read_to
         for event, revision, connected in db.execute(query.order_by(Event.id)).all():
             read_to, own = max(read_to, event.id), self._monitoring.streams.get(event.plant_id)
-            # An imported plant brings its old events along.
-            if connected or (own and own.recording.id == event.recording_id):
+            is_being_watched = own and own.recording.id == event.recording_id
+            if connected or is_being_watched:  # an imported plant brings its old events along
                 found[identity(event.recording_id, event)] = self._as_stored(db, event, revision)
         with self._lock:
             self._stored = {key: stored for key, stored in self._stored.items() if not stored.open} | found
@@ -94,19 +94,21 @@ class EventConditions:
             self._stored = {key: event for key, event in stored.items() if event.open}
         streams = self._monitoring.streams
         seen = self._detections(now, [*streams.values(), *self._monitoring.replays.values()])
-        found: list[tuple[Condition | None, bool]] = [
-            (event.condition, event.open)
-            for key, event in stored.items()
-            if key not in seen and (key not in self._told or (event.open and event.plant_id not in streams))
-        ]
+        found: list[tuple[Condition | None, bool]] = []
+        for key, event in stored.items():
+            has_lost_its_stream = event.open and event.plant_id not in streams
+            only_the_record_tells = key not in self._told or has_lost_its_stream
+            if key not in seen and only_the_record_tells:
+                found.append((event.condition, event.open))
         self._awaited = {}
         for key, (since, snapshot, detection) in seen.items():
             ready = snapshot.mode == "replay" or key in stored or key in self._told
             may_wait = abs(now - since) < RECORD_AWAITED_S
             is_ending = may_wait and not detection.open and key in stored and stored[key].open
-            if is_ending or (may_wait and not ready):
+            awaits_its_record = may_wait and not ready
+            if is_ending or awaits_its_record:
                 self._awaited[key] = since, snapshot, detection
-            if ready or not may_wait:
+            if not awaits_its_record:
                 self._told[key] = self._told.pop(key, None)  # to the end, which is forgotten last
                 condition = _detected(snapshot, detection, key, stored.get(key))
                 found.append((condition, detection.open or is_ending))

@@ -114,7 +114,8 @@ def silences(period: Iterable[Alarm], start: float) -> list[Silence]:
     for changes in _grouped(period, "alarm_id"):
         marks = [change for change in changes if change.change in _SILENCING or not change.silenced]
         for began, ended in zip(marks, [*marks[1:], None], strict=True):
-            if began.silenced and (ended is None or ended.at >= start):
+            reaches_the_period = ended is None or ended.at >= start
+            if began.silenced and reaches_the_period:
                 found.append(Silence(began, ended))
     return sorted(found, key=lambda silence: silence.began.at)
 

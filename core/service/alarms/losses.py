@@ -47,7 +47,8 @@ class Losses:
         for cause in found.keys() | self._lost_s.keys():
             lost_s = min(self._lost_s.get(cause, 0) + (step_s if cause in found else -step_s), DELAY_S)
             self._lost_s[cause] = lost_s
-            if cause in found and (lost_s >= DELAY_S or cause in self._raised):
+            is_due = lost_s >= DELAY_S or cause in self._raised
+            if cause in found and is_due:
                 self._raised[cause] = found[cause]
             elif cause not in found and lost_s <= 0:
                 del self._lost_s[cause]
@@ -74,7 +75,9 @@ class Losses:
             overdue = self._waited_s.get(stream, np.inf) > snapshot.stale_after_s or not snapshot.link.up
             overdue &= len(awaited) < len(tags)
             yield lost(NO_DATA, "No data", "high", restore.format("source"), detail), overdue
-        if (plant.model_id and snapshot.model is None) or (snapshot.problem and not stale):
+        model_is_missing = plant.model_id and snapshot.model is None
+        fails_on_fresh_data = snapshot.problem and not stale
+        if model_is_missing or fails_on_fresh_data:
             detail = problem or snapshot.problem
             yield lost(NOT_JUDGED, "Not being judged", "high", restore.format("model"), detail), True
         # A sensor that has not been heard yet raises nothing, but neither has it recovered.

@@ -71,7 +71,9 @@ def _failure(logs: list[Any], url: str) -> DeliveryError:
         "The receiver did not take it.",
     )
     causes = " ".join(entry.message for entry in logs if entry.message.startswith("Socket Exception"))
-    if "Read timed out" in causes or ("timed out" in causes and said.startswith("Sending email")):
+    web_was_silent = "Read timed out" in causes
+    mail_was_silent = "timed out" in causes and said.startswith("Sending email")
+    if web_was_silent or mail_was_silent:
         return NoAnswerError(
             f"The receiver gave no answer in {PATIENCE_S:g} s. The message may have arrived."
         )
@@ -131,6 +133,7 @@ def _without_markup(text: str) -> str:
 def _without_secrets(text: str, url: str) -> str:
     shown, pieces = describe(url), re.split(r"[/:@?&=]", url)
     for piece in sorted({*pieces, *map(unquote, pieces)}, key=len, reverse=True):
-        if len(piece) > 3 and piece not in shown and piece not in OPTIONS:
+        is_public = piece in shown or piece in OPTIONS
+        if len(piece) > 3 and not is_public:
             text = text.replace(piece, "…")
     return " ".join(text.split())[:300]

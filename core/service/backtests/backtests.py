@@ -90,9 +90,12 @@ class Exam:
         later_normal = self._later_normal()
         live = models.live_model(self._workspace, self.plant)
         retraining = jobs.recent(self._workspace, self.plant.id, ("train",), limit=1)
-        if live and not teach_first and not any(job.state in jobs.UNFINISHED for job in retraining):
+        is_out_of_date = any(job.state in jobs.UNFINISHED for job in retraining)
+        needs_other_labels = teach_first or bool(later_normal)
+        if live and not (is_out_of_date or needs_other_labels):
             seen = self._seen_by(live)
-            if not (later_normal or any(overlap(event, taught) for event in events for taught in seen)):
+            knows_an_answer = any(overlap(event, taught) for event in events for taught in seen)
+            if not knows_an_answer:
                 return Candidate(live, self.catalogue)
         ignored = self.catalogue.built_in(IGNORED).id
         hidden = [
@@ -244,7 +247,9 @@ def _same_time(db: Session, plant: Plant, recording: Recording) -> set[int]:
         rows = min(len(ours), len(theirs))
         difference = ours[:rows] - theirs[:rows]
         compared = difference[np.isfinite(difference)]
-        if "live" in (recording.kind, other.kind) or (len(compared) and not compared.any()):
+        one_is_live = "live" in (recording.kind, other.kind)
+        values_agree = len(compared) > 0 and not compared.any()
+        if one_is_live or values_agree:
             same.add(other.id)
     return same
 

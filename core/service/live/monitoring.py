@@ -254,7 +254,9 @@ class Monitoring:
                 recording_id == event.recording_id and start <= event.end and end >= event.start
                 for recording_id, start, end in model.trained_on
             )
-            if not is_normal and (not is_learned or (verdict and verdict.id in model.class_ids.values())):
+            knows_its_new_class = verdict and verdict.id in model.class_ids.values()
+            model_holds_it_normal = is_learned and not knows_its_new_class
+            if not (is_normal or model_holds_it_normal):
                 stream.look_afresh()
 
     def _knowledge(self, plant: Plant) -> tuple[Catalogue, models.PlantModel | None]:

@@ -326,7 +326,8 @@ class Stream:
         self.failures = {other: words for other, words in self.failures.items() if other != activity}
 
     def _take(self, block: Block, now: float) -> None:
-        if self.mode == "replay" and self._rows_before and not len(self.buffer):
+        begins_a_replay = self.mode == "replay" and not len(self.buffer)
+        if begins_a_replay and self._rows_before:
             earlier = self._rows_before(float(block.times[0]))
             is_midway = bool(len(earlier)) and earlier.times[0] != self.recording.start
             self.assessor.warm_up(earlier, midway=is_midway)
