@@ -72,7 +72,7 @@ def list_plants(workspace: Workspace) -> None:
 def add(workspace: Workspace, name: str, files: tuple[str, ...], options: ReadOptions) -> None:
     """Add a plant from historian FILES. `plantwatch inspect` shows how they are read."""
     key = plant_imports.upload_files(workspace, files)
-    preview_id = file_imports.start_preview(workspace, COMMAND_LINE, key, None, options.to_dict())
+    preview_id = file_imports.start_preview(workspace, COMMAND_LINE, key, None, options.model_dump())
     with progress_bar() as progress:
         found = finish(workspace, preview_id, progress)
     if problem := found.get("problem"):

@@ -1,7 +1,6 @@
 """`ReadOptions` on the command line, for every command that reads files."""
 
 from collections.abc import Callable
-from dataclasses import fields
 from functools import wraps
 from typing import Any
 
@@ -70,7 +69,7 @@ def reading_options(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def run(**arguments: Any) -> None:
-        given = {option.name: arguments.pop(option.name) for option in fields(ReadOptions)}
+        given = {name: arguments.pop(name) for name in ReadOptions.model_fields}
         if given["delimiter"] == r"\t":
             given["delimiter"] = "\t"
         try:

@@ -1,23 +1,23 @@
 """What a user can correct about the way a file is read."""
 
-from __future__ import annotations
-
-import math
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, fields
-from typing import Any
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal, get_args
 from zoneinfo import ZoneInfo
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, FiniteFloat, StrictBool, ValidationError
 
 from plantwatch.core.errors import InputError
 
+Decimal = Literal[".", ","]
+Layout = Literal["wide", "long", "pairs", "transposed"]
+Duplicates = Literal["first", "last", "spread"]
 CHOICES: dict[str, tuple[Any, ...]] = {
     "day_first": (True, False),
     "hold": (True, False),
-    "decimal": (".", ","),
-    "layout": ("wide", "long", "pairs", "transposed"),
-    "duplicates": ("first", "last", "spread"),
+    "decimal": get_args(Decimal),
+    "layout": get_args(Layout),
+    "duplicates": get_args(Duplicates),
 }
-_TYPES = {"str": str, "bool": bool, "int": int, "float": (int, float), "list": (list, tuple), "dict": dict}
 
 
 class OptionNeeded(InputError):
@@ -33,81 +33,78 @@ class OptionNeeded(InputError):
         return f"{self.problem} Set the option {self.option}{offer}."
 
 
-@dataclass(frozen=True)
-class ReadOptions:
-    """None means: work it out from the file. Rows count from 1, as in an editor or a spreadsheet."""
+def _encoding(name: str) -> str:
+    try:
+        "".encode(name or "utf-8")
+    except LookupError:
+        raise ValueError(name) from None
+    return name
+
+
+def _zone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (KeyError, OSError):
+        raise ValueError(name) from None
+    return name
+
+
+class ReadOptions(BaseModel):
+    """None means: work it out from the file. Rows count from 1, as in an editor or a spreadsheet.
+
+    A field's description is what a user is told that a refused value is not.
+    """
+
+    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
 
     sheet: str | None = None
-    encoding: str | None = None
-    delimiter: str | None = None
-    """One character. A space stands for any run of white space."""
-    decimal: str | None = None
-    header_row: int | None = None
-    """The row with the names; 0 if there is none."""
-    layout: str | None = None
+    encoding: Annotated[str, AfterValidator(_encoding)] | None = Field(None, description="an encoding")
+    delimiter: str | None = Field(None, pattern=r"^[\x00-\x7f]$", description="one plain character")
+    """A space stands for any run of white space."""
+    decimal: Decimal | None = None
+    header_row: int | None = Field(None, ge=0, description="a row from 1, or 0 for no header")
+    layout: Layout | None = None
     time_column: str | None = None
     """"" keeps the rows in file order, without times."""
-    day_first: bool | None = None
-    year_first: bool = False
+    day_first: StrictBool | None = None
+    year_first: StrictBool = Field(False, description="true or false")
     """For dates such as 26/03/12."""
-    zone: str | None = None
+    zone: Annotated[str, AfterValidator(_zone)] | None = Field(
+        None, description="a time zone such as Europe/Berlin"
+    )
     """The zone of times that name none, and the zone of the result."""
     tag_column: str | None = None
     value_column: str | None = None
     quality_column: str | None = None
     """"" ignores quality."""
-    good_quality: list[str] = field(default_factory=list)
+    good_quality: list[str] = Field([], description="a list of qualities")
     label_column: str | None = None
     """"" reads columns that look like labels as tags."""
-    states: dict[str, float] = field(default_factory=dict)
-    """The number for a state word."""
-    missing: list[float] = field(default_factory=list)
-    """Numbers that stand for a missing value."""
-    units: dict[str, str] = field(default_factory=dict)
-    drop: list[str] = field(default_factory=list)
-    keep: list[str] = field(default_factory=list)
-    """Columns that are tags, whatever they look like."""
-    duplicates: str | None = None
+    states: dict[str, FiniteFloat] = Field({}, description="a number for each state word")
+    missing: list[FiniteFloat] = Field([], description="a list of numbers")
+    """Those that stand for a missing value."""
+    units: dict[str, str] = Field({}, description="a unit for each tag")
+    drop: list[str] = Field([], description="a list of tags")
+    keep: list[str] = Field([], description="a list of columns")
+    """Those that are tags, whatever they look like."""
+    duplicates: Duplicates | None = None
     """What becomes of rows with one time and different values."""
-    hold: bool | None = None
+    hold: StrictBool | None = None
     """Whether a tag keeps its last value where it was not logged."""
-    period_s: float | None = None
+    period_s: float | None = Field(None, ge=1e-6, le=1e9, description="a period in seconds")
     """Put the rows on a grid of this period. For a file without times, the period of its rows."""
-    skip_bad_rows: bool = False
+    skip_bad_rows: StrictBool = Field(False, description="true or false")
 
-    def __post_init__(self) -> None:
-        for option in fields(self):
-            value, kind = getattr(self, option.name), str(option.type)
-            if value is None and option.default is None:
-                continue
-            if not isinstance(value, _TYPES[kind.split("[")[0].split()[0]]):  # type: ignore[arg-type]
-                raise InputError(f"The option {option.name} takes {kind}, not {value!r}.")
-            if option.name in CHOICES and value not in CHOICES[option.name]:
-                raise OptionNeeded(f"{value!r} is not a choice.", option.name)
-        if self.delimiter is not None and not (len(self.delimiter) == 1 and self.delimiter.isascii()):
-            raise OptionNeeded(f"The delimiter {self.delimiter!r} is not one plain character.", "delimiter")
-        if self.header_row is not None and self.header_row < 0:
-            raise OptionNeeded("Rows count from 1, and 0 means no header.", "header_row")
-        if self.period_s is not None and not 1e-6 <= self.period_s <= 1e9:
-            raise OptionNeeded(f"{self.period_s} is not a period in seconds.", "period_s")
-        for name, numbers in (("states", self.states.values()), ("missing", self.missing)):
-            if not all(isinstance(number, int | float) and math.isfinite(number) for number in numbers):
-                raise OptionNeeded("Only numbers will do.", name)
+    def __init__(self, /, **options: Any) -> None:
         try:
-            "".encode(self.encoding or "utf-8")
-        except (LookupError, ValueError):
-            raise OptionNeeded(f"{self.encoding!r} is not an encoding.", "encoding") from None
-        try:
-            ZoneInfo("UTC" if self.zone is None else self.zone)
-        except (KeyError, ValueError, OSError):
-            raise OptionNeeded(f"{self.zone!r} is not a time zone such as Europe/Berlin.", "zone") from None
+            super().__init__(**options)
+        except ValidationError as error:
+            name, known = str(error.errors()[0]["loc"][0]), ReadOptions.model_fields
+            if name not in known:
+                problem = f"There is no option {name!r}. The options are: {', '.join(known)}."
+                raise InputError(problem) from None
+            wanted = known[name].description or ("a choice" if name in CHOICES else "a name")
+            raise OptionNeeded(f"{options[name]!r:.200} is not {wanted}.", name) from None
 
-    @classmethod
-    def from_dict(cls, values: Mapping[str, Any]) -> ReadOptions:
-        known = [option.name for option in fields(cls)]
-        if unknown := sorted(set(values) - set(known)):
-            raise InputError(f"There is no option {unknown[0]!r}. The options are: {', '.join(known)}.")
-        return cls(**values)
-
-    def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
+    def with_day_first(self, day_first: bool | None) -> "ReadOptions":
+        return self.model_copy(update={"day_first": day_first})

@@ -108,7 +108,7 @@ def good_qualities(
     """Of the texts that a quality column holds so often. A blank is good, and uncertain is bad."""
     seen = {text: count for text, count in counts.items() if text and count}
     if options.good_quality or not seen:
-        wanted = {words.plain(str(text)) for text in options.good_quality}
+        wanted = {words.plain(text) for text in options.good_quality}
         return {"", *(text for text in seen if words.plain(text) in wanted)}
     return {"", *_good(column, seen, counts[""], findings)}
 

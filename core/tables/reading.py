@@ -33,7 +33,7 @@ def read_table(source: File | Sequence[File], *, progress: Progress = silent, **
     `source` is a file or a list of files of one plant; `options` are the fields of `ReadOptions`.
     Label columns are not tags, so they are not in the result: `inspect_table` has them.
     """
-    return _read(source, ReadOptions.from_dict(options), progress).frame
+    return _read(source, ReadOptions(**options), progress).frame
 
 
 def inspect_table(
@@ -129,7 +129,7 @@ def _read_files(
     for i, question in waiting.items():
         if len(orders) != 1:
             raise question
-        attempt(i, replace(options, day_first=next(iter(orders))))
+        attempt(i, options.with_day_first(next(iter(orders))))
     return [each for i in sorted(read) for each in read[i]]
 
 
@@ -143,7 +143,7 @@ def _read_file(file: File, options: ReadOptions, label_names: list[str], progres
             same = header and sheet.head[header - 1 : header] == sheets[0].head[header - 1 : header]
             if same and parts[0].dated and len(sheet.head) > header:
                 day_first = parts[0].understood.day_first if options.day_first is None else options.day_first
-                more = read_part(sheet, replace(options, day_first=day_first), label_names, silent)
+                more = read_part(sheet, options.with_day_first(day_first), label_names, silent)
                 copy = any(more.overlaps(each) and more.tags.keys() & each.tags.keys() for each in parts)
                 if more.dated and (not copy or _is_nameless(more)):
                     parts.append(more)
@@ -224,7 +224,7 @@ def _chosen_tags(parts: list[Part], options: ReadOptions, findings: list[Finding
             tags[name] = known if known.unit else replace(known, unit=info.unit)
     columns = {column for each in parts for column in each.understood.columns}
     for option, names in (("drop", options.drop), ("units", options.units), ("keep", options.keep)):
-        if unknown := [str(name) for name in names if name not in tags and name not in columns]:
+        if unknown := [name for name in names if name not in tags and name not in columns]:
             raise OptionNeeded(f"There is no tag {listed(unknown)}.", option)
     if dropped := tuple(name for name in options.drop if tags.pop(name, None)):
         findings.append(Finding("left out", f"{listed(dropped)}: dropped as asked.", dropped, option="drop"))
@@ -236,4 +236,4 @@ def _chosen_tags(parts: list[Part], options: ReadOptions, findings: list[Finding
     if len(longest := max(tags, key=len)) > limits.LONGEST_NAME:
         length = f"{len(longest):,} characters. The most is {limits.LONGEST_NAME}"
         raise OptionNeeded(f"The name {quoted(longest)} has {length}.", "header_row")
-    return [replace(info, unit=str(options.units.get(name, info.unit))) for name, info in tags.items()]
+    return [replace(info, unit=options.units.get(name, info.unit)) for name, info in tags.items()]

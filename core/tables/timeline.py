@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -81,7 +80,7 @@ class Timeline:
         longest = max(pairs, key=lambda pair: len(set(pair[0].columns[0].sample)))[0]
         first = cls.of(longest, rows, part, options)
         if options.day_first is None:
-            options = replace(options, day_first=part.understood.day_first)
+            options = options.with_day_first(part.understood.day_first)
         for clock, columns in pairs:
             yield first if clock is longest else cls.of(clock, rows, part, options), columns
 

@@ -186,6 +186,17 @@ def test_bad_input_names_the_cause_and_the_option(file, message, option):
         {"drop": "a"},
         {"drop": ["c"]},
         {"layout": "tall"},
+        {"zone": "../etc"},
+        {"encoding": "klingon"},
+        {"delimiter": ";;"},
+        {"delimiter": "§"},
+        {"header_row": -1},
+        {"period_s": NAN},
+        {"period_s": 0},
+        {"missing": [NAN]},
+        {"states": {"Fill": "full"}},
+        {"day_first": "no"},
+        {"sheet": ["a"]},
         {"time_column": "c"},
     ],
 )
@@ -200,7 +211,7 @@ def test_appended_exports_and_a_cut_last_row():
 
 def test_options_survive_json():
     options = ReadOptions(zone="Europe/Berlin", drop=["a"], states={"Fill": 1}, day_first=False)
-    assert ReadOptions.from_dict(json.loads(json.dumps(options.to_dict()))) == options
+    assert ReadOptions(**json.loads(json.dumps(options.model_dump()))) == options
 
 
 def test_blocks_may_end_anywhere(monkeypatch):

@@ -45,7 +45,7 @@ def start_preview(
 ) -> int:
     """Queue the reading of an upload, for that plant or for a new one, and give the job's id."""
     upload, chosen = uploads.find(workspace, key), dict(options or {})
-    ReadOptions.from_dict(chosen)
+    ReadOptions(**chosen)
     suggested = upload.title if plant_id else upload.names[0].rsplit(".", 1)[0]
     params = {"upload": key, "options": chosen, "name": name or suggested[:80]}
     return jobs.submit(workspace, actor, PREVIEW, f"Reading {upload.title}", plant_id, **params)
@@ -86,7 +86,7 @@ def upload_job(workspace: Workspace, job_id: int) -> Job:
 def read_upload(task: Task, plant: Plant | None, progress: Progress) -> Table:
     """A further recording's local times are in its plant's zone, unless the options name another."""
     defaults = {"zone": plant.zone} if plant else {}
-    options = ReadOptions.from_dict(defaults | task.params["options"])
+    options = ReadOptions(**(defaults | task.params["options"]))
     upload = uploads.find(task.workspace, task.params["upload"])
     table = kept_tables.kept(upload.folder, options) if task.job.kind == IMPORT else None
     if table is None:

@@ -22,7 +22,7 @@ def keep(folder: Path, table: Table, options: ReadOptions) -> None:
     labels = pa.nulls(len(index)) if table.labels is None else pa.array(table.labels, pa.large_string())
     columns = [index, labels, *(pa.array(table.frame[tag.name].to_numpy()) for tag in table.tags)]
     about = {"tags": [*map(asdict, table.tags)], "period_s": table.period_s, "zone": table.zone}
-    metadata = {"options": json.dumps(options.to_dict()), "about": json.dumps(about)}
+    metadata = {"options": json.dumps(options.model_dump()), "about": json.dumps(about)}
     batch = pa.record_batch(columns, [str(i) for i in range(len(columns))], metadata=metadata)
     draft = folder / uuid4().hex
     with suppress(OSError):
@@ -36,7 +36,7 @@ def kept(folder: Path, options: ReadOptions) -> Table | None:
     """The table, without its findings, if it was read with these options. Its values stay in the file."""
     with suppress(OSError, pa.ArrowInvalid), pa.memory_map(str(folder / _NAME)) as file:
         reader = pa.ipc.open_file(file)
-        if json.loads(reader.schema.metadata[b"options"]) == options.to_dict():
+        if json.loads(reader.schema.metadata[b"options"]) == options.model_dump():
             about = json.loads(reader.schema.metadata[b"about"])
             times, names, *columns = reader.get_batch(0).columns
             tags, index = [TagInfo(**tag) for tag in about["tags"]], pd.Index(times.to_pandas())

@@ -47,7 +47,7 @@ def start_files(
     """Queue a new plant from historian files, and give the job's id."""
     with workspace.store.read() as db:
         name = free_name(db, name)
-    params = {"upload": upload_files(workspace, paths), "options": (options or ReadOptions()).to_dict()}
+    params = {"upload": upload_files(workspace, paths), "options": (options or ReadOptions()).model_dump()}
     return _submit(workspace, actor, file_imports.IMPORT, f"Importing {name}", name, **params)
 
 

@@ -13,8 +13,10 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Annotated, Any
 from uuid import uuid4
+
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from plantwatch.core.errors import InputError
 from plantwatch.core.service.workspace import Workspace
@@ -60,13 +62,25 @@ class Upload:
         shutil.rmtree(self.folder, ignore_errors=True)
 
 
+class _AnnouncedFile(BaseModel):
+    name: str
+    size: int = Field(ge=0, strict=True)
+
+
+_ANNOUNCEMENT: TypeAdapter[list[_AnnouncedFile]] = TypeAdapter(
+    Annotated[list[_AnnouncedFile], Field(min_length=1, fail_fast=True)]
+)
+
+
 def announce(workspace: Workspace, files: Any) -> str:
     """Make room for files, given as dicts of a name and a size, and give the upload's key."""
-    if not (isinstance(files, list) and files and all(map(_is_described, files))):
-        raise InputError("Choose at least one file.")
+    try:
+        files = _ANNOUNCEMENT.validate_python(files)
+    except ValidationError:
+        raise InputError("Choose at least one file.") from None
     if len(files) > MOST_FILES:
         raise InputError(f"Too many files: {len(files):,}; the limit is {MOST_FILES:,}.")
-    names, sizes = [_plain_name(file["name"]) for file in files], [file["size"] for file in files]
+    names, sizes = [_plain_name(file.name) for file in files], [file.size for file in files]
     if 0 in sizes:
         raise InputError(f"{names[sizes.index(0)]} is empty.")
     if sum(sizes) > MAX_BYTES:
@@ -111,15 +125,6 @@ def remove_forgotten(workspace: Workspace) -> None:
         with suppress(OSError):
             if time.time() - folder.stat().st_mtime > KEPT_S:
                 shutil.rmtree(folder)
-
-
-def _is_described(file: Any) -> bool:
-    return (
-        isinstance(file, dict)
-        and isinstance(file.get("name"), str)
-        and isinstance(file.get("size"), int)
-        and file["size"] >= 0
-    )
 
 
 def _plain_name(name: str) -> str:
