@@ -28,8 +28,8 @@ START = "experiments-start"
 ABOUT = {
     "paper1": "The Diamond set and the two tanks: outliers or a new class, scores after learning, and ten "
     "other classifiers. The quick budget takes under a minute.",
-    "paper2": "The reactor under NMPC: three learners as one model and as a cascade, on the paper's shuffled "
-    "split and on fresh runs. The quick budget takes several minutes.",
+    "paper2": "The reactor under predictive control: three learners as one model and as a cascade, on the "
+    "paper's shuffled split and on fresh runs. The quick budget takes several minutes.",
 }
 
 

@@ -113,9 +113,9 @@ def _indices(plant: Plant, signals: list[ControlSignal]) -> html.Section:
     rows = [cells(signal) for signal in signals if signal.set_point is not None or signal.limits]
     about = (
         f"Over {INDEX_ROWS} samples; the moving standard deviation (σ) over {SPREAD_ROWS}. "
-        "A Harris index of 100% is minimum-variance control."
+        "A Harris index of 100% means that no controller could hold the tag steadier."
     )
-    listing = table(["Tag", "Harris", "Oscillation", "σ", "At limit"], rows, numeric=(1, 3, 4))
+    listing = table(["Tag", "Harris", "Oscillation", "Spread (σ)", "At limit"], rows, numeric=(1, 3, 4))
     return panel("Classic indices", listing, html.Div(hint(about), className="pw-footnote"), flush=True)
 
 
@@ -136,6 +136,5 @@ def _pca(statistics: Mapping[str, Statistic]) -> html.Section:
             [row(head, state_badge("fault", "over") if over else None), *shares], className="pw-shares"
         )
 
-    return panel(
-        "PCA, with the largest contributions", stack([column(*named) for named in statistics.items()])
-    )
+    about = hint("T² is the distance along the tags' usual relations, and SPE away from them.")
+    return panel("Distance from normal (PCA)", stack([column(*named) for named in statistics.items()], about))

@@ -37,10 +37,10 @@ RECORDING, SPAN, ASSESS = (f"loops-{part}" for part in ("recording", "span", "as
 SPANS = {"All of it": 0, "The last hour": 3600, "The last day": 86_400, "The last week": 604_800}
 KINDS = {"healthy": "normal", "too little evidence": "waiting", "manual": "stopped"}
 INDICES: dict[str, tuple[str, Callable[[float], str]]] = {
-    "harris": ("Harris index (100% is minimum variance)", percent),
+    "harris": ("Harris index (100% is the steadiest possible)", percent),
     "period_s": ("Period of the oscillation", duration),
     "regularity": ("Its regularity (above 1 is regular)", number),
-    "stiction": ("Evidence of stiction (above 1 counts)", number),
+    "stiction": ("Evidence of a sticking valve (above 1 counts)", number),
     "error_std": ("Standard deviation of the error", number),
     "at_low_limit": ("Time at the lowest output", percent),
     "at_high_limit": ("Time at the highest output", percent),
@@ -160,5 +160,5 @@ def _manage(plant: Plant, loops: Sequence[Loop]) -> html.Span:
         )
         for loop in loops
     ]
-    listing = table(["Loop", "PV", "OP", "SP", ""], rows)
+    listing = table(["Loop", "Measurement (PV)", "Output (OP)", "Set point (SP)", ""], rows)
     return dialog(button(f"Loops ({len(loops)})", symbol="sliders"), "This plant's loops", listing)

@@ -148,7 +148,13 @@ def _by_class(found: Report, names: Mapping[str, str]) -> html.Section:
 
     columns = ["Class", "Labelled", "Precision", "Recall", "F1"]
     lines = [line(*pair) for pair in found["rows"].items()]
-    return panel("Classifier: scores on held-out samples", table(columns, lines, range(1, 5)), flush=True)
+    about = "Precision: how often the name was right. Recall: how much of the class was found. F1 joins both."
+    return panel(
+        "Classifier: scores on held-out samples",
+        table(columns, lines, range(1, 5)),
+        html.Div(hint(about), className="pw-footnote"),
+        flush=True,
+    )
 
 
 def _roc(test: Report, names: Mapping[str, str]) -> html.Section:
@@ -211,7 +217,7 @@ def _neighbours(found: Report) -> html.Section | None:
         "line",
         [{"name": "AUROC", "x": sweep["tried"], "y": sweep["scores"]}],
         "Neighbours",
-        "AUROC",
+        "Score (AUROC)",
     )
     return _chart_panel(
         "Neighbours that a sample is compared with (LOF)",
