@@ -62,7 +62,6 @@ class Figure:
 
 @dataclass(frozen=True)
 class Cost:
-    wall_s: float
     cpu_s: float
     peak_bytes: int
     """Above what the process held before."""
@@ -78,11 +77,11 @@ def cost(work: Callable[[], object]) -> Cost:
             sizes.append(process.memory_info().rss)
 
     threading.Thread(target=watch, daemon=True).start()
-    wall, cpu = time.perf_counter(), time.process_time()
+    before = time.process_time()
     work()
-    wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
+    cpu = time.process_time() - before
     finished.set()
-    return Cost(wall, cpu, max(sizes) - sizes[0])
+    return Cost(cpu, max(sizes) - sizes[0])
 
 
 def cpu_s(work: Callable[[], object]) -> float:

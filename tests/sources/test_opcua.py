@@ -185,9 +185,8 @@ def test_a_hung_server_leaves_a_gap(server, setup, reading, impatient):
     with server.hung():
         reader.until(lambda link: not link.up)
         failed = time.time()
-        time.sleep(0.5)
-        reader.until(lambda link: not link.up)
-        mended = time.time()
+        mended = failed + 0.5  # five rows' worth, all of which are read as due while the server hangs
+        reader.until(lambda link: not link.up and time.time() > mended)
     server.write("Level", 0.7)
     reader.until_row([0.7])
     assert not len(reader.rows.between(failed, mended))
