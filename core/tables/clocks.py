@@ -146,34 +146,42 @@ def find_clocks(columns: list[Column], options: ReadOptions) -> list[Clock]:
     dated = [clock for clock in clocks if clock.dated] or ([] if chosen else _calendar(columns))
     taken = {column for clock in dated for column in clock.used}
     # Beside another time, only its name proves that a rising column is one too.
-    others = [
-        c for c in clocks if not c.dated and c.columns[0] not in taken and len(c.columns[0].written) > 2
-    ]
-    others = [clock for clock in others if clock.columns[0].kind == "number"]
+    proven = {c for c in columns if c.kind == "number" and len(c.written) > 2} - taken
     found = dated or clocks[:1]
-    found += [clock for clock in others if clock not in found]
+    found += [clock for clock in clocks if clock not in found and clock.columns[0] in proven]
     return sorted(found, key=lambda clock: columns.index(clock.columns[0]))
 
 
 def _clock_at(columns: list[Column], i: int, taken: set[Column], chosen: bool) -> Clock | None:
+    if columns[i].kind in ("stamp", "clock"):
+        return _clock_in_text(columns, i, taken, chosen)
+    return _clock_in_numbers(columns, i, chosen) if columns[i].kind == "number" else None
+
+
+def _clock_in_text(columns: list[Column], i: int, taken: set[Column], chosen: bool) -> Clock | None:
     column = columns[i]
-    if column.kind in ("stamp", "clock"):
-        clock = Clock([column], "text")
-        stamps = [stamp for stamp in map(parse_stamp, column.sample) if stamp]
-        if column.kind == "stamp" and not any(stamp.seconds for stamp in stamps):
-            near = columns[i + 1 : i + 2] + columns[max(i - 1, 0) : i] + columns[i + 2 : i + 4]
-            clock.columns += [other for other in near if other.kind == "clock" and other not in taken][:1]
-            lost = any(other.kind == "word" and other.written in words.TIME for other in near)
-            if lost and len(clock.columns) == 1 and not chosen and len(set(stamps)) < len(stamps) / 2:
-                return None  # the days alone cannot order rows whose clock a spreadsheet has cut to 59:58.0
-        for other in columns[columns.index(clock.columns[-1]) + 1 :][:1]:
-            if other.written in words.MILLISECONDS and other.kind == "number":
-                clock.milliseconds = other
-            elif other.text is not None and {cell.upper() for cell in other.sample} <= {"AM", "PM"}:
-                clock.columns.append(other)
-        return clock
+    clock = Clock([column], "text")
+    stamps = [stamp for stamp in map(parse_stamp, column.sample) if stamp]
+    if column.kind == "stamp" and not any(stamp.seconds for stamp in stamps):
+        near = columns[i + 1 : i + 2] + columns[max(i - 1, 0) : i] + columns[i + 2 : i + 4]
+        clock.columns += [other for other in near if other.kind == "clock" and other not in taken][:1]
+        lost = any(other.kind == "word" and other.written in words.TIME for other in near)
+        has_only_shared_days = len(clock.columns) == 1 and len(set(stamps)) < len(stamps) / 2
+        if lost and has_only_shared_days and not chosen:
+            return None  # the days alone cannot order rows whose clock a spreadsheet has cut to 59:58.0
+    for other in columns[columns.index(clock.columns[-1]) + 1 :][:1]:
+        if other.written in words.MILLISECONDS and other.kind == "number":
+            clock.milliseconds = other
+        elif other.text is not None and {cell.upper() for cell in other.sample} <= {"AM", "PM"}:
+            clock.columns.append(other)
+    return clock
+
+
+def _clock_in_numbers(columns: list[Column], i: int, chosen: bool) -> Clock | None:
+    column = columns[i]
     timely = chosen or column.written in words.TIME
-    if column.kind != "number" or not (timely or words.split_suffix(column.written)[1] == "time" or not i):
+    said = timely or words.split_suffix(column.written)[1] == "time"
+    if i and not said:
         return None
     numbers = column.cells.numbers[:1000]
     numbers = numbers[np.isfinite(numbers)]
@@ -181,13 +189,13 @@ def _clock_at(columns: list[Column], i: int, taken: set[Column], chosen: bool) -
         return None
     steps = np.diff(numbers)
     ordered = max(np.sum(steps >= 0), np.sum(steps <= 0)) >= 0.8 * len(steps)
-    said = timely or words.split_suffix(column.written)[1] == "time"
     if said and 2 * sum(bool(_ROUNDED.fullmatch(cell)) for cell in column.sample) > len(column.sample):
         return Clock([column], "rounded")
     fractions = bool((numbers % 1).any()) and np.median(np.abs(steps) if len(steps) else 0) < 0.1
     days = said and not _seconds_in(column) and (fractions or "dat" in column.written.lower())
     form = number_format(float(np.median(numbers)), bool(days))
-    if form and (timely or (ordered and steps.any() and (said or not column.written))):
+    runs_like_time = ordered and steps.any() and (said or not column.written)
+    if form and (timely or runs_like_time):
         clock = Clock([column], form)
         if form == "spreadsheet days" and not (numbers % 1).any():
             clock.columns += [
@@ -195,7 +203,8 @@ def _clock_at(columns: list[Column], i: int, taken: set[Column], chosen: bool) -
             ]
         return clock
     rising = np.sum(steps >= 0) >= 0.95 * len(steps) and steps.any()
-    if chosen or (timely and rising and (not i or len(column.written) > 2)):  # T may be a temperature
+    may_be_a_tag = i > 0 and len(column.written) <= 2  # T may be a temperature
+    if chosen or (timely and rising and not may_be_a_tag):
         return Clock([column], "elapsed" if _seconds_in(column) else "count")
     return None
 

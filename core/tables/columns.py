@@ -240,11 +240,8 @@ def _readers(
     understood.decimal = usual or "."
     readers = {}
     for i, column in numeric.items():
-        if (
-            marks[i] is None
-            and usual == ","
-            and (point := next((c for c in column.sample if "." in c), None))
-        ):
+        takes_the_comma = marks[i] is None and usual == ","
+        if takes_the_comma and (point := next((c for c in column.sample if "." in c), None)):
             grouped = any("." in cell and "," in cell for other in numeric.values() for cell in other.sample)
             if readings(point) and not grouped:
                 problem = (

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field
 from functools import lru_cache
+from typing import NamedTuple
 
 from plantwatch.core.errors import InputError
 from plantwatch.core.tables import limits, words
@@ -160,19 +161,14 @@ def _first_data(head: Rows, rows: list[int], kinds: list[str]) -> int:
         if any(kind(cells[i]) in ("stamp", "clock") for i in timed):
             titled = kinds[0] in ("stamp", "number") and kind(cells[0]) == "word"
             return "data" if not titled and len(head[at]) > min(len(kinds) - 1, 1) else "other"
-        if (
-            timed
-            and found["number"]
-            and any(
-                re.search(r"\d\D\d+\D\d", cells[i])
-                for i in timed
-                if i < 2 and (not i or kind(cells[0]) != "word")
-            )
-        ):
-            return "data"  # with a damaged stamp, which is reported later
+        leading = cells[: 1 if kind(cells[0]) == "word" else 2]
+        has_damaged_stamp = any(re.search(r"\d\D\d+\D\d", leading[i]) for i in timed if i < len(leading))
+        if has_damaged_stamp and found["number"]:
+            return "data"  # the stamp is reported later
         keyed = kind(cells[0]) == "word" and (cells[0] in words.SUMMARY or not re.search(r"\d.?\d", cells[0]))
         titled = any(cell in words.TIME for cell in cells[:2]) or (kinds[0] in ("number", "") and keyed)
-        if not timed and not titled and found["number"] > found["word"] and 2 * len(head[at]) > len(kinds):
+        is_mostly_numbers = found["number"] > found["word"] and 2 * len(head[at]) > len(kinds)
+        if is_mostly_numbers and not (timed or titled):
             return "data"
         return "names" if 2 * sum(kind(cell) == "word" for cell in cells) > _filled(kinds) else "other"
 
@@ -199,38 +195,59 @@ def _is_units(row: list[str], kinds: list[str]) -> bool:
     return (row[0] in words.UNIT and kinds[0] != "word") or _unit_share(row, kinds) >= 0.5
 
 
+class _Merit(NamedTuple):
+    """What speaks for a row as the row of names. Each field outweighs all that follow it."""
+
+    could_be_names: bool
+    has_no_other_job: bool
+    is_titled_as_names: bool
+    is_no_units: bool
+    is_mostly_words: bool
+    thirds_named: int
+    names_the_time: bool
+    is_no_comment: bool
+    follows_no_names: bool
+    is_no_description: bool
+    follows_no_units: bool
+    position: int
+
+
 def _names_row(head: Rows, above: list[int], kinds: list[str]) -> int:
     """The position of the row that names the columns best, or -1."""
     values = [i for i, usual in enumerate(kinds) if usual not in ("", "stamp", "clock")] or [0]
 
-    def merit(at: int) -> tuple[float, ...]:
-        """What speaks for a row, the weightiest first."""
+    def merit(at: int) -> _Merit:
         row = _padded(head[at], len(kinds))
-        cells = [row[i] for i in values if words.plain(row[i]) and "=" not in row[i]]
+        cells = [row[i] for i in values if _may_name(row[i])]
         named = len(set(cells)) / len(values)
         keys = [cell for cell, usual in zip(row[:3], kinds, strict=False) if usual in ("stamp", "clock")]
         other = any(key in names for key in keys for names in (words.DESCRIPTION, words.SUMMARY, words.UNIT))
         timely = any(cell in words.TIME for cell in row)
         units = _is_units(row, kinds)
         prose = sum(cell.count(" ") for cell in cells) >= len(cells)
-        return (
-            any(words.plain(cell) and "=" not in cell for cell in row)
-            and (2 * len(cells) >= len(values) or 2 * _filled(row) >= max(len(values), 4)),
-            not other and not (units and at > above[0] and not timely),
-            named > 0.4 and any(key in words.NAME_ROW for key in keys),
-            not units or (timely and at - 1 not in above),
-            2 * sum(kind(cell) in ("number", "stamp") for cell in cells) <= len(cells),
-            round(named * 3),
-            timely,
-            not row[0].startswith("#"),
-            not (at - 1 in above and head[at - 1][0] in words.TIME and _filled(head[at - 1]) == _filled(row)),
-            not (prose and at - 1 in above and _filled(head[at - 1]) >= _filled(row)),
-            not (at - 2 in above and at - 1 in above and _is_units(head[at - 1], kinds)),
-            at,
+        is_half_full = 2 * len(cells) >= len(values) or 2 * _filled(row) >= max(len(values), 4)
+        before = head[at - 1] if at - 1 in above else []
+        return _Merit(
+            could_be_names=is_half_full and any(map(_may_name, row)),
+            has_no_other_job=not other and not (units and at > above[0] and not timely),
+            is_titled_as_names=named > 0.4 and any(key in words.NAME_ROW for key in keys),
+            is_no_units=not units or (timely and not before),
+            is_mostly_words=2 * sum(kind(cell) in ("number", "stamp") for cell in cells) <= len(cells),
+            thirds_named=round(named * 3),
+            names_the_time=timely,
+            is_no_comment=not row[0].startswith("#"),
+            follows_no_names=not (before and before[0] in words.TIME and _filled(before) == _filled(row)),
+            is_no_description=not (before and prose and _filled(before) >= _filled(row)),
+            follows_no_units=not (before and at - 2 in above and _is_units(before, kinds)),
+            position=at,
         )
 
     best = max(above[-60:], key=merit, default=-1)
-    return best if best >= 0 and merit(best)[0] else -1
+    return best if best >= 0 and merit(best).could_be_names else -1
+
+
+def _may_name(cell: str) -> bool:
+    return bool(words.plain(cell)) and "=" not in cell
 
 
 def _filled(row: list[str]) -> int:
@@ -261,11 +278,8 @@ def _describe(header: Header, above: dict[int, list[str]], kinds: list[str]) -> 
         """A row that is titled so, or has most known units, or else short words right below the names."""
         row, share = above[i], _unit_share(above[i], kinds)
         titled = row[0] in words.UNIT and kinds[0] != "word"
-        if (
-            i < at
-            and not (titled and (share or full(row)))
-            and not (share >= 0.5 and full(row) and not row[0])
-        ):
+        is_plainly_units = (titled and (share or full(row))) or (share >= 0.5 and full(row) and not row[0])
+        if i < at and not is_plainly_units:
             return False, 0, 0
         short = all(len(cell) <= 10 and kind(cell) != "number" for cell in row)
         guess = 0.01 if i == at + 1 and short and (not row[0] or row[0] in words.TIME) else 0
@@ -275,13 +289,10 @@ def _describe(header: Header, above: dict[int, list[str]], kinds: list[str]) -> 
     if best is not None and any(units_merit(best)[:2]):
         header.units = [re.sub(r"^\[(.*)\]$|^\((.*)\)$|^-+$", r"\1\2", unit) for unit in above.pop(best)]
     for i, row in above.items():
+        is_untitled_text = not row[0] and all(kind(cell) != "number" for cell in row)
         if row[0] in words.DESCRIPTION and (i > at or full(row)):
             header.descriptions = ["", *row[1:]]
-        elif (
-            i > at
-            and not (row[0] or any(header.descriptions))
-            and all(kind(cell) != "number" for cell in row)
-        ):
+        elif i > at and is_untitled_text and not any(header.descriptions):
             header.descriptions = row
         elif i > at:
             header.unused.append(i + 1)
@@ -309,10 +320,9 @@ def _check_width(header: Header, written: int, kinds: list[str], trusted: bool) 
     # A title of the row, such as "Tag", stands above the times as well as their own name would.
     timely = first in words.TIME or first in words.NAME_ROW or bool(re.search(r"(?i)\b(time|date)\b", first))
     numbered = header.sample[0][:4] in (list("0123"), list("1234"))
-    if extra == [written] and (
-        kinds[:2] == ["stamp", "clock"] or numbered or (kinds[0] == "stamp" and not timely)
-    ):
-        # One name for date and time, or none for the first column.
+    date_and_time_share_a_name = kinds[:2] == ["stamp", "clock"]
+    first_has_no_name = numbered or (kinds[0] == "stamp" and not timely)
+    if extra == [written] and (date_and_time_share_a_name or first_has_no_name):
         for row in (header.names, header.units, header.descriptions):
             row.insert(int(timely and not numbered), row.pop())
     elif first in words.NAME_ROW and kinds[:2] == ["stamp", "number"] and extra == [written]:

@@ -101,11 +101,8 @@ def _can_name(column: Column, numeric: int, timed: Ints, options: ReadOptions) -
     which, texts = column.categories
     counts = np.bincount(which[timed], minlength=len(texts))
     blanks = sum(count for count, text in zip(counts, texts, strict=True) if not text)
-    most = (
-        len(timed)
-        if _is_called_so(column) and column.kind == "word" and name not in _WEAK
-        else len(timed) / 2
-    )
+    is_surely_a_name = _is_called_so(column) and column.kind == "word" and name not in _WEAK
+    most = len(timed) if is_surely_a_name else len(timed) / 2
     return bool((blanks <= len(timed) / 10 or names_owners(column)) and np.count_nonzero(counts) <= most)
 
 

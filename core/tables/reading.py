@@ -213,12 +213,8 @@ def _chosen_tags(parts: list[Part], options: ReadOptions, findings: list[Finding
     for each in parts:
         for name, info in each.tags.items():
             known = tags.setdefault(name, info)
-            if (
-                info.unit
-                and known.unit
-                and info.unit != known.unit
-                and name not in (*options.units, *options.drop)
-            ):
+            units_differ = info.unit and known.unit and info.unit != known.unit
+            if units_differ and name not in (*options.units, *options.drop):
                 problem = f"The files give {quoted(name)} two units: {listed([known.unit, info.unit])}."
                 raise OptionNeeded(problem, "units")
             tags[name] = known if known.unit else replace(known, unit=info.unit)
