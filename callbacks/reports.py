@@ -11,16 +11,19 @@ from flask import Response, request
 from werkzeug.utils import secure_filename
 
 from plantwatch.callbacks.shared.feedback import clicked
-from plantwatch.callbacks.shared.site import Site
+from plantwatch.callbacks.shared.site import PLANT_PATH, Site
 from plantwatch.components.reports import report_form as page
 from plantwatch.components.reports import reports
+from plantwatch.components.reports.backtest_report import backtest_report
 from plantwatch.components.reports.reports import ReportLink
 from plantwatch.components.shared.formats import local_time
 from plantwatch.components.shared.widgets import link_button, notice
 from plantwatch.core.errors import InputError
 from plantwatch.core.service.alarms.alarm_load import main_zone
+from plantwatch.core.service.backtests import backtests
 from plantwatch.core.service.plants.plants import all_plants
 from plantwatch.core.service.reports import periods
+from plantwatch.core.service.review import notes
 from plantwatch.core.service.review.event_detail import event_detail
 
 SHIFT_HOURS = 8
@@ -87,8 +90,17 @@ def register(site: Site) -> None:
             event_detail(workspace, event_id),
             ReportLink("Back to the event", f"/events/{event_id}"),
         )
-        text = reports.event_report(detail, workspace.clock(), _links(back))
+        written = notes.of_events(workspace, [event_id])[event_id], notes.comments(workspace, detail.event)
+        text = reports.event_report(detail, *written, workspace.clock(), _links(back))
         return _answer(text, f"{detail.plant.name} event {event_id}")
+
+    @site.download(f"{PLANT_PATH}/backtest/<int:recording_id>/report", role="viewer")
+    def report_backtest(plant_id: int, recording_id: int) -> Response:
+        found = backtests.findings(workspace, plant_id, recording_id)
+        back = ReportLink("Back to the backtest", f"/plants/{plant_id}/backtest?recording={recording_id}")
+        return _answer(
+            backtest_report(found, workspace.clock(), _links(back)), f"{found.plant.name} backtest"
+        )
 
 
 def _range(asked: Mapping[str, str]) -> tuple[float, float]:

@@ -94,6 +94,18 @@ def register(site: Site) -> None:
         show_change()
 
     @site.callback(
+        Output(page.COMMENT, "value"),
+        Input(page.ANSWER, "n_clicks"),
+        State(page.CHOSEN, "data"),
+        State(page.COMMENT, "value"),
+        role="operator",
+    )
+    def acknowledge_with_comment(_clicks: int, call: int, comment: str | None) -> str:
+        service.alarms.acknowledge(actor(), call, comment or "")
+        show_change()
+        return ""
+
+    @site.callback(
         Input({"type": page.ACKNOWLEDGE_ALL, "mode": ALL, "newest": ALL}, "n_clicks"), role="operator"
     )
     def acknowledge_all(_clicks: list[int]) -> None:

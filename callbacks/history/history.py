@@ -18,7 +18,7 @@ from plantwatch.components.history import history as page
 from plantwatch.core.errors import InputError
 from plantwatch.core.service.plants.classes import catalogue
 from plantwatch.core.service.plants.plants import recordings
-from plantwatch.core.service.review import exports, history
+from plantwatch.core.service.review import exports, history, notes
 from plantwatch.core.store.schema import Plant
 
 
@@ -67,6 +67,7 @@ def register(site: Site) -> None:
                 plant,
                 catalogue(workspace, plant_id),
                 found,
+                notes.of_events(workspace, (event.id for event in found.events)),
                 filtered=bool(chosen),
                 may_replay=allowed("operator"),
             ),

@@ -5,6 +5,7 @@ from typing import Any
 
 from dash import Input, Output, State, no_update, set_props
 
+from plantwatch.callbacks.review import notes
 from plantwatch.callbacks.review import verdict as verdict_callbacks
 from plantwatch.callbacks.shared.access import allowed
 from plantwatch.callbacks.shared.site import Site
@@ -23,6 +24,7 @@ Inspector = Callable[..., Any]
 def install(site: Site) -> Inspector:
     workspace = site.service.workspace
     preview = verdict_callbacks.install(site)
+    follow_up = notes.install(site, inspector.SHOWN)
 
     @site.poll("inspector-news", role="viewer")
     def news(event_id: int, seen_verdict_id: int | None) -> Any:
@@ -90,7 +92,11 @@ def install(site: Site) -> Inspector:
             else verdict.closed()
         )
         return inspector.layout(
-            event, news.view(event.id, event.verdict_id), form, panels, may_judge=may_judge
+            event,
+            news.view(event.id, event.verdict_id),
+            form,
+            [*panels, follow_up(event.id)],
+            may_judge=may_judge,
         )
 
     return layout

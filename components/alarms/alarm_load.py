@@ -74,7 +74,7 @@ def journal(changes: Sequence[Alarm], event_ids: set[int], zone: str) -> Any:
 
     if not changes:
         return empty_state("No alarm has been raised yet", symbol="bell")
-    columns = [f"Time ({zone})", "Priority", "Alarm", "Plant", "Change", "By", "Why", "Event"]
+    columns = [f"Time ({zone})", "Priority", "Alarm", "Plant", "Change", "By", "Why, or comment", "Event"]
     return table(columns, map(line, changes))
 
 
@@ -95,7 +95,10 @@ def answer(call: Call) -> str:
     if call.answer is None:
         return "none"
     after = duration(abs(call.answer.at - call.raised.at))
-    return f"{what_happened(call.answer)} by {call.answer.actor}, after {after}"
+    comment = call.answer.reason if call.answer.change == AlarmChange.ACKNOWLEDGED else ""
+    return f"{what_happened(call.answer)} by {call.answer.actor}, after {after}" + (
+        comment and f": “{comment}”"
+    )
 
 
 def ending(silence: Silence, zone: str) -> str:

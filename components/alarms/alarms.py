@@ -26,16 +26,17 @@ from plantwatch.components.shared.widgets import (
 from plantwatch.core.service.alarms.alarms import Board
 from plantwatch.core.service.alarms.conditions import LOST_DATA, SHIFT
 from plantwatch.core.states import BAD_DATA, SHIFTED
-from plantwatch.core.store.alarms import Alarm, AlarmState
+from plantwatch.core.store.alarms import Alarm, AlarmChange, AlarmState
 
 ACKNOWLEDGE, ACKNOWLEDGE_ALL, RESTORE = "alarms-acknowledge", "alarms-acknowledge-all", "alarms-restore"
 CHOSEN, SHELVE, SHELF_TIME, SHELF_REASON = (f"alarms-{x}" for x in ("chosen", "shelve", "time", "note"))
 TAKE_OUT, OUT_REASON = "alarms-take-out", "alarms-reason"
+ANSWER, COMMENT = "alarms-answer", "alarms-comment"
 SHOWN_ALARMS = 50
 
 SHELF_TIMES = {900: "15 minutes", 3600: "1 hour", 14_400: "4 hours", 28_800: "8 hours", 86_400: "24 hours"}
 _IDENTITY = ("Priority", "Alarm")
-_STATES = {
+STATES = {
     "unacknowledged": ("bell-fill", "Unacknowledged"),
     "returned": ("bell", "Returned, unacknowledged"),
     "acknowledged": ("check-lg", "Active, acknowledged"),
@@ -119,10 +120,12 @@ def lists(
         notes = [
             f"Raised {moment(alarm.raised_at, zone)}",
             alarm.answered_by and f"Acknowledged by {alarm.answered_by}",
+            alarm.change == AlarmChange.ACKNOWLEDGED and alarm.reason and f"“{alarm.reason}”",
             alarm.repeats and f"Came back {count(alarm.repeats, 'time')}",
         ]
         actions = [
             alarm.waiting and _acknowledge(alarm, "list"),
+            alarm.waiting and _opener("With a comment", ANSWER, alarm.call, alarm),
             may_judge
             and alarm.event_id
             and harmless_button(alarm.event_id, f"alarm {alarm.alarm_id}", is_shift=alarm.what == SHIFT),
@@ -177,11 +180,14 @@ def lists(
 
 def silence_buttons(alarm: Alarm) -> list[html.Button]:
     """They open the dialogs of `forms`, which stand outside the lists so that an update leaves them open."""
-    chosen = {"data_alarm": alarm.alarm_id, "data_name": alarm.title}
-    return [
-        button(label, look="quiet", **attributes(data_opens=form, **chosen))
-        for label, form in (("Shelve", SHELVE), ("Out of service", TAKE_OUT))
-    ]
+    forms = (("Shelve", SHELVE), ("Out of service", TAKE_OUT))
+    return [_opener(label, form, alarm.alarm_id, alarm) for label, form in forms]
+
+
+def _opener(label: str, form: str, chosen: int, alarm: Alarm) -> html.Button:
+    return button(
+        label, look="quiet", **attributes(data_opens=form, data_alarm=chosen, data_name=alarm.title)
+    )
 
 
 def forms() -> html.Div:
@@ -209,7 +215,16 @@ def forms() -> html.Div:
         ),
         actions=button("Take out of service", TAKE_OUT, "danger"),
     )
-    return html.Div([dcc.Store(CHOSEN), shelve, take_out], className="alarms-forms")
+    answer = dialog(
+        button("", hidden=True),
+        "Acknowledge this alarm",
+        html.Strong(slot("alarm")),
+        field(
+            "Comment", dbc.Input(id=COMMENT, maxLength=200), "It goes into the journal and the shift report."
+        ),
+        actions=button("Acknowledge", ANSWER, "primary"),
+    )
+    return html.Div([dcc.Store(CHOSEN), answer, shelve, take_out], className="alarms-forms")
 
 
 def _most_pressing(alarms: list[Alarm], line: Any) -> list[Any]:
@@ -229,7 +244,7 @@ def _identity(alarm: Alarm) -> list[Any]:
 
 
 def _state(alarm: Alarm) -> html.Span:
-    symbol, words = _STATES[alarm.state]
+    symbol, words = STATES[alarm.state]
     return html.Span([icon(symbol), words], className=f"alarms-state alarms-{alarm.state.replace(' ', '-')}")
 
 

@@ -132,11 +132,13 @@ def outcome(
     review = link_button(
         f"Review {count(cards, 'pattern')}", f"/plants/{plant.id}/review", symbol="arrow-right"
     )
+    report_path = f"/plants/{plant.id}/backtest/{recording.id}/report"
+    report = link_button("Printable report", report_path, symbol="printer", download=True)
     remarks = [*result["cautions"], *_main_cause(plant, result), *_unheeded(result)]
     if (result["false_events_per_week"] or 0) > 3 * result["budget"] and plant.stopped_below is None:
         remarks.append("Stops count as false events until you say on the Data tab which tag shows downtime.")
     return [
-        panel(None, totals, timeline, hint(_method(result)), *map(notice, remarks)),
+        panel("Result", totals, timeline, hint(method(result)), *map(notice, remarks), actions=report),
         _naming(catalogue, result),
         grid(
             _incidents(plant, recording, catalogue, result),
@@ -149,11 +151,11 @@ def outcome(
     ]
 
 
-def _timing(delay_s: float) -> str:
+def timing(delay_s: float) -> str:
     return f"{duration(-delay_s)} early" if delay_s < 0 else f"after {duration(delay_s)}"
 
 
-def _method(result: Result) -> str:
+def method(result: Result) -> str:
     hidden = [
         *(["the events labelled in this recording"] if result["withheld_events"] else []),
         *(["the later half of its normal time"] if result["withheld_normal"] else []),
@@ -199,7 +201,7 @@ def _naming(catalogue: Catalogue, result: Result) -> html.Section | None:
 def _main_cause(plant: Plant, result: Result) -> list[str]:
     """What to do, if one tag is behind most false events."""
     false = [alert for alert in result["alerts"] if alert["outcome"] == "false"]
-    leads = Counter(_tag_names(plant, alert["tags"][:1]) for alert in false)
+    leads = Counter(tag_names(plant, alert["tags"][:1]) for alert in false)
     return [
         f"{name} is the main tag behind {led} of the {len(false)} false events listed. If it wanders in good "
         "operation, label a stretch that shows this as normal, or make the tag context in Settings."
@@ -208,7 +210,7 @@ def _main_cause(plant: Plant, result: Result) -> list[str]:
     ]
 
 
-def _tag_names(plant: Plant, tag_ids: Sequence[int]) -> str:
+def tag_names(plant: Plant, tag_ids: Sequence[int]) -> str:
     names = {tag.id: tag.name for tag in plant.tags}
     return ", ".join(names[tag_id] for tag_id in tag_ids if tag_id in names)
 
@@ -220,7 +222,7 @@ def _incidents(plant: Plant, recording: Recording, catalogue: Catalogue, result:
         called, open_s = incident["called"], incident["open_s"]
         said: list[Any]
         if called:
-            said = [f"Caught {_timing(incident['delay_s'])}", hint(_tag_names(plant, incident["tags"]))]
+            said = [f"Caught {timing(incident['delay_s'])}", hint(tag_names(plant, incident["tags"]))]
         else:
             said = [html.Strong("Missed"), open_s and hint(f"An event had been open for {duration(open_s)}")]
         return [
@@ -257,7 +259,7 @@ def _alerts(
         return [
             _when(plant, recording, alert),
             dcc.Link(badge, f"/events/{alert['event_id']}") if alert["event_id"] else badge,
-            _tag_names(plant, alert["tags"]),
+            tag_names(plant, alert["tags"]),
             _OUTCOMES[alert["outcome"]],
         ]
 
@@ -287,12 +289,12 @@ def _when(plant: Plant, recording: Recording, item: Result) -> html.Div:
 
 
 def _badge(catalogue: Catalogue, name: str) -> html.Span:
-    badge: Any = state_badge(_kind(catalogue, name), name)
+    badge: Any = state_badge(kind_of(catalogue, name), name)
     badge.title = name  # a long one is cut short
     return badge
 
 
-def _kind(catalogue: Catalogue, name: str) -> str:
+def kind_of(catalogue: Catalogue, name: str) -> str:
     """Of a built-in label, a class, or a name that only the file has."""
     return name if name in RESERVED else kind_in_file(catalogue, name)
 
@@ -304,7 +306,7 @@ def _timeline(plant: Plant, recording: Recording, catalogue: Catalogue, result: 
             visible(StateSpan(item["start"], item["end"], "", item[key]), *extent(recording))
             for item in longest
         ]
-        colours = [_USES.get(s.name) or tint(LOOKS[_kind(catalogue, s.name)].colour, 0.7) for s in spans]
+        colours = [_USES.get(s.name) or tint(LOOKS[kind_of(catalogue, s.name)].colour, 0.7) for s in spans]
         return {
             "type": "bar",
             "orientation": "h",

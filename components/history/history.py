@@ -7,6 +7,7 @@ import dash_bootstrap_components as dbc
 from dash import dcc, html
 
 from plantwatch.components.history.classes import class_options
+from plantwatch.components.review import notes
 from plantwatch.components.shared.badges import mode_badge
 from plantwatch.components.shared.event import event_badge, event_link, length, seen_in
 from plantwatch.components.shared.formats import moment, percent, zone_name
@@ -22,6 +23,7 @@ from plantwatch.components.shared.widgets import (
 )
 from plantwatch.core.service.plants.classes import Catalogue
 from plantwatch.core.service.review.history import PAGE_SIZE, STATUSES, EventPage
+from plantwatch.core.service.review.notes import FollowUp
 from plantwatch.core.states import SHIFTED, UNKNOWN
 from plantwatch.core.store.schema import Event, Plant, PlantClass
 
@@ -87,7 +89,13 @@ def layout(
 
 
 def events(
-    plant: Plant, catalogue: Catalogue, page: EventPage, *, filtered: bool, may_replay: bool
+    plant: Plant,
+    catalogue: Catalogue,
+    page: EventPage,
+    follow_ups: Mapping[int, FollowUp],
+    *,
+    filtered: bool,
+    may_replay: bool,
 ) -> html.Div:
     def line(event: Event) -> list[Any]:
         replay = link_button("Replay", f"/plants/{plant.id}?event={event.id}", "quiet", "play-fill")
@@ -98,6 +106,7 @@ def events(
             event_badge(catalogue, event),
             _source_of_name(plant, catalogue, event),
             seen_in(plant, event),
+            notes.cell(follow_ups[event.id]),
             mode_badge(event.origin),
             replay if may_replay else None,
         ]
@@ -108,8 +117,9 @@ def events(
         return empty_state(
             "No events yet", "Each episode of a fault, an attack or something unknown is listed here."
         )
-    columns = ["Event", f"Began ({zone_name(plant.zone)})", "Lasted", "Name", "Named by", "Tags", "Data", ""]
-    return table(columns, map(line, page.events), numeric=(2, 7))
+    began = f"Began ({zone_name(plant.zone)})"
+    columns = ["Event", began, "Lasted", "Name", "Named by", "Tags", "Follow-up", "Data", ""]
+    return table(columns, map(line, page.events), numeric=(2, 8))
 
 
 def position(page: EventPage) -> str:

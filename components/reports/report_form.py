@@ -55,7 +55,9 @@ def layout(plants: Sequence[Plant], zones: Sequence[str], chosen: Mapping[str, s
         page_header("Reports", "Each is one HTML file that opens anywhere, and prints."),
         panel(
             "Shift or period",
-            hint("Alarms, events, the time in each state, data gaps and verdicts."),
+            hint(
+                "What is still open, notes, alarms, events, the time in each state, data gaps and verdicts."
+            ),
             shortcuts,
             form,
             html.Div(id=ACTIONS, className="pw-row"),

@@ -7,9 +7,10 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from plantwatch.components.alarms import alarm_load
-from plantwatch.components.alarms.alarms import look
+from plantwatch.components.alarms.alarms import STATES, look
 from plantwatch.components.reports import drawings
 from plantwatch.components.reports.drawings import Axis, Trends, draw_trends
+from plantwatch.components.review.notes import remarks
 from plantwatch.components.shared import event, formats
 from plantwatch.components.shared.badges import LOOKS
 from plantwatch.components.shared.trends import StateSpan, Trend
@@ -17,6 +18,8 @@ from plantwatch.core.service.alarms.alarm_load import GUIDE
 from plantwatch.core.service.reports.past_events import VERDICTS
 from plantwatch.core.service.reports.periods import MOST_LISTED, PeriodReport
 from plantwatch.core.service.review.event_detail import EventDetail, Tampering
+from plantwatch.core.service.review.notes import FollowUp, changes_in_words
+from plantwatch.core.store.alarms import Alarm
 from plantwatch.core.store.schema import Tag
 
 POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'; form-action 'none'"
@@ -32,7 +35,9 @@ class ReportLink:
     path: str
 
 
-def event_report(detail: EventDetail, made_at: float, links: list[ReportLink]) -> str:
+def event_report(
+    detail: EventDetail, follow_up: FollowUp, comments: list[Alarm], made_at: float, links: list[ReportLink]
+) -> str:
     found, plant = detail.event, detail.plant
     kind = detail.catalogue.kind_of(found)
     facts = [_text(part) for part in event.event_facts(detail).children]
@@ -41,11 +46,13 @@ def event_report(detail: EventDetail, made_at: float, links: list[ReportLink]) -
         StateSpan(found.start, found.end, kind),
     )
     return (
-        _templates()
+        templates()
         .get_template("event.html")
         .render(
             detail=detail,
             kind=kind,
+            follow_up=follow_up,
+            remarks=remarks(follow_up, comments),
             facts=zip(facts[::2], facts[1::2], strict=True),
             trends=draw_trends(detail.rows.times, rows, plant.zone, shaded) if len(detail.rows) else None,
             tampering=[
@@ -59,7 +66,7 @@ def event_report(detail: EventDetail, made_at: float, links: list[ReportLink]) -
 
 
 def period_report(period: PeriodReport, zone: str, links: list[ReportLink]) -> str:
-    template = _templates().get_template("period.html")
+    template = templates().get_template("period.html")
     return template.render(period=period, zone=zone, made_at=period.made_at, links=links)
 
 
@@ -91,7 +98,7 @@ def _text(part: Any) -> str:
 
 
 @cache
-def _templates() -> Environment:
+def templates() -> Environment:
     environment = Environment(
         loader=PackageLoader("plantwatch", "data/reports"),
         autoescape=True,
@@ -103,5 +110,6 @@ def _templates() -> Environment:
     environment.globals.update(
         formats=formats, events=event, alarms=alarm_load, drawings=drawings, Axis=Axis,
         LOOKS=LOOKS, POLICY=POLICY, GUIDE=GUIDE, MOST_LISTED=MOST_LISTED, VERDICTS=VERDICTS,
+        ALARM_STATES=STATES, changes_in_words=changes_in_words,
     )  # fmt: skip
     return environment

@@ -7,13 +7,18 @@ from plantwatch.core.errors import InputError
 
 def clean_name(text: str | None, what: str, longest: int = 80) -> str:
     """One line without stray spaces or invisible characters. `what` names the field in an error."""
+    if name := clean_line(text, f"{what}'s name", longest):
+        return name
+    raise InputError(f"Give the {what} a name.")
+
+
+def clean_line(text: str | None, what: str, longest: int) -> str:
+    """Likewise, but it may be empty."""
     spaced = " ".join(unicodedata.normalize("NFC", str(text or "")).split())
-    name = "".join(character for character in spaced if character.isprintable()).strip()
-    if not name:
-        raise InputError(f"Give the {what} a name.")
-    if len(name) > longest:
-        raise InputError(f"The {what}'s name has {len(name)} characters. The most is {longest}.")
-    return name
+    line = "".join(character for character in spaced if character.isprintable()).strip()
+    if len(line) > longest:
+        raise InputError(f"The {what} has {len(line)} characters. The most is {longest}.")
+    return line
 
 
 def clean_note(text: str | None, longest: int = 4000) -> str:

@@ -123,10 +123,11 @@ class Alarms:
         lost = f"The alarm journal lacks its last changes ({len(self._unsaved):,}). The log has them."
         return [lost] if self._unsaved else []
 
-    def acknowledge(self, actor: str, call: int) -> None:
+    def acknowledge(self, actor: str, call: int, comment: str = "") -> None:
         """Answer one call. An alarm that has been raised again since then stays unacknowledged."""
         with self._acting():
-            self._acknowledge(actor, [alarm for alarm in self.board.standing if alarm.call == call])
+            alarms = [alarm for alarm in self.board.standing if alarm.call == call]
+            self._acknowledge(actor, alarms, clean_note(comment, LONGEST_REASON))
 
     def acknowledge_all(self, actor: str, newest_seen: int, *, live: bool) -> None:
         """The live alarms, or else the rehearsed ones. What came after the call `newest_seen` stays."""
@@ -158,12 +159,12 @@ class Alarms:
                 if alarm.plant_id == plant_id and (event_ids is None or alarm.event_id in event_ids):
                     self._annunciator.withdraw(alarm, actor, reason)
 
-    def _acknowledge(self, actor: str, alarms: list[Alarm]) -> None:
+    def _acknowledge(self, actor: str, alarms: list[Alarm], comment: str = "") -> None:
         if not any(alarm.waiting for alarm in alarms):
             raise InputError("That has been acknowledged already.")
         for alarm in alarms:
             if alarm.waiting:
-                self._annunciator.acknowledge(alarm, actor)
+                self._annunciator.acknowledge(alarm, actor, comment)
 
     def _find(self, alarm_id: int) -> Alarm:
         if found := next((alarm for alarm in self._annunciator if alarm.alarm_id == alarm_id), None):

@@ -70,9 +70,9 @@ class Annunciator:
         self._inherited &= {a.alarm_id for a in self if a.alarm_id in self._inherited and warming_up(a.cause)}
         self._forget_normal()
 
-    def acknowledge(self, alarm: Alarm, actor: str) -> None:
+    def acknowledge(self, alarm: Alarm, actor: str, comment: str = "") -> None:
         state = AlarmState.ACKNOWLEDGED if alarm.active else AlarmState.NORMAL
-        self._change(alarm, AlarmChange.ACKNOWLEDGED, actor, state=state, answered_by=actor)
+        self._change(alarm, AlarmChange.ACKNOWLEDGED, actor, comment, state=state, answered_by=actor)
 
     def shelve(self, alarm: Alarm, actor: str, seconds: float, reason: str) -> None:
         if not 0 < seconds <= LONGEST_SHELF_S:

@@ -142,5 +142,6 @@ def _audit_entry(row: Alarm) -> AuditEntry:
         f" for {round((row.shelved_until - row.at) / 60, 2):g} min" if row.shelved_until else ""
     )
     detail += f". Reason: {row.silenced_for}" if row.silenced_for else ""
+    detail += f". Comment: {row.reason}" if row.change == AlarmChange.ACKNOWLEDGED and row.reason else ""
     action = "shelf expired" if expired else _AUDITED[row.change]
     return AuditEntry(at=row.at, actor=row.actor, action=action, plant_id=row.plant_id, detail=detail)

@@ -21,6 +21,7 @@ from plantwatch.core.service.live.assessor import Assessor
 from plantwatch.core.service.live.detections import Detection
 from plantwatch.core.states import NORMAL
 from plantwatch.core.store import samples
+from plantwatch.core.store.notes import Note
 from plantwatch.core.store.schema import Card, Event, Plant
 
 ORIGIN = "backtest"
@@ -134,7 +135,9 @@ def _store(task: Task, exam: Exam, found: list[tuple[Alert, Detection]]) -> list
     again = {(d.start, d.end, d.raised, d.class_id, d.model.id) for _, d in found}
     replaceable = Event.recording_id == recording_id, Event.origin == ORIGIN, Event.verdict_id.is_(None)
     with store.write() as db:
-        for old in db.scalars(select(Event).where(*replaceable)).all():
+        for old in db.scalars(
+            select(Event).where(*replaceable, Event.id.not_in(select(Note.event_id)))
+        ).all():
             if (old.start, old.end, old.raised, old.class_id, old.model_id) not in again:
                 db.delete(old)
     stored: list[int | None] = []

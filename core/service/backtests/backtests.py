@@ -47,6 +47,19 @@ class Candidate:
     withheld_normal: bool = False
 
 
+@dataclass(frozen=True)
+class BacktestFindings:
+    """A recording's latest backtest and blind-spot map, for its report."""
+
+    plant: Plant
+    recording: Recording
+    catalogue: Catalogue
+    job: Job
+    blind_spots: dict[str, Any] | None
+    outdated: list[str]
+    """A sentence for each of the two that no longer stands for the plant."""
+
+
 class Exam:
     """One recording's answers: its labels over the file's own, and what the plant's other labels teach."""
 
@@ -200,6 +213,24 @@ def runs(workspace: Workspace, plant_id: int, recording_id: int) -> list[Job]:
     """The latest backtests of a recording whose figures can be compared, newest first."""
     done = _newest(workspace, plant_id, recording_id, BACKTEST, Job.state == "done", COMPARED_RUNS)
     return [job for job in done if is_comparable(job.result)]
+
+
+def findings(workspace: Workspace, plant_id: int, recording_id: int) -> BacktestFindings:
+    plant, recording = workspace.store.get(Plant, plant_id), recordings.get(workspace, plant_id, recording_id)
+    tested = runs(workspace, plant_id, recording_id)[:1]
+    if not tested:
+        raise InputError("This recording has no backtest to report on. Run one first.")
+    mapped = _newest(workspace, plant_id, recording_id, BLIND_SPOTS, Job.state == "done", 1)
+    outdated = [
+        f"The labels, settings or model have changed since the {what} was made."
+        for what, job in zip(("backtest", "map of blind spots"), [*tested, *mapped], strict=False)
+        if is_outdated(workspace, plant, job.result)
+    ]
+    with workspace.store.read() as db:
+        known = Catalogue(db, plant_id)
+    return BacktestFindings(
+        plant, recording, known, tested[0], mapped[0].result if mapped else None, outdated
+    )
 
 
 def is_comparable(result: dict[str, Any]) -> bool:

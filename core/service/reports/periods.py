@@ -17,6 +17,7 @@ from plantwatch.core.service.alarms import alarm_load, journal
 from plantwatch.core.service.alarms.conditions import NO_DATA, NOT_JUDGED
 from plantwatch.core.service.plants.classes import STOPPED, TROUBLE
 from plantwatch.core.service.plants.stretches import stretches
+from plantwatch.core.service.reports.handover import Handover, handover
 from plantwatch.core.service.reports.past_events import NamedState, PastEvent, past_events, past_verdicts
 from plantwatch.core.service.site.upkeep import DAY_S
 from plantwatch.core.service.workspace import Workspace
@@ -87,6 +88,7 @@ class PeriodReport:
     calls: list[journal.Call]
     """Those that stood at some time in the period."""
     silences: list[journal.Silence]
+    handover: Handover
 
 
 def checked(start: float, end: float, now: float) -> tuple[float, float]:
@@ -126,6 +128,7 @@ def period(workspace: Workspace, start: float, end: float, plant_id: int | None 
             alarm_load.load(db, mode, start, end, plant_id),
             journal.calls(changes, end),
             journal.silences(changes, start),
+            handover(db, [plant.id for plant in chosen], changes, start, end),
         )
 
 

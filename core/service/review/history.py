@@ -15,6 +15,7 @@ from plantwatch.core.errors import InputError
 from plantwatch.core.service.live.events import UNDER_REVIEW
 from plantwatch.core.service.plants.classes import Catalogue
 from plantwatch.core.service.plants.labels import LabelSpan, paint, standing_spans
+from plantwatch.core.service.review import notes
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.states import NORMAL, SHIFTED, UNKNOWN
 from plantwatch.core.store.schema import Event, Plant, PlantClass, Verdict
@@ -25,6 +26,7 @@ STATUSES = {
     "under review": UNDER_REVIEW,
     "named by an expert": Event.verdict_id.is_not(None),
     "named by the model": Event.verdict_id.is_(None) & Event.class_id.is_not(None),
+    "follow-up not closed": Event.id.in_(notes.unfinished()),
 }
 
 _NAMED_ID = func.coalesce(Verdict.class_id, Event.class_id)

@@ -34,6 +34,7 @@ from plantwatch.core.service.transfer.checksums import Packer, verify
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.store import samples
 from plantwatch.core.store.database import fetch
+from plantwatch.core.store.notes import Note
 from plantwatch.core.store.schema import (
     Card,
     Event,
@@ -136,6 +137,7 @@ def _records(db: Session, plant_id: int) -> dict[str, Any]:
         "recordings": rows(Recording, Recording.id.in_(ready)),
         "events": rows(Event, Event.recording_id.in_(ready)),
         "labels": rows(Label, Label.recording_id.in_(ready)),
+        "notes": rows(Note, Note.event_id.in_(select(Event.id).where(Event.recording_id.in_(ready)))),
         **{name: rows(table, table.plant_id == plant_id) for name, table in own.items()},  # type: ignore[attr-defined]
     }
 

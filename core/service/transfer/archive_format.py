@@ -30,6 +30,7 @@ from plantwatch.core.service.configuring.plant_settings import check_zone
 from plantwatch.core.service.configuring.tags import LONGEST_NAME, check_names
 from plantwatch.core.service.plants import settings
 from plantwatch.core.service.plants.classes import BUILT_IN
+from plantwatch.core.service.review.notes import Status
 from plantwatch.core.states import SHIFTED
 from plantwatch.core.tables.limits import MAX_COLUMNS
 
@@ -183,6 +184,17 @@ class LabelRecord(Numbered):
     vouched: bool = False
 
 
+class NoteRecord(Numbered):
+    event_id: int
+    at: Time
+    actor: Text
+    about: Text
+    text: Text
+    status: Status | None
+    owner: Text | None
+    work_order: Text | None
+
+
 class Manifest(Archived):
     """Each list is in the order in which its records were made: of two labels, the later one counts."""
 
@@ -197,6 +209,7 @@ class Manifest(Archived):
     models: Many[ModelRecord]
     events: Many[EventRecord]
     labels: Many[LabelRecord]
+    notes: Many[NoteRecord] = []
 
     @model_validator(mode="after")
     def _check(self) -> Self:

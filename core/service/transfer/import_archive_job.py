@@ -33,6 +33,7 @@ from plantwatch.core.service.transfer.plant_imports import given_file
 from plantwatch.core.simulators.runs import simulator
 from plantwatch.core.sources.live import check_settings
 from plantwatch.core.store.database import PAUSE_S, fetch
+from plantwatch.core.store.notes import Note
 from plantwatch.core.store.schema import Card, Event, Job, Label, ModelVersion, Plant, PlantClass, Verdict
 
 
@@ -163,6 +164,7 @@ def _store_records(
     references = {"recording_id": recordings, "class_id": classes, "verdict_id": verdicts}
     events = _insert(db, Event, manifest.events, of_events, closest_id=classes, card_id=cards, **references)
     _insert(db, Label, manifest.labels, [{}] * len(manifest.labels), event_id=events, **references)
+    _insert(db, Note, manifest.notes, [own] * len(manifest.notes), event_id=events)
 
     old = manifest.plant
     loops = None if old.loops is None else [_remapped(one, pv=tags, op=tags, sp=tags) for one in old.loops]

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from plantwatch import InputError
+from plantwatch.app import create_app
 from plantwatch.core.samples import Block
 from plantwatch.core.service.backtests import backtests
 from plantwatch.core.service.backtests.backtests import BACKTEST, BLIND_SPOTS
@@ -11,9 +12,10 @@ from plantwatch.core.service.plants.classes import Description, catalogue
 from plantwatch.core.service.plants.plants import add_recording
 from plantwatch.core.service.recordings import recordings
 from plantwatch.core.service.review import review
+from plantwatch.core.service.review.notes import add_note
 from plantwatch.core.store import samples
 from plantwatch.core.store.schema import Job, Plant
-from support.plants import START, add_pump, events_of, pump_rows, run_jobs
+from support.plants import START, add_pump, by_hand, events_of, pump_rows, run_jobs
 
 FAULTS = [(2000, 2200), (3000, 3150)]
 
@@ -193,3 +195,32 @@ def test_a_normal_label_can_spare_the_files_incidents_and_ends_at_a_row(workspac
     ] == [(0, 699), (800, 1499)]
     assert recordings.labels(workspace, pump.id, pump.recording_id)[0].end == START + 1499
     assert [each["start"] - START for each in pump.run()["incidents"]] == [2000, 3000]
+
+
+def test_a_rerun_keeps_an_event_that_has_notes(workspace):
+    pump = Pump(workspace)
+    noted = pump.run()["alerts"][0]["event_id"]
+    add_note(workspace, "a", noted, "That was the strainer.")
+    recordings.set_stopped(workspace, "a", pump.id, pump.plant.tag_ids[0], 25.5)
+    run_jobs(workspace)
+    assert pump.run()["alerts"] == []
+    assert [event.id for event in events_of(workspace, pump.id)] == [noted]
+
+
+def test_the_report_says_what_was_missed_and_what_is_not_known(workspace):
+    pump = Pump(workspace)
+    pump.label(2000, 2199, "<b>Trip</b>")
+    pump.label(3600, 3650, "Invisible")
+    with by_hand(workspace) as service:
+        client, path = create_app(service).server.test_client(), "/plants/1/backtest/1/report"
+        assert "Run one first" in client.get(path).text
+        pump.run()
+        text = client.get(path).text
+        assert "Of 2 known incidents, it would have caught 1 and missed 1." in text
+        assert "would have raised 1 false event," in text and "rough extrapolation" in text
+        assert "have not been mapped" in text and "have changed since" not in text
+        assert "&lt;b&gt;Trip" in text and "<b>" not in text
+        pump.run(BLIND_SPOTS)
+        plants.set_budget(workspace, "a", pump.id, 3)
+        text = client.get(path).text
+        assert "<th>Freeze</th>" in text and text.count("have changed since") == 2
