@@ -4,15 +4,16 @@ from io import StringIO
 from typing import Any
 
 import pandas as pd
-from dash import ALL, MATCH, Input, State
+from dash import ALL, MATCH, Input, Output, State
 from flask import Response
 
-from plantwatch.callbacks.shared.access import actor
+from plantwatch.callbacks.shared.access import API_PATH, actor
 from plantwatch.callbacks.shared.feedback import clicked, reload_page, toast
 from plantwatch.callbacks.shared.site import Site
 from plantwatch.components import admin
+from plantwatch.components import tokens as token_panel
 from plantwatch.components.shared.formats import moment
-from plantwatch.core.service.site import accounts, audit
+from plantwatch.core.service.site import accounts, audit, tokens
 from plantwatch.core.spreadsheets import write_csv
 
 
@@ -21,7 +22,29 @@ def register(site: Site) -> None:
 
     @site.page("/admin", "Admin", role="admin", order=30)
     def page() -> Any:
-        return admin.layout(accounts.all_users(workspace), log.view(""))
+        for_api = token_panel.layout(token_list.view(), f"{API_PATH}/openapi.json")
+        return admin.layout(accounts.all_users(workspace), for_api, log.view(""))
+
+    @site.poll("admin-tokens", role="admin", every_s=5)
+    def token_list() -> Any:
+        return token_panel.listing(tokens.all_tokens(workspace))
+
+    @site.callback(
+        Output(token_panel.SECRET, "children"),
+        Output(token_panel.NAME, "value"),
+        Input(token_panel.ADD, "n_clicks"),
+        *(State(control, "value") for control in (token_panel.NAME, token_panel.ROLE)),
+        role="admin",
+    )
+    def add_token(_clicks: int, name: str, role: str) -> tuple[Any, str]:
+        secret = tokens.add_token(workspace, actor(), name, role)
+        token_list.refresh()
+        return token_panel.secret(secret), ""
+
+    @site.callback(Input({"type": token_panel.REVOKE, "token": ALL}, "n_clicks"), role="admin")
+    def revoke_token(_clicks: list[int]) -> None:
+        tokens.revoke_token(workspace, actor(), bytes.fromhex(clicked()["token"]).decode())
+        _done("The token has been revoked.")
 
     @site.poll("admin-audit", role="admin", every_s=5)
     def log(search: str) -> Any:

@@ -12,7 +12,7 @@ REPEATED = "account-repeated"
 
 ROLE_RIGHTS = {
     "viewer": "sees everything",
-    "operator": "also acknowledges alarms and runs replays",
+    "operator": "also acknowledges alarms, adds notes and runs replays",
     "expert": "also labels and retrains",
     "admin": "also manages plants, sources and accounts",
 }

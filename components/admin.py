@@ -1,4 +1,4 @@
-"""The Admin page: accounts and the audit log."""
+"""The Admin page: accounts, tokens and the audit log."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -30,12 +30,13 @@ AUDIT_PATH = "/admin/audit.csv"
 SHOWN_ENTRIES = 100
 
 
-def layout(users: Sequence[Person], audit: html.Div) -> list[Any]:
+def layout(users: Sequence[Person], tokens: html.Section, audit: html.Div) -> list[Any]:
     search = field("Search the log", dbc.Input(id=SEARCH, type="search", debounce=300))
     export = link_button("Export all as CSV", AUDIT_PATH, symbol="download", download=True)
     return [
         page_header("Admin", "Who may do what, and who did what."),
         panel("Accounts", _accounts(users), actions=_add_form(first=not users), flush=True),
+        tokens,
         panel("Audit log", html.Div(search, className="pw-audit-search"), audit, actions=export, flush=True),
     ]
 

@@ -5,6 +5,10 @@ class InputError(ValueError):
     """Bad input. The message names the cause, and pages and commands show it as it is."""
 
 
+class NotFoundError(InputError):
+    """What was asked for is not there, or not any more."""
+
+
 class StorageError(OSError):
     """The database cannot be written, as on a full disk. Its message is shown as it is too."""
 

@@ -11,6 +11,9 @@ AccountRole = Literal["public", "viewer", "operator", "expert", "admin"]
 ROLES: tuple[AccountRole, ...] = get_args(AccountRole)
 
 
+API_PATH = "/api/v1"
+
+
 @dataclass
 class Visitor(UserMixin):
     """The user of a request, as Flask-Login holds it."""

@@ -12,10 +12,10 @@ from flask_login import LoginManager
 from werkzeug.wrappers import Response as AnyResponse
 
 from plantwatch.callbacks.login import add_login
-from plantwatch.callbacks.shared.access import Visitor, allowed, refusal
+from plantwatch.callbacks.shared.access import API_PATH, Visitor, allowed, refusal
 from plantwatch.callbacks.shared.site import Site
 from plantwatch.core.errors import InputError
-from plantwatch.core.service.site import accounts
+from plantwatch.core.service.site import accounts, tokens
 from plantwatch.core.service.site.throttle import Throttle
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.store.database import get_setting, put_setting
@@ -82,6 +82,8 @@ def protect(site: Site, address: Address) -> None:
         if site.route_roles.get(endpoint) == "public":
             return None
         if not allowed("viewer"):
+            if _is_for_api(request):
+                return _plain("Send a valid token, as Authorization: Bearer followed by it.", 401)
             if request.method == "GET" and "text/html" in request.accept_mimetypes.values():
                 return redirect(url_for("GET+POST /login", next=request.full_path.rstrip("?")))
             return _plain(refusal("viewer"), 401)
@@ -112,14 +114,22 @@ def _identify(manager: LoginManager, workspace: Workspace, throttle: Throttle) -
 
     @manager.request_loader
     def without_cookie(incoming: Request) -> Visitor | None:
-        if not accounts.any_user(workspace):
-            at_home = is_loopback(incoming.remote_addr or "") and is_loopback(_host_name(incoming))
-            return Visitor(accounts.LOCAL, "admin") if at_home else None
-        basic = incoming.authorization
-        if basic and basic.type == "basic" and incoming.method == "GET":  # a scraper or a script
-            with suppress(InputError), throttle.attempt(basic.username or "", incoming.remote_addr or ""):
-                return Visitor(*accounts.authenticate(workspace, basic.username or "", basic.password or ""))
+        given, is_open = incoming.authorization, not accounts.any_user(workspace)
+        if is_open and not (is_loopback(incoming.remote_addr or "") and is_loopback(_host_name(incoming))):
+            return None
+        if given and given.type == "bearer" and _is_for_api(incoming):  # its role holds without accounts too
+            program = tokens.bearer(workspace, given.token or "")
+            return Visitor(*program) if program else None
+        if is_open:
+            return Visitor(accounts.LOCAL, "admin")
+        if given and given.type == "basic" and incoming.method == "GET":  # a scraper or a script
+            with suppress(InputError), throttle.attempt(given.username or "", incoming.remote_addr or ""):
+                return Visitor(*accounts.authenticate(workspace, given.username or "", given.password or ""))
         return None
+
+
+def _is_for_api(incoming: Request) -> bool:
+    return incoming.path.startswith(f"{API_PATH}/")
 
 
 def _is_cross_site(incoming: Request, address: Address) -> bool:

@@ -22,6 +22,7 @@ from plantwatch.components.shared.widgets import (
 from plantwatch.core.service.configuring.first_model import FEWEST_ROWS, Recorded
 from plantwatch.core.sources.base import Link
 from plantwatch.core.sources.live import KINDS
+from plantwatch.core.sources.pushed import PUSH
 from plantwatch.core.store.schema import Plant
 
 DISCONNECT, NORMAL = "source-disconnect", "source-normal"
@@ -63,11 +64,8 @@ def link_status(plant: Plant, link: Link | None, *, fresh: bool, problem: str) -
     if not problem and (link is None or (up and not fresh)):
         badge = state_badge("waiting", "Waiting for data")
     source = plant.source
-    protected = source["certificate"] if source["kind"] == "opcua" else source["url"].startswith("mqtts:")
     about = [
-        KINDS[source["kind"]],
-        "encrypted" if protected else "not encrypted",
-        f"as {source['username']}" if source["username"] else "anonymous",
+        *_described(source),
         f"a row every {duration(plant.period_s) if plant.period_s >= 1 else f'{plant.period_s:g} s'}",
     ]
     counts = link.counts if link else {}
@@ -79,6 +77,17 @@ def link_status(plant: Plant, link: Link | None, *, fresh: bool, problem: str) -
     return [
         html.Div([where, *stats], className="source-link-status"),
         notice(message, "info" if up else "problem") if message else None,
+    ]
+
+
+def _described(source: Mapping[str, Any]) -> list[str]:
+    if source["kind"] == PUSH:
+        return [f"Pushed to the API every {duration(source['every_s'])}"]
+    protected = source["certificate"] if source["kind"] == "opcua" else source["url"].startswith("mqtts:")
+    return [
+        KINDS[source["kind"]],
+        "encrypted" if protected else "not encrypted",
+        f"as {source['username']}" if source["username"] else "anonymous",
     ]
 
 

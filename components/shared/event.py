@@ -25,7 +25,7 @@ from plantwatch.components.shared.widgets import (
 from plantwatch.core.samples import Block
 from plantwatch.core.service.live.events import telling_tags
 from plantwatch.core.service.plants.classes import TROUBLE, Catalogue
-from plantwatch.core.service.plants.techniques import current_technique
+from plantwatch.core.service.plants.techniques import technique_of
 from plantwatch.core.service.review.event_detail import EventDetail, Reason, Tampering
 from plantwatch.core.states import NORMAL, SHIFTED, UNKNOWN
 from plantwatch.core.store.schema import Event, Plant, PlantClass
@@ -101,7 +101,7 @@ def event_facts(detail: EventDetail) -> html.Dl:
         ),
         ("Named by", verdict and f"{verdict.actor}, {moment(verdict.given_at, plant.zone or 'UTC')}"),
         ("Priority", state and state.kind in TROUBLE and state.priority),
-        ("Technique", state and state.kind == "attack" and current_technique(state.technique)),
+        ("Technique", technique_of(state)),
         ("What to do", state and state.advice),
     ]
     return facts((name, value) for name, value in pairs if value)

@@ -17,7 +17,7 @@ from sqlalchemy import URL, Connection, Engine, MetaData, create_engine, event, 
 from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session
 
-from plantwatch.core.errors import InputError, StorageError
+from plantwatch.core.errors import InputError, NotFoundError, StorageError
 from plantwatch.core.store.schema import AuditEntry, Base, Plant, Setting
 
 Clock = Callable[[], float]
@@ -136,7 +136,7 @@ def fetch(db: Session, table: type[Record], record_id: int, plant_id: int | None
     record = db.get(table, record_id) if isinstance(record_id, int) and 0 < record_id < 2**31 else None
     if record is None or (plant_id is not None and getattr(record, "plant_id", None) != plant_id):
         noun = {"classes": "class"}.get(table.__tablename__, table.__tablename__.removesuffix("s"))
-        raise InputError(f"There is no such {noun}. It may have been removed.")
+        raise NotFoundError(f"There is no such {noun}. It may have been removed.")
     return record
 
 

@@ -80,6 +80,17 @@ def latest(db: Session, modes: Sequence[str], limit: int) -> list[Alarm]:
     return _read(db, _ALARMS.where(ROW.mode.in_(modes)).order_by(ROW.id.desc()).limit(limit))
 
 
+def after(
+    db: Session, last_id: int, limit: int, plant_id: int | None, mode: str | None, since: float | None
+) -> dict[int, Alarm]:
+    """The next rows by their ids, in the order in which they were written. None lets all through."""
+    wanted = [ROW[name] == value for name, value in (("plant_id", plant_id), ("mode", mode)) if value]
+    wanted += [] if since is None else [ROW.at >= since]
+    query = _ALARMS.add_columns(ROW.id).where(ROW.id > last_id, *wanted).order_by(ROW.id).limit(limit)
+    found = [dict(row) for row in db.execute(query).mappings()]
+    return {row.pop("id"): Alarm(**row) for row in found}
+
+
 def stored_events(db: Session, changes: Iterable[Alarm]) -> set[int]:
     """The ids of their events that have not been erased with a plant."""
     return set(db.scalars(select(Event.id).where(Event.id.in_({row.event_id for row in changes}))))

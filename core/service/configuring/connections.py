@@ -22,6 +22,7 @@ from plantwatch.core.service.review.teaching import Confirmed, teach
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.sources import live
 from plantwatch.core.sources.certificates import CLIENT_URI, new_identity
+from plantwatch.core.sources.pushed import PUSH
 from plantwatch.core.store.database import fetch, get_setting, put_setting
 from plantwatch.core.store.schema import Plant, Setting, Tag
 from plantwatch.core.tables.table import listed
@@ -73,7 +74,7 @@ def add_live_plant(
     warn: Callable[[str], object] = _log.warning,
 ) -> int:
     """A plant with no history, which starts to record. Gives its id. `warn` hears of silent tags."""
-    _check_period(period_s)
+    check_period(period_s)
     check_zone(zone)
     with workspace.store.read() as db:
         free_name(db, name)
@@ -107,7 +108,7 @@ def connect(
     plant, wires = workspace.store.get(Plant, plant_id), [wire for wire in wires if wire.address]
     if plant.demo:
         raise InputError("A demo plant runs on its simulator. Add a new plant for live data.")
-    _check_period(plant.period_s)
+    check_period(plant.period_s)
     settings, secrets = _tested(workspace, access, plant_id, wires, warn)
     with teach(workspace, actor, "connect source", plant_id, confirmed) as (db, change):
         plant = fetch(db, Plant, plant_id)
@@ -141,8 +142,9 @@ def disconnect(workspace: Workspace, actor: str, plant_id: int) -> None:
 
 
 def saved_settings(db: Session, plant: Plant) -> dict[str, Any] | None:
-    """Those of the plant's source, whether it is on or off."""
-    return plant.source or get_setting(db, _parked(plant.id))
+    """Those of the plant's source, whether it is on or off. Pushing has none to test or to export."""
+    saved = plant.source or get_setting(db, _parked(plant.id))
+    return None if saved and saved["kind"] == PUSH else saved
 
 
 def park(db: Session, plant_id: int, settings: Mapping[str, Any]) -> None:
@@ -225,7 +227,7 @@ def _info(wire: Wire) -> TagInfo:
     return tags.cleaned(TagInfo(wire.name, wire.unit, wire.description))
 
 
-def _check_period(period_s: float) -> None:
+def check_period(period_s: float) -> None:
     if not (isinstance(period_s, int | float) and live.MIN_PERIOD_S <= period_s <= live.MAX_PERIOD_S):
         raise InputError(f"A live plant's period is from {live.MIN_PERIOD_S} to {live.MAX_PERIOD_S:,} s.")
 

@@ -13,6 +13,7 @@ from plantwatch.core.service.models import models
 from plantwatch.core.service.review.teaching import Confirmed, teach
 from plantwatch.core.service.text import clean_name, clean_note
 from plantwatch.core.service.workspace import Workspace
+from plantwatch.core.sources.pushed import PUSH
 from plantwatch.core.store.database import fetch
 from plantwatch.core.store.schema import Plant, Tag
 from plantwatch.core.tables.limits import LONGEST_NAME
@@ -110,7 +111,7 @@ def set_dropped(
             check_droppable(plant, tags)
             if len(tags) == len(plant.tags):
                 raise InputError("A plant needs at least one tag.")
-        elif plant.source and (unwired := [tag.name for tag in tags if not tag.address]):
+        elif (unwired := [tag.name for tag in tags if not tag.address]) and _needs_addresses(plant):
             raise InputError(f"Give {listed(unwired)} a signal where the source is set up.")
         else:
             check_count(len(plant.tags) + len(tags))
@@ -163,3 +164,7 @@ def _own_plant(db: Session, plant_id: int) -> Plant:
     if (plant := fetch(db, Plant, plant_id)).demo:
         raise InputError("A demo plant's tags are its simulator's: only units and descriptions can change.")
     return plant
+
+
+def _needs_addresses(plant: Plant) -> bool:
+    return bool(plant.source) and plant.source["kind"] != PUSH

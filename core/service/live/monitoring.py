@@ -25,6 +25,7 @@ from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.sources.base import Source
 from plantwatch.core.sources.live import open_source
 from plantwatch.core.sources.pace import Pace
+from plantwatch.core.sources.pushed import PUSH, Pushed
 from plantwatch.core.sources.replay import Replay
 from plantwatch.core.states import NORMAL
 from plantwatch.core.store import samples
@@ -216,7 +217,11 @@ class Monitoring:
             settings = plant.source | {"addresses": [tag.address for tag in plant.tags]}
             recording = self._live_recording(plant)
             assessor = resuming.resume(self._workspace, plant, *knowledge, recording)
-            source = open_source(settings, plant.secrets or {}, [t.name for t in plant.tags], plant.period_s)
+            source = (
+                Pushed(len(plant.tags), plant.period_s, settings["every_s"], self._workspace.clock)
+                if settings["kind"] == PUSH
+                else open_source(settings, plant.secrets or {}, [t.name for t in plant.tags], plant.period_s)
+            )
             stream = self._stream(assessor, source, recording)
             self.streams = self.streams | {plant.id: stream}
             self._dismiss(stream)

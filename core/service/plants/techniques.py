@@ -2,6 +2,8 @@
 
 import re
 
+from plantwatch.core.store.schema import PlantClass
+
 TECHNIQUES = (
     "T1692.002 Unauthorized Message: Reporting Message",
     "T0832 Manipulation of View",
@@ -13,6 +15,13 @@ TECHNIQUES = (
 )
 _RENUMBERED = {"T0856": ("Spoof Reporting Message", TECHNIQUES[0])}
 """By former id: the former name, and what it is now."""
+
+
+def technique_of(state: PlantClass | None) -> str | None:
+    """Only an attack has one."""
+    return (
+        current_technique(state.technique) if state and state.kind == "attack" and state.technique else None
+    )
 
 
 def current_technique(stored: str) -> str:

@@ -80,6 +80,31 @@ def find_events(workspace: Workspace, plant_id: int, wanted: Filter, page: int =
         return EventPage(list(db.scalars(query.where(Event.id.in_(ids)))), total, page)
 
 
+def events_after(
+    workspace: Workspace,
+    last_id: int,
+    limit: int,
+    *,
+    shifts: bool,
+    plant_id: int | None = None,
+    mode: str | None = None,
+    since: float | None = None,
+    unfinished: bool = False,
+) -> list[Event]:
+    """The next events or shifts of any plant, in the order in which they were stored."""
+    query = select(Event).options(defer(Event.signature)).where(Event.id > last_id, Event.is_shift == shifts)
+    if plant_id is not None:
+        query = query.where(Event.plant_id == workspace.store.get(Plant, plant_id).id)
+    if mode:
+        query = query.where(Event.origin == mode)
+    if since is not None:
+        query = query.where(Event.open | (Event.end >= since))
+    if unfinished:
+        query = query.where(Event.id.in_(notes.unfinished()))
+    with workspace.store.read() as db:
+        return list(db.scalars(query.order_by(Event.id).limit(limit)))
+
+
 def event_batches(workspace: Workspace, plant_id: int, wanted: Filter) -> Iterator[list[Event]]:
     """All that match. The filter is checked at once, and no transaction stays open between batches."""
     with workspace.store.read() as db:

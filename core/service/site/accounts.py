@@ -55,7 +55,7 @@ def add_user(workspace: Workspace, actor: str, name: str, role: str, password: s
             raise InputError(f'The audit log uses "{name}" for something else. Choose another name.')
         if _find(db, name):
             raise InputError(f'There is already a user "{name}".')
-        db.add(User(name=name, key=_key(name), role=_checked(role), password_hash=password_hash))
+        db.add(User(name=name, key=_key(name), role=checked_role(role), password_hash=password_hash))
         _keep_an_admin(db)
         entry.detail = f"{name} ({role})"
 
@@ -116,17 +116,17 @@ def sign_in(workspace: Workspace, person: Person) -> str:
     token, now = secrets.token_urlsafe(32), workspace.clock()
     with workspace.store.change(person.name, "sign in") as (db, _):
         db.execute(delete(Login).where(Login.started_at < now - LOGIN_LASTS_S))
-        db.add(Login(user_id=_user(db, person.name).id, token_hash=_digest(token), started_at=now))
+        db.add(Login(user_id=_user(db, person.name).id, token_hash=digest(token), started_at=now))
     return token
 
 
 def sign_out(workspace: Workspace, actor: str, token: str) -> None:
     with workspace.store.change(actor, "sign out") as (db, _):
-        db.execute(delete(Login).where(Login.token_hash == _digest(token)))
+        db.execute(delete(Login).where(Login.token_hash == digest(token)))
 
 
 def signed_in(workspace: Workspace, token: str) -> Person | None:
-    values = {"token_hash": _digest(token), "oldest": workspace.clock() - LOGIN_LASTS_S}
+    values = {"token_hash": digest(token), "oldest": workspace.clock() - LOGIN_LASTS_S}
     with workspace.store.engine.connect() as connection:
         found = connection.execute(_USER_OF_TOKEN, values).first()
     return Person(*found) if found else None
@@ -134,7 +134,7 @@ def signed_in(workspace: Workspace, token: str) -> Person | None:
 
 def _change_role(db: Session, user: User, role: str) -> str:
     detail = f"{user.name}: from {user.role} to {role}"
-    user.role = _checked(role)
+    user.role = checked_role(role)
     _keep_an_admin(db)
     return detail
 
@@ -168,7 +168,7 @@ def _keep_an_admin(db: Session) -> None:
         raise InputError("There must be an admin: the first account is one, and the last one stays.")
 
 
-def _checked(role: str) -> str:
+def checked_role(role: str) -> str:
     if role not in ROLES:
         raise InputError(f"The role is one of {', '.join(ROLES)}.")
     return role
@@ -185,5 +185,5 @@ def _decoy() -> str:
     return _hash(secrets.token_hex())
 
 
-def _digest(token: str) -> str:
+def digest(token: str) -> str:
     return hashlib.sha256(token.encode()).hexdigest()
