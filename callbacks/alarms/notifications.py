@@ -38,11 +38,11 @@ def register(site: Site) -> None:
         kinds: list[str],
         scope: str,
         plants: list[int],
-        rehearsals: bool,
+        *also: bool,
     ) -> None:
         route_id = clicked()["route"]
         routing = notifications.Routing(
-            name, url or "", kinds, None if scope == page.EVERY_PLANT else plants, rehearsals
+            name, url or "", kinds, None if scope == page.EVERY_PLANT else plants, *also
         )
         notifications.save_route(workspace, actor(), routing, None if route_id == page.NEW else route_id)
         toast("Saved. Send a test to see that it arrives.")

@@ -19,7 +19,7 @@ from pydantic import ValidationError
 from werkzeug.exceptions import BadRequest
 
 from plantwatch.callbacks.api.shapes import ApiProblem
-from plantwatch.callbacks.shared.access import API_PATH, Role
+from plantwatch.callbacks.shared.access import API_PATH, AccountRole
 from plantwatch.callbacks.shared.site import Function, Site
 from plantwatch.core.errors import InputError, NeedsConfirmation, NotFoundError, StorageError
 
@@ -34,7 +34,7 @@ ABOUT = (
 @dataclass(frozen=True)
 class Endpoint:
     view: Callable[..., Any]
-    role: Role
+    role: AccountRole
     status: int
 
 
@@ -76,7 +76,9 @@ class Api:
         return tree, views
 
 
-def endpoint(site: Site, address: str, *, role: Role, status: int = 200) -> Callable[[Function], Function]:
+def endpoint(
+    site: Site, address: str, *, role: AccountRole, status: int = 200
+) -> Callable[[Function], Function]:
     """`address` is a method and a path under the API's."""
     api, (method, path) = site.app.server.extensions.setdefault("api", Api()), address.split()
 

@@ -27,8 +27,10 @@ from plantwatch.core.service.alarms.conditions import KINDS
 from plantwatch.core.store.alarms import Message, Route
 from plantwatch.core.store.schema import Plant
 
-FIELDS = tuple(f"routes-{name}" for name in ("name", "url", "kinds", "scope", "plants", "rehearsals"))
-NAME, URL, ROUTED_KINDS, SCOPE, PLANTS, REHEARSALS = FIELDS
+FIELDS = tuple(
+    f"routes-{name}" for name in ("name", "url", "kinds", "scope", "plants", "rehearsals", "returns", "audit")
+)
+NAME, URL, ROUTED_KINDS, SCOPE, PLANTS, REHEARSALS, RETURNS, AUDIT = FIELDS
 SAVE, TEST, REMOVE, AGAIN = (f"routes-{name}" for name in ("save", "test", "remove", "again"))
 EVERY_PLANT, CHOSEN_PLANTS = "every", "chosen"
 NEW = 0
@@ -39,7 +41,7 @@ EXAMPLES = {
     "Mail": "mailtos://user:password@example.com?smtp=mail.example.com&to=shift@example.com",
     "Webhook": "jsons://hooks.example.com/path for https, or json://… for http",
     "Chat": "The webhook address that Slack, Teams, Discord or Google Chat gives you",
-    "Syslog": "rsyslog://logs.example.com:514",
+    "Syslog": "rsyslog://logs.example.com:514. Add ?mode=tcp or ?mode=tls, and cef=yes for CEF",
 }
 
 
@@ -61,7 +63,13 @@ def layout(routes: Sequence[Route], plants: Sequence[Plant], outbox: html.Div) -
         return [
             html.Strong(route.name),
             html.Code(route.receiver),
-            ", ".join(route.kinds),
+            ", ".join(
+                [
+                    *route.kinds,
+                    *["returns to normal"] * route.returns,
+                    *["audit log"] * (route.audited_to is not None),
+                ]
+            ),
             "Every plant" if route.plant_ids is None else ", ".join(chosen) or "None: they have been removed",
             "Also simulations and replays" if route.rehearsals else "Live only",
             actions,
@@ -148,6 +156,14 @@ def _form(opener: html.Button, title: str, route: Route | None, plants: Sequence
             id=own(REHEARSALS),
             label="Also notify for simulations and replays",
             value=bool(route and route.rehearsals),
+        ),
+        dbc.Checkbox(
+            id=own(RETURNS), label="Also notify of a return to normal", value=bool(route and route.returns)
+        ),
+        dbc.Checkbox(
+            id=own(AUDIT),
+            label="Also send the audit log (syslog only)",
+            value=bool(route and route.audited_to is not None),
         ),
         actions=button("Save", own(SAVE), "primary"),
     )

@@ -6,6 +6,7 @@ from functools import partial
 from threading import Event
 from typing import Self, get_args
 
+from plantwatch.core.service.alarms import audit_feed
 from plantwatch.core.service.alarms.alarms import Alarms
 from plantwatch.core.service.alarms.outbox import Outbox
 from plantwatch.core.service.demos.tour import Guide
@@ -49,6 +50,7 @@ class Service:
             Chore("Updating the alarms", "alarming", self.alarms.decide, 0.25),
             Chore("Storing the alarms", "storing", self.alarms.sync, 0.25),
             Chore("Sending notifications", "alarming", self.outbox.dispatch, 0.5),
+            Chore("Forwarding the audit log", None, partial(audit_feed.forward, workspace), 1),
             Chore("Starting jobs", "jobs", self.workers.dispatch, 0.1),
             Chore("The tour", None, self.guide.advance, 0.1),
             Chore("Checking the disk and the clock", None, self.upkeep.check, 1),

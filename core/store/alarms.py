@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields
 from enum import StrEnum
 from typing import NamedTuple
 
-from sqlalchemy import BigInteger, Boolean, Column, Double, ForeignKey, Index, Integer, String, Table
+from sqlalchemy import BigInteger, Boolean, Column, Double, ForeignKey, Index, Integer, String, Table, false
 from sqlalchemy.orm import Mapped, mapped_column
 
 from plantwatch.core.store.schema import Base, Id, Json
@@ -142,6 +142,10 @@ class Route(Base):
     """None: every plant, also those added later."""
     rehearsals: Mapped[bool]
     """Whether simulations and replays notify it too."""
+    returns: Mapped[bool] = mapped_column(default=False, server_default=false())
+    """Whether it is also told that an alarm has cleared, and that it has come back."""
+    audited_to: Mapped[int | None]
+    """The id of the last audit entry that was written to it. None: it does not carry the audit log."""
 
 
 class Message(Base):
@@ -153,10 +157,12 @@ class Message(Base):
     title: Mapped[str]
     body: Mapped[str]
     priority: Mapped[str | None]
-    """The alarm's. None: a test, which is tried only once."""
+    """The alarm's, or "audit". None: a test, which is tried only once."""
     written_at: Mapped[float]
     state: Mapped[str] = mapped_column(default="waiting", index=True)
     """"waiting", "sent" or "failed"."""
     attempts: Mapped[int] = mapped_column(default=0)
     due_at: Mapped[float]
     error: Mapped[str] = mapped_column(default="")
+    fields: Mapped[Json]
+    """What it says to a machine."""

@@ -16,7 +16,8 @@ from support.broker import free_port, issue, program, wait_for
 
 class _Hook(BaseHTTPRequestHandler):
     def do_POST(self):
-        posted = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        posted = self.rfile.read(int(self.headers["Content-Length"]))
+        posted = json.loads(posted) if "json" in self.headers["Content-Type"] else posted.decode()
         self.server.asked += 1
         self.server.answering.wait()
         status = self.server.status
@@ -89,6 +90,15 @@ def mail_server(tls=None, *, starttls=False):
     return _serving(server, None if starttls else tls)
 
 
+class _Stream(StreamRequestHandler):
+    def handle(self):
+        self.server.received.append(self.rfile.read())
+
+
+def tls_listener(tls):
+    return _serving(ThreadingTCPServer(("127.0.0.1", 0), _Stream), tls)
+
+
 def server_tls(folder):
     """For localhost. Its authority's certificate is left in the folder, as "authority"."""
     (folder / "authority").write_text(issue(folder))
@@ -99,24 +109,33 @@ def server_tls(folder):
 
 @contextmanager
 def rsyslog(folder):
-    """Gives its port, and a function for the lines that it has logged: severity, facility and text."""
+    """Gives its port, for UDP and TCP, and a function for what it has logged, as its own parsers read it."""
     port, log = free_port(), folder / "log"
+    (folder / "rules").write_text("version=2\nrule=:%cef:cef%\n")
     (folder / "conf").write_text(
         f"""global(workDirectory="{folder}")
         module(load="imudp")
         input(type="imudp" address="127.0.0.1" port="{port}" ruleset="kept")
-        template(name="line" type="string" string="%syslogseverity-text% %syslogfacility-text% %msg%\\n")
-        ruleset(name="kept") {{ action(type="omfile" file="{log}" template="line") }}"""
+        module(load="imtcp")
+        input(type="imtcp" address="127.0.0.1" port="{port}" ruleset="kept")
+        module(load="mmpstrucdata")
+        module(load="mmnormalize")
+        template(name="line" type="string" string="%jsonmesg%\\n")
+        ruleset(name="kept") {{
+            action(type="mmpstrucdata")
+            action(type="mmnormalize" rulebase="{folder}/rules")
+            action(type="omfile" file="{log}" template="line")
+        }}"""
     )
 
     def lines():
-        return log.read_text().splitlines() if log.exists() else []
+        return [json.loads(line) for line in log.read_bytes().split(b"\n")[:-1]] if log.exists() else []
 
     with subprocess.Popen([program("rsyslogd"), "-n", "-f", folder / "conf", "-i", folder / "pid"]) as server:
         try:
             with socket.socket(type=socket.SOCK_DGRAM) as probe:
                 wait_for(lambda: probe.sendto(b"<14>- probe", ("127.0.0.1", port)) and lines())
-            yield port, lambda: [line for line in lines() if not line.endswith("probe")]
+            yield port, lambda: [line for line in lines() if not line["msg"].endswith("probe")]
         finally:
             server.terminate()
 
@@ -127,3 +146,10 @@ def syslog():
         listener.bind(("127.0.0.1", 0))
         listener.settimeout(30)
         yield listener
+
+
+def deliver(service):
+    service.alarms.sync()
+    service.outbox.dispatch()
+    service.outbox.wait(30)
+    service.alarms.sync()

@@ -15,6 +15,7 @@ from plantwatch.core.service.alarms import journal
 from plantwatch.core.service.alarms.annunciator import Annunciator
 from plantwatch.core.service.alarms.conditions import BY_URGENCY, LOST_DATA, Condition
 from plantwatch.core.service.alarms.event_conditions import EventConditions
+from plantwatch.core.service.alarms.fields import FactSheet
 from plantwatch.core.service.alarms.losses import Losses
 from plantwatch.core.service.alarms.outbox import Outbox
 from plantwatch.core.service.live.monitoring import Monitoring
@@ -53,6 +54,7 @@ class Alarms:
         self._workspace, self._monitoring, self._outbox = workspace, monitoring, outbox
         self._lock, self._syncing = RLock(), Lock()
         self._unsaved: list[Alarm] = []
+        self._facts = FactSheet()
         self._deciding_failed = self._storing_failed = False
         with workspace.store.read() as db:
             self._annunciator = Annunciator(*journal.resume(db), workspace.clock, self._take)
@@ -81,6 +83,7 @@ class Alarms:
                 now = self._workspace.clock()
                 names = self._names | {plant.id: plant.name for plant in self._monitoring.plants.values()}
                 present, ended = self._events.look(now)
+                self._facts.take([*ended, *present], self._annunciator)
                 self._annunciator.follow(present + self._losses.look(now), ended, names, self._is_warming_up)
                 for alarm in self._annunciator:
                     if alarm.plant_id not in names:
@@ -196,10 +199,9 @@ class Alarms:
 
     def _take(self, alarm: Alarm) -> None:
         self._unsaved.append(alarm)
-        if alarm.change == AlarmChange.RAISED:
-            self._outbox.post(alarm)
-            if alarm.mode == "live":
-                log.info("Alarm (%s): %s", alarm.priority, alarm.title)
+        self._outbox.post(alarm, self._facts.of(alarm))
+        if alarm.change == AlarmChange.RAISED and alarm.mode == "live":
+            log.info("Alarm (%s): %s", alarm.priority, alarm.title)
 
     def _save(self) -> None:
         """An alarm and its messages go in one transaction."""

@@ -107,9 +107,8 @@ class Annunciator:
 
     def _raise(self, condition: Condition, plant: str) -> Alarm | None:
         """Gives its alarm, or None while another of its cause silences it."""
-        said: dict[str, Any] = {name: value for name, value in vars(condition).items() if name != "cause"} | {
-            "plant": plant
-        }
+        said: dict[str, Any] = vars(condition) | {"plant": plant}
+        del said["cause"], said["facts"]
         siblings = self._by_cause[condition.cause].values()
         alarm = self._own(condition)
         if alarm and alarm.active:

@@ -1,6 +1,6 @@
 """What can be wrong with a plant."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from plantwatch.core.states import UNKNOWN
 from plantwatch.core.store.alarms import Cause
@@ -10,6 +10,20 @@ KINDS = ("attack", "fault", UNKNOWN, LOST_DATA)
 ADVISORY = "advisory"
 BY_URGENCY = ("high", "medium", "low", ADVISORY)
 NO_DATA, NOT_JUDGED, SHIFT = "no data", "not judged", "shift"
+
+
+@dataclass(frozen=True)
+class EventFacts:
+    """What a message says of the event behind an alarm. The times are the plant's."""
+
+    class_name: str | None
+    technique: str | None
+    origin: str | None
+    tags: tuple[str, ...]
+    start: float
+    raised: float
+    end: float
+    going_on: bool
 
 
 @dataclass(frozen=True)
@@ -24,6 +38,8 @@ class Condition:
     detail: str = ""
     occurrence: str = ""
     event_id: int | None = None
+    facts: EventFacts | None = field(default=None, compare=False)
+    """Not kept in the journal."""
 
 
 def shifted(plant_id: int, mode: str, occurrence: str, detail: str, event_id: int | None = None) -> Condition:

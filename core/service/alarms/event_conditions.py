@@ -12,13 +12,15 @@ from typing import Any
 from sqlalchemy import CompoundSelect, select, union
 from sqlalchemy.orm import Session, defer
 
-from plantwatch.core.service.alarms.conditions import ADVISORY, Condition, shifted
+from plantwatch.core.service.alarms.conditions import ADVISORY, Condition, EventFacts, shifted
 from plantwatch.core.service.live.detections import Detection
 from plantwatch.core.service.live.events import telling_tags
 from plantwatch.core.service.live.monitoring import Monitoring
+from plantwatch.core.service.live.origin import origin_of
 from plantwatch.core.service.live.snapshot import Snapshot
 from plantwatch.core.service.live.stream import Stream
 from plantwatch.core.service.plants.classes import TROUBLE, Catalogue
+from plantwatch.core.service.plants.techniques import technique_of
 from plantwatch.core.states import UNKNOWN
 from plantwatch.core.store.alarms import JOURNAL, Cause
 from plantwatch.core.store.database import get_setting, put_setting
@@ -164,6 +166,15 @@ class _About:
     stored: _Stored | None
 
     def condition(self, event: Event | Detection, class_id: int | None) -> Condition | None:
+        found = self._condition(event, class_id)
+        state = self.known[class_id] if class_id is not None and class_id in self.known.by_id else None
+        names: dict[object, str] = {tag.id: tag.name for tag in self.plant.tags} if self.plant else {}
+        tags = tuple(names[item["tag_id"]] for item in event.evidence or () if item["tag_id"] in names)
+        times = float(event.start), float(event.raised), float(event.end)
+        named = state.name if state else None, technique_of(state), origin_of(event)
+        return found and replace(found, facts=EventFacts(*named, tags, *times, bool(event.open)))
+
+    def _condition(self, event: Event | Detection, class_id: int | None) -> Condition | None:
         known, stored, detail = self.known, self.stored, self._detail(event)
         event_id = stored.event_id if stored else None
         if class_id is None or class_id not in known.by_id:

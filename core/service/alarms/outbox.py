@@ -10,8 +10,10 @@ from sqlalchemy import delete, select, update
 from sqlalchemy.orm import Session
 
 from plantwatch.core.service.alarms import notifications, receivers
+from plantwatch.core.service.alarms.conditions import EventFacts
+from plantwatch.core.service.alarms.fields import AUDIT, Fields, of_alarm
 from plantwatch.core.service.workspace import Workspace
-from plantwatch.core.store.alarms import Alarm, Message, Route
+from plantwatch.core.store.alarms import Alarm, AlarmChange, Message, Route
 from plantwatch.core.store.schema import Plant
 
 log = logging.getLogger(__name__)
@@ -37,6 +39,13 @@ class Letter:
     state: str = "waiting"
     attempts: int = 0
     error: str = ""
+    fields: Fields | None = None
+
+    @property
+    def thread(self) -> tuple[int, object] | None:
+        """Those that share it must arrive in order: the audit log's, and those of one alarm."""
+        subject = AUDIT if self.priority == AUDIT else (self.fields or {}).get("alarm_id")
+        return (self.route_id, subject) if subject else None
 
 
 class Outbox:
@@ -57,6 +66,7 @@ class Outbox:
         self._ids: dict[int, int] = {}  # of their stored messages
         self._unsaved: set[int] = set()
         self._unanswering: set[int] = set()  # routes, until one of their messages is taken
+        self._untold: set[int] = set()  # alarms that have come back while silenced
         self._senders: dict[int, Thread] = {}
         self._closed = Event()
 
@@ -71,16 +81,19 @@ class Outbox:
         silent = any(route_id in self._unanswering for route_id in self._routes)
         return "A receiver of notifications does not answer. See Alarms → Notifications." if silent else ""
 
-    def post(self, alarm: Alarm) -> None:
-        """Write to every route that wants it."""
+    def post(self, alarm: Alarm, facts: EventFacts | None) -> None:
+        """Write of a change to every route that wants it."""
         with self._lock:
+            if not self._is_news(alarm):
+                return
             for route in self._routes.values():
                 if notifications.wants(route, alarm):
-                    title, body = notifications.wording(
-                        alarm, self._zones.get(alarm.plant_id), self._public_url
+                    address, key = self._public_url, next(self._keys)
+                    words = notifications.wording(alarm, facts, self._zones.get(alarm.plant_id), address)
+                    said = of_alarm(alarm, facts, notifications.link(address, alarm.event_id))
+                    self._letters[key] = Letter(
+                        route.id, *words, alarm.priority, alarm.at, alarm.at, fields=said
                     )
-                    key = next(self._keys)
-                    self._letters[key] = Letter(route.id, title, body, alarm.priority, alarm.at, alarm.at)
                     self._unsaved.add(key)
 
     def dispatch(self) -> None:
@@ -110,7 +123,9 @@ class Outbox:
         routes = {route.id: route for route in db.scalars(select(Route))}
         zones, public_url = dict(db.execute(select(Plant.id, Plant.zone)).all()), notifications.public_url(db)
         columns = (getattr(Message, field.name) for field in fields(Letter))
-        waiting = db.execute(select(Message.id, *columns).where(Message.state == "waiting")).all()
+        waiting = db.execute(
+            select(Message.id, *columns).where(Message.state == "waiting").order_by(Message.id)
+        ).all()
         with self._lock:
             self._routes, self._zones, self._public_url = routes, zones, public_url
             keys = {message_id: key for key, message_id in self._ids.items()}
@@ -142,13 +157,27 @@ class Outbox:
             self._ids |= ids
             self._unsaved -= {key for key, letter in letters.items() if self._letters[key] is letter}
 
+    def _is_news(self, alarm: Alarm) -> bool:
+        """Whoever is told that an alarm has cleared must also hear that it has come back."""
+        if alarm.change not in (AlarmChange.RAISED, AlarmChange.CAME_BACK, AlarmChange.CLEARED):
+            return False
+        if alarm.change == AlarmChange.CAME_BACK and alarm.silenced:
+            self._untold.add(alarm.alarm_id)
+            return False
+        was_untold = alarm.alarm_id in self._untold
+        self._untold.discard(alarm.alarm_id)
+        return alarm.active or not was_untold
+
     def _due(self) -> dict[int, Letter]:
         now = self._workspace.clock()
         with self._lock:
+            first: dict[object, tuple[int, Letter]] = {}
+            for key, letter in sorted(self._letters.items()):
+                if letter.state == "waiting" and letter.route_id in self._routes:
+                    first.setdefault(letter.thread or key, (key, letter))
             return {
                 key: letter
-                for key, letter in self._letters.items()
-                if letter.state == "waiting" and letter.route_id in self._routes
+                for key, letter in first.values()
                 if not 0 < letter.due_at - now <= LONGEST_PAUSE_S  # later than that, the clock was set back
             }
 
@@ -167,7 +196,7 @@ class Outbox:
     def _attempt(self, letter: Letter, route: Route) -> Letter:
         attempts = letter.attempts + 1
         try:
-            receivers.send(route.url, letter.title, letter.body, letter.priority)
+            receivers.send(route.url, letter.title, letter.body, letter.priority, letter.fields)
         except Exception as error:
             known = isinstance(error, receivers.DeliveryError)  # any other might quote the URL
             # A second message without an answer is taken for a slow receiver, which has it twice by now.
@@ -178,9 +207,10 @@ class Outbox:
             return replace(letter, attempts=attempts, state="sent", error="")
         if unanswered:
             self._unanswering.add(route.id)
-        given_up = unanswered or letter.priority is None or attempts >= MOST_ATTEMPTS
+        is_worn_out = attempts >= MOST_ATTEMPTS and letter.priority != AUDIT  # a log must have no holes
+        given_up = unanswered or letter.priority is None or is_worn_out
         if given_up or attempts == 1:
             log.warning("Could not notify %s (%s): %s", route.name, route.receiver, cause)
-        due_at = self._workspace.clock() + min(FIRST_PAUSE_S * 2**letter.attempts, LONGEST_PAUSE_S)
+        due_at = self._workspace.clock() + min(FIRST_PAUSE_S * 2 ** min(letter.attempts, 20), LONGEST_PAUSE_S)
         state = "failed" if given_up else "waiting"
         return replace(letter, attempts=attempts, state=state, error=cause, due_at=due_at)

@@ -2,10 +2,13 @@
 
 import logging
 import re
+import ssl
 from typing import Any
-from urllib.parse import unquote
+from urllib.parse import parse_qsl, unquote
 
 from plantwatch.core.errors import InputError
+from plantwatch.core.service.alarms import syslog_lines
+from plantwatch.core.service.alarms.fields import Fields, as_text
 
 PLAIN = ("mailto", "mailtos", "json", "jsons", "form", "forms", "xml", "xmls", "pagerduty")
 SYSLOG = ("rsyslog", "syslog")
@@ -15,7 +18,7 @@ CHAT = (
 )
 """With PLAIN and SYSLOG, the services that are taken. Others of Apprise's run programs or drive hardware."""
 OPTIONS = frozenset(
-    "api-version auth bcc botname cc channel channels facility from key logpid method mode name pa pass "  # noqa: SIM905
+    "api-version auth bcc botname cc cef channel channels facility from key logpid method mode name pa pass "  # noqa: SIM905
     "password port powerautomate priority region reply route routeid severity sig silent smtp sp sv team "
     "thread to token topic user verify webhook workspace".split()
 )
@@ -28,6 +31,7 @@ _ADDRESSED = ("mailto", "json", "form", "xml", "rsyslog", "mmost", "gotify")  # 
 _TYPES = {"high": "failure", "medium": "warning", "low": "warning"}
 _MARKUP = re.compile(r"[<>@\[\]*~`|\\]|(?<![^\W_])_|_(?![^\W_])")
 _TO_FULL_WIDTH = 0xFEE0
+_UNTRUSTED = "The receiver's certificate is not from a trusted authority, or not for its name."
 
 
 class DeliveryError(Exception):
@@ -41,11 +45,13 @@ class NoAnswerError(DeliveryError):
 def describe(url: str) -> str:
     """What may be shown of a URL, such as "json://hooks.example.com/…". A bad one is an InputError."""
     scheme, plugin = _open(url)
+    if scheme in SYSLOG:
+        _syslog_options(url)
     host = plugin.host if scheme.startswith(_ADDRESSED) else ""
     return f"{scheme}://{host}{f':{plugin.port}' if plugin.port else ''}/…" if host else f"{scheme}://…"
 
 
-def send(url: str, title: str, body: str, priority: str | None) -> None:
+def send(url: str, title: str, body: str, priority: str | None, fields: Fields | None = None) -> None:
     """Blocks until the receiver has taken it, or raises DeliveryError."""
     from apprise import Apprise
 
@@ -53,15 +59,47 @@ def send(url: str, title: str, body: str, priority: str | None) -> None:
         scheme, plugin = _open(url)
     except InputError as error:
         raise DeliveryError(str(error)) from None
+    fields = fields or {}
+    kind = "success" if fields.get("change") == "cleared" else _TYPES.get(priority or "", "info")
     if scheme in SYSLOG:
+        mode, is_cef = _syslog_options(url)
         body = body.replace("\n", " | ")
+        text = syslog_lines.cef(title, body, fields) if is_cef else ": ".join(filter(None, (title, body)))
+        if scheme == "rsyslog":  # Apprise's own has no header, and no other way than UDP
+            level = plugin.facility + syslog_lines.SEVERITIES[kind]
+            line = syslog_lines.line(level, text, fields, with_pid=plugin.log_pid, is_cef=is_cef)
+            return _send_syslog(plugin.host.strip("[]"), plugin.port, mode, line)
+        title, body = "", text
     elif scheme in CHAT:
         title, body = _without_markup(title), _without_markup(body)
+    elif scheme.startswith(("json", "form", "xml")):
+        own = fields if scheme.startswith("json") else {name: as_text(v) for name, v in fields.items()}
+        plugin.payload_extras = own | plugin.payload_extras  # what the URL itself adds or renames comes first
+        plugin.xsd_url = None  # Apprise's schema for XML allows no further fields
     with Apprise(plugin, asset=plugin.asset).notify(
-        body, title, _TYPES.get(priority or "", "info"), body_format="text", log_level=logging.DEBUG
+        body, title, kind, body_format="text", log_level=logging.DEBUG
     ) as result:
         if not result:
             raise _failure(list(result.logs()), url)
+    return None
+
+
+def _send_syslog(host: str, port: int | None, mode: str, line: bytes) -> None:
+    try:
+        syslog_lines.send(host, port, mode, line, PATIENCE_S)
+    except ssl.SSLCertVerificationError:
+        raise DeliveryError(_UNTRUSTED) from None
+    except OSError as error:
+        raise DeliveryError(f"The syslog server cannot be reached: {error.strerror or error}.") from None
+
+
+def _syslog_options(url: str) -> tuple[str, bool]:
+    """The transport, and whether to write CEF."""
+    options = dict(parse_qsl(url.partition("?")[2].lower()))
+    mode, cef = options.get("mode", "udp"), options.get("cef", "no")
+    if mode not in syslog_lines.PORTS or cef not in ("yes", "no"):
+        raise InputError("For syslog, mode is udp, tcp or tls, and cef is yes or no.")
+    return mode, cef == "yes"
 
 
 def _failure(logs: list[Any], url: str) -> DeliveryError:
@@ -78,9 +116,7 @@ def _failure(logs: list[Any], url: str) -> DeliveryError:
             f"The receiver gave no answer in {PATIENCE_S:g} s. The message may have arrived."
         )
     if "CERTIFICATE_VERIFY_FAILED" in causes:
-        return DeliveryError(
-            "The receiver's certificate is not from a trusted authority, or not for its name."
-        )
+        return DeliveryError(_UNTRUSTED)
     return DeliveryError(_without_secrets(said, url))
 
 

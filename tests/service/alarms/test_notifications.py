@@ -18,7 +18,7 @@ from plantwatch.core.store.schema import Plant
 from support.broker import wait_for
 from support.live import add_live_pump, add_trouble, live_service, run, sight, wired
 from support.plants import START, add_two_tanks, advance, by_hand
-from support.receivers import mail_server, syslog, webhook
+from support.receivers import deliver, mail_server, syslog, webhook
 
 HOSTILE = "Call @all <!channel> [here](x) <b>now</b> *FT_211*\r\nBcc: spy@example.com\n<13>forged"
 
@@ -27,13 +27,6 @@ HOSTILE = "Call @all <!channel> [here](x) <b>now</b> *FT_211*\r\nBcc: spy@exampl
 def hook():
     with webhook() as server:
         yield server
-
-
-def deliver(service):
-    service.alarms.sync()
-    service.outbox.dispatch()
-    service.outbox.wait(30)
-    service.alarms.sync()
 
 
 def fates(workspace):
@@ -163,7 +156,7 @@ def test_names_and_notes_stay_text_in_mail_syslog_and_chat(workspace, hook):
     )
     assert letter["Subject"] == "Medium alarm, Pümp <i>: @here"
     assert "<b>now</b>" in letter.get_content()
-    assert "forged" in logged and logged.isprintable()
+    assert "forged" in logged and logged.replace("\ufeff", "", 1).isprintable()
     chat = hook.received[0]["text"]
     assert "FT_211" in chat and not set(chat) & set("@<>[]*")
 
@@ -325,6 +318,7 @@ def test_secrets_reach_no_log_error_or_audit_entry(workspace, hook, caplog, monk
         "file://{file}",
         "https://{host}/s3cr3t",
         "json://",
+        "rsyslog://{host}?mode=s3cr3t",
         "s3cr3t",
     ],
 )

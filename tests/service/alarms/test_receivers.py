@@ -1,11 +1,14 @@
 """Real connections, on loopback."""
 
+from urllib.parse import parse_qsl
+from xml.etree.ElementTree import fromstring
+
 import pytest
 
 from plantwatch import InputError
 from plantwatch.core.service.alarms import receivers
 from support.broker import wait_for
-from support.receivers import mail_server, rsyslog, server_tls, webhook
+from support.receivers import mail_server, rsyslog, server_tls, tls_listener, webhook
 
 TITLE, BODY = "High alarm, Pümp: Leak", "Kind: fault\nWhat to do: Close valve 3."
 
@@ -65,7 +68,28 @@ def test_rsyslog_logs_an_alarm_whole_on_one_line_with_its_severity(tmp_path):
         for priority in ("high", "medium", "advisory"):
             receivers.send(f"rsyslog://127.0.0.1:{port}?facility=local3", TITLE, BODY, priority)
         wait_for(lambda: len(lines()) == 3)
-        assert [line.split()[:2] for line in lines()] == [[s, "local3"] for s in ("crit", "warning", "info")]
-        assert all(line.endswith(f"{TITLE}: Kind: fault | What to do: Close valve 3.") for line in lines()), (
-            lines()
-        )
+        assert [(line["syslogfacility"], line["syslogseverity"]) for line in lines()] == [
+            ("19", s) for s in "246"
+        ]
+        assert {(line["protocol-version"], line["app-name"], line["msg"]) for line in lines()} == {
+            ("1", "plantwatch", f"\ufeff{TITLE}: Kind: fault | What to do: Close valve 3.")
+        }
+
+
+def test_syslog_goes_over_tls_to_a_trusted_server_only(tls, tmp_path, monkeypatch):
+    with tls_listener(tls) as server:
+        url = f"rsyslog://{{}}:{server.port}?mode=tls"
+        assert_sent_only_once_trusted(url, server, "SSL_CERT_FILE", tmp_path, monkeypatch)
+        wait_for(lambda: server.received)
+    length, line = server.received[0].split(b" ", 1)
+    assert int(length) == len(line) and line.startswith(b"<10>1 ")
+
+
+def test_a_form_and_xml_have_the_fields_as_text_and_a_url_keeps_its_own():
+    fields = {"plant": "A & <B>", "tags": ["flow", "level"], "origin": None, "kind": "fault"}
+    with webhook() as hook:
+        for scheme in ("form", "xml"):
+            receivers.send(f"{scheme}://{hook.address}/?:kind=mine", TITLE, BODY, "high", fields)
+    as_xml = {part.tag.rpartition("}")[2]: part.text or "" for part in fromstring(hook.received[1]).iter()}
+    for posted in (dict(parse_qsl(hook.received[0], keep_blank_values=True)), as_xml):
+        assert [posted[name] for name in fields] == ["A & <B>", "flow, level", "", "mine"]
