@@ -15,6 +15,7 @@ import click
 import numpy as np
 
 from benchmarks import accuracy_field as field
+from benchmarks import accuracy_origin as origin
 from benchmarks import accuracy_plants as plants
 from benchmarks import accuracy_public as public
 from benchmarks import accuracy_tanks as tanks
@@ -78,6 +79,12 @@ def naming(data):
         yield title, {method: protocol(new, data(name)) for method, new in METHODS.items()}
 
 
+def origins(data):
+    table, shares = origin.confusion(data)
+    yield "Origin", table
+    yield "Origin, of the events raised", {"default": shares}
+
+
 def ablation(data):
     def measured():
         water, servers, quiet, faults = (protocol(Monitor, data.folder) for protocol in FIELD.values())
@@ -123,7 +130,13 @@ def made_plants(_):
 
 
 OWN_PARTS = {"tanks": two_tanks, "plants": made_plants}
-PARTS = {"field": long_records, "detection": detection, "naming": naming, "ablation": ablation} | OWN_PARTS
+PARTS = {
+    "field": long_records,
+    "detection": detection,
+    "naming": naming,
+    "origin": origins,
+    "ablation": ablation,
+} | OWN_PARTS
 
 
 def table(title, rows):

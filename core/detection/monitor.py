@@ -35,6 +35,8 @@ from plantwatch.core.detection.inputs import (
     whole_number,
 )
 from plantwatch.core.detection.model import Model
+from plantwatch.core.detection.origin.record import signs_in
+from plantwatch.core.detection.origin.signs import Origin, origin_from
 from plantwatch.core.detection.paper import model as paper
 from plantwatch.core.detection.paper.cluster import in_cluster
 from plantwatch.core.detection.paper.model import PaperModel
@@ -44,6 +46,7 @@ from plantwatch.core.detection.scoring.roles import Role
 from plantwatch.core.detection.view import Boundary
 from plantwatch.core.errors import InputError
 from plantwatch.core.learning.classifier import Classifier
+from plantwatch.core.loops.naming import LoopTags, find_loops
 from plantwatch.core.progress import Progress, silent
 from plantwatch.core.samples import Floats
 
@@ -73,6 +76,8 @@ class Event:
     closest: str
     raised: Any
     """The index value of the row at which it opened."""
+    origin: Origin | None = None
+    """Where it comes from. None if the evidence does not decide."""
 
 
 @dataclass(frozen=True)
@@ -247,20 +252,26 @@ class Monitor:
         label, closest = model.names[judged.label[0]], model.names[judged.closest[0]]
         return Prediction(label, closest, judged.novelty.item(), judged.confidence.item())
 
-    def events(self, frame: pd.DataFrame) -> list[Event]:
-        """What has begun, known or unknown, in the order in which it was raised. Events may overlap."""
-        at = as_frame(frame).index
-        return [
-            Event(at[each.first], at[each.last], each.label, _tags(each), each.closest, at[each.raised])
-            for each in sorted(self._watched(frame).take_closed(), key=lambda each: each.raised)
-        ]
+    def events(self, frame: pd.DataFrame, loops: Sequence[LoopTags] | None = None) -> list[Event]:
+        """What has begun, known or unknown, in the order in which it was raised. Events may overlap.
+
+        `loops` are those that an event can be put down to: by default, what the tags' names give away.
+        """
+        at, values, events = as_frame(frame).index, tag_values(frame, self.tags), []
+        loops = find_loops(self.tags) if loops is None else loops
+        for each in sorted(self._watched(values).take_closed(), key=lambda each: each.raised):
+            tags, span = _tags(each), (at[each.first], at[each.last])
+            later = signs_in(values, self.tags, each.first, each.last, tags, loops)
+            origin = origin_from([*later.values(), *(evidence.sign for evidence in each.evidence)])
+            events.append(Event(*span, each.label, tags, each.closest, at[each.raised], origin))
+        return events
 
     def shifts(self, frame: pd.DataFrame) -> list[Shift]:
         """Where the plant has crept outside what was taught, or has settled there after an unknown event."""
         at = as_frame(frame).index
         return [
             Shift(at[each.first], at[each.last], _tags(each), at[each.raised], each.size)
-            for each in self._watched(frame).take_closed_shifts()
+            for each in self._watched(tag_values(frame, self.tags)).take_closed_shifts()
         ]
 
     def watch(self, snapshot: bytes | None = None) -> Watch:
@@ -321,8 +332,8 @@ class Monitor:
         monitor._model, monitor.report = model, report
         return monitor
 
-    def _watched(self, frame: pd.DataFrame) -> Watch:
-        values, watch = tag_values(frame, self.tags), self.watch()
+    def _watched(self, values: Floats) -> Watch:
+        watch = self.watch()
         for start in range(0, len(values), PUSHED_ROWS):
             watch.judge(values[start : start + PUSHED_ROWS])
         watch.finish()

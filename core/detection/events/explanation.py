@@ -1,11 +1,13 @@
 """Why an event was raised: the tags behind it, with what was seen and what was expected."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from plantwatch.core.detection.events.signature import Departure, Onset
 from plantwatch.core.detection.model import Knowledge
+from plantwatch.core.detection.origin.onset import signs_at
 from plantwatch.core.detection.scoring.baseline import CHANNELS, LEVEL
 from plantwatch.core.detection.scoring.roles import Role
 from plantwatch.core.samples import Floats
@@ -25,6 +27,8 @@ class TagEvidence:
     """Its value at a telling row of the event, in its own unit. For a counter, its step from row to row."""
     expected: float
     """Where it stood before, if it has moved. Or else what the other tags and its past suggest."""
+    sign: str | None = None
+    """A `Sign`, if what it has done says where the event comes from."""
 
 
 def explain(model: Knowledge, onset: Onset, departure: Departure) -> list[TagEvidence]:
@@ -47,17 +51,22 @@ def explain(model: Knowledge, onset: Onset, departure: Departure) -> list[TagEvi
     notable = np.count_nonzero(np.abs(gaps) > np.abs(gaps).max(axis=0) / 10, axis=0)
     row = ranked[len(gaps) - 1 - ((1 - TELLING) * notable).astype(int), tags]
     seen = onset.rows[row, tags]
-    return ranked_evidence(model, weights, seen, seen - gaps[row, tags])
+    signs = signs_at(baseline, onset, departure, np.argsort(-weights, kind="stable"))
+    return ranked_evidence(model, weights, seen, seen - gaps[row, tags], signs)
 
 
-def ranked_evidence(model: Knowledge, weights: Floats, seen: Floats, expected: Floats) -> list[TagEvidence]:
+def ranked_evidence(
+    model: Knowledge, weights: Floats, seen: Floats, expected: Floats, signs: Mapping[int, str]
+) -> list[TagEvidence]:
     """From an entry for each tag."""
     can_raise = np.isfinite(model.baseline.scale) & ~model.roles.having(Role.CONTEXT)
     for angle in model.roles.angles:
         seen[angle.tag], expected[angle.tag] = seen[angle.tag] % angle.turn, expected[angle.tag] % angle.turn
     shares = weights / max(float(weights[can_raise].sum()), 1e-300)
     return [
-        TagEvidence(model.tags[tag], float(shares[tag]), float(seen[tag]), float(expected[tag]))
-        for tag in np.argsort(-weights, kind="stable")
+        TagEvidence(
+            model.tags[tag], float(shares[tag]), float(seen[tag]), float(expected[tag]), signs.get(tag)
+        )
+        for tag in np.argsort(-weights, kind="stable").tolist()
         if can_raise[tag]
     ]

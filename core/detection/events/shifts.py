@@ -97,7 +97,7 @@ class Shifts:
         )
         sizes, weights, seen, expected = self.farthest.copy()
         outside = {model.tags[tag] for tag in np.flatnonzero(sizes >= min(1, sizes.max()))}
-        evidence = ranked_evidence(model, weights, seen, expected)
+        evidence = ranked_evidence(model, weights, seen, expected, {})
         shift.evidence = [each for each in evidence if each.tag in outside] or evidence[:1]
         shift.size = max(float(sizes.max()), 1.0)
         shift.signature = (np.sign(seen - expected) * np.log(np.maximum(2 * sizes, 1))).tolist()
