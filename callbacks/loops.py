@@ -23,6 +23,7 @@ from plantwatch.core.service.loops import loops
 from plantwatch.core.service.loops.controller_checks import check_controller
 from plantwatch.core.service.plants import plants
 from plantwatch.core.service.plants.classes import STALE, STOPPED
+from plantwatch.core.service.plants.described_loops import Loop, described
 from plantwatch.core.store.schema import Plant
 
 
@@ -33,7 +34,7 @@ def register(site: Site) -> None:
     def page(plant: Plant) -> Any:
         snapshot, recordings = monitoring.snapshot(plant.id), plants.recordings(workspace, plant.id)
         own = view.layout(
-            plant, loops.described(plant), recordings, ranking.view(plant.id), may_edit=allowed("expert")
+            plant, described(plant), recordings, ranking.view(plant.id), may_edit=allowed("expert")
         )
         if chosen := query().get("loop"):
             return [_evidence(site, plant, chosen), own]
@@ -84,9 +85,7 @@ def register(site: Site) -> None:
         role="expert",
     )
     def add(_clicks: int, name: str | None, pv: str | None, op: str | None, sp: str, plant_id: int) -> None:
-        loops.add(
-            workspace, actor(), plant_id, loops.Loop(name or "", int(pv or 0), int(op or 0), int(sp) or None)
-        )
+        loops.add(workspace, actor(), plant_id, Loop(name or "", int(pv or 0), int(op or 0), int(sp) or None))
         reload_page()
 
     @site.callback(Input({"type": view.REMOVE, "loop": ALL}, "n_clicks"), PLANT_ID, role="expert")

@@ -27,7 +27,8 @@ from plantwatch.components.shared.widgets import (
     table,
 )
 from plantwatch.core.samples import Block, Floats
-from plantwatch.core.service.loops.loops import Loop, Ranked, Ranking
+from plantwatch.core.service.loops.loops import Ranked, Ranking
+from plantwatch.core.service.plants.described_loops import Loop
 from plantwatch.core.service.recordings.recordings import is_dated
 from plantwatch.core.store.schema import Plant, Recording
 

@@ -13,6 +13,7 @@ from plantwatch.components.reports.drawings import Axis, Trends, draw_trends
 from plantwatch.components.review.notes import remarks
 from plantwatch.components.shared import event, formats
 from plantwatch.components.shared.badges import LOOKS
+from plantwatch.components.shared.origin import origin_facts
 from plantwatch.components.shared.trends import StateSpan, Trend
 from plantwatch.core.service.alarms.alarm_load import GUIDE
 from plantwatch.core.service.reports.past_events import VERDICTS
@@ -55,6 +56,7 @@ def event_report(
             remarks=remarks(follow_up, comments),
             facts=zip(facts[::2], facts[1::2], strict=True),
             trends=draw_trends(detail.rows.times, rows, plant.zone, shaded) if len(detail.rows) else None,
+            origin=origin_facts(detail.finding),
             tampering=[
                 (event.tampering_sentence(detail, t), _tampered(t, plant.zone)) for t in detail.tampering
             ],

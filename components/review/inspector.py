@@ -12,6 +12,7 @@ from dash import dcc, html
 from plantwatch.components.shared import event as pieces
 from plantwatch.components.shared.figures import figure, graph
 from plantwatch.components.shared.formats import moment
+from plantwatch.components.shared.origin import origin
 from plantwatch.components.shared.trends import trends_height
 from plantwatch.components.shared.widgets import (
     attributes,
@@ -47,6 +48,7 @@ CLOSEST = "inspector-closest"
 EXAMPLE = "inspector-example"
 FACTS = "inspector-facts"
 WHY = "inspector-why"
+ORIGIN = "inspector-origin"
 TAMPERING = "inspector-tampering"
 
 FEW_TAGS, MANY_TAGS = 4, 12
@@ -95,6 +97,7 @@ def layout(event: Event, news: Any, form: Any, panels: Sequence[Any], *, may_jud
     evidence = stack(
         news,
         panel(html.Span(f"Event {event.id}", id=TITLE, className="pw-row"), closest, trim, actions=actions),
+        None if event.is_shift else panel("Where it comes from", html.Div(id=ORIGIN)),
         panel("Why it was raised", html.Div(id=WHY), flush=True),
         panel("Evidence of tampering", html.Div(id=TAMPERING)),
     )
@@ -148,7 +151,7 @@ def contents(
         comparison = ["Closest known class: ", pieces.class_badge(closest)]
     elif offered:
         comparison = ["Is the diagnosis right?"]
-    return {
+    parts: dict[str, dict[str, Any]] = {
         TITLE: {
             "children": [
                 pieces.event_link(event.id, is_shift=event.is_shift),
@@ -174,6 +177,9 @@ def contents(
         TAMPERING: {"children": pieces.tampering(detail)},
         FACTS: {"children": pieces.event_facts(detail)},
     }
+    if not event.is_shift:
+        parts[ORIGIN] = {"children": origin(detail.finding)}
+    return parts
 
 
 def _view(detail: EventDetail, tags: int) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """The cascade's answers as an operator's decision path, with a verdict and the next action."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import pandas as pd
 
@@ -9,9 +9,6 @@ from plantwatch.core.errors import InputError
 from plantwatch.core.learning.cascade import Cascade
 from plantwatch.core.loops.reactor_training import CP, K01, STICTION, TUNING
 from plantwatch.core.states import BAD_DATA, NORMAL, RECOVERING, UNKNOWN
-
-if TYPE_CHECKING:
-    from plantwatch.core.detection.monitor import Monitor
 
 STEADY_ROWS = 10
 """A verdict speaks for so many rows, so that it does not flicker."""
@@ -76,7 +73,19 @@ class Diagnosis:
     steps: list[Step]
 
 
-def diagnose(monitor: "Monitor", recent: pd.DataFrame) -> Diagnosis:
+class Trained(Protocol):
+    """What is needed of a `Monitor`."""
+
+    @property
+    def classifier(self) -> object: ...
+    @property
+    def memory(self) -> int: ...
+    @property
+    def tags(self) -> list[str]: ...
+    def predict(self, frame: pd.DataFrame) -> pd.DataFrame: ...
+
+
+def diagnose(monitor: Trained, recent: pd.DataFrame) -> Diagnosis:
     """The controller's health at the last row. Pass `monitor.memory` rows or more, if there are."""
     cascade = monitor.classifier
     if not isinstance(cascade, Cascade):

@@ -254,7 +254,7 @@ class Event(Base):
     verdict_id: Mapped[int | None] = mapped_column(ForeignKey("verdicts.id", ondelete="SET NULL"))
     signature: Mapped[Json]
     evidence: Mapped[Json]
-    """The tags behind it, most telling first: dicts of tag_id, weight, seen and expected."""
+    """The tags behind it, most telling first: dicts of tag_id, weight, seen, expected and sign."""
     is_shift: Mapped[bool] = mapped_column(default=False, server_default=false())
     settled: Mapped[bool] = mapped_column(default=False, server_default=false())
     """It has ended because the plant has settled there, not because it came back."""

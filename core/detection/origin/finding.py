@@ -58,7 +58,7 @@ ADVICE: dict[Origin, Advice] = {
 
 
 @dataclass(frozen=True)
-class Finding:
+class OriginFinding:
     origin: Origin | None
     sentence: str
     supporting: str
@@ -67,10 +67,10 @@ class Finding:
     """The last three are empty if the evidence does not decide."""
 
 
-def finding_of(signs: Mapping[str, str | None]) -> Finding:
+def finding_of(signs: Mapping[str, str | None]) -> OriginFinding:
     """From the signs by the tags' names, the most telling first."""
     if not (origin := origin_from(signs.values())):
-        return Finding(None, "The evidence does not say where it comes from.", "", "", "")
+        return OriginFinding(None, "The evidence does not say where it comes from.", "", "", "")
     advice, sign = ADVICE[origin], next(Sign(each) for each in signs.values() if each in POINTING[origin])
     tags = [tag for tag, own in signs.items() if own == sign]
     named = ", ".join(tags[:NAMED_TAGS]) + (" and others" if len(tags) > NAMED_TAGS else "")
@@ -80,4 +80,4 @@ def finding_of(signs: Mapping[str, str | None]) -> Finding:
     )
     against = "No other tag confirms it." if sign == Sign.SETTLED else advice.doubt
     sentence = f"Probably {advice.what}: call {advice.call}."
-    return Finding(origin, sentence, supporting, against, advice.check.format(tags=named))
+    return OriginFinding(origin, sentence, supporting, against, advice.check.format(tags=named))

@@ -16,6 +16,7 @@ SEARCHED_VALUES = 1_000_000
 EXAMINED_ROWS = 2000  # of a long event: its beginning
 PROBES, PROBE_ROWS = (0, 8, 24, 64), 6  # rows into the event, and how many from there
 LEAD_ROWS = 64  # before an event, in which a replay may be under way already
+ECHO_ROWS = 16  # at an event's end, in which the step back would look like a valve that slips
 TELLING_TAGS = 3
 LOOP_SIGNS = {"oscillating": Sign.OSCILLATES, "stiction": Sign.STICKS, "saturated": Sign.AT_LIMIT}
 
@@ -67,7 +68,7 @@ def _sick_loops(
 
     frame, signs = pd.DataFrame(values, columns=list(tags)), {}
     for loop in loops:
-        during, before = frame[first:], frame[max(2 * first - len(frame), 0) : first]
+        during, before = frame[first:-ECHO_ROWS], frame[max(2 * first - len(frame), 0) : first]
         verdict = assess_loop(during, loop.pv, loop.op, loop.sp).verdict
         if verdict in LOOP_SIGNS and assess_loop(before, loop.pv, loop.op, loop.sp).verdict != verdict:
             signs[loop.op] = LOOP_SIGNS[verdict]

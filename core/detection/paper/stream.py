@@ -12,8 +12,8 @@ from plantwatch.core.detection.events.signature import Onset, clearest
 from plantwatch.core.detection.model import UNKNOWN_CODE
 from plantwatch.core.detection.paper.cluster import in_cluster
 from plantwatch.core.detection.paper.model import PaperModel
+from plantwatch.core.detection.scoring.chances import Chances
 from plantwatch.core.detection.scoring.intake import Taken
-from plantwatch.core.detection.scoring.naming import Naming
 from plantwatch.core.detection.verdicts import Verdicts, WatchSetting
 from plantwatch.core.samples import Floats
 from plantwatch.core.states import NORMAL, RECOVERING, UNKNOWN
@@ -38,7 +38,7 @@ class Sample(NamedTuple):
 class PaperStream:
     """An event opens when Li percent of the last k samples are abnormal, and the unknown ones cluster."""
 
-    naming: Naming
+    chances: Chances
     window: deque[Sample] = field(default_factory=deque)
     abnormal: int = 0
     ended: int = -1
@@ -50,13 +50,13 @@ class PaperStream:
 
     @classmethod
     def start(cls, model: PaperModel) -> Self:
-        return cls(Naming.start(model))
+        return cls(Chances.start(model))
 
     def judge(self, taken: Taken, setting: WatchSetting[PaperModel]) -> Verdicts:
         model, gate = setting.model, setting.model.paper_gate
         places, values = gate.place(taken.z), model.baseline.in_units(taken.z)
         chances, novelty = (
-            self.naming.chances(model, places, values),
+            self.chances.of(model, places, values),
             gate.reference.factor(places) / gate.reference.limits[0],
         )
         closest, confidence = chances.argmax(axis=1), chances.max(axis=1)

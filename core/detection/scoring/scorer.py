@@ -7,10 +7,10 @@ import numpy as np
 
 from plantwatch.core.detection.model import Model
 from plantwatch.core.detection.scoring.baseline import CHANNELS, relying
+from plantwatch.core.detection.scoring.chances import Chances
 from plantwatch.core.detection.scoring.changes import Contrasts
 from plantwatch.core.detection.scoring.features import Running, excess
 from plantwatch.core.detection.scoring.intake import Taken
-from plantwatch.core.detection.scoring.naming import Naming
 from plantwatch.core.learning.classifier import Ints
 from plantwatch.core.samples import Floats, Marks
 
@@ -51,13 +51,13 @@ class Scored(NamedTuple):
 class Scorer:
     running: Running
     contrasts: Contrasts
-    naming: Naming
+    chances: Chances
 
     @classmethod
     def start(cls, model: Model) -> Self:
         tags = len(model.tags)
         contrasts = Contrasts.start(2 * tags, model.rules)
-        return cls(Running.start(tags, model.gate.windows), contrasts, Naming.start(model))
+        return cls(Running.start(tags, model.gate.windows), contrasts, Chances.start(model))
 
     def score(self, taken: Taken, model: Model) -> Scored:
         baseline, gate = model.baseline, model.gate
@@ -72,7 +72,7 @@ class Scorer:
         outside = np.maximum(excess(statistics.energies, limits, model.rules), taken.frozen.max(axis=1))
         np.maximum(outside, isolation, out=outside)
 
-        chances = self.naming.chances(model, places, values)
+        chances = self.chances.of(model, places, values)
         if gate.extents:
             separations = gate.space.separations(places)
             if not hasattr(model.classifier, "describe"):

@@ -14,6 +14,7 @@ from plantwatch.core.detection.rules import DAY_S
 from plantwatch.core.detection.storage import from_bytes, to_bytes
 from plantwatch.core.samples import Block
 from plantwatch.core.service.live.detections import Detection, Earlier, Identity, Key, Register, evidence_of
+from plantwatch.core.service.live.recent_signs import RecentSigns
 from plantwatch.core.service.live.scored_rows import ScoredRows
 from plantwatch.core.service.models.models import PlantModel
 from plantwatch.core.service.plants.classes import NOT_MONITORED, STOPPED, Catalogue
@@ -41,6 +42,7 @@ class Assessor:
         self._watch: Watch | None = None
         self._register = Register()
         self._closed: list[Detection] = []
+        self._signs = RecentSigns(plant)
         self.follow(plant, catalogue, model, Block.empty(len(plant.tags)))
 
     def follow(self, plant: Plant, catalogue: Catalogue, model: PlantModel | None, recent: Block) -> None:
@@ -49,7 +51,7 @@ class Assessor:
         if model is None:
             self.finish()
         self.plant, self.catalogue, self.model = plant, catalogue, model
-        self._tag_ids = plant.tag_ids
+        self._tag_ids, self._signs = plant.tag_ids, self._signs.under(plant)
         self._class_ids |= model.class_ids if model else {}
         self._names = {name: catalogue.name(class_id) for name, class_id in self._class_ids.items()}
         self.budget = model.monitor.budget(plant.false_events_per_week, plant.period_s) if model else None
@@ -72,6 +74,7 @@ class Assessor:
         That takes over the identities in `earlier`. Gives those for which nothing is open.
         """
         closed, self._watch, self._register, self.open = [*self._closed], None, Register(), []
+        self._signs = RecentSigns(self.plant)
         self.push(rows)
         self._closed = closed
         if self._watch and self.model and midway:
@@ -85,6 +88,7 @@ class Assessor:
     def push(self, block: Block) -> ScoredRows:
         """Score the next rows of the plant's tags."""
         parts = []
+        self._signs.add(block)
         for rows, running in stretches(self.plant, block):
             buffer = ScoredRows.unscored(block[rows], NOT_MONITORED if running else STOPPED)
             if self.model and (running or self._watch):
@@ -241,6 +245,7 @@ class Assessor:
             closest_id=self._class_ids.get(episode.closest),
             confidence=episode.confidence,
             settled=episode.settled,
+            evidence=self._signs.evidence(unnamed),
         )
 
     def _time(self, row: int) -> float:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from math import inf, isfinite
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from plantwatch.core.service.models.models import PlantModel
 KEPT_TIMES = 2048
 TELLING_TAGS = 10
 
-Evidence = list[dict[str, float | None]]
+Evidence = list[dict[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -130,6 +130,7 @@ def evidence_of(episode: Episode | ShiftEpisode, model: PlantModel) -> Evidence:
             "weight": item.weight,
             "seen": item.seen if isfinite(item.seen) else None,  # JSON has no NaN
             "expected": item.expected if isfinite(item.expected) else None,
+            "sign": item.sign,
         }
         for item in episode.evidence[:TELLING_TAGS]
     ]

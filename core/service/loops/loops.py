@@ -1,4 +1,4 @@
-"""The control loops that a user has described in a plant, and their assessments."""
+"""Changes to a plant's control loops, and their assessments."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,9 +8,9 @@ from sqlalchemy import select
 
 from plantwatch.core.errors import InputError
 from plantwatch.core.loops.assessment import PLOT_ROWS, assess_loop
-from plantwatch.core.loops.naming import find_loops
 from plantwatch.core.samples import Block
 from plantwatch.core.service.jobs import jobs
+from plantwatch.core.service.plants.described_loops import Loop, described
 from plantwatch.core.service.plants.stretches import as_frame
 from plantwatch.core.service.recordings import recordings
 from plantwatch.core.service.text import clean_name
@@ -21,28 +21,6 @@ from plantwatch.core.store.schema import Job, Plant, Recording
 
 MOST_ROWS = 1_000_000
 """Of a longer recording, the latest are assessed."""
-
-
-@dataclass(frozen=True)
-class Loop:
-    """Its measurement, output and set point, as tag ids."""
-
-    name: str
-    pv: int
-    op: int
-    sp: int | None = None
-
-    @property
-    def tag_ids(self) -> list[int]:
-        return [self.pv, self.op] if self.sp is None else [self.pv, self.op, self.sp]
-
-
-def described(plant: Plant) -> list[Loop]:
-    """Until the user has said otherwise, those that the tags' names give away."""
-    if plant.loops is not None:
-        return [loop for fields in plant.loops if set((loop := Loop(**fields)).tag_ids) <= set(plant.tag_ids)]
-    ids = {tag.name: tag.id for tag in plant.tags}
-    return [Loop(loop.name, ids[loop.pv], ids[loop.op], ids.get(loop.sp or "")) for loop in find_loops(ids)]
 
 
 def add(workspace: Workspace, actor: str, plant_id: int, loop: Loop) -> None:

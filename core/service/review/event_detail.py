@@ -8,6 +8,9 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from plantwatch.core.detection.events.signature import alike, likeness
+from plantwatch.core.detection.origin.finding import OriginFinding, finding_of
+from plantwatch.core.detection.origin.record import SEARCHED_VALUES
+from plantwatch.core.detection.origin.signs import Sign
 from plantwatch.core.detection.periods import Period
 from plantwatch.core.detection.tampering import find_tampering
 from plantwatch.core.samples import Block, Floats
@@ -26,8 +29,6 @@ from plantwatch.core.store.schema import Event, Plant, PlantClass, Recording, Ta
 
 MARGIN_ROWS = 30
 """Shown on each side of an event, at least."""
-SEARCHED_VALUES = 1_000_000
-"""How far back the original of a repeated stretch is sought, in rows times tags."""
 NORMAL_ROWS = 10_000
 MOST_FINDINGS = 5
 
@@ -40,6 +41,7 @@ class Reason:
     weight: float
     seen: float | None
     expected: float | None
+    sign: str | None
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,14 @@ class EventDetail:
     """Those that the file itself marks among `rows`."""
 
     @property
+    def finding(self) -> OriginFinding:
+        """Where it comes from. A replay that only the longer search here has found counts too."""
+        repeats = {
+            tag.name: Sign.REPEATS for each in self.tampering if each.kind == "repeat" for tag in each.tags
+        }
+        return finding_of({reason.tag.name: reason.sign for reason in self.reasons} | repeats)
+
+    @property
     def ranked_tags(self) -> list[Tag]:
         """The plant's tags, those behind the event first."""
         places = {reason.tag.id: place for place, reason in enumerate(self.reasons)}
@@ -100,7 +110,7 @@ def event_detail(workspace: Workspace, event_id: int) -> EventDetail:
         tampering = _tampering(db, plant, event, _latest_rows(db, plant, normal_spans))
     tags = {tag.id: tag for tag in plant.tags}
     reasons = [
-        Reason(tags[item["tag_id"]], item["weight"], item["seen"], item["expected"])
+        Reason(tags[item["tag_id"]], item["weight"], item["seen"], item["expected"], item.get("sign"))
         for item in event.evidence or ()
         if item["tag_id"] in tags
     ]

@@ -25,6 +25,7 @@ from pydantic import (
 )
 
 from plantwatch.core.detection.first_format import RENAMED
+from plantwatch.core.detection.origin.signs import Sign
 from plantwatch.core.detection.scoring.roles import Role
 from plantwatch.core.service.configuring.plant_settings import check_zone
 from plantwatch.core.service.configuring.tags import LONGEST_NAME, check_names
@@ -152,6 +153,7 @@ class EvidenceRecord(Archived):
     weight: Figure
     seen: float | None
     expected: float | None
+    sign: Sign | None = None
 
 
 class EventRecord(Numbered):

@@ -10,7 +10,7 @@ from plantwatch.core.samples import Floats
 
 
 @dataclass
-class Naming:
+class Chances:
     described: Floats
     """The last rows, for a classifier that brings its own features."""
 
@@ -18,7 +18,7 @@ class Naming:
     def start(cls, model: Knowledge) -> Self:
         return cls(np.empty((0, len(model.tags))))
 
-    def chances(self, model: Knowledge, places: Floats, values: Floats) -> Floats:
+    def of(self, model: Knowledge, places: Floats, values: Floats) -> Floats:
         """(rows, classes) from the rows' places in the gate's space, or from their values."""
         if model.classifier is None:
             return np.ones((len(places), 1))
