@@ -19,7 +19,8 @@ from plantwatch.callbacks.api.shapes import (
 )
 from plantwatch.callbacks.shared.access import actor
 from plantwatch.callbacks.shared.site import Site
-from plantwatch.core.service.live.origin import Origin, origin_of
+from plantwatch.core.detection.origin.signs import Origin
+from plantwatch.core.service.live.origin import origin_of
 from plantwatch.core.service.plants.classes import TROUBLE, Catalogue, catalogue
 from plantwatch.core.service.plants.techniques import technique_of
 from plantwatch.core.service.review import history, notes

@@ -67,6 +67,10 @@ class OriginFinding:
     """The last three are empty if the evidence does not decide."""
 
 
+def whom_to_call(origin: Origin) -> str:
+    return f"Probably {ADVICE[origin].what}: call {ADVICE[origin].call}."
+
+
 def finding_of(signs: Mapping[str, str | None]) -> OriginFinding:
     """From the signs by the tags' names, the most telling first."""
     if not (origin := origin_from(signs.values())):
@@ -79,5 +83,4 @@ def finding_of(signs: Mapping[str, str | None]) -> OriginFinding:
         ", while the other tags stayed as they were." if is_alone else "."
     )
     against = "No other tag confirms it." if sign == Sign.SETTLED else advice.doubt
-    sentence = f"Probably {advice.what}: call {advice.call}."
-    return OriginFinding(origin, sentence, supporting, against, advice.check.format(tags=named))
+    return OriginFinding(origin, whom_to_call(origin), supporting, against, advice.check.format(tags=named))

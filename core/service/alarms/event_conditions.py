@@ -12,6 +12,7 @@ from typing import Any
 from sqlalchemy import CompoundSelect, select, union
 from sqlalchemy.orm import Session, defer
 
+from plantwatch.core.detection.origin.finding import whom_to_call
 from plantwatch.core.service.alarms.conditions import ADVISORY, Condition, EventFacts, shifted
 from plantwatch.core.service.live.detections import Detection
 from plantwatch.core.service.live.events import telling_tags
@@ -193,8 +194,10 @@ class _About:
 
     def _detail(self, event: Event | Detection) -> str:
         tags = telling_tags(self.plant, event) if self.plant else ""
+        origin = origin_of(event) if event.class_id is None else None  # a class has its own advice
         sentences = [
             tags and f"Seen in {tags}.",
+            origin and whom_to_call(origin),
             event.size and f"Up to {event.size:.1f} times the limits of normal.",
             event.settled and "The plant has settled there, and has not come back.",
         ]

@@ -3,7 +3,8 @@
 import numpy as np
 
 from plantwatch.components.reports.reports import event_report
-from plantwatch.core.detection.origin.signs import origin_from
+from plantwatch.core.service.live.origin import origin_of
+from plantwatch.core.service.review import notes
 from plantwatch.core.service.review.event_detail import event_detail
 from plantwatch.core.store.schema import Plant
 from support.plants import add_pump, advance, by_hand, events_of, pump_rows
@@ -27,10 +28,10 @@ def troubled_pump(workspace):
 
 def test_each_event_keeps_its_origin_and_its_report_says_whom_to_call(workspace):
     events = troubled_pump(workspace)
-    stored = [origin_from(item["sign"] for item in event.evidence) for event in events]
+    stored = list(map(origin_of, events))
     assert stored == ["sensor", "process", "tampering", "control"]
     details = [event_detail(workspace, event.id) for event in events]
     assert [detail.finding.origin for detail in details] == stored
-    report = event_report(details[0], 0, [])
+    report = event_report(details[0], notes.of_events(workspace, [events[0].id])[events[0].id], [], 0, [])
     assert "call Instruments" in report
     assert "Compare flow with a local gauge" in report
