@@ -57,7 +57,7 @@ def test_a_webhook_has_an_events_fields_and_hears_of_its_end_only_when_it_is_ove
         told["Theft", "cleared"],
     )
     assert renamed["going_on"] and "It goes on as Theft" in renamed["message"]
-    expected = {"plant": "Pump", "priority": "high", "kind": "attack", "class": "Theft", "origin": None}
+    expected = {"plant": "Pump", "priority": "high", "kind": "attack", "class": "Theft", "origin": "sensor"}
     expected |= {"technique": theft.technique, "link": "https://plant.example.com/events/1", "event_id": 1}
     assert expected.items() <= raised.items() and expected.items() <= over.items()
     assert (raised["tags"][0], raised["end"], raised["start"][:17]) == ("flow", None, "2027-01-15T08:01:")
