@@ -1,13 +1,15 @@
+import gc
 import os
 
 import pytest
 
-pytest_plugins = ["support.browser", "support.plants"]
+pytest_plugins = ["support.browser", "support.plants", "support.prepared"]
 
 for variable in ("PLANTWATCH_DATABASE_URL", "PLANTWATCH_WORKSPACE", "PLANTWATCH_CLUSTER"):
     os.environ.pop(variable, None)  # the tests must never reach a real site
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # several processes share the cores
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+gc.set_threshold(20_000)  # one process imports every library, which makes a full collection slow
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)

@@ -1,4 +1,5 @@
 import re
+import shutil
 
 import numpy as np
 import pytest
@@ -18,8 +19,9 @@ from support.plants import START
 
 
 @pytest.fixture(scope="module")
-def service(tmp_path_factory):
-    with running_service(tmp_path_factory.mktemp("workspace"), with_demos=False) as running:
+def service(first_start, tmp_path_factory):
+    folder = shutil.copytree(first_start, tmp_path_factory.mktemp("loops") / "workspace")
+    with running_service(folder) as running:
         frames = run_loops([PidLoop(), PidLoop(stick_band=3, slip=0.6, drift=0.1)])
         values = np.hstack([frame[["pv", "op", "sp"]] for frame in frames])
         names = ["TIC1.PV", "TIC1.OP", "TIC1.SP", "<b>flow</b>", "valve", "wanted"]
@@ -27,7 +29,6 @@ def service(tmp_path_factory):
             plant = add_plant(db, "Unit", [TagInfo(name) for name in names], 1.0, "UTC")
             recording = add_recording(db, plant.id, "Export", "file")
             samples.append(db, recording.id, plant.tag_ids, Block(START + np.arange(len(values)), values))
-            demos.add_demo(db, running.workspace, "test", "reactor")
         yield running
 
 
@@ -40,7 +41,7 @@ def test_the_reactor_is_shown_against_its_controllers_own_figures():
 
 
 def test_own_loops_are_described_ranked_and_explained(page):
-    page.goto("/plants/1/loops")
+    page.goto("/plants/3/loops")
     expect(page.get_by_role("button", name="Loops (1)")).to_be_visible()  # found by its tags' names
     page.get_by_role("button", name="Add a loop").click()  # it stays open while its input is refused
     for output, answer in (("<b>flow</b>", "must be different tags"), ("valve", "Loops (2)")):
@@ -74,7 +75,7 @@ def test_a_file_without_times_is_counted_in_rows_and_its_nights_are_left_out(pag
 
 
 def test_the_decision_path_follows_an_injected_fault(page, service):
-    wait_for(lambda: service.monitoring.streams.get(2), 240)
+    wait_for(lambda: service.monitoring.streams.get(2))
     page.goto("/plants/2/loops")
     expect(page.get_by_text("The controller is healthy")).to_be_visible()
     expect(page.locator(".pw-taken").last).to_contain_text("normal")

@@ -99,8 +99,8 @@ def events_of(workspace, plant_id):
 
 
 @pytest.fixture
-def workspace(tmp_path):
-    with Workspace(tmp_path / "workspace", Clock()) as opened:
+def workspace(migrated, tmp_path):
+    with Workspace(shutil.copytree(migrated, tmp_path / "workspace"), Clock()) as opened:
         yield opened
 
 
