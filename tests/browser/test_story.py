@@ -30,7 +30,7 @@ class Expert:
         stream = self.service.monitoring.streams[1]
         until = stream.buffer.times[-1] + rows
         self.press(button)
-        wait_for(lambda: stream.buffer.times[-1] >= until and stream.unsaved() is None, 60)
+        wait_for(lambda: stream.buffer.times[-1] >= until and stream.unsaved() is None)
 
     def inject(self, scenario):
         self.open("Monitor")
@@ -60,8 +60,8 @@ class Expert:
         self.press("Confirm verdict")
 
     def see_live(self, version):
-        expect(self.page.get_by_text(f"Model {version} is live.")).to_be_visible(timeout=90_000)
-        wait_for(lambda: self.service.monitoring.streams[1].assessor.model.version == version, 60)
+        expect(self.page.get_by_text(f"Model {version} is live.")).to_be_visible()
+        wait_for(lambda: self.service.monitoring.streams[1].assessor.model.version == version)
 
 
 @contextmanager
@@ -84,7 +84,7 @@ def test_new_events_are_named_once_and_known_from_then_on(tmp_path, browser):
         page = expert.page
         page.goto("/plants/1")
         diagnosis = page.locator(".monitor-state:visible")
-        expect(diagnosis).to_have_text("normal", timeout=90_000)
+        expect(diagnosis).to_have_text("normal")
 
         expert.inject("F-1")
         for _ in range(10):

@@ -18,6 +18,6 @@ def test_a_paper_is_rerun_from_the_page_and_another_is_cancelled(browser, tmp_pa
         page.get_by_role("link", name="Paper 1").click()
         expect(page.get_by_role("heading", name="Paper 1")).to_be_visible()
         page.get_by_role("button", name="Run", exact=True).click()
-        expect(page.get_by_role("heading", name="Notes")).to_be_visible(timeout=120_000)
+        expect(page.get_by_role("heading", name="Notes")).to_be_visible()
         expect(page.get_by_role("cell", name="Fine KNN")).to_be_visible()
         assert_accessible(page)

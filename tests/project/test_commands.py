@@ -53,7 +53,7 @@ def test_a_site_from_its_first_start_to_a_restored_backup(plantwatch):
         web = build_opener(ProxyHandler({}), HTTPBasicAuthHandler(passwords))
         assert web.open(f"{address}healthz").status == 200
         watching = b'plantwatch_stale{plant="Two tanks"} 0.0'
-        wait_for(lambda: watching in web.open(f"{address}metrics").read(), 120)
+        wait_for(lambda: watching in web.open(f"{address}metrics").read())
         assert "Another Plantwatch is running" in refusal(plantwatch("--port", "0"))
         assert plantwatch("backup", "site.zip").returncode == 0
     assert "exists" in refusal(plantwatch("backup", "site.zip"))

@@ -16,6 +16,9 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 from paho.mqtt import publish
 
+PATIENCE_S = 180
+"""How long a test waits for anything. It only ends a test that has failed, however busy the machine is."""
+
 
 def free_port():
     with socket.socket() as probe:
@@ -23,8 +26,8 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def wait_for(condition, seconds=30):
-    """The condition's first true result. The limit only ends a test that has failed."""
+def wait_for(condition, seconds=PATIENCE_S):
+    """The condition's first true result."""
     end = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < end, "what the test waits for never happened"

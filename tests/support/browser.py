@@ -13,6 +13,8 @@ from urllib.parse import urlsplit
 
 import pytest
 
+from .broker import PATIENCE_S
+
 BROWSERS = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
 """The shell is Chromium's engine without its windows, and opens a page with much less work."""
 
@@ -59,7 +61,7 @@ def chromium():
     program = next(filter(None, map(shutil.which, BROWSERS)), None)
     if program is None:
         pytest.skip("Chromium is not on the PATH")
-    expect.set_options(timeout=30_000)
+    expect.set_options(timeout=1000 * PATIENCE_S)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program)
 
@@ -75,6 +77,7 @@ def visiting(browser, address, *, tolerate=(), **options):
 
     settings = {"viewport": {"width": 1366, "height": 768}, "base_url": address, **options}
     with browser.new_context(**settings) as context:
+        context.set_default_timeout(1000 * PATIENCE_S)
         context.on("request", requested)
         context.on(
             "console", lambda message: problems.append(message.text) if message.type == "error" else None

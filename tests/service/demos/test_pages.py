@@ -56,7 +56,7 @@ def test_a_presenter_clicks_through_the_whole_story_in_large_type(page, service)
         if step.found:
             if tour.phase == "doing":
                 page.keyboard.press("PageDown")
-            expect(page.locator("html")).to_have_attribute("data-touring", "found", timeout=90_000)
+            expect(page.locator("html")).to_have_attribute("data-touring", "found")
         marked = page.locator(step.look).first
         expect(marked).to_have_css("outline-style", "solid")
         if step.title in on_show:
@@ -70,7 +70,7 @@ def test_a_presenter_clicks_through_the_whole_story_in_large_type(page, service)
             assert_accessible(page)
         number = tour.number
         page.keyboard.press("PageDown")
-        wait_for(lambda number=number: tour.number > number or tour.phase == "over", 60)
+        wait_for(lambda number=number: tour.number > number or tour.phase == "over")
     expect(bar).to_be_hidden()
     assert on_show == {}
 
@@ -99,6 +99,6 @@ def test_only_its_own_tab_follows_a_tour_and_a_reset_asks_first(page, service):
 
     start_tour(other)
     other.keyboard.press("Escape")
-    wait_for(lambda: service.guide.tour is None, 30)
+    wait_for(lambda: service.guide.tour is None)
     press(other, "Presentation mode")
     expect(page.locator("html")).to_have_css("font-size", "16px")

@@ -33,7 +33,7 @@ def test_a_job_outlives_its_worker_and_a_cancelled_one_changes_nothing(workspace
     wait_for(lambda: worker_processes(workspace))
     for process in worker_processes(workspace):
         process.kill()
-    wait_for(lambda: workers.dispatch() or jobs.status(workspace, killed).state == "done", 60)
+    wait_for(lambda: workers.dispatch() or jobs.status(workspace, killed).state == "done")
     assert jobs.status(workspace, cancelled).state == "cancelled"
     assert [stored.version for stored in models.versions(workspace, plant_id)] == [2, 1]
     assert workspace.store.get(Plant, plant_id).model_id == 2

@@ -48,5 +48,5 @@ def test_a_model_of_this_release_is_left_alone(workspace):
 
 def test_a_running_service_does_it_unasked(old_folder):
     with running_service(old_folder, with_demos=False) as service:
-        wait_for(lambda: live(service.workspace).version == 3, 120)
+        wait_for(lambda: live(service.workspace).version == 3)
         assert jobs.recent(service.workspace, 1)[0].title == "Retrained after the upgrade"
