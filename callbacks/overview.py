@@ -62,7 +62,7 @@ def _card(monitoring: Monitoring, plant: Plant, job: JobStatus | None, now: floa
     card = {"id": plant.id, "name": plant.name, "note": note, "trouble": " ".join(problems)}
     if snapshot:
         return card | _running(snapshot, now)
-    if not (plant.demo or plant.source):
+    if not plant.is_fed:
         return card | {"state": ["stopped", "no live source"]}
     return card | {
         "state": ["bad data", "not running"]

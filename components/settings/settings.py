@@ -83,7 +83,7 @@ def _identity(plant: Plant) -> html.Section:
         field("Name", dbc.Input(id=NAME, value=plant.name, autoComplete="off")),
         field(
             "Time zone",
-            zone_select(ZONE, plant.zone, optional=not (plant.source or plant.demo)),
+            zone_select(ZONE, plant.zone, optional=not plant.is_fed),
             shown if plant.zone else as_utc,
         ),
         button("Save", SAVE),

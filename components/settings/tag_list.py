@@ -44,7 +44,7 @@ def layout(plant: Plant, tags: Sequence[Tag], in_use: Mapping[int, str], *, is_a
     adding: Any = None
     if plant.source and is_admin:
         adding = link_button("Add a tag", f"/plants/{plant.id}/source", symbol="plus-lg")
-    elif not (plant.source or plant.demo):
+    elif not plant.is_fed:
         adding = _form(button("Add a tag", symbol="plus-lg"), "Add a tag", None, fixed_name=False)
     listed = html.Div(listing(plant, tags, in_use, 0), id=LIST)
     legend = " ".join(f"{name}: {meaning}." for name, meaning in TAG_ROLES.values())

@@ -107,6 +107,11 @@ class Plant(Base):
     )
 
     @property
+    def is_fed(self) -> bool:
+        """Whether a live source or a simulation gives it rows, and not files alone."""
+        return bool(self.source or self.demo)
+
+    @property
     def tag_ids(self) -> list[int]:
         return [tag.id for tag in self.tags]
 

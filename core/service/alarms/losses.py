@@ -65,7 +65,7 @@ class Losses:
         problem = self._monitoring.problems.get(plant.id, "")
         restore = "Watch this plant by other means, and have its {} checked."
         if stream is None:
-            if problem and (plant.source or plant.demo):
+            if problem and plant.is_fed:
                 yield lost(NO_DATA, "No data", "high", restore.format("source"), problem), True
             return
         snapshot = stream.snapshot

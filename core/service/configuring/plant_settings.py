@@ -44,7 +44,7 @@ def edit_plant(workspace: Workspace, actor: str, plant_id: int, name: str, zone:
     with workspace.store.change(actor, "edit plant", plant_id) as (db, entry):
         plant = fetch(db, Plant, plant_id)
         old_name, plant.name = plant.name, free_name(db, name, plant_id)
-        if zone == FILE_TIME and (plant.source or plant.demo):
+        if zone == FILE_TIME and plant.is_fed:
             raise InputError("A running plant needs a time zone.")
         if zone:
             plant.zone = None if zone == FILE_TIME else check_zone(zone)

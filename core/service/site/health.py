@@ -31,7 +31,7 @@ def outages(monitoring: Monitoring, alarms: Alarms) -> Iterator[Outage]:
     streams, problems = monitoring.streams, monitoring.problems
     for plant in monitoring.plants.values():
         stream, problem = streams.get(plant.id), problems.get(plant.id)
-        if problem and (plant.source or plant.demo):
+        if problem and plant.is_fed:
             yield Outage("judging", problem, plant.id)
             if stream is None:
                 yield Outage("storing", problem, plant.id)
