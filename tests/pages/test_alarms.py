@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from plantwatch.core.service.site import accounts
 from support.browser import assert_accessible, serving, visiting
-from support.live import add_live_pump, add_trouble, live_service, run, sight
+from support.live import add_trouble, run, sight, watched_pump
 from support.plants import START
 from support.receivers import webhook
 
@@ -18,8 +18,7 @@ OscillatorNode.prototype.start = function (...when) { window.tones++; start.appl
 
 @pytest.fixture
 def service(workspace):
-    add_live_pump(workspace, trained=True)
-    with live_service(workspace) as running:
+    with watched_pump(workspace) as running:
         running._scored_at = float("inf")  # it is run by hand, and must not look stopped
         run(running, 3)
         yield running

@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 from plantwatch.core.service.alarms import notifications
 from plantwatch.core.service.site import accounts
 from support.browser import serving, visiting
-from support.live import add_live_pump, live_service, run, sight
+from support.live import run, sight, watched_pump
 from support.plants import START
 
 PASSWORD = "a long enough password"
@@ -14,8 +14,7 @@ PASSWORD = "a long enough password"
 
 @pytest.fixture
 def service(workspace):
-    add_live_pump(workspace, trained=True)
-    with live_service(workspace) as running:
+    with watched_pump(workspace) as running:
         run(running, 3)
         yield running
 

@@ -4,14 +4,13 @@ import pytest
 from playwright.sync_api import expect
 
 from support.browser import assert_accessible, serving, visiting
-from support.live import add_live_pump, live_service, run
+from support.live import run, watched_pump
 from support.plants import events_of
 
 
 @pytest.fixture
 def service(workspace):
-    add_live_pump(workspace, trained=True)
-    with live_service(workspace) as running:
+    with watched_pump(workspace) as running:
         run(running, 200, step=50)
         yield running
 

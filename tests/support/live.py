@@ -67,6 +67,14 @@ def live_service(workspace):
         yield service
 
 
+@contextmanager
+def watched_pump(workspace):
+    """A service whose one live plant has a model."""
+    add_live_pump(workspace, trained=True)
+    with live_service(workspace) as service:
+        yield service
+
+
 def run(service, seconds, step=1):
     """Moves the clock, with a round of every chore after each step."""
     for _ in range(seconds // step):

@@ -16,7 +16,7 @@ from plantwatch.core.service.review import exports, history, review
 from plantwatch.core.service.review.harmless import call_harmless
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.store.schema import Checkpoint, Event, Plant, Recording
-from support.live import add_live_pump, live_service, run
+from support.live import add_live_pump, live_service, run, watched_pump
 from support.plants import START, Clock, add_pump, advance, by_hand, events_of, pump_rows, run_jobs
 
 STORY = [(200, 0, 0), (150, 8, 0), (150, 8, 1.6), (150, 8, 0), (200, 0, 0), (100, 0, 1.6), (200, 0, 0)]
@@ -52,8 +52,7 @@ def taught_as_normal(workspace, event, *seconds):
 
 @pytest.fixture
 def pump(workspace):
-    add_live_pump(workspace, trained=True)
-    with live_service(workspace) as service:
+    with watched_pump(workspace) as service:
         play(service, 200)
         yield service
 
