@@ -136,5 +136,5 @@ def _pca(statistics: Mapping[str, Statistic]) -> html.Section:
             [row(head, state_badge("fault", "over") if over else None), *shares], className="pw-shares"
         )
 
-    about = hint("T² is the distance along the tags' usual relations, and SPE away from them.")
+    about = hint("T² runs along the tags' usual relations, SPE away from them. Bars show what adds most.")
     return panel("Distance from normal (PCA)", stack([column(*named) for named in statistics.items()], about))
