@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-pytest_plugins = ["support.browser", "support.plants", "support.prepared"]
+pytest_plugins = ["support.browser", "support.historians", "support.plants", "support.prepared"]
 
 for variable in ("PLANTWATCH_DATABASE_URL", "PLANTWATCH_WORKSPACE", "PLANTWATCH_CLUSTER"):
     os.environ.pop(variable, None)  # the tests must never reach a real site

@@ -18,6 +18,7 @@ PARTS = {
     "pages": "pages:opening",
     "week": "week:measure",
     "files": "files:measure",
+    "historian": "historian:measure",
     "your-data": "your_data:measure",
     "commands": "commands:measure",
     "alarms": "alarms:measure",

@@ -13,17 +13,18 @@ from plantwatch.callbacks.shared.confirming import attempt
 from plantwatch.callbacks.shared.feedback import clicked, go_to, reload_page, toast
 from plantwatch.callbacks.shared.routing import PLANT_ID
 from plantwatch.callbacks.shared.site import Site
+from plantwatch.components.settings import historian_form, source_status, tag_list
 from plantwatch.components.settings import settings as page
-from plantwatch.components.settings import source_status, tag_list
 from plantwatch.components.shared.formats import count
 from plantwatch.core.errors import InputError
 from plantwatch.core.samples import TagInfo
-from plantwatch.core.service.configuring import connections, first_model, plant_settings, tags
+from plantwatch.core.service.configuring import connections, first_model, past, plant_settings, tags
 from plantwatch.core.service.configuring.removal import remove_plant
 from plantwatch.core.service.jobs import jobs
 from plantwatch.core.service.plants.classes import STALE
 from plantwatch.core.service.review.teaching import Confirmed
 from plantwatch.core.service.transfer.archive_export import archive_pieces
+from plantwatch.core.sources.live import has_history
 from plantwatch.core.store.schema import Plant
 
 
@@ -41,9 +42,27 @@ def register(site: Site) -> None:
             plant, tags.find_tags(workspace, plant.id), tags.roles_in_use(workspace, plant), is_admin=is_admin
         )
         steps = None
-        if plant.source and not plant.model_id:
+        if plant.source and not (plant.model_id or has_history(plant.source)):
             steps = source_status.first_steps(recorded.view(plant.id), training.view(plant.id))
-        return page.layout(plant, steps, source, listed, training.view(plant.id), is_admin=is_admin)
+        sources = [source]
+        if has_history(plant.source):
+            sources.insert(0, historian_form.history_panel(plant, fetched.view(plant.id)))
+        return page.layout(plant, steps, sources, listed, training.view(plant.id), is_admin=is_admin)
+
+    @site.poll("settings-history", role="expert", every_s=1)
+    def fetched(plant_id: int) -> Any:
+        return historian_form.history_status(plant_id, *past.latest(workspace, plant_id))
+
+    @site.callback(
+        Input(historian_form.FETCH, "n_clicks"),
+        State(historian_form.PAST_DAYS, "value"),
+        PLANT_ID,
+        role="expert",
+    )
+    def fetch_history(_clicks: int, days: float, plant_id: int) -> None:
+        clicked()
+        past.fetch_history(workspace, actor(), plant_id, days)
+        fetched.refresh()
 
     @site.poll("settings-link-status", role="expert", every_s=1)
     def link_status(plant_id: int) -> Any:

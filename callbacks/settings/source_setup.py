@@ -15,6 +15,7 @@ from plantwatch.callbacks.shared.confirming import attempt
 from plantwatch.callbacks.shared.feedback import clicked, go_to, toast
 from plantwatch.callbacks.shared.routing import in_plant
 from plantwatch.callbacks.shared.site import Site
+from plantwatch.components.settings import historian_form
 from plantwatch.components.settings import signal_picker as picker
 from plantwatch.components.settings import source_form as form
 from plantwatch.components.shared.widgets import notice, page_header
@@ -23,7 +24,7 @@ from plantwatch.core.service.configuring import connections
 from plantwatch.core.service.configuring.connections import Access
 from plantwatch.core.service.configuring.wiring import Wire, pick, suggest, wires_of
 from plantwatch.core.service.review.teaching import Confirmed
-from plantwatch.core.sources.live import Signal
+from plantwatch.core.sources.live import Probe, Signal, has_history
 from plantwatch.core.store.schema import Plant
 
 SETTINGS = {
@@ -37,7 +38,18 @@ SETTINGS = {
     "hold_s": State(form.HOLD, "value"),
     "time_field": State(form.TIME_FIELD, "value"),
     "good_quality": State(form.GOOD_QUALITY, "value"),
+    "history": State(form.HISTORY, "value"),
+    "wait_s": State(form.WAIT, "value"),
+    **{setting: State(historian_form.choice_id(setting), "value") for setting in historian_form.CHOICES},
 }
+OWN_SETTINGS = {
+    "opcua": ["history"],
+    "mqtt": ["time_field", "good_quality"],
+    "sql": ["good_quality", *historian_form.CHOICES],
+    "folder": ["time_zone"],
+}
+"""Those that only some kinds have. The form's other fields are hidden, and may still hold something."""
+CHOSEN = {historian_form.choice_id(setting): setting for setting in historian_form.CHOICES}
 WIRES = {
     "stored": State(picker.WIRES, "data"),
     **{
@@ -75,24 +87,35 @@ def register(site: Site) -> None:
         response.headers.set("Content-Disposition", "attachment", filename=f"plantwatch.{encoding}")
         return response
 
-    @site.callback(Output(form.FORM, "className"), Input(form.KIND, "value"), role="admin")
-    def choose_kind(kind: str) -> str:
+    @site.callback(
+        Output(form.FORM, "className"), Input(form.KIND, "value"), Input(form.HISTORY, "value"), role="admin"
+    )
+    def choose_kind(kind: str, history: bool) -> str:
+        settings = {"kind": kind, "history": history}
         set_props(form.RESULT, {"children": None})
         set_props(picker.FOUND, {"data": None})
-        return form.form_class(kind)
+        set_props(form.PERIOD, {"value": "" if has_history(settings) else 1})
+        return form.form_class(settings)
 
     @site.callback(
         role="admin",
-        output=[Output(form.RESULT, "children"), Output(picker.FOUND, "data"), Output(picker.TRAIL, "data")],
+        output=[
+            Output(form.RESULT, "children"),
+            Output(picker.FOUND, "data"),
+            Output(picker.TRAIL, "data"),
+            [Output(id, "value") for id in CHOSEN],
+        ],
         inputs={
             "_clicks": [
                 Input(form.TEST, "n_clicks"),
+                Input(form.FIND, "n_submit"),
+                *(Input(id, "value") for id in CHOSEN),
                 Input({"type": form.PIN, "pin": ALL}, "n_clicks"),
                 Input({"type": picker.OPEN, "up": ALL, "signal": ALL}, "n_clicks"),
             ],
             "given": SETTINGS,
             "offered": State(form.OFFERED, "data"),
-            "topics": State(form.FILTER, "value"),
+            "filters": [State(form.FILTER, "value"), State(form.FIND, "value")],
             "found": State(picker.FOUND, "data"),
             "trail": State(picker.TRAIL, "data"),
             "plant_id": TARGET,
@@ -100,9 +123,12 @@ def register(site: Site) -> None:
         running=[(Output(form.TESTING, "hidden"), False, True)],
     )
     def test(
-        _clicks: Any, given: Any, offered: str, topics: str, found: Any, trail: Any, plant_id: int | None
+        _clicks: Any, given: Any, offered: str, filters: Any, found: Any, trail: Any, plant_id: int | None
     ) -> list[Any]:
-        asked = {} if clicked() == form.TEST else clicked()
+        cause = ctx.triggered_id if ctx.triggered_id in (*CHOSEN, form.FIND) else clicked()
+        asked = cause if isinstance(cause, dict) else {}
+        if cause == historian_form.choice_id("table"):
+            given = {**given, **dict.fromkeys(historian_form.COLUMNS, "")}
         trail = trail[: asked.get("up", 0)]
         if asked.get("signal", -1) >= 0:
             trail.append([found[asked["signal"]][part] for part in ("address", "name")])
@@ -110,16 +136,19 @@ def register(site: Site) -> None:
             given = {**given, "pinned": offered if asked["pin"] else ""}
             set_props(form.PINNED, {"data": given["pinned"]})
             set_props(form.PIN_VIEW, {"children": form.pin_view(given["pinned"])})
-        under = (topics or "").strip() if given["kind"] == "mqtt" else trail[-1][0] if trail else ""
+        under = (filters[given["kind"] != "mqtt"] or "").strip()
+        if given["kind"] == "opcua":
+            under = trail[-1][0] if trail else ""
         try:
             probe = connections.try_source(workspace, _access(given), plant_id, under)
         except InputError as error:
-            return [notice(str(error), "problem"), None, []]
+            return [notice(str(error), "problem"), None, [], _offer(given, Probe(""))]
         set_props(form.OFFERED, {"data": probe.certificate and probe.certificate.pem})
         return [
             form.result(probe),
             [vars(signal) for signal in probe.signals] if probe.connected else None,
             trail,
+            _offer(given, probe),
         ]
 
     @site.callback(
@@ -178,7 +207,7 @@ def register(site: Site) -> None:
             "_clicks": Input(form.CONNECT, "n_clicks"),
             "given": SETTINGS,
             "typed": WIRES,
-            "new": [State(field, "value") for field in (form.NAME, form.PERIOD, form.ZONE)],
+            "new": [State(field, "value") for field in (form.NAME, form.PERIOD, form.ZONE, form.DAYS)],
             "drop_others": State(form.DROP_OTHERS, "value"),
             "plant_id": TARGET,
         },
@@ -195,9 +224,17 @@ def register(site: Site) -> None:
         def change(confirmed: Confirmed) -> None:
             doubts: list[str] = []
             if (connected_id := plant_id) is None:
-                name, period_s, zone = new
+                name, period_s, zone, days = (None if entry == "" else entry for entry in new)
                 connected_id = connections.add_live_plant(
-                    workspace, actor(), name, access, wires, period_s, zone, warn=doubts.append
+                    workspace,
+                    actor(),
+                    name or "",
+                    access,
+                    wires,
+                    period_s,
+                    zone or "UTC",
+                    history_days=days,
+                    warn=doubts.append,
                 )
             else:
                 connections.connect(
@@ -217,11 +254,17 @@ def register(site: Site) -> None:
 
 
 def _access(given: Any) -> Access:
-    is_mqtt = given["kind"] == "mqtt"
-    settings = {name: given[name] for name in ("kind", "url", "username", "allow_unencrypted", "hold_s")}
-    settings["certificate"] = (given["authority" if is_mqtt else "pinned"] or "").strip()
-    settings |= {name: given[name] if is_mqtt else "" for name in ("time_field", "good_quality")}
+    shared = ["kind", "url", "username", "allow_unencrypted", "hold_s", "wait_s"]
+    settings = {name: given[name] for name in shared + OWN_SETTINGS.get(given["kind"], [])}
+    settings["certificate"] = (given["pinned" if given["kind"] == "opcua" else "authority"] or "").strip()
     return Access(settings, given["password"] or "")
+
+
+def _offer(given: Any, probe: Probe) -> list[str]:
+    """Fill the lists of tables and columns, and give what is chosen in each."""
+    for setting, names in probe.choices.items():
+        set_props(historian_form.choice_id(setting), {"options": historian_form.options(setting, names)})
+    return [probe.guessed.get(setting, given[setting]) or "" for setting in CHOSEN.values()]
 
 
 def _wires(typed: Any) -> list[Wire]:

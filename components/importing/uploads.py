@@ -55,7 +55,9 @@ def new_plant(*, is_admin: bool) -> html.Div:
         "CSV and other delimited text, Excel or Parquet, with or without labels. Several files are joined. "
         f"Up to {MAX_BYTES / 2**30:g} GiB and {MOST_TAGS:,} tags."
     )
-    live = _other_way("Connect to live data", "Read tags over OPC UA or MQTT. No history is needed.", "live")
+    live = _other_way(
+        "Connect to live data", "Read tags from a historian, with their past, or over OPC UA or MQTT.", "live"
+    )
     whole = _other_way("Import a plant", "One that Plantwatch has exported, or a public data set.", "import")
     return _narrow(
         page_header("Add a plant", "See whether Plantwatch would have caught a trip that you remember."),

@@ -30,13 +30,13 @@ EXPORT_PATH = "/plants/<int:plant_id>/export.zip"
 
 
 def layout(
-    plant: Plant, first_steps: Any, source: Any, tags: Any, training: Any, *, is_admin: bool
+    plant: Plant, first_steps: Any, sources: list[Any], tags: Any, training: Any, *, is_admin: bool
 ) -> html.Div:
     """`training` stands where it is caused: with the first steps, or else with the tags."""
     general = grid(_identity(plant), _retention(plant, is_admin), _leaving(plant, is_admin))
     parts = [
         first_steps,
-        None if plant.demo else source,
+        *([] if plant.demo else sources),
         general,
         training if first_steps is None else None,
         tags,

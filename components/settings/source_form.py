@@ -6,6 +6,7 @@ from typing import Any
 import dash_bootstrap_components as dbc
 from dash import dcc, html
 
+from plantwatch.components.settings import historian_form
 from plantwatch.components.settings.settings import PAGE_CLASS, zone_select
 from plantwatch.components.shared.widgets import (
     button,
@@ -19,8 +20,10 @@ from plantwatch.components.shared.widgets import (
     row,
     stack,
 )
+from plantwatch.core.service.configuring.past import USUAL_DAYS
 from plantwatch.core.sources.certificates import Certificate, read_certificates
 from plantwatch.core.sources.live import KINDS, Probe
+from plantwatch.core.sources.settings import EXAMPLES, has_history
 from plantwatch.core.store.schema import Plant
 
 KIND, URL, USER, PASSWORD, CA, UNENCRYPTED, HOLD, TIME_FIELD, GOOD_QUALITY, FILTER = (
@@ -34,9 +37,13 @@ NAME, PERIOD, ZONE, DROP_OTHERS, CONNECT = (
     f"source-{x}" for x in ("name", "period", "zone", "drop-others", "connect")
 )
 TESTING, CONNECTING = "source-testing", "source-connecting"
+HISTORY, WAIT, FIND, DAYS = (f"source-{x}" for x in ("history", "wait", "find", "days"))
 CERTIFICATE_PATH = "/opcua/client-certificate.<any(der, pem):encoding>"
-_CA_HINT = "Paste it if this machine does not trust the broker's certificate already."
-_HOLD_HINT = "Usually left empty. Set it for MQTT topics that are sent only on change."
+_CA_HINT = "Paste it if this machine does not trust the server's certificate already."
+_HOLD_HINT = (
+    "Usually left empty. Set it for MQTT topics, or a table's columns, that are written only on change."
+)
+_WAIT_HINT = "Usually left empty. Set it if data reaches the historian minutes late."
 
 
 def layout(plant: Plant | None, saved: Mapping[str, Any], signals: Any, wires: Any) -> html.Div:
@@ -50,13 +57,14 @@ def layout(plant: Plant | None, saved: Mapping[str, Any], signals: Any, wires: A
             _conclusion(plant),
         ],
         id=FORM,
-        className=form_class(kind),
+        className=form_class(saved),
     )
 
 
-def form_class(kind: str) -> str:
-    """assets/css/settings.css hides what belongs to the other kind."""
-    return f"{PAGE_CLASS} source-is-{'mqtt' if kind == 'mqtt' else 'opcua'}"
+def form_class(settings: Mapping[str, Any]) -> str:
+    """assets/css/settings.css hides what belongs to other kinds."""
+    kind = settings.get("kind", "opcua")
+    return f"{PAGE_CLASS} source-is-{kind}" + " source-is-historian" * has_history(settings)
 
 
 def pin_view(pem: str) -> Any:
@@ -70,7 +78,7 @@ def pin_view(pem: str) -> Any:
 
 def result(probe: Probe) -> Any:
     if probe.connected or probe.certificate is None:
-        return notice(probe.message, "done")
+        return notice(probe.message, "done" if probe.connected else "info")
     advice = hint("No user name or password has been sent.")
     pin = button("Pin this certificate", {"type": PIN, "pin": True}, "primary", "lock")
     return stack(notice(probe.message), _facts(probe.certificate), advice, pin)
@@ -91,33 +99,38 @@ def _connection(plant: Plant | None, saved: Mapping[str, Any], kind: str) -> htm
     def entry(id: str, setting: str, **options: Any) -> dbc.Input:
         return dbc.Input(id=id, value=saved.get(setting) or "", autoComplete="off", **options)
 
+    offered = [key for key in KINDS if key != "folder" or kind == key]  # only a command names a folder
     kinds = dbc.RadioItems(
-        [{"label": label, "value": key} for key, label in KINDS.items()], kind, id=KIND, inline=True
+        [{"label": KINDS[key], "value": key} for key in offered], kind, id=KIND, inline=True
     )
     stored = bool(plant and plant.secrets and plant.secrets.get("password"))
     password = dbc.Input(
         id=PASSWORD, type="password", autoComplete="new-password", placeholder="Unchanged" if stored else None
     )
-    pinned, authority = (saved.get("certificate", "") if kind == own else "" for own in ("opcua", "mqtt"))
+    certificate = saved.get("certificate", "")
+    pinned, authority = (certificate, "") if kind == "opcua" else ("", certificate)
     ours = [html.A(form.upper(), href=f"/opcua/client-certificate.{form}") for form in ("der", "pem")]
     further = stack(
         _only(
-            "mqtt",
+            "mqtt sql ignition influx pi",
             field("Certificate authority (PEM)", dbc.Textarea(id=CA, value=authority, rows=3), _CA_HINT),
         ),
         _only(
             "mqtt", field("Timestamp field", entry(TIME_FIELD, "time_field"), "If it has an unusual name.")
         ),
         _only(
-            "mqtt",
+            "mqtt sql",
             field("Good quality", entry(GOOD_QUALITY, "good_quality"), "Enter 0 if that means good here."),
         ),
         field("Hold a value for at most (s)", entry(HOLD, "hold_s", type="number", step="any"), _HOLD_HINT),
+        _only(
+            "historian",
+            field("Wait for late readings (s)", entry(WAIT, "wait_s", type="number", step="any"), _WAIT_HINT),
+        ),
     )
-    examples = [
-        _only("opcua", "Such as opc.tcp://host:4840"),
-        _only("mqtt", "Such as mqtts://host:8883, or mqtt://host:1883"),
-    ]
+    examples = [_only(key, f"Such as {example}") for key, example in EXAMPLES.items()]
+    history = dbc.Checkbox(HISTORY, label="Read the server's history", value=bool(saved.get("history")))
+    search = dbc.Input(id=FIND, placeholder="All", autoComplete="off")
     return panel(
         "1. Connection",
         html.Div(kinds, role="radiogroup", title="Protocol"),
@@ -140,6 +153,8 @@ def _connection(plant: Plant | None, saved: Mapping[str, Any], kind: str) -> htm
                 ]
             ),
         ),
+        _only("opcua", history),
+        _only("sql ignition influx pi folder", field("Tags whose names contain", search)),
         _only("mqtt", field("Topics to listen to", dbc.Input(id=FILTER, value="#", autoComplete="off"))),
         dbc.Checkbox(
             UNENCRYPTED, label="Allow an unencrypted connection", value=bool(saved.get("allow_unencrypted"))
@@ -147,6 +162,8 @@ def _connection(plant: Plant | None, saved: Mapping[str, Any], kind: str) -> htm
         html.Details([html.Summary("More settings"), further]),
         row(button("Test the connection", TEST, "primary", "broadcast"), _busy(TESTING)),
         html.Div(id=RESULT, role="status"),
+        _only("sql", *historian_form.table_fields(saved)),
+        _only("sql folder", historian_form.zone_field(saved)),
         dcc.Store(PINNED, data=pinned),
         dcc.Store(OFFERED),
     )
@@ -154,11 +171,13 @@ def _connection(plant: Plant | None, saved: Mapping[str, Any], kind: str) -> htm
 
 def _conclusion(plant: Plant | None) -> html.Section:
     """Both forms have all of the fields, so that one callback serves them."""
-    period = dbc.Input(id=PERIOD, type="number", value=1, step="any")
+    period = dbc.Input(id=PERIOD, type="number", value=1, step="any", placeholder="As logged")
+    days = dbc.Input(id=DAYS, type="number", step="any", placeholder=f"Up to {USUAL_DAYS}")
     new = row(
         field("Plant name", dbc.Input(id=NAME, autoComplete="off")),
         field("Period (s)", period),
         field("Time zone", zone_select(ZONE, "UTC")),
+        _only("historian", field("Days of history", days)),
     )
     dropping = dbc.Checkbox(DROP_OTHERS, label="Drop the tags that have no signal, and retrain", value=False)
     text = "One row is stored and judged each period. It cannot be changed later."
@@ -178,5 +197,5 @@ def _busy(id: str) -> html.Span:
     return html.Span("Connecting…", id=id, className="pw-hint", role="status", hidden=True)
 
 
-def _only(kind: str, *content: Any) -> html.Div:
-    return html.Div(list(content), className=f"source-{kind}")
+def _only(kinds: str, *content: Any) -> html.Div:
+    return html.Div(list(content), className=" ".join(f"source-{kind}" for kind in ["only", *kinds.split()]))

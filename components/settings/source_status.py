@@ -23,6 +23,7 @@ from plantwatch.core.service.configuring.first_model import FEWEST_ROWS, Recorde
 from plantwatch.core.sources.base import Link
 from plantwatch.core.sources.live import KINDS
 from plantwatch.core.sources.pushed import PUSH
+from plantwatch.core.sources.settings import is_encrypted
 from plantwatch.core.store.schema import Plant
 
 DISCONNECT, NORMAL = "source-disconnect", "source-normal"
@@ -46,7 +47,7 @@ def source_panel(
             confirm("Disconnect", DISCONNECT, "Disconnect the source?", question),
         ]
         return panel("Live source", link_status, actions=actions if is_admin else None)
-    text = "This plant has no live source. Connect it to an OPC UA server or an MQTT broker to monitor it."
+    text = "This plant has no live source. Connect it to a historian, OPC UA or MQTT to monitor it."
     if saved:
         text = f"The source at {saved['url']} is off. It stays off until an admin has tested it."
     action = link_button("Test and connect" if saved else "Connect a source", form, "primary", "broadcast")
@@ -83,10 +84,11 @@ def link_status(plant: Plant, link: Link | None, *, fresh: bool, problem: str) -
 def _described(source: Mapping[str, Any]) -> list[str]:
     if source["kind"] == PUSH:
         return [f"Pushed to the API every {duration(source['every_s'])}"]
-    protected = source["certificate"] if source["kind"] == "opcua" else source["url"].startswith("mqtts:")
+    if source["kind"] == "folder":
+        return [KINDS["folder"]]
     return [
         KINDS[source["kind"]],
-        "encrypted" if protected else "not encrypted",
+        "encrypted" if is_encrypted(source) else "not encrypted",
         f"as {source['username']}" if source["username"] else "anonymous",
     ]
 

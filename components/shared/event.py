@@ -72,7 +72,9 @@ def how_far(size: float) -> str:
 
 def length(plant: Plant, event: Event) -> str:
     outcome = ", going on" if event.open else ", then settled" if event.settled else ""
-    return duration(event.end - event.start + plant.period_s) + outcome
+    return (
+        duration(event.end - event.start + plant.period_s) + outcome + ", found late" * bool(event.found_at)
+    )
 
 
 def seen_in(plant: Plant, event: Event) -> str:
@@ -92,6 +94,10 @@ def event_facts(detail: EventDetail) -> html.Dl:
         (
             "Grew further",
             event.renewed and event.renewed > event.raised and moment(event.renewed, plant.zone),
+        ),
+        (
+            "Found late",
+            event.found_at and f"{moment(event.found_at, plant.zone)}, when its rows were fetched",
         ),
         ("Raised after", duration(event.raised - event.start)),
         ("Data", [mode_badge(event.origin), hint(detail.recording.name)]),

@@ -1,6 +1,7 @@
 """What the service expects of a source."""
 
 from dataclasses import dataclass, field
+from math import inf
 from typing import Protocol
 
 from plantwatch.core.samples import Block
@@ -19,6 +20,8 @@ class Link:
     """How long the source itself takes from one delivery of rows to the next, if it has said so."""
     awaited: frozenset[int] = frozenset()
     """The positions of tags whose next reading is not due yet on a new connection. They are not dead."""
+    timely_s: float = field(default=inf, kw_only=True)
+    """A row that is older when it comes has been fetched afterwards, from a historian."""
 
 
 class Source(Protocol):

@@ -1,6 +1,7 @@
 """X.509 certificates, always as PEM text: a setting never names a file."""
 
 import socket
+import ssl
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
@@ -44,6 +45,16 @@ def read_certificates(pem: str) -> list[Certificate]:
         return [Certificate.of(found) for found in x509.load_pem_x509_certificates(pem.encode())]
     except ValueError:
         raise InputError("The certificate must be PEM text, from -----BEGIN CERTIFICATE----- on.") from None
+
+
+def trusting(authority: str) -> ssl.SSLContext:
+    """For a TLS client that trusts this authority, or else those of the system."""
+    context = ssl.create_default_context(cadata=authority or None)
+    if authority:
+        # Python 3.13 began to demand extensions that a plant's own authority often lacks. The chain, the
+        # dates and the host name are checked all the same.
+        context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    return context
 
 
 def new_identity(name: str, uri: str, host: str | None = None) -> tuple[str, str]:

@@ -3,7 +3,7 @@
 import math
 import ssl
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from plantwatch.core.errors import InputError
@@ -51,9 +51,22 @@ class Probe:
     certificate: Certificate | None = None
     """An OPC UA server's certificate."""
     connected: bool = True
-    """False while that certificate is waiting to be pinned."""
+    """False while that certificate is waiting to be pinned, or a table or a column to be chosen."""
     silent: list[str] = field(default_factory=list)
     """Those of the connection's addresses that gave no value."""
+    choices: dict[str, list[str]] = field(default_factory=dict)
+    """What a setting can be here, such as a database's tables."""
+    guessed: dict[str, str] = field(default_factory=dict)
+    """Settings that were left empty, and have been worked out."""
+    period_s: float | None = None
+    """How often a historian logs the connection's addresses."""
+
+
+def found(signals: Iterable[Signal], text: str) -> Probe:
+    """Those that a search finds."""
+    fitting = [one for one in signals if text.casefold() in f"{one.address}\n{one.description}".casefold()]
+    more = f" These are the first {MAX_SIGNALS:,} tags: search for others." * (len(fitting) > MAX_SIGNALS)
+    return Probe(f"Connected.{more}", fitting[:MAX_SIGNALS])
 
 
 class Feed:
@@ -107,9 +120,12 @@ def explain(error: Exception, connection: Connection) -> str:
     if isinstance(error, ConnectionError):
         return f"The connection to {url} was lost."
     detail = str(getattr(error, "strerror", None) or error) or type(error).__name__
-    if connection.password:
-        detail = detail.replace(connection.password, "***")  # a server's own text may quote it
-    return f"The connection to {url} failed: {detail[:200].rstrip('.')}."
+    return f"The connection to {url} failed: {without_password(detail, connection)[:200].rstrip('.')}."
+
+
+def without_password(text: str, connection: Connection) -> str:
+    """A server's own text may quote it."""
+    return text.replace(connection.password, "***") if connection.password else text
 
 
 def as_number(value: object) -> float:

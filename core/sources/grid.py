@@ -4,7 +4,7 @@ import math
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,6 +26,13 @@ MAX_UNREAD_ROWS = 10_000
 def patience(pace_s: float) -> float:
     """The longest silence that is not yet a failure, from something that reports every `pace_s`."""
     return max(MISSED_REPORTS * pace_s, MIN_PATIENCE_S)
+
+
+def no_value_for(names: Sequence[str], problems: Mapping[int, str]) -> str:
+    """`problems` is by position, for the tags that are missing."""
+    named = [f"{names[tag]} ({problem or 'nothing recent'})" for tag, problem in list(problems.items())[:3]]
+    others = f" and {len(problems) - 3} more" if len(problems) > 3 else ""
+    return f"No value for {', '.join(named)}{others}." if problems else ""
 
 
 @dataclass
@@ -211,9 +218,7 @@ class Grid:
 
     def _missing(self, usable: NDArray[np.bool_]) -> str:
         tags = np.flatnonzero(~usable).tolist()
-        named = [f"{self._tags[tag]} ({self._problems.get(tag) or 'nothing recent'})" for tag in tags[:3]]
-        others = f" and {len(tags) - 3} more" if len(tags) > 3 else ""
-        return f"No value for {', '.join(named)}{others}." if tags else ""
+        return no_value_for(self._tags, {tag: self._problems.get(tag, "") for tag in tags})
 
     def _skew(self) -> str:
         """A wrong clock cannot be told from data that is steadily delayed, so the operator hears of it."""

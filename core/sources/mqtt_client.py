@@ -2,7 +2,6 @@
 
 import math
 import selectors
-import ssl
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -14,6 +13,7 @@ from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode
 from paho.mqtt.reasoncodes import ReasonCode
 
 from plantwatch.core.errors import InputError
+from plantwatch.core.sources.certificates import trusting
 from plantwatch.core.sources.feed import TIMEOUT_S, LoginError
 from plantwatch.core.sources.settings import Connection
 
@@ -69,15 +69,6 @@ class Client(paho.Client):
         return self._received[self._taken - bufsize : self._taken]
 
 
-def _tls(authority: str) -> ssl.SSLContext:
-    context = ssl.create_default_context(cadata=authority or None)
-    if authority:
-        # Python 3.13 began to demand extensions that a plant's own authority often lacks. The chain, the
-        # dates and the host name are checked all the same.
-        context.verify_flags &= ~ssl.VERIFY_X509_STRICT
-    return context
-
-
 @contextmanager
 def connect(connection: Connection) -> Iterator[Client]:
     """A client that the broker has accepted."""
@@ -85,7 +76,7 @@ def connect(connection: Connection) -> Iterator[Client]:
     client = Client(CallbackAPIVersion.VERSION2, f"plantwatch{token_hex(6)}")
     client.connect_timeout = TIMEOUT_S
     if connection.tls:
-        client.tls_set_context(_tls(connection.certificate))
+        client.tls_set_context(trusting(connection.certificate))
     if connection.username:
         client.username_pw_set(connection.username, connection.password or None)
     answers: list[ReasonCode] = []

@@ -23,6 +23,7 @@ from plantwatch.core.sources.settings import Connection
 
 NAMESPACE = "urn:plantwatch:simulation"
 SERVER_URI = "urn:plantwatch:simulator"
+KEPT_SAMPLES = 10_000
 
 Outlet = Callable[[ua.DateTime, list[float]], Awaitable[None]]
 """Takes one sample: its time, and a value per tag. The true state stays with the simulator."""
@@ -93,6 +94,7 @@ async def _opcua(name: str, tags: Sequence[TagInfo], url: str, identity: str) ->
     index = ua.Int16(await server.register_namespace(NAMESPACE))
     folder = await server.nodes.objects.add_folder(ua.NodeId(ua.String(name), index), name)
     nodes = [ua.NodeId(ua.String(tag.name), index) for tag in tags]
+    history = server.iserver.history_manager.storage
     waiting = ua.DataValue(StatusCode=ua.StatusCode("BadWaitingForInitialData"))
     for tag, node in zip(tags, nodes, strict=True):
         variable = await folder.add_variable(node, ua.QualifiedName(tag.name, index), 0.0)
@@ -104,10 +106,14 @@ async def _opcua(name: str, tags: Sequence[TagInfo], url: str, identity: str) ->
             ua.NodeId(ua.String(f"{tag.name}.unit"), index), "0:EngineeringUnits", unit
         )
         await server.write_attribute_value(node, waiting)
+        await variable.write_attribute(ua.AttributeIds.Historizing, ua.DataValue(ua.Variant(True)))
+        await history.new_historized_node(node, None, KEPT_SAMPLES)
 
     async def write(moment: ua.DateTime, values: list[float]) -> None:
         for node, value in zip(nodes, values, strict=True):
-            await server.write_attribute_value(node, ua.DataValue(ua.Variant(value), SourceTimestamp=moment))
+            data = ua.DataValue(ua.Variant(value), SourceTimestamp=moment)
+            await server.write_attribute_value(node, data)
+            await history.save_node_value(node, data)
 
     async with server:
         yield write

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import unquote, urlsplit
 
@@ -9,9 +10,40 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from plantwatch.core.errors import InputError
 from plantwatch.core.sources.certificates import CLIENT_URI, new_identity, read_certificates
+from plantwatch.core.tables.options import ReadOptions
 
-KINDS = {"opcua": "OPC UA", "mqtt": "MQTT"}
-PORTS = {"opcua": {"opc.tcp": 4840}, "mqtt": {"mqtt": 1883, "mqtts": 8883}}
+KINDS = {
+    "opcua": "OPC UA",
+    "mqtt": "MQTT",
+    "sql": "SQL database",
+    "ignition": "Ignition",
+    "influx": "InfluxDB",
+    "pi": "PI Web API",
+    "folder": "Folder",
+}
+DATABASES, WEB_SERVICES = ("sql", "ignition"), ("influx", "pi")
+HISTORIANS = (*DATABASES, *WEB_SERVICES, "folder")
+_SQL_SERVERS = {"postgresql": 5432, "mysql": 3306, "mariadb": 3306, "mssql": 1433, "oracle": 1521}
+"""No database that is a file."""
+PORTS = {
+    "opcua": {"opc.tcp": 4840},
+    "mqtt": {"mqtt": 1883, "mqtts": 8883},
+    **dict.fromkeys(DATABASES, _SQL_SERVERS),
+    **{kind: {"https": 443, "http": 80} for kind in WEB_SERVICES},
+}
+EXAMPLES = {
+    "opcua": "opc.tcp://host:4840",
+    "mqtt": "mqtt://host:1883 or mqtts://host:8883",
+    **dict.fromkeys(DATABASES, "postgresql://host/database or mysql+pymysql://host/database"),
+    "influx": "https://host:8086/database",
+    "pi": "https://host/piwebapi",
+}
+_DATABASE = re.compile(r"/\w[\w .$-]{0,127}")
+_DRIVER_OPTION = re.compile(
+    r"driver=(ODBC[+ ]Driver[+ ]\d+[+ ]for[+ ]SQL[+ ]Server|FreeTDS)|service_name=[\w.]+|"
+    r"(Encrypt|TrustServerCertificate)=(yes|no|strict)"
+)
+"""Others could name a file, a library or another host."""
 SECRETS = ("password", "client_key")
 MAX_ADDRESS_LENGTH = 4096
 MAX_TEXT_LENGTH = 1_000_000
@@ -46,6 +78,14 @@ class Connection(BaseModel):
     hold_s: Seconds = None
     time_field: Text = ""
     good_quality: Text = ""
+    history: Flag = False
+    wait_s: Seconds = None
+    table: Text = ""
+    time_column: Text = ""
+    tag_column: Text = ""
+    value_column: Text = ""
+    quality_column: Text = ""
+    time_zone: Text = ""
     password: Text = Field("", repr=False)
     client_key: Text = Field("", repr=False)
 
@@ -59,12 +99,29 @@ class Connection(BaseModel):
 
     @property
     def tls(self) -> bool:
-        return self.url.startswith("mqtts:")
+        return is_encrypted(vars(self))
 
     def split(self) -> tuple[dict[str, Any], dict[str, str]]:
         """The settings, which anyone may see, and the secrets."""
         settings = self.model_dump()
         return settings, {name: secret for name in SECRETS if (secret := settings.pop(name))}
+
+
+def is_encrypted(settings: Mapping[str, Any]) -> bool:
+    """Whether the connection is sure to be, and its server to be checked."""
+    if settings["url"].startswith("postgresql"):
+        return bool(settings["certificate"]) or not settings["allow_unencrypted"]
+    if settings["kind"] == "opcua":
+        return bool(settings["certificate"])
+    return settings["url"].startswith(("mqtts:", "https:"))
+
+
+def has_history(settings: Mapping[str, Any] | None) -> bool:
+    """Whether the source is asked for ranges of time."""
+    settings = settings or {}
+    return settings.get("kind") in HISTORIANS or (
+        settings.get("kind") == "opcua" and bool(settings.get("history"))
+    )
 
 
 def connection(
@@ -74,7 +131,8 @@ def connection(
     given = _typed(settings, secrets)
     if given.kind not in KINDS:
         raise InputError(f"The kind of source must be one of {', '.join(KINDS)}.")
-    tidy = read_url(given.url, given.kind)
+    ReadOptions(zone=given.time_zone or None)  # which knows what a zone is
+    tidy = _read_folder(given.url) if given.kind == "folder" else read_url(given.url, given.kind)
     if given.certificate:
         found = read_certificates(given.certificate)
         tidy["certificate"] = found[0].pem if given.kind == "opcua" else "".join(one.pem for one in found)
@@ -108,7 +166,7 @@ def read_url(text: str, kind: str) -> dict[str, str]:
     """The URL with its port and without a login, and the login. No error repeats what was typed."""
     ports = PORTS[kind]
     usual = next(iter(ports))
-    wrong = InputError(f"The URL must look like {' or '.join(f'{s}://host:{p}' for s, p in ports.items())}.")
+    wrong = InputError(f"The URL must look like {EXAMPLES[kind]}.")
     text = text.strip()
     scheme, _, rest = text.partition("://") if "://" in text else (usual, "", text)
     scheme = scheme.lower()
@@ -120,17 +178,38 @@ def read_url(text: str, kind: str) -> dict[str, str]:
     except ValueError:
         raise wrong from None
     path = "" if parts.path == "/" else parts.path
-    if scheme not in ports or not re.fullmatch(r"[\w.:%-]{1,253}", host) or port == 0:
+    is_database = kind in DATABASES
+    server = re.sub(r"\+\w+$", "", scheme) if is_database else scheme  # a driver may follow
+    if server not in ports or not re.fullmatch(r"[\w.:%-]{1,253}", host) or port == 0:
         raise wrong
-    if parts.query or parts.fragment or (path and kind == "mqtt"):
+    if parts.fragment or (path and kind == "mqtt") or (parts.query and not is_database):
+        raise wrong
+    if is_database:
+        path = _read_database(path, parts.query, wrong)
+    elif kind in WEB_SERVICES and not (path := path.rstrip("/")):
         raise wrong
     username, _, password = login.partition(":")
     found = {
-        "url": f"{scheme}://{f'[{host}]' if ':' in host else host}:{port or ports[scheme]}{path}",
+        "url": f"{scheme}://{f'[{host}]' if ':' in host else host}:{port or ports[server]}{path}",
         "username": unquote(username),
         "password": unquote(password),
     }
     return {name: value for name, value in found.items() if value}
+
+
+def _read_database(path: str, query: str, wrong: InputError) -> str:
+    if not all(_DRIVER_OPTION.fullmatch(unquote(option)) for option in query.split("&") if query):
+        raise InputError("The URL can set only driver, service_name, Encrypt and TrustServerCertificate.")
+    # Without a database, ODBC takes the host for a data source of this computer, which may be a file.
+    if not (_DATABASE.fullmatch(unquote(path)) if path else "service_name=" in query):
+        raise wrong
+    return f"{path}?{query}" if query else path
+
+
+def _read_folder(text: str) -> dict[str, str]:
+    if not Path(text).is_absolute():
+        raise InputError("The folder must be given by its whole path.")
+    return {"url": text}
 
 
 def _check_protection(checked: Connection, complete: bool) -> None:
@@ -140,12 +219,14 @@ def _check_protection(checked: Connection, complete: bool) -> None:
         if complete and not (checked.certificate or checked.allow_unencrypted):
             raise InputError("Test the connection and pin the server's certificate first.")
     elif not checked.tls:
+        secure = {"mqtt": "mqtts", **dict.fromkeys(WEB_SERVICES, "https")}.get(checked.kind)
+        remedy = f"Begin the URL with {secure}://" if secure else "Use PostgreSQL with TLS"
         if checked.certificate:
-            raise InputError("A certificate is only checked over TLS. Begin the URL with mqtts://.")
+            raise InputError(f"A certificate is only checked over TLS. {remedy}.")
         if checked.password and not checked.allow_unencrypted:
             raise InputError(
-                "The password would cross the network unencrypted. "
-                "Begin the URL with mqtts://, or allow an unencrypted connection."
+                f"The password {'would' if secure else 'may'} cross the network unencrypted. "
+                f"{remedy}, or allow an unencrypted connection."
             )
 
 
@@ -161,6 +242,8 @@ def _check_addresses(checked: Connection, tags: Sequence[str]) -> None:
             raise InputError(f"The address of {tag} is longer than {MAX_ADDRESS_LENGTH:,} characters.")
         if checked.kind == "opcua" and not NODE_ADDRESS.fullmatch(address):
             raise InputError(f"The address of {tag} must be a node id such as nsu=urn:plant;s=Level.")
+        if "\0" in address:
+            raise InputError(f"The address of {tag} holds a null character.")
         topic = address.partition("#")[0]
         wildcard = "+" in topic or address.endswith("#")
         if checked.kind == "mqtt" and (not topic or wildcard or not topic.isprintable()):

@@ -257,6 +257,8 @@ class Event(Base):
     model_id: Mapped[int | None]
     card_id: Mapped[int | None] = mapped_column(ForeignKey("cards.id", ondelete="SET NULL"), index=True)
     verdict_id: Mapped[int | None] = mapped_column(ForeignKey("verdicts.id", ondelete="SET NULL"))
+    found_at: Mapped[float | None]
+    """Set if it was found late, in rows that a historian gave afterwards."""
     signature: Mapped[Json]
     evidence: Mapped[Json]
     """The tags behind it, most telling first: dicts of tag_id, weight, seen, expected and sign."""

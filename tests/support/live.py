@@ -57,7 +57,7 @@ def wired():
     """While it lasts, live plants get a Wire."""
     return patch(
         "plantwatch.core.service.live.monitoring.open_source",
-        lambda _settings, _secrets, names, _period: Wire(len(names)),
+        lambda _settings, _secrets, names, *_: Wire(len(names)),
     )
 
 

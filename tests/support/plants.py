@@ -125,9 +125,15 @@ def postgres_url(postgres):
 
 @pytest.fixture(scope="session")
 def postgres():
-    """A PostgreSQL server of the tests' own, on loopback."""
     from support.broker import free_port
 
+    with postgres_server(free_port()) as url:
+        yield url
+
+
+@contextmanager
+def postgres_server(port):
+    """A PostgreSQL server of the tests' own, on loopback."""
     pytest.importorskip("psycopg")
     folders = [*sorted(glob("/usr/lib/postgresql/*/bin")), os.environ["PATH"]]  # noqa: PTH207
     control = shutil.which("pg_ctl", path=os.pathsep.join(folders)) or pytest.skip(
@@ -143,8 +149,9 @@ def postgres():
 
         if as_root:
             shutil.chown(folder, "postgres")
-        port = free_port()
         pg_ctl("init", "-o", "-U postgres -A trust -E UTF8 --no-sync")
         pg_ctl("start", "-o", f"-h 127.0.0.1 -p {port} -k {folder} -F")
-        yield f"postgresql+psycopg://postgres@127.0.0.1:{port}"
-        pg_ctl("stop", "-m", "immediate")
+        try:
+            yield f"postgresql+psycopg://postgres@127.0.0.1:{port}"
+        finally:
+            pg_ctl("stop", "-m", "immediate")

@@ -49,6 +49,7 @@ class _Stored:
     has_verdict: bool
     condition: Condition | None
     """None: it is no trouble."""
+    found_at: float | None = None
 
 
 class EventConditions:
@@ -146,7 +147,9 @@ class EventConditions:
         if self._catalogues.get(event.plant_id, (None,))[0] != revision:
             self._catalogues[event.plant_id] = revision, Catalogue(db, event.plant_id)
         known, key = self._catalogues[event.plant_id][1], identity(event.recording_id, event)
-        stored = _Stored(event.id, event.plant_id, event.open, event.verdict is not None, None)
+        stored = _Stored(
+            event.id, event.plant_id, event.open, event.verdict is not None, None, event.found_at
+        )
         about = _About(known, self._monitoring.plants.get(event.plant_id), event.origin, key, stored)
         return replace(stored, condition=about.condition(event, event.named_id))
 
@@ -195,7 +198,9 @@ class _About:
     def _detail(self, event: Event | Detection) -> str:
         tags = telling_tags(self.plant, event) if self.plant else ""
         origin = origin_of(event) if event.class_id is None else None  # a class has its own advice
+        found_at = self.stored.found_at if self.stored else None
         sentences = [
+            found_at and f"Found late, {(found_at - event.start) / 60:,.0f} min after it began.",
             tags and f"Seen in {tags}.",
             origin and whom_to_call(origin),
             event.size and f"Up to {event.size:.1f} times the limits of normal.",

@@ -14,7 +14,7 @@ from sqlalchemy.orm import Session
 
 from plantwatch.core.errors import InputError
 from plantwatch.core.samples import TagInfo
-from plantwatch.core.service.configuring import tags
+from plantwatch.core.service.configuring import past, tags
 from plantwatch.core.service.configuring.plant_settings import check_zone
 from plantwatch.core.service.configuring.wiring import Wire
 from plantwatch.core.service.plants.plants import add_plant, free_name
@@ -40,12 +40,14 @@ class Access:
     settings: Mapping[str, Any]
     password: str = ""
     """Empty: the plant's stored one, if it would go to the same recipient."""
+    may_name_folder: bool = False
+    """For whoever can read the server's files anyway. A page can only keep the folder that a plant has."""
 
 
 def try_source(
     workspace: Workspace, access: Access, plant_id: int | None = None, under: str = ""
 ) -> live.Probe:
-    """Connect once, and list the signals `under` an OPC UA folder or an MQTT topic filter."""
+    """Connect once, and list the signals `under` an OPC UA folder or an MQTT topic filter, or by a search."""
     return live.probe(*_completed(workspace, access, plant_id), under)
 
 
@@ -68,24 +70,35 @@ def add_live_plant(
     name: str,
     access: Access,
     wires: Sequence[Wire],
-    period_s: float = 1.0,
+    period_s: float | None = 1.0,
     zone: str = "UTC",
     *,
+    history_days: float | None = 0,
     warn: Callable[[str], object] = _log.warning,
 ) -> int:
-    """A plant with no history, which starts to record. Gives its id. `warn` hears of silent tags."""
-    check_period(period_s)
+    """A new plant, which starts to record. Gives its id. `warn` hears of silent tags.
+
+    A period of None is a historian's own. A job fetches a historian's last `history_days`, where
+    None stands for the usual number, or as many as a recording holds.
+    """
+    if period_s is not None or not live.has_history(access.settings):
+        check_period(period_s)
     check_zone(zone)
     with workspace.store.read() as db:
         free_name(db, name)
     infos = [_info(wire) for wire in wires]
     tags.check_names(info.name for info in infos)
-    settings, secrets = _tested(workspace, access, None, wires, warn)
+    settings, secrets, own_period_s = _tested(workspace, access, None, wires, warn)
+    if (period_s := period_s or own_period_s) is None:
+        raise InputError("The historian has too few readings to show how often it logs. Give the period.")
     with workspace.store.change(actor, "add live plant") as (db, entry):
         plant = add_plant(db, name, infos, period_s, zone)
         for tag, wire in zip(plant.tags, wires, strict=True):
             tag.address = wire.address
         plant.source, plant.secrets = settings, secrets
+        if history_days != 0 and live.has_history(settings):
+            days = min(past.USUAL_DAYS, past.most_days(plant)) if history_days is None else history_days
+            past.queue_history(db, workspace, actor, plant, days)
         entry.plant_id, entry.detail = plant.id, _described(settings, wires)
         return plant.id
 
@@ -109,7 +122,7 @@ def connect(
     if plant.demo:
         raise InputError("A demo plant runs on its simulator. Add a new plant for live data.")
     check_period(plant.period_s)
-    settings, secrets = _tested(workspace, access, plant_id, wires, warn)
+    settings, secrets, _ = _tested(workspace, access, plant_id, wires, warn)
     with teach(workspace, actor, "connect source", plant_id, confirmed) as (db, change):
         plant = fetch(db, Plant, plant_id)
         wired = _wire(db, plant_id, wires)
@@ -174,6 +187,9 @@ def _completed(
         settings["client_certificate"], secrets["client_key"] = client_identity(workspace)
     settings, secrets = live.check_settings(settings, secrets)
     plant = None if plant_id is None else workspace.store.get(Plant, plant_id)
+    is_own = plant and plant.source and plant.source.get("url") == settings["url"]
+    if settings["kind"] == "folder" and not (access.may_name_folder or is_own):
+        raise InputError("A folder can only be named on the server, with: plantwatch plant connect")
     stored = plant.secrets.get("password") if plant and plant.source and plant.secrets else None
     if plant and stored and settings["username"] and "password" not in secrets:
         if any(settings[name] != plant.source.get(name) for name in RECIPIENT):
@@ -191,8 +207,8 @@ def _tested(
     plant_id: int | None,
     wires: Sequence[Wire],
     warn: Callable[[str], object],
-) -> tuple[dict[str, Any], dict[str, str]]:
-    """What to store, once a connection with it has worked."""
+) -> tuple[dict[str, Any], dict[str, str], float | None]:
+    """What to store, once a connection with it has worked, and the period that suits the source."""
     tags.check_count(len(wires))
     settings, secrets = _completed(workspace, access, plant_id)
     addresses = {"addresses": [wire.address for wire in wires]}
@@ -203,7 +219,7 @@ def _tested(
         slow = ", unless it is published rarely" if settings["kind"] == "mqtt" else ""
         warn(f"The source answers, but gave no value for {listed(silent)}. Check the address{slow}.")
     del settings["addresses"]
-    return settings, secrets
+    return settings | probe.guessed, secrets, probe.period_s
 
 
 def _wire(db: Session, plant_id: int, wires: Sequence[Wire]) -> set[Tag]:
@@ -227,7 +243,7 @@ def _info(wire: Wire) -> TagInfo:
     return tags.cleaned(TagInfo(wire.name, wire.unit, wire.description))
 
 
-def check_period(period_s: float) -> None:
+def check_period(period_s: float | None) -> None:
     if not (isinstance(period_s, int | float) and live.MIN_PERIOD_S <= period_s <= live.MAX_PERIOD_S):
         raise InputError(f"A live plant's period is from {live.MIN_PERIOD_S} to {live.MAX_PERIOD_S:,} s.")
 

@@ -57,7 +57,9 @@ def pick(wires: Sequence[Wire], signals: Sequence[Signal]) -> list[Wire]:
         if signal.readable and signal.address not in addresses:
             names.add(name := _unused_name(signal, names))
             unit, description = signal.unit[:LONGEST_UNIT], signal.description[:LONGEST_DESCRIPTION]
-            is_node = re.match("(nsu?|[isgb])=", signal.address)  # a topic's description is only a remark
+            is_node = re.match(
+                r"(nsu?|[isgb])=|\\\\", signal.address
+            )  # or a PI point. A topic has only a remark.
             wires.append(
                 Wire(name, signal.address, unit, description if is_node and description != name else "")
             )

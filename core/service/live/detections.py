@@ -41,6 +41,7 @@ class Detection:
     """The start of the one of its kind that was raised before it."""
     is_under_way: bool = False
     """It was there when watching began, so nobody has seen its onset."""
+    found_at: float | None = None
 
     @property
     def key(self) -> "Key":

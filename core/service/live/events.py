@@ -45,6 +45,7 @@ def record(db: Session, plant: Plant, recording_id: int, origin: str, detection:
             plant_id=plant.id, recording_id=recording_id, origin=origin, model_id=detection.model.id
         )
         event.is_shift, event.raised, event.start = detection.is_shift, detection.raised, detection.start
+        event.found_at = detection.found_at
     elif not _has_news(event, detection):
         return event
     event.end, event.open, event.settled = detection.end, detection.open, detection.settled

@@ -217,10 +217,11 @@ class Monitoring:
             settings = plant.source | {"addresses": [tag.address for tag in plant.tags]}
             recording = self._live_recording(plant)
             assessor = resuming.resume(self._workspace, plant, *knowledge, recording)
+            names = [tag.name for tag in plant.tags]
             source = (
                 Pushed(len(plant.tags), plant.period_s, settings["every_s"], self._workspace.clock)
                 if settings["kind"] == PUSH
-                else open_source(settings, plant.secrets or {}, [t.name for t in plant.tags], plant.period_s)
+                else open_source(settings, plant.secrets or {}, names, plant.period_s, recording.end)
             )
             stream = self._stream(assessor, source, recording)
             self.streams = self.streams | {plant.id: stream}

@@ -345,14 +345,22 @@ class Stream:
             names = demos.renamed(self.plant, self.assessor.catalogue)
             pairs = zip((names.get(truth, truth) for truth in block.truth), scored.label, strict=True)
             self.confusion = self.confusion + Counter(p for p in pairs if p[0] and p[1] != NOT_MONITORED)
-        self._note_detections()
+        self._note_detections(now)
         rows, at = self._checkpointed
         if self.rows - rows >= resuming.CHECKPOINT_ROWS or abs(now - at) >= resuming.CHECKPOINT_S:
             self._checkpointed = self.rows, now
             self.checkpoint()
 
-    def _note_detections(self) -> None:
+    def _note_detections(self, now: float = -inf) -> None:
+        """`now` is given with new rows."""
         detections = [*self.assessor.take_detections(), *self.assessor.take_shifts()]
+        found_at = {each.key: each.found_at for each in self._noted}
+        for each in detections:
+            if each.key not in found_at:
+                found_at[each.key] = now if now - each.raised > self.source.link.timely_s else None
+        detections = [
+            replace(each, found_at=at) if (at := found_at[each.key]) else each for each in detections
+        ]
         self.closed.extend(detection for detection in detections if not detection.open)
         news, self._noted = [each for each in detections if each not in self._noted], detections
         # What was raised as it happened is the record, and a demo's training runs are no plant's history.

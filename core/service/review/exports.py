@@ -23,7 +23,7 @@ from plantwatch.core.store.schema import Event, Plant
 
 EVENT_FIELDS = (
     *("id", "start", "end", "duration_s", "open", "name", "kind", "named_by"),
-    *("diagnosis", "confidence", "origin", "recording", "tags", "shift", "size", "settled"),
+    *("diagnosis", "confidence", "origin", "recording", "tags", "shift", "size", "settled", "found_late"),
 )
 BATCH_VALUES = 200_000
 
@@ -105,6 +105,7 @@ def _described(workspace: Workspace, plant: Plant, wanted: Filter) -> Iterator[l
                 "shift": event.is_shift,
                 "size": event.size and round(event.size, 2),
                 "settled": event.settled,
+                "found_late": event.found_at is not None,
             }
             for event, start, end in zip(events, starts, ends, strict=True)
         ]

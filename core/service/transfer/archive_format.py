@@ -64,13 +64,21 @@ class Numbered(Archived):
 class SourceRecord(Archived):
     """Without `allow_unencrypted`, which the importing site's admin must decide afresh."""
 
-    kind: Literal["opcua", "mqtt"]
+    kind: Text
     url: Text
     username: Text = ""
     certificate: Text = ""
     hold_s: float | None = None
     time_field: Text = ""
     good_quality: Text = ""
+    history: bool = False
+    wait_s: float | None = None
+    table: Text = ""
+    time_column: Text = ""
+    tag_column: Text = ""
+    value_column: Text = ""
+    quality_column: Text = ""
+    time_zone: Text = ""
 
 
 class LoopRecord(Archived):
@@ -168,6 +176,7 @@ class EventRecord(Numbered):
     model_id: int | None
     card_id: int | None
     verdict_id: int | None
+    found_at: Time | None = None
     signature: Many[Figure] | None
     evidence: Many[EvidenceRecord] | None
     is_shift: bool = False
