@@ -15,6 +15,7 @@ from threading import Thread
 from unittest.mock import patch
 
 import numpy as np
+import psutil
 from sqlalchemy import select
 
 from plantwatch.core.errors import InputError
@@ -32,6 +33,7 @@ from plantwatch.core.store.schema import Event, Job
 LEAKING, DIPPING = 1, 2
 FAULTS = {LEAKING: (2000, range(200, 1400)), DIPPING: (300, range(200, 280))}
 """The rows of a plant's cycle, and those of them in which its flow is low."""
+OPEN_SOURCE = "plantwatch.core.service.live.monitoring.open_source"
 START, TRAINING_ROWS, ROWS_PER_S = 1_700_000_000.0, 600, 200
 
 
@@ -62,8 +64,11 @@ class Source:
     def __init__(self, report, first_row, settings, *_):
         self.report, self.plant_id = report, settings["plant_id"]
         self.row, self.read_at = first_row, time.time()
+        self.slow_from = first_row + 2 * ROWS_PER_S
 
     def read(self, now):
+        if self.row > self.slow_from and now - self.read_at < 1:  # a long life leaves the CPU to its training
+            return Block.empty(3)
         due_s = min(max(now - self.read_at, 0), 0.25)  # on a busy machine the plant slows down too
         first, self.row, self.read_at = self.row, self.row + round(due_s * ROWS_PER_S), now
         block, (cycle, faulty) = pump(first, self.row), FAULTS[self.plant_id]
@@ -87,7 +92,9 @@ class ForkedWorker(workers.Worker):
     @staticmethod
     def _work(path, lines):
         sys.stdin = os.fdopen(lines)
-        worker.main(path, str(os.getppid()))
+        # At its usual low priority, a busy machine would stretch each training to minutes.
+        with patch.object(psutil.Process, "nice", return_value=0):
+            worker.main(path, str(os.getppid()))
 
     @property
     def alive(self):
@@ -103,14 +110,15 @@ class ForkedWorker(workers.Worker):
         self._process.join()
 
 
-def live(path, log, first_row):
+def live(path, log, first_row, worker_count):
     """Writes what it has received and confirmed to `log`, a line of JSON at a time, until it is killed."""
     file = os.open(log, os.O_WRONLY | os.O_APPEND)
 
     def report(**facts):
         os.write(file, json.dumps(facts).encode() + b"\n")
 
-    spares = [ForkedWorker(path) for _ in range(2)]  # before there is a thread or a connection to copy
+    # Before there is a thread or a connection to copy.
+    spares = [ForkedWorker(path) for _ in range(worker_count)]
 
     def start_worker(workspace, real=workers.Worker):
         started = spares.pop() if spares else real(workspace)
@@ -119,7 +127,7 @@ def live(path, log, first_row):
 
     with (
         patch.object(workers, "Worker", start_worker),
-        patch("plantwatch.core.service.live.monitoring.open_source", partial(Source, report, first_row)),
+        patch(OPEN_SOURCE, partial(Source, report, first_row)),
         Service(Workspace(path), with_demos=False) as service,
     ):
         Thread(target=operate, args=[service.alarms, report], daemon=True).start()

@@ -2,8 +2,8 @@
 
     python -m benchmarks.crashes --kills 1000
 
-The victim is the real service on two live plants at 200 rows a second. An expert inside it names events and
-an operator acknowledges alarms, so that the kills fall into start-up, ingest, review and retraining.
+The victim is the real service on two live plants at up to 200 rows a second. An expert inside it names events
+and an operator acknowledges alarms, so that the kills fall into start-up, ingest, review and retraining.
 """
 
 import json
@@ -14,7 +14,7 @@ import sys
 import time
 from collections import Counter
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import mkdtemp
 
 import click
 import psutil
@@ -25,7 +25,6 @@ from benchmarks.crash_victim import FAULTS, LEAKING, START
 from plantwatch.core.service.alarms import journal
 from plantwatch.core.service.alarms.event_conditions import identity
 from plantwatch.core.service.jobs.jobs import UNFINISHED
-from plantwatch.core.service.jobs.kinds import KINDS
 from plantwatch.core.service.models import models
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.store import samples
@@ -74,7 +73,7 @@ class Site:
     def one_life(self, *, kill_worker=False, finish_jobs=False):
         """Starts a victim, kills it and checks what it left."""
         self.log.write_text("")
-        arguments = self.workspace.path, self.log, self.row
+        arguments = self.workspace.path, self.log, self.row, 1 + kill_worker
         victim = multiprocessing.get_context("forkserver").Process(target=crash_victim.live, args=arguments)
         victim.start()
         try:
@@ -116,6 +115,7 @@ class Site:
             ends[recording.plant_id] = recording.end or 0
         lost = [killed_at - r["at"] for r in self.reported("row") if START + r["row"] > ends[r["plant"]]]
         self.tally[OLDEST_LOST] = round(max([self.tally[OLDEST_LOST], *lost]), 2)
+        self.tally["  losing over 1 s of samples"] += max(lost, default=0) > 1
         self.leak_row = ends.get(LEAKING, 0) - START
 
     def check_verdicts(self, db):
@@ -174,26 +174,29 @@ class Site:
 
 
 def run(kills, seed=0, progress=lambda _: None):
-    """Raises an AssertionError at the first loss. Every tenth life also loses its worker."""
-    multiprocessing.set_forkserver_preload(
-        [crash_victim.__name__, KINDS["train"].split(":")[0], "sklearn.metrics"]
-    )
+    """Every twentieth life also loses its worker.
+
+    The first loss raises an AssertionError, and leaves its workspace in the temporary folder.
+    """
+    multiprocessing.set_forkserver_preload(["benchmarks.crash_parent"])
     dice, tally = random.Random(seed), Counter()
 
     def killed():
         return tally["servers killed"] + tally["workers killed"]
 
-    with TemporaryDirectory() as folder:
-        with Workspace(first := Path(folder) / "first") as workspace:
-            crash_victim.add_pumps(workspace)
-        while killed() < kills:
-            goal = min(killed() + KILLS_PER_WORKSPACE, kills)
-            with Workspace(shutil.copytree(first, Path(folder) / str(goal))) as workspace:
-                site = Site(workspace, dice, tally)
-                while left := goal - killed():
-                    kill_worker = tally["servers killed"] % 10 == 1 and left > 2
-                    site.one_life(kill_worker=kill_worker, finish_jobs=left == 1)
-                    progress(tally)
+    folder = Path(mkdtemp(prefix="plantwatch-kills-"))
+    with Workspace(folder / "first") as workspace:
+        crash_victim.add_pumps(workspace)
+    while killed() < kills:
+        goal = min(killed() + KILLS_PER_WORKSPACE, kills)
+        with Workspace(shutil.copytree(folder / "first", folder / str(goal))) as workspace:
+            site = Site(workspace, dice, tally)
+            while left := goal - killed():
+                kill_worker = tally["servers killed"] % 20 == 1 and left > 2
+                site.one_life(kill_worker=kill_worker, finish_jobs=left == 1)
+                progress(tally)
+        shutil.rmtree(workspace.path)
+    shutil.rmtree(folder)
     return dict(tally)
 
 

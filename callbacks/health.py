@@ -41,7 +41,7 @@ def register(site: Site) -> None:
             "monitoring": "judging" not in failing,
             "storing": "storing" not in failing,
             "outages": listed,
-            "lost_rows": {plant_id: loss.rows for plant_id, loss in service.monitoring.lost.by_plant.items()},
+            "lost_rows": service.lost_rows,
         }
         return answer, 503 if outages else 200
 

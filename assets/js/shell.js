@@ -34,6 +34,8 @@
   const go = (path) => navigate("pushState", path);
   const redirect = (path) => navigate("replaceState", path);
 
+  const reload = (store) => dash_clientside.set_props(store, { data: Date.now() });
+
   function gate(_tick, asked, answered) {
     const waiting = asked && asked !== answered && Date.now() - asked < PATIENCE_MS;
     return waiting || plantwatch.offline() ? dash_clientside.no_update : Date.now();
@@ -41,5 +43,5 @@
 
   const blank = () => null;
 
-  window.dash_clientside = { ...window.dash_clientside, shell: { toast, title, go, redirect, gate, blank } };
+  window.dash_clientside = { ...window.dash_clientside, shell: { toast, title, go, redirect, reload, gate, blank } };
 })();

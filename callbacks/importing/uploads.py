@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from dash import ALL, Input, Output, State, ctx
+from dash import ALL, Input, State, ctx
 from flask import request
 
 from plantwatch.callbacks.shared.access import actor, allowed
-from plantwatch.callbacks.shared.feedback import clicked, go_to, reload_page, toast
+from plantwatch.callbacks.shared.feedback import clicked, go_to, toast
 from plantwatch.callbacks.shared.routing import PLANT_ID
 from plantwatch.callbacks.shared.site import Site
 from plantwatch.components.importing import plant_import, read_options
@@ -78,20 +78,8 @@ def register(site: Site) -> None:
     @site.poll("upload-progress", role="expert", every_s=0.4)
     def progress(job_id: int) -> Any:
         job = jobs.status(workspace, job_id)
-        return job_progress(job.id, job.title, job.state, job.done, job.step, may_cancel=True)
-
-    # Also when the page appears, since the job may have ended while it was being built.
-    @site.callback(
-        Output(view.WAITING, "clear_data"),
-        progress.changed,
-        State(view.WAITING, "data"),
-        role="expert",
-        prevent_initial_call=False,
-    )
-    def move_on(_digest: str, job_id: int) -> bool:
-        if jobs.status(workspace, job_id).state not in jobs.UNFINISHED:
-            reload_page()
-        return False
+        shown = job_progress(job.id, job.title, job.state, job.done, job.step, may_cancel=True)
+        return shown if job.state in jobs.UNFINISHED else [shown, frame.outdated()]
 
     @site.callback(Input(view.READ_AGAIN, "n_clicks"), *_FORM, role="expert")
     def read_again(_clicks: int, job_id: int, name: str, _values: list[str]) -> None:

@@ -59,7 +59,8 @@ def page_key(snapshot: Snapshot | None) -> int:
     if snapshot is None:
         return 0
     tags = [(tag.id, tag.name) for tag in snapshot.plant.tags]
-    return _key(snapshot.mode, snapshot.recording.id, snapshot.replayed, tags)
+    injectable = [*demos.renamed(snapshot.plant, snapshot.catalogue).values()]
+    return _key(snapshot.mode, snapshot.recording.id, snapshot.replayed, tags, injectable)
 
 
 def matrix_classes(snapshot: Snapshot) -> tuple[list[str], list[str]]:

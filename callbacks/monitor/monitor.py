@@ -16,7 +16,7 @@ from plantwatch.components.shared.widgets import button, dialog, empty_state, li
 from plantwatch.core.errors import InputError
 from plantwatch.core.service.jobs import jobs
 from plantwatch.core.service.live import status
-from plantwatch.core.service.plants import plants
+from plantwatch.core.service.plants import demos, plants
 from plantwatch.core.service.plants.classes import catalogue
 from plantwatch.core.service.review import review
 from plantwatch.core.service.service import Service
@@ -43,7 +43,8 @@ def register(site: Site) -> None:
         chooser = dialog(button("Replay…", symbol="clock-history"), "Replay", replays.view(plant.id))
         other = monitoring.snapshot(plant.id, not replay)
         if snapshot.mode == "simulation":
-            side = controls.injections(dict(snapshot.scenarios), not may_drive)
+            names = demos.renamed(plant, snapshot.catalogue)
+            side = controls.injections(dict(snapshot.scenarios), names, not may_drive)
         else:
             side = panel("Latest events", events.view(plant.id), flush=True, name="monitor-side")
         cost = controls.budget_cost(snapshot, plant.false_events_per_week)

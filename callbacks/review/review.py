@@ -13,6 +13,7 @@ from plantwatch.callbacks.shared.site import Site
 from plantwatch.components.review import review as page
 from plantwatch.core.service.plants.classes import catalogue
 from plantwatch.core.service.review import review
+from plantwatch.core.service.review.subjects import subjects
 from plantwatch.core.store.database import fetch
 from plantwatch.core.store.schema import Event, Plant
 
@@ -43,9 +44,7 @@ def register(site: Site) -> None:
         event = workspace.store.get(Event, event_id)
         plant = workspace.store.get(Plant, event.plant_id)
         standing = [event.verdict] if event.verdict else []
-        given = page.verdicts(
-            plant, catalogue(workspace, plant.id), standing, may_undo=allowed("expert"), own=True
-        )
+        given = page.verdicts(plant, catalogue(workspace, plant.id), standing, may_undo=allowed("expert"))
         return in_plant(site, plant, inspector_for(event, given, training.view(plant.id)))
 
     @site.poll("review-cards", role="viewer")
@@ -59,7 +58,8 @@ def register(site: Site) -> None:
     def verdicts(plant_id: int) -> Any:
         given = review.recent_verdicts(workspace, plant_id, VERDICTS_SHOWN)
         plant = workspace.store.get(Plant, plant_id)
-        return page.verdicts(plant, catalogue(workspace, plant_id), given, may_undo=allowed("expert"))
+        about = subjects(workspace, given)
+        return page.verdicts(plant, catalogue(workspace, plant_id), given, about, may_undo=allowed("expert"))
 
     @site.callback(cards.changed, State(page.IDLE, "data"), PLANT_ID, role="viewer")
     def open_first_card(_cards: str, idle: bool, plant_id: int) -> None:

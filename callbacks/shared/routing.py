@@ -55,6 +55,7 @@ def register(site: Site) -> None:
 
     site.clientside("shell.title", Input(frame.TITLE, "data"))
     site.on_show("shell.redirect", frame.REDIRECT)
+    site.on_show("shell.reload", frame.OUTDATED)
     site.clientside("dialogs.answered", Input(frame.ANSWER, "data"))
     site.clientside("shell.toast", Input(frame.TOAST, "data"))
 

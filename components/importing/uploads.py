@@ -31,7 +31,6 @@ from plantwatch.core.tables.limits import MAX_BYTES
 NEW_PLANT = "upload-new-plant"
 NEW_RECORDING = "upload-new-recording"
 JOB = "upload-job"
-WAITING = "upload-waiting"
 NAME = "upload-name"
 READ_AGAIN = "upload-read-again"
 IMPORT = "upload-import"
@@ -68,7 +67,7 @@ def new_plant(*, is_admin: bool) -> html.Div:
 
 
 def waiting(job: Job, progress: Any) -> html.Div:
-    return _narrow(page_header(_title(job)), panel(None, progress), dcc.Store(WAITING, data=job.id))
+    return _narrow(page_header(_title(job)), panel(None, progress))
 
 
 def stopped(job: Job, back: str) -> html.Div:

@@ -99,7 +99,8 @@ def replay_chooser(
     return stack(lists or hint("Nothing is stored yet."))
 
 
-def injections(scenarios: dict[str, Scenario], disabled: bool) -> html.Section:
+def injections(scenarios: dict[str, Scenario], renamed: dict[str, str], disabled: bool) -> html.Section:
+    """`renamed` has the present name of each scenario's class."""
     outliers = row(
         html.Span("Outliers", className="pw-label"),
         button("One spike", {"type": SCATTER, "count": 1}, disabled=disabled),
@@ -110,7 +111,10 @@ def injections(scenarios: dict[str, Scenario], disabled: bool) -> html.Section:
         ),
     )
     listed = html.Div(
-        [_scenario(name, scenario, disabled) for name, scenario in scenarios.items()],
+        [
+            _scenario(name, renamed.get(name, name), scenario, disabled)
+            for name, scenario in scenarios.items()
+        ],
         className="monitor-scenarios",
     )
     repair = button("Back to normal", {"type": INJECT, "name": NORMAL}, "quiet", disabled=disabled)
@@ -196,10 +200,10 @@ def _pace(snapshot: Snapshot, disabled: bool) -> list[html.Div]:
     ]
 
 
-def _scenario(name: str, scenario: Scenario, disabled: bool) -> html.Div:
+def _scenario(name: str, shown: str, scenario: Scenario, disabled: bool) -> html.Div:
     words = [
         icon(LOOKS[scenario.kind].symbol),
-        html.Strong(name),
+        html.Strong(shown),
         html.Span(scenario.title),
         html.Small("new"),
     ]
@@ -218,5 +222,5 @@ def _scenario(name: str, scenario: Scenario, disabled: bool) -> html.Div:
         *({"label": f"{size:g}", "value": str(size)} for size in scenario.sizes),
     ]
     select = dbc.Select(sizes, USUAL, id={"type": SIZE, "name": name}, size="sm", disabled=disabled)
-    label = html.Span(f"{name}: {scenario.size_title}", className="visually-hidden")
+    label = html.Span(f"{shown}: {scenario.size_title}", className="visually-hidden")
     return html.Div([inject, html.Label([label, select], title=scenario.size_title)])

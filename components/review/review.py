@@ -1,17 +1,18 @@
 """The Review page: the cards that wait for an expert, the open one, and the latest verdicts."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from dash import dcc, html
 
 from plantwatch.components.history.classes import undo_button
 from plantwatch.components.shared.badges import pill, state_badge
-from plantwatch.components.shared.event import class_badge, length, seen_in
+from plantwatch.components.shared.event import class_badge, event_link, length, seen_in
 from plantwatch.components.shared.formats import count, moment
 from plantwatch.components.shared.widgets import attributes, empty_state, hint, link_button, panel, row, stack
 from plantwatch.core.service.plants.classes import Catalogue
 from plantwatch.core.service.review.review import Member, OpenCard
+from plantwatch.core.service.review.subjects import Subject
 from plantwatch.core.states import SHIFTED, UNKNOWN
 from plantwatch.core.store.schema import Event, Plant, Verdict
 
@@ -73,16 +74,22 @@ def cards(
 
 
 def verdicts(
-    plant: Plant, catalogue: Catalogue, given: Sequence[Verdict], *, may_undo: bool, own: bool = False
+    plant: Plant,
+    catalogue: Catalogue,
+    given: Sequence[Verdict],
+    subjects: Mapping[int, Subject] | None = None,
+    *,
+    may_undo: bool,
 ) -> Any:
-    """`own`: the one verdict of the event whose page this is."""
+    """Without `subjects`, it is the one verdict of the event whose page this is."""
+    own = subjects is None
 
     def entry(verdict: Verdict) -> html.Li:
         state = catalogue[verdict.class_id]
         words: list[Any] = [
             class_badge(state),
-            f" {verdict.actor}",
-            hint(moment(verdict.given_at, plant.zone or "UTC")),
+            *(_subject(subjects[verdict.id]) if subjects else []),
+            hint(f"By {verdict.actor}, {moment(verdict.given_at, plant.zone or 'UTC')}"),
         ]
         undo = undo_button(verdict.id, state.name, reload=own) if may_undo else None
         return html.Li(
@@ -96,3 +103,10 @@ def verdicts(
         html.Ul([entry(verdict) for verdict in given], className="review-list"),
         flush=True,
     )
+
+
+def _subject(subject: Subject) -> list[Any]:
+    if subject.event_ids:
+        first, *others = subject.event_ids
+        return [" ", event_link(first), f" and {len(others):,} more" if others else ""]
+    return [f" in {subject.recording}"] if subject.recording else []

@@ -16,6 +16,7 @@ PAGE = "frame-page"
 PLANT = "frame-plant"
 REDIRECT = "frame-redirect"
 RELOAD = "frame-reload"
+OUTDATED = "frame-outdated"
 TITLE = "frame-title"
 TOAST = "frame-toast"
 
@@ -104,6 +105,11 @@ def plant_page(plant: Plant, tabs: Sequence[NavLink], current: NavLink | None, c
 def redirect(path: str) -> dcc.Store:
     """As a page's layout: puts another address in its place, so that Back and Reload skip this one."""
     return dcc.Store(REDIRECT, data=path)
+
+
+def outdated() -> dcc.Store:
+    """Has the page built afresh. Unlike a callback's late answer, it cannot hit the page that follows."""
+    return dcc.Store(OUTDATED, data=RELOAD)
 
 
 def dead_end(title: str, text: str) -> html.Div:

@@ -33,8 +33,7 @@ class ServiceCollector(Collector):
         yield _gauge("healthy", "0 while /healthz fails for the plant", healthy)
         lost = CounterMetricFamily("plantwatch_lost_rows", "Rows that could not be stored", labels=["plant"])
         for plant in plants.values():
-            loss = service.monitoring.lost.by_plant.get(plant.id)
-            lost.add_metric([plant.name], loss.rows if loss else 0)
+            lost.add_metric([plant.name], service.lost_rows[plant.id])
         yield lost
 
         stale = {name: snapshot.state(now) == STALE for name, snapshot in streams.items()}

@@ -1,6 +1,7 @@
 """The one service of a workspace. It runs with no browser open, and every browser sees its state."""
 
 import logging
+from collections import Counter
 from contextlib import ExitStack
 from functools import partial
 from threading import Event
@@ -76,12 +77,21 @@ class Service:
         return [*self._own_outages(), *health.outages(self.monitoring, self.alarms)]
 
     @property
+    def lost_rows(self) -> Counter[int]:
+        """Samples and rows of the alarm journal that could not be stored since the start, by plant id."""
+        counts: Counter[int] = Counter()
+        for lost in (self.monitoring.lost, self.alarms.lost):
+            counts.update({plant_id: loss.rows for plant_id, loss in lost.by_plant.items()})
+        return counts
+
+    @property
     def notices(self) -> list[str]:
         """What is wrong with the server itself, for every page to show."""
         texts = [
             *(outage.cause for outage in self._own_outages()),
             self.monitoring.storage_problem,
             *map(self.monitoring.lost.notice, self.monitoring.plants),
+            *map(self.alarms.lost.notice, self.monitoring.plants),
             *(chore.problem for chore in self._chores if not chore.duty),
             *self.upkeep.notices,
         ]

@@ -22,6 +22,8 @@ class Link:
     """The positions of tags whose next reading is not due yet on a new connection. They are not dead."""
     timely_s: float = field(default=inf, kw_only=True)
     """A row that is older when it comes has been fetched afterwards, from a historian."""
+    skipped_rows: int = 0
+    """Rows so far that had arrived, and that were not read in time."""
 
 
 class Source(Protocol):

@@ -79,6 +79,7 @@ class Grid:
         self._proving = np.zeros(len(tags), bool)  # whose latest reading was fresh
         self._spans: deque[Span] = deque(maxlen=MAX_UNREAD_ROWS)
         self._next_row = self._lost_row = self._row_of(wall())
+        self._skipped_rows = 0
         # (value, time) per tag: the latest, those in force at the last row, and changes for rows to come.
         self._latest = np.full((len(tags), 2), np.nan)
         self._held = self._latest.copy()
@@ -199,7 +200,7 @@ class Grid:
             else:
                 up, message = bool(usable.any()), self._missing(usable) or self._skew()
             interval_s = self._pace_s if self._heartbeat else 0.0
-            return Link(up, message, dict(self._counts), interval_s, self._awaited())
+            return Link(up, message, dict(self._counts), interval_s, self._awaited(), self._skipped_rows)
 
     def _awaited(self) -> frozenset[int]:
         """The tags that have had no time yet, on this connection, to report or to show their pace."""
@@ -256,7 +257,18 @@ class Grid:
         """Move on to a row without giving out those before it."""
         for earlier in sorted(waiting for waiting in self._pending if waiting < row):
             self._apply(self._pending.pop(earlier))
+        self._count_skipped(row)
         self._next_row = max(self._next_row, row)
+
+    def _count_skipped(self, row: int) -> None:
+        """The unread ones before that row, in which the link was alive."""
+        first = self._next_row
+        for span in self._spans:
+            first, after = max(first, self._row_of(span.start)), math.floor(span.end / self.period_s) + 1
+            if first >= row:
+                break
+            self._skipped_rows += max(min(after, row) - first, 0)
+            first = max(first, after)
 
     def _apply(self, changes: dict[int, tuple[float, float]]) -> None:
         if changes:
@@ -264,6 +276,8 @@ class Grid:
 
     def _prove(self, at: float, now: float, until: float) -> None:
         if not self._spans or now > self._spans[-1].expires:
+            if len(self._spans) == self._spans.maxlen:
+                self._pass(self._row_of(self._spans[1].start))
             self._spans.append(Span(at, until, now))
         span = self._spans[-1]
         span.end = max(span.end, until)
@@ -279,6 +293,7 @@ class Grid:
             self._held = self._latest.copy()
             self._pending.clear()
             self._lost_row = self._next_row
+            self._count_skipped(self._row_of(now - jump_s - MAX_WAIT_S - CLOCK_JUMP_S))
             self._spans.clear()
         return now
 

@@ -4,7 +4,7 @@ import pkgutil
 import sqlite3
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeVar
@@ -18,6 +18,7 @@ from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session
 
 from plantwatch.core.errors import InputError, NotFoundError, StorageError
+from plantwatch.core.store import former
 from plantwatch.core.store.schema import AuditEntry, Base, Plant, Setting
 
 Clock = Callable[[], float]
@@ -75,10 +76,11 @@ class Store:
 
         Changes to one plant take turns, and the running service follows them.
         """
-        with self.write() as db:
+        with self.write() as db, ExitStack() as around:
             if plant_id is not None:
                 db.execute(update(Plant).where(Plant.id == plant_id).values(revision=Plant.revision + 1))
                 fetch(db, Plant, plant_id)
+                around.enter_context(former.keeping(db, plant_id, self.clock()))
             entry = AuditEntry(at=self.clock(), actor=actor, action=action, plant_id=plant_id, detail="")
             yield db, entry
             db.add(entry)

@@ -116,6 +116,17 @@ class Plant(Base):
         return [tag.id for tag in self.tags]
 
 
+class FormerSettings(Base):
+    """What reports show of a plant, as it was before a change."""
+
+    __tablename__ = "former_settings"
+    id: Mapped[Id]
+    plant_id: Mapped[OfPlant]
+    until: Mapped[float]
+    """On the wall clock."""
+    settings: Mapped[Json]
+
+
 class Tag(Base):
     __tablename__ = "tags"
     id: Mapped[Id]
@@ -172,6 +183,18 @@ class Chunk(Base):
     data: Mapped[bytes]
     checksum: Mapped[int | None] = mapped_column(WIDE)
     """CRC-32 of `data`. None: stored in the first format."""
+
+
+class OldStretch(Base):
+    """Unbroken rows, in all of which the plant ran or stood. Noted before retention removes any of them."""
+
+    __tablename__ = "old_stretches"
+    indexed_by = ("recording_id", "end")
+    id: Mapped[Id]
+    recording_id: Mapped[OfRecording]
+    start: Mapped[float]
+    end: Mapped[float]
+    running: Mapped[bool]
 
 
 class PlantClass(Base):
@@ -269,6 +292,8 @@ class Event(Base):
     """How far out a shift has been at most, as a multiple of the limits."""
     renewed: Mapped[float | None]
     """When a shift last said so: when it was raised, or had grown much further."""
+    closed_at: Mapped[float | None]
+    """Until when a monitored one was on record as open. Its `end` is known only after a lull."""
 
     verdict: Mapped[Verdict | None] = relationship(lazy="joined", viewonly=True)
 

@@ -18,7 +18,7 @@ from plantwatch.core.progress import Progress
 from plantwatch.core.tables import limits, words
 from plantwatch.core.tables.dates import parse_stamp
 from plantwatch.core.tables.header import Header, find_header, is_names, kind, usual_kind
-from plantwatch.core.tables.numbers import Cells, NumberReader, decimal_mark, readings, unit_after
+from plantwatch.core.tables.numbers import Cells, NumberReader, decimal_mark, readings, split_unit
 from plantwatch.core.tables.options import OptionNeeded, ReadOptions
 from plantwatch.core.tables.sheets import Request, Sheet, SheetChunk, sheet_of
 from plantwatch.core.tables.table import Finding, counted, quoted
@@ -251,7 +251,7 @@ def _readers(
         if usual is None and understood.delimiter == ";" and (cell := _grouped_thousands(column.sample)):
             problem = f"{quoted(cell)} under {quoted(column.name)} may have a point between its thousands."
             raise OptionNeeded(problem, "decimal")
-        suffixes = Counter(unit_after(cell) for cell in column.sample[-40:] if kind(cell) == "number")
+        suffixes = Counter(split_unit(cell)[1] for cell in column.sample[-40:] if kind(cell) == "number")
         suffix = suffixes.most_common(1)[0][0] if suffixes else ""
         column.unit = column.unit or (suffix if column.written in words.TIME else "")
         readers[i] = NumberReader(column.name, marks[i] or usual, suffix)

@@ -18,6 +18,7 @@ from python_calamine import CalamineError
 
 from plantwatch.core.errors import InputError
 from plantwatch.core.tables import limits
+from plantwatch.core.tables.old_workbooks import check_old_workbook
 from plantwatch.core.tables.options import ReadOptions
 from plantwatch.core.tables.sheets import Request, Sheet, SheetChunk
 from plantwatch.core.tables.table import Understood
@@ -87,7 +88,9 @@ def _sheets(name: str, stream: IO[bytes], options: ReadOptions) -> list[Sheet]:
             raise
         except (ValueError, RuntimeError) as error:  # zipfile's words for a bad offset, and for a password
             raise zipfile.BadZipFile(error) from None
-    if magic in (b"PK\3\4", b"\xd0\xcf\x11\xe0"):
+        return workbook_sheets(name, stream, options)
+    if magic == b"\xd0\xcf\x11\xe0":
+        check_old_workbook(stream)
         return workbook_sheets(name, stream, options)
     if magic[:2] == b"\x1f\x8b":
         stream.seek(max(size - 4, 0))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from plantwatch.core.errors import InputError
 from plantwatch.core.tables import limits, words
 from plantwatch.core.tables.dates import parse_stamp
-from plantwatch.core.tables.numbers import readings, unit_after
+from plantwatch.core.tables.numbers import readings, split_unit
 from plantwatch.core.tables.options import OptionNeeded
 from plantwatch.core.tables.sheets import Rows
 from plantwatch.core.tables.table import counted
@@ -42,7 +42,7 @@ def kind(cell: str) -> str:
     """ "" for a blank, or "number", "stamp", "clock", "state" (a word in place of a value) or "word"."""
     if not cell:
         return ""
-    if cell.replace(".", "", 1).isdecimal() or readings(cell.removesuffix(unit_after(cell))):
+    if cell.replace(".", "", 1).isdecimal() or readings(split_unit(cell)[0]):
         return "number"
     if stamp := parse_stamp(cell):
         return "stamp" if stamp.date else "clock"
@@ -121,8 +121,8 @@ def stated_period_s(rows: Rows) -> float | None:
         key, *cells = [
             part.strip() for cell in row[:4] for part in re.split("[:=]", cell) if part.strip()
         ] or [""]
-        if cells and key in words.PERIOD and (found := readings(cells[0].removesuffix(unit_after(cells[0])))):
-            units = (unit_after(cells[0]), unit_in(key), *cells[1:2])
+        if cells and key in words.PERIOD and (found := readings(split_unit(cells[0])[0])):
+            units = (split_unit(cells[0])[1], unit_in(key), *cells[1:2])
             seconds = min(found.values()) * next((SECONDS[unit] for unit in units if unit in SECONDS), 1)
             return seconds if 1e-6 <= seconds <= 1e9 else None
     return None

@@ -1,6 +1,7 @@
 """Columns that say what state the plant was in. They are kept apart from the tags."""
 
 import re
+import unicodedata
 
 import numpy as np
 
@@ -51,7 +52,7 @@ def _is_binary(texts: list[str]) -> bool:
 def label_codes(column: Column, names: list[str]) -> Floats:
     """Each row's position in `names`, which grows as needed; NaN for a row without a label."""
     which, texts = column.categories
-    texts = [re.sub(r"^(-?\d+)[.,]0*$", r"\1", text) for text in texts]
+    texts = [re.sub(r"^(-?\d+)[.,]0*$", r"\1", unicodedata.normalize("NFC", text)) for text in texts]
     title = re.sub(r"(?i)^is[ _]|[ _]?(lab(el|le)|flag|number)\b|\s*\(.*", "", column.name).strip().lower()
     title = {"att": "attack", "": "label"}.get(title, title)
     binary = _is_binary(texts)

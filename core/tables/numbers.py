@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from plantwatch.core.samples import Floats
 from plantwatch.core.tables.options import OptionNeeded
 from plantwatch.core.tables.table import quoted
-from plantwatch.core.tables.units import MULTIPLES, is_unit
+from plantwatch.core.tables.units import CURRENCIES, MULTIPLES, is_unit
 
 _SIMPLE = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 _GRAMMAR = {
@@ -29,6 +29,7 @@ _GRAMMAR = {
     for mark, group in (".,", ",.")
 }
 _WITH_UNIT = re.compile(r"([+-]?[\d.,]*\d) ?([^\d\s.,].{0,11})")
+_WITH_CURRENCY = re.compile(rf"([(+−-]?) ?([A-Z]{{0,3}}[{CURRENCIES}]) ?([(+−-]?[\d.,].*)")
 _COMMA_TO_POINT = bytes.maketrans(b",.", b"._")
 _TO_PYTHON = {mark: str.maketrans(f"{mark}dD", ".ee", f"{group} '’") for mark, group in (".,", ",.")}
 _MAX_WORDS = 2**16 - 1
@@ -48,15 +49,17 @@ def readings(text: str) -> dict[str, float]:
     }
 
 
-def unit_after(text: str) -> str:
-    """The unit in "81.1 °C"."""
+def split_unit(text: str) -> tuple[str, str]:
+    """The number's text and its unit, of "81.1 °C" or "-$30". Any other text has no unit."""
+    if match := _WITH_CURRENCY.fullmatch(text):
+        return match[1] + match[3], match[2]
     match = _WITH_UNIT.fullmatch(text)
-    return match[2] if match and (is_unit(match[2]) or match[2] in MULTIPLES) else ""
+    return (match[1], match[2]) if match and (is_unit(match[2]) or match[2] in MULTIPLES) else (text, "")
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
     """The mark that most cells prove. 1,234 proves nothing."""
-    found = (readings(cell.removesuffix(unit_after(cell))) for cell in cells if "," in cell or "." in cell)
+    found = (readings(split_unit(cell)[0]) for cell in cells if "," in cell or "." in cell)
     votes = Counter(islice((next(iter(marks)) for marks in found if len(marks) == 1), 9))
     return votes.most_common(1)[0][0] if votes else None
 
@@ -151,7 +154,11 @@ class NumberReader:
             text = pc.ascii_trim_whitespace(text)
         if self.unit:
             bare = pc.utf8_rtrim(pc.utf8_slice_codeunits(text, 0, -len(self.unit)), " ")
-            target[:] = _simple_numbers(pc.if_else(pc.ends_with(text, self.unit), bare, ""), self.mark == ",")
+            bare = pc.if_else(pc.ends_with(text, self.unit), bare, "")
+            if _WITH_CURRENCY.fullmatch(f"{self.unit}1"):
+                after_sign = pc.utf8_slice_codeunits(text, len(self.unit))
+                bare = pc.if_else(pc.starts_with(text, self.unit), after_sign, bare)
+            target[:] = _simple_numbers(bare, self.mark == ",")
             self._word_cells.append(
                 (self._count + np.flatnonzero(np.isfinite(target)).astype(np.int32), self._code(self.unit))
             )
@@ -172,7 +179,8 @@ class NumberReader:
     def _cell(self, text: str, row: int) -> tuple[float, int]:
         """The number and the word code of one cell."""
         text = text.strip()
-        if found := readings(text.removesuffix(unit := unit_after(text))):
+        bare, unit = split_unit(text)
+        if found := readings(bare):
             if self.mark is None and len(set(found.values())) > 1:
                 raise OptionNeeded(
                     f"Row {row}: {quoted(text)} under {quoted(self.name)} can be {found[',']:g} or "

@@ -18,6 +18,7 @@ MULTIPLES = {"": 1.0, "k": 1e3, "K": 1e3, "M": 1e6, "Mil": 1e6, "G": 1e9, "B": 1
 """What dashboards write after a large number that has no unit."""
 SECONDS = {"ms": 1e-3, "s": 1.0, "sec": 1.0, "secs": 1.0, "seconds": 1.0, "min": 60.0, "mins": 60.0}
 SECONDS |= {"minutes": 60.0, "h": 3600.0, "hr": 3600.0, "hour": 3600.0, "hours": 3600.0}
+CURRENCIES = "$€£¥₹₩"
 _BRACKETED = re.compile(r"(?:\b([kM]?(?:W|VA|var|V)h?) *(?=.[ABC].$))?[(\[]([^()\[\]]{1,24})[)\]]$")
 
 
@@ -27,7 +28,8 @@ def is_unit(text: str) -> bool:
         return False
     ratio = re.fullmatch(r"([^\W\d]{1,4}(\^?[23])?(/|$)){2,3}|1/\w{1,3}", text) and "/" in text
     known = all(part in _UNITS for part in re.split("/| per ", text))
-    return bool(ratio) or known or text.startswith(("°", "º", "%", "℃", "µ", "μ"))
+    is_money = re.fullmatch(rf"[{CURRENCIES}](/\w{{1,4}})?", text)
+    return bool(ratio or is_money) or known or text.startswith(("°", "º", "%", "℃", "µ", "μ"))
 
 
 def unit_in(name: str) -> str:

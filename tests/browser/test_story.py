@@ -30,7 +30,7 @@ class Expert:
         stream = self.service.monitoring.streams[1]
         until = stream.buffer.times[-1] + rows
         self.press(button)
-        wait_for(lambda: stream.buffer.times[-1] >= until and stream.unsaved() is None)
+        wait_for(lambda: stream.buffer.times[-1] >= until and stream.backlog.unsaved() is None)
 
     def inject(self, scenario):
         self.open("Monitor")

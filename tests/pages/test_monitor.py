@@ -110,6 +110,19 @@ def test_a_known_fault_is_named_and_a_new_one_goes_to_review(page, service):
     plotted(page, "boundary", "plot.data?.find((trace) => trace.meta === 'unknown').x.length > 15")
 
     assert page.evaluate("document.documentElement.scrollHeight <= innerHeight")
+    assert (
+        state(page)
+        .locator("strong")
+        .evaluate(
+            """(name) => {
+            const copy = name.parentNode.insertBefore(name.cloneNode(), name);
+            copy.textContent = "Leak in the upper tank's outlet valve";
+            const isWhole = copy.scrollWidth <= copy.clientWidth;
+            copy.remove();
+            return isWhole;
+        }"""
+        )
+    )
     assert_accessible(page)
     page.emulate_media(color_scheme="dark")
     page.wait_for_function(

@@ -5,7 +5,11 @@ import json
 import pytest
 
 from plantwatch.app import create_app
-from plantwatch.callbacks.monitor.feed import SHOWN_ROWS
+from plantwatch.callbacks.monitor.feed import SHOWN_ROWS, matrix_classes, page_key
+from plantwatch.components.monitor.controls import injections
+from plantwatch.core.service.plants import demos
+from plantwatch.core.service.plants.classes import TROUBLE, Description, catalogue
+from plantwatch.core.service.review.class_editing import edit_class
 from plantwatch.core.service.workspace import Workspace
 from support.plants import Clock, add_two_tanks, advance, by_hand
 
@@ -66,3 +70,22 @@ def test_the_headline_comes_with_the_rows_and_a_part_is_redrawn_once_its_event_i
     service.monitoring.save()
     assert ask()[0]["parts"]["events"] != scored["parts"]["events"]
     assert (before.open, before.buffer.label[-1], before.rows) == ((), "normal", stream.snapshot.rows - 40)
+
+
+def test_a_renamed_class_has_its_new_name_in_the_boundary_the_matrix_and_the_inject_list(service, ask):
+    stream, workspace = service.monitoring.stream(1), service.workspace
+    stream.inject("F-1")
+    advance(service, stream, 40)
+    before, _ = ask()
+    for state in catalogue(workspace, 1).classes:
+        if state.kind in TROUBLE:
+            new_name = "Hole" if state.name == "F-1" else f"Hole {state.id}"
+            edit_class(workspace, "eve", 1, state.id, Description(new_name, state.kind))
+    advance(service, stream, 5)
+    after, snapshot = ask()[0], stream.snapshot
+    assert all("Hole" in names and "F-1" not in names for names in matrix_classes(snapshot))
+    drawn = {each["text"].split()[0] for each in after["scene"]["boundary"]["layout"]["annotations"]}
+    assert drawn == {"normal", "Hole"}
+    assert page_key(snapshot) != before["page"]
+    listed = str(injections(snapshot.scenarios, demos.renamed(snapshot.plant, snapshot.catalogue), False))
+    assert "Strong('Hole')" in listed and "Strong('F-1')" not in listed

@@ -12,6 +12,8 @@ from plantwatch.core.service.plants.classes import NOT_MONITORED, STALE, catalog
 from plantwatch.core.service.review.review import label_range
 from plantwatch.core.service.transfer.foreground import finish_training
 from plantwatch.core.sources.certificates import read_certificates
+from plantwatch.core.store import samples
+from plantwatch.core.store.schema import Recording
 from support.broker import Broker, wait_for
 from support.browser import assert_accessible, running_service
 from support.opcua_server import LOGIN, OpcUaServer, address
@@ -93,6 +95,7 @@ def test_an_opcua_plant_from_nothing_to_monitored_and_through_a_restart(page, se
         expect(page.get_by_text("Enough for a")).to_be_visible()
         assert_accessible(page)
         press(page, "That was normal")
+        wait_for(lambda: find_plant(workspace, "Tank").model_id, 300)  # a worker has the lowest priority
         expect(page.get_by_text("Its first model is ready.")).to_be_visible()
         stream = service.monitoring.streams[plant.id]
         wait_for(lambda: stream.snapshot.state(workspace.clock()) not in (NOT_MONITORED, STALE))
@@ -100,14 +103,20 @@ def test_an_opcua_plant_from_nothing_to_monitored_and_through_a_restart(page, se
         # The same server, so the same certificate, stops and starts again.
         server.run(server.server.stop())
         expect(page.get_by_text("Link down")).to_be_visible()
-        assert stream.snapshot.state(workspace.clock()) == STALE
+        wait_for(lambda: stream.snapshot.state(workspace.clock()) == STALE)
+        stopped_at = workspace.clock()
         page.get_by_role("link", name="Monitor", exact=True).click()
         page.wait_for_function(f"{TREND}?.y.length > 50")
         down_at = page.evaluate(f"{TREND}.x.at(-1)")
+        started_at = workspace.clock()
         server.run(server.server.start())
+        # The trend shows 12 s, so on a slow machine the outage can have left it by the time it is drawn.
         is_gap = f"(y, row) => !isFinite(y ?? NaN) && {TREND}.x[row] >= downAt"
-        page.wait_for_function(f"(downAt) => {TREND}.y.some({is_gap})", arg=down_at)
+        page.wait_for_function(f"(downAt) => {TREND}.y.some({is_gap}) || {TREND}.x[0] > downAt", arg=down_at)
         wait_for(lambda: stream.snapshot.state(workspace.clock()) != STALE)
+        wait_for(lambda: workspace.store.get(Recording, stream.recording.id).end > started_at)
+        with workspace.store.read() as db:
+            assert not samples.read(db, stream.recording.id, plant.tag_ids, stopped_at, started_at)
 
         page.route(lambda url: "_dash-update-component" in url, keep_answer)
         page.get_by_role("link", name="Settings").click()

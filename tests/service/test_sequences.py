@@ -19,7 +19,7 @@ from hypothesis.stateful import (
 from plantwatch.components.shared import retraining
 from plantwatch.core.errors import InputError, NeedsConfirmation
 from plantwatch.core.service.alarms import journal
-from plantwatch.core.service.configuring import connections
+from plantwatch.core.service.configuring import connections, plant_settings
 from plantwatch.core.service.jobs import jobs
 from plantwatch.core.service.live.stream import Stream
 from plantwatch.core.service.models import models
@@ -167,6 +167,17 @@ class Site(RuleBasedStateMachine):
             other = chosen([each for each in self.known.classes if each.id != state.id], into)
             self.taught("merge", lambda ok: class_editing.merge_classes(*place, other.id, ok), confirm, train)
 
+    @rule(number=which)
+    def rename(self, number):
+        """The plant, and one of its classes. A free name is then a new class's."""
+        self.done["rename"] += 1
+        new_name = f"Name {self.done['rename']}"
+        plant_settings.edit_plant(self.workspace, "ann", 1, new_name, None)
+        if own := [state for state in self.known.classes if state.name not in BUILT_IN]:
+            state = chosen(own, number)
+            class_editing.edit_class(self.workspace, "eve", 1, state.id, Description(new_name, state.kind))
+        self.wait(1)
+
     def taught(self, what, change, confirm, train):
         if verdict := self.attempt(what, change, confirm):
             self.verdicts.append(verdict)
@@ -289,19 +300,14 @@ class Site(RuleBasedStateMachine):
 
     @invariant()
     def check_reports(self):
-        """Whether an event went on through an outage or a lull is known only once it goes on or ends."""
-        stream = self.service.monitoring.streams.get(1)
         for end in {*list(self.reports)[:1], *list(self.reports)[-2:], self.workspace.clock() - 50}:
             report = periods.period(self.workspace, START, end)
             (part,) = report.plants
             facts = {
                 "alarms": (report.calls, report.silences, report.load.times.tolist(), report.load.frequent),
                 "verdicts": [(entry.at, entry.actor, entry.detail) for entry in part.verdicts],
-                "gaps": part.gaps,
+                "plant": (part.name, part.events, part.shifts, part.spells),
             }
-            is_judged = stream and (stream.snapshot.buffer.times > end).sum() >= 25
-            if is_judged and not any(event.going_on and event.end < end for event in part.events):
-                facts |= {"events": part.events, "states": part.spells}
             earlier = self.reports.setdefault(end, {})
             for name, fact in facts.items():
                 assert earlier.setdefault(name, fact) == fact, name

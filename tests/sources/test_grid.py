@@ -268,6 +268,28 @@ def test_a_reader_that_stalls_gets_the_rows_it_missed_up_to_a_limit(monkeypatch)
     clocked.to(1000)
     assert 50 <= len(clocked.rows) <= 101
     assert clocked.column() == {second: second for second in range(1000 - len(clocked.rows), 1000)}
+    assert clocked.grid.link.skipped_rows == 1000 - len(clocked.rows)
+
+
+@pytest.mark.parametrize("outage_s", [0, 7])
+@pytest.mark.parametrize("is_changing", [False, True])
+def test_the_rows_that_a_stalled_reader_misses_are_counted_and_no_outage_is(
+    monkeypatch, outage_s, is_changing
+):
+    monkeypatch.setattr(grid_module, "MAX_UNREAD_ROWS", 20)
+    prompt, stalled = ClockedGrid(heartbeat=True), ClockedGrid(heartbeat=True)
+    for second in range(1000):
+        for clocked in (prompt, stalled):
+            clocked.elapsed = second
+            if second % 20 < 20 - outage_s:
+                if is_changing or not second % 400:
+                    clocked.grid.put(0, second)
+                clocked.grid.beat(1)
+        prompt.to(second)
+    prompt.to(1001)
+    stalled.to(1001)
+    assert prompt.grid.link.skipped_rows == 0 < stalled.grid.link.skipped_rows
+    assert len(stalled.rows) + stalled.grid.link.skipped_rows == len(prompt.rows)
 
 
 def test_our_clock_jumping_back_during_an_outage_costs_no_rows():

@@ -19,6 +19,11 @@ def test_the_migrations_build_the_schema(any_workspace):
         assert compare_metadata(MigrationContext.configure(connection), all_tables()) == []
 
 
+def test_sqlite_is_told_to_put_each_commit_on_the_disk(workspace):
+    with workspace.store.read() as db:
+        assert [db.scalar(text(f"PRAGMA {name}")) for name in ("synchronous", "fullfsync")] == [2, 1]
+
+
 def test_a_change_and_its_audit_entry_stand_or_fall_together(any_workspace):
     plant_id, _ = add_pump(any_workspace, pump_rows(10))
     plants.set_window(any_workspace, "expert", plant_id, 20, 70)

@@ -91,4 +91,4 @@ def sight(service, plant_id, class_id, start, end=None, signature=(1.0, 0.0, 0.0
     model = stream.assessor.model
     seen = Detection(start, end or start, start, end is None, class_id, class_id, 0.9, list(signature), model)
     with service.store.write() as db:
-        return record(db, stream.plant, stream.recording.id, stream.mode, seen).id
+        return record(db, stream.plant, stream.recording.id, stream.mode, seen, service.workspace.clock()).id

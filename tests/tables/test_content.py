@@ -7,6 +7,7 @@ import zipfile
 import numpy as np
 import pandas as pd
 import pytest
+import xlwt
 from openpyxl import Workbook
 
 from plantwatch import InputError, read_table
@@ -264,6 +265,60 @@ def test_a_long_shared_text_is_measured_before_it_is_copied(uses):
         else:
             with pytest.raises(InputError, match=r"Too large.*long texts"):
                 read_table(file)
+
+
+def old_workbook(*sheets):
+    """An xls file. Each sheet has its cells by row and column."""
+    book = xlwt.Workbook()
+    for number, cells in enumerate(sheets):
+        sheet = book.add_sheet(f"Sheet {number}")
+        for place, cell in cells.items():
+            (sheet.write_rich_text if isinstance(cell, list) else sheet.write)(*place, cell)
+    book.save(file := io.BytesIO())
+    return file.getvalue()
+
+
+@pytest.mark.parametrize("uses", [1, 3000])
+def test_a_long_shared_text_in_an_xls_file_is_measured_too(uses):
+    earlier = ["ž" * 9000, ["partly ", ("bold" * 3000, xlwt.easyfont("bold on"))], *map(str, range(2000))]
+    notes = {(row, 0): text for row, text in enumerate(earlier)}
+    data = {(0, 0): "a", (0, 1): "note"}
+    for row in range(1, 3001):
+        data |= {(row, 0): row + 0.5, (row, 1): "x" * 30_000 if row <= uses else "-"}
+    file = old_workbook(notes, data)
+    if uses == 1:
+        assert read_table(file, sheet="Sheet 1")["a"].tolist() == [row + 0.5 for row in range(1, 3001)]
+    else:
+        with pytest.raises(InputError, match="Too large: 90,021,007 characters of long texts"):
+            read_table(file)
+
+
+def test_an_xls_file_with_far_cells_or_cut_short_is_refused():
+    file = old_workbook(*2 * [{(0, 0): "a", (65_535, 255): 1.5}])
+    with pytest.raises(InputError, match="Too large: 33,554,432 cells"):
+        read_table(file)
+    for length in (8, 600, len(file) // 2):
+        with pytest.raises(InputError, match="damaged"):
+            read_table(file[:length])
+
+
+@pytest.mark.parametrize(
+    ("cells", "unit"),
+    [
+        (["$30", "$1,250.50", "-$4.25", "($7.00)", "$ 0.5"], "$"),
+        (["R$ 30,00", "R$ 1.250,50", "R$ -4,25", "-R$ 7,00", "R$ 0,50"], "R$"),
+        (["30,00 €", "1.250,50 €", "-4,25 €", "-7 €", "0,5 €"], "€"),
+    ],
+)
+def test_money_is_a_number_with_a_unit(cells, unit):
+    file = file_of(flow=[1, 2, 3, 4, 6], price=cells)
+    assert read_table(file)["price"].tolist() == [30, 1250.5, -4.25, -7, 0.5]
+    assert inspect_table(file).tags[1].unit == unit
+
+
+def test_a_label_is_one_however_its_accents_are_encoded():
+    file = file_of(flow=[1.5, 2.5, 3.5, 4.5], label=["normal", "D\u00e9faut", "De\u0301faut", "leak"])
+    assert inspect_table(file).labels.tolist() == ["normal", "Défaut", "Défaut", "leak"]
 
 
 def test_a_name_has_a_limit():

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from threading import Lock, RLock
 
 from sqlalchemy import select
@@ -18,6 +19,7 @@ from plantwatch.core.service.alarms.event_conditions import EventConditions
 from plantwatch.core.service.alarms.fields import FactSheet
 from plantwatch.core.service.alarms.losses import Losses
 from plantwatch.core.service.alarms.outbox import Outbox
+from plantwatch.core.service.live.lost_rows import LostRows
 from plantwatch.core.service.live.monitoring import Monitoring
 from plantwatch.core.service.text import clean_note
 from plantwatch.core.service.workspace import Workspace
@@ -28,6 +30,8 @@ from plantwatch.core.store.schema import Plant
 log = logging.getLogger(__name__)
 
 LONGEST_REASON = 200
+MOST_UNSAVED_ROWS = 50_000
+"""Of the journal, while the store cannot be written. Beyond that the oldest are given up."""
 WARM_UP_WINDOWS, WARM_UP_ROWS = 2, 10
 """After a restart, a model sees a lasting event again within so many of its windows and so many more rows."""
 
@@ -55,9 +59,11 @@ class Alarms:
         self._lock, self._syncing = RLock(), Lock()
         self._unsaved: list[Alarm] = []
         self._facts = FactSheet()
+        self.lost = LostRows(workspace, " of the alarm journal")
         self._deciding_failed = self._storing_failed = False
         with workspace.store.read() as db:
-            self._annunciator = Annunciator(*journal.resume(db), workspace.clock, self._take)
+            standing, self._stored_number = journal.resume(db)
+            self._annunciator = Annunciator(standing, self._stored_number, workspace.clock, self._take)
             self._events = EventConditions(db, monitoring)
             self._read(db)
         self._noted_to = self._events.looked_to
@@ -101,11 +107,13 @@ class Alarms:
             try:
                 try:
                     self._save()
+                    self.lost.tell(storing=True)
                 finally:
                     with self._workspace.store.read() as db:
                         self._read(db)
             except Exception as error:
                 self._storing_failed = True
+                self._give_up_oldest()
                 if not isinstance(error, StorageError | OperationalError):
                     raise
             else:
@@ -121,8 +129,8 @@ class Alarms:
         """Says what could not be stored."""
         with suppress(StorageError, DBAPIError), self._syncing:
             self._save()
-        for alarm in self._unsaved:
-            log.error("Not stored in the alarm journal: %s %s by %s", alarm.title, alarm.change, alarm.actor)
+            self.lost.tell(storing=True, at_once=True)
+        _log_unstored(self._unsaved)
         lost = f"The alarm journal lacks its last changes ({len(self._unsaved):,}). The log has them."
         return [lost] if self._unsaved else []
 
@@ -216,12 +224,40 @@ class Alarms:
         with self._lock:
             del self._unsaved[: len(rows)]
         self._outbox.saved(messages, ids)
-        self._noted_to = looked_to
+        self._noted_to, self._stored_number = looked_to, rows[-1].number if rows else self._stored_number
+
+    def _give_up_oldest(self) -> None:
+        """An alarm's last row is its state. That stays, unless the alarm came and went without a trace."""
+        with self._lock:
+            if len(self._unsaved) <= MOST_UNSAVED_ROWS:
+                return
+            last = {row.alarm_id: row for row in self._unsaved}.values()
+            needed = {
+                r.number for r in last if r.state != AlarmState.NORMAL or r.alarm_id <= self._stored_number
+            }
+            oldest = (
+                len(self._unsaved) - MOST_UNSAVED_ROWS * 9 // 10
+            )  # more than it must, so that this is rare
+            lost = [row for row in self._unsaved[:oldest] if row.number not in needed]
+            self._unsaved[:oldest] = [row for row in self._unsaved[:oldest] if row.number in needed]
+        _log_unstored(lost)
+        for row in lost:
+            self.lost.add(row.plant_id, row.plant, 1)
+        self.lost.tell(storing=False)
+        self._outbox.forget_finished()
 
     def _read(self, db: Session) -> None:
         self._names: dict[int, str] = dict(db.execute(select(Plant.id, Plant.name)).all())
         self._outbox.read(db)
         self._events.read(db)
+
+
+def _log_unstored(rows: list[Alarm]) -> None:
+    for row in rows:
+        when = datetime.fromtimestamp(row.at, UTC).isoformat(timespec="seconds")
+        log.error(
+            "Not stored in the alarm journal: %s %s by %s at %s", row.title, row.change, row.actor, when
+        )
 
 
 def _board(alarms: Annunciator) -> Board:

@@ -15,7 +15,7 @@ from sqlalchemy.orm import Session, defer
 from plantwatch.core.detection.origin.finding import whom_to_call
 from plantwatch.core.service.alarms.conditions import ADVISORY, Condition, EventFacts, shifted
 from plantwatch.core.service.live.detections import Detection
-from plantwatch.core.service.live.events import telling_tags
+from plantwatch.core.service.live.events import record_of, telling_tags
 from plantwatch.core.service.live.monitoring import Monitoring
 from plantwatch.core.service.live.origin import origin_of
 from plantwatch.core.service.live.snapshot import Snapshot
@@ -63,6 +63,7 @@ class EventConditions:
         self._read_to: int = get_setting(db, _LAST_EVENT, 0)
         self.looked_to = self._read_to
         """The id up to which stored events have been through `look`."""
+        self._replayed: dict[str, _Stored] = {}
         self._awaited: dict[str, tuple[float, Snapshot, Detection]] = {}
         # A crash can come between an event's alarm and the note that the event has been looked at.
         since = select(Event).where(Event.id > self._read_to, _MONITORED, ~Event.open)
@@ -87,14 +88,16 @@ class EventConditions:
             is_being_watched = own and own.recording.id == event.recording_id
             if connected or is_being_watched:  # an imported plant brings its old events along
                 found[identity(event.recording_id, event)] = self._as_stored(db, event, revision)
+        replayed = self._read_replayed(db)
         with self._lock:
+            self._replayed = replayed
             self._stored = {key: stored for key, stored in self._stored.items() if not stored.open} | found
             self._read_to = read_to
 
     def look(self, now: float) -> tuple[list[Condition], list[Condition]]:
         """Those that are going on, and those that have ended since the last look."""
         with self._lock:
-            stored, self.looked_to = self._stored, self._read_to
+            stored, replayed, self.looked_to = self._stored, self._replayed, self._read_to
             self._stored = {key: event for key, event in stored.items() if event.open}
         streams = self._monitoring.streams
         seen = self._detections(now, [*streams.values(), *self._monitoring.replays.values()])
@@ -106,7 +109,9 @@ class EventConditions:
                 found.append((event.condition, event.open))
         self._awaited = {}
         for key, (since, snapshot, detection) in seen.items():
-            ready = snapshot.mode == "replay" or key in stored or key in self._told
+            ready = (
+                key in stored or key in replayed or key in self._told or not _gets_record(snapshot, detection)
+            )
             may_wait = abs(now - since) < RECORD_AWAITED_S
             is_ending = may_wait and not detection.open and key in stored and stored[key].open
             awaits_its_record = may_wait and not ready
@@ -114,7 +119,7 @@ class EventConditions:
                 self._awaited[key] = since, snapshot, detection
             if not awaits_its_record:
                 self._told[key] = self._told.pop(key, None)  # to the end, which is forgotten last
-                condition = _detected(snapshot, detection, key, stored.get(key))
+                condition = _detected(snapshot, detection, key, stored.get(key) or replayed.get(key))
                 found.append((condition, detection.open or is_ending))
         while len(self._told) > REMEMBERED_EVENTS:
             del self._told[next(iter(self._told))]
@@ -137,11 +142,22 @@ class EventConditions:
             snapshot = stream.snapshot
             closed = [stream.closed.popleft() for _ in range(len(stream.closed))]
             for detection in (*snapshot.detections, *closed):
-                key = ("replay " if snapshot.mode == "replay" else "") + identity(
-                    snapshot.recording.id, detection
-                )
+                key = _key(snapshot, detection)
                 seen[key] = seen[key][0] if key in seen else now, snapshot, detection
         return seen
+
+    def _read_replayed(self, db: Session) -> dict[str, _Stored]:
+        """The records of what replays of files have found. Their alarms say what today's model says."""
+        seen = [(snapshot, detection) for _, snapshot, detection in [*self._awaited.values()]]
+        for stream in self._monitoring.replays.values():
+            snapshot = stream.snapshot
+            seen += [(snapshot, detection) for detection in (*snapshot.detections, *stream.closed.copy())]
+        return {
+            _key(snapshot, detection): _Stored(event.id, event.plant_id, event.open, False, None)
+            for snapshot, detection in seen
+            if snapshot.recording.kind == "file"
+            if (event := record_of(db, snapshot.recording.id, snapshot.mode, detection))
+        }
 
     def _as_stored(self, db: Session, event: Event, revision: int) -> _Stored:
         if self._catalogues.get(event.plant_id, (None,))[0] != revision:
@@ -152,6 +168,14 @@ class EventConditions:
         )
         about = _About(known, self._monitoring.plants.get(event.plant_id), event.origin, key, stored)
         return replace(stored, condition=about.condition(event, event.named_id))
+
+
+def _key(snapshot: Snapshot, detection: Detection) -> str:
+    return ("replay " if snapshot.mode == "replay" else "") + identity(snapshot.recording.id, detection)
+
+
+def _gets_record(snapshot: Snapshot, detection: Detection) -> bool:
+    return snapshot.mode != "replay" or (snapshot.recording.kind == "file" and not detection.is_under_way)
 
 
 def _detected(snapshot: Snapshot, detection: Detection, key: str, stored: _Stored | None) -> Condition | None:

@@ -157,6 +157,14 @@ class Outbox:
             self._ids |= ids
             self._unsaved -= {key for key, letter in letters.items() if self._letters[key] is letter}
 
+    def forget_finished(self) -> None:
+        """Give up listing those that were never stored, and need no more sending."""
+        with self._lock:
+            for key in self._unsaved - self._ids.keys():
+                if self._letters[key].state != "waiting":
+                    del self._letters[key]
+                    self._unsaved.remove(key)
+
     def _is_news(self, alarm: Alarm) -> bool:
         """Whoever is told that an alarm has cleared must also hear that it has come back."""
         if alarm.change not in (AlarmChange.RAISED, AlarmChange.CAME_BACK, AlarmChange.CLEARED):

@@ -49,23 +49,22 @@ def run(task: Task) -> dict[str, Any]:
         rows += len(block)
 
     classes = {known.taught_as(class_id) or NORMAL for class_id in model.class_ids.values()}
-    results, found = {}, {}
+    results, found, shifted = {}, {}, {}
     for budget, assessor in assessors.items():
         assessor.finish()
-        found[budget] = assessor.take_detections()
+        found[budget], shifted[budget] = assessor.take_detections(), assessor.take_shifts()
         alerts = [
             Alert(d.start, d.end, d.raised, known.name(d.class_id), tags=_tag_ids(d)) for d in found[budget]
         ]
-        shifts = [Period(d.start, d.end, events.telling_tags(plant, d)) for d in assessor.take_shifts()]
+        shifts = [Period(d.start, d.end, events.telling_tags(plant, d)) for d in shifted[budget]]
         results[budget] = ledger.judge(alerts, shifts, task.params.get("horizon_s") or 0.0, sorted(classes))
     result, detections = results[own], {detection.raised: detection for detection in found[own]}
     listed = _listed(result)
+    counted = {(shift.start, shift.end) for shift in result.shifts[:MOST_LISTED]}
+    kept = [(detections[alert.raised], _is_explained(exam, alert)) for alert in listed]
+    kept += [(d, _is_labelled(exam, d)) for d in shifted[own] if (d.start, d.end) in counted]
     # A model that was taught for this test has names that the plant may lack, so its events are not stored.
-    event_ids = (
-        [None] * len(listed)
-        if teach_first
-        else _store(task, exam, [(a, detections[a.raised]) for a in listed])
-    )
+    event_ids = [None] * len(listed) if teach_first else _store(task, exam, kept)[: len(listed)]
     return {
         **asdict(result),
         **_figures(own, result),
@@ -129,10 +128,13 @@ def _listed(result: Backtest) -> list[Alert]:
     return sorted(ranked[:MOST_LISTED], key=lambda alert: alert.start)
 
 
-def _store(task: Task, exam: Exam, found: list[tuple[Alert, Detection]]) -> list[int | None]:
-    """Replace the unanswered events of earlier backtests. Any other event stays as it is, and stands in."""
+def _store(task: Task, exam: Exam, found: list[tuple[Detection, bool]]) -> list[int | None]:
+    """Replace the unanswered events of earlier backtests. Any other event stays as it is, and stands in.
+
+    Each comes with whether it needs no review.
+    """
     store, recording_id = task.workspace.store, exam.recording.id
-    again = {(d.start, d.end, d.raised, d.class_id, d.model.id) for _, d in found}
+    again = {(d.start, d.end, d.raised, d.class_id, d.model.id) for d, _ in found}
     replaceable = Event.recording_id == recording_id, Event.origin == ORIGIN, Event.verdict_id.is_(None)
     with store.write() as db:
         for old in db.scalars(
@@ -141,14 +143,14 @@ def _store(task: Task, exam: Exam, found: list[tuple[Alert, Detection]]) -> list
             if (old.start, old.end, old.raised, old.class_id, old.model_id) not in again:
                 db.delete(old)
     stored: list[int | None] = []
-    for alert, detection in found:
+    for detection, is_explained in found:
         task.progress(0.9 + 0.1 * len(stored) / len(found), "Storing the events")
         with store.write() as db:
             event = events.record_of(db, recording_id, ORIGIN, detection) or events.record(
                 db, exam.plant, recording_id, ORIGIN, detection
             )
             if event.origin == ORIGIN and event.verdict_id is None:
-                if _is_explained(exam, alert):
+                if is_explained:
                     event.card_id = None
                 elif event.card_id is None:
                     events.file_on_card(db, event)
@@ -157,6 +159,12 @@ def _store(task: Task, exam: Exam, found: list[tuple[Alert, Detection]]) -> list
         in_use = select(Event.id).where(Event.card_id == Card.id).exists()
         db.execute(delete(Card).where(Card.plant_id == exam.plant.id, ~in_use))
     return stored
+
+
+def _is_labelled(exam: Exam, shift: Detection) -> bool:
+    """For most of its time. A short trip in it does not say what a shift is."""
+    shared = (min(p.end, shift.end) - max(p.start, shift.start) for p in exam.explained)
+    return sum(seconds for seconds in shared if seconds > 0) > (shift.end - shift.start) / 2
 
 
 def _is_explained(exam: Exam, alert: Alert) -> bool:

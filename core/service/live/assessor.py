@@ -111,6 +111,11 @@ class Assessor:
         return self._take(is_shift=True)
 
     @property
+    def untaken(self) -> list[Detection]:
+        """All that the next calls of those two would give."""
+        return [*self._closed, *self.open]
+
+    @property
     def dismissed(self) -> list[float]:
         return self._register.dismissed
 
@@ -186,7 +191,7 @@ class Assessor:
         return np.array([self._names.get(label, label) for label in labels], dtype=object)
 
     def _take(self, *, is_shift: bool) -> list[Detection]:
-        taken = [each for each in (*self._closed, *self.open) if each.is_shift == is_shift]
+        taken = [each for each in self.untaken if each.is_shift == is_shift]
         self._closed = [each for each in self._closed if each.is_shift != is_shift]
         return taken
 

@@ -1,6 +1,6 @@
 """Keeps events and shifts in the store, and gathers those without a name on review cards."""
 
-from sqlalchemy import ColumnElement, and_, select
+from sqlalchemy import ColumnElement, and_, case, select, update
 from sqlalchemy.orm import Session
 
 from plantwatch.core.detection.events.signature import alike, likeness
@@ -37,7 +37,9 @@ def records_of(db: Session, snapshot: Snapshot) -> dict[Key, Event]:
     return {key: event for key, event in found.items() if event}
 
 
-def record(db: Session, plant: Plant, recording_id: int, origin: str, detection: Detection) -> Event:
+def record(
+    db: Session, plant: Plant, recording_id: int, origin: str, detection: Detection, now: float | None = None
+) -> Event:
     """Store a detection. Only the model that raised an event names it, and only while it goes on."""
     event = record_of(db, recording_id, origin, detection)
     if event is None:
@@ -48,6 +50,8 @@ def record(db: Session, plant: Plant, recording_id: int, origin: str, detection:
         event.found_at = detection.found_at
     elif not _has_news(event, detection):
         return event
+    elif origin in Recording.MONITORED and not detection.open:
+        event.closed_at = now
     event.end, event.open, event.settled = detection.end, detection.open, detection.settled
     event.size, event.renewed = detection.size, detection.renewed
     if event.model_id == detection.model.id or event.is_shift:
@@ -60,6 +64,12 @@ def record(db: Session, plant: Plant, recording_id: int, origin: str, detection:
     db.add(event)
     db.flush()
     return event
+
+
+def close(db: Session, now: float, *which: ColumnElement[bool]) -> None:
+    """End, where they are, the open events that no stream follows any more."""
+    closed_at = case((Event.origin.in_(Recording.MONITORED), now))
+    db.execute(update(Event).where(Event.open, *which).values(open=False, closed_at=closed_at))
 
 
 def telling_tags(plant: Plant, event: Event | Detection) -> str:

@@ -7,7 +7,7 @@ from math import inf
 
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.store.database import SYSTEM
-from plantwatch.core.store.schema import AuditEntry, Plant
+from plantwatch.core.store.schema import AuditEntry
 
 log = logging.getLogger(__name__)
 
@@ -22,17 +22,20 @@ class Loss:
     rows: int
     """Since the service began."""
     latest_at: float
+    of: str
 
     def __str__(self) -> str:
-        return f"{self.plant} has lost {self.rows:,} row{'s' * (self.rows != 1)} that could not be stored."
+        rows = f"{self.rows:,} row{'s' * (self.rows != 1)}"
+        return f"{self.plant} has lost {rows}{self.of} that could not be stored."
 
 
 class LostRows:
     """One thread at a time may `add` and `tell`. Any may read."""
 
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, of: str = "") -> None:
+        """`of` says which rows, unless they are samples."""
         self.by_plant: dict[int, Loss] = {}
-        self._workspace = workspace
+        self._workspace, self._of = workspace, of
         self._unlogged: set[int] = set()
         self._unaudited: Counter[int] = Counter()
         self._logged_at = self._audited_at = -inf
@@ -41,14 +44,13 @@ class LostRows:
         loss = self.by_plant.get(plant_id)
         return str(loss) if loss and self._workspace.clock() - loss.latest_at < SHOWN_S else ""
 
-    def add(self, plant: Plant, rows: int) -> None:
+    def add(self, plant_id: int, plant: str, rows: int) -> None:
         if rows:
-            before = self.by_plant[plant.id].rows if plant.id in self.by_plant else 0
-            self.by_plant = self.by_plant | {
-                plant.id: Loss(plant.name, before + rows, self._workspace.clock())
-            }
-            self._unlogged.add(plant.id)
-            self._unaudited[plant.id] += rows
+            before = self.by_plant[plant_id].rows if plant_id in self.by_plant else 0
+            loss = Loss(plant, before + rows, self._workspace.clock(), self._of)
+            self.by_plant = self.by_plant | {plant_id: loss}
+            self._unlogged.add(plant_id)
+            self._unaudited[plant_id] += rows
 
     def tell(self, *, storing: bool, at_once: bool = False) -> None:
         """Write what is new to the log and, if the database is `storing`, to the audit log."""
@@ -60,6 +62,6 @@ class LostRows:
         if self._unaudited and storing and (at_once or abs(now - self._audited_at) >= TOLD_EVERY_S):
             with self._workspace.store.write() as db:
                 for plant_id, rows in self._unaudited.items():
-                    detail = f"{rows:,} could not be stored"
+                    detail = f"{rows:,}{self._of} could not be stored"
                     db.add(AuditEntry(at=now, actor=SYSTEM, action=ACTION, plant_id=plant_id, detail=detail))
             self._unaudited, self._audited_at = Counter(), now

@@ -1,22 +1,23 @@
 """Keeps a stream running for every plant that has a source, and every replay, and stores what they see."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from threading import RLock
 from typing import Any
 
-from sqlalchemy import select, update
+from sqlalchemy import select
 from sqlalchemy.exc import DBAPIError, OperationalError
 
 from plantwatch.core.errors import InputError, StorageError
 from plantwatch.core.samples import Block
 from plantwatch.core.service.live import events, resuming
 from plantwatch.core.service.live.assessor import Assessor
+from plantwatch.core.service.live.backlog import Unsaved
 from plantwatch.core.service.live.lost_rows import LostRows
 from plantwatch.core.service.live.snapshot import Snapshot
-from plantwatch.core.service.live.stream import Stream, Unsaved
+from plantwatch.core.service.live.stream import Stream
 from plantwatch.core.service.models import models
 from plantwatch.core.service.plants import demos
 from plantwatch.core.service.plants.classes import Catalogue, catalogue
@@ -53,8 +54,9 @@ class Monitoring:
         self._workspace = workspace
         self._retired: list[Stream] = []  # until their last rows are stored
         self._lock = RLock()
+        self._storing = RLock()  # apart, since whoever has the other may be waiting for a model
         with workspace.store.write() as db:
-            db.execute(update(Event).where(Event.open, Event.origin != "live").values(open=False))
+            events.close(db, workspace.clock(), Event.origin != "live")
 
     def snapshot(self, plant_id: int, replay: bool = False) -> Snapshot | None:
         """Of the replay or the plant's own stream, as asked. A plant that has only one of them gives that."""
@@ -74,17 +76,14 @@ class Monitoring:
 
     def tick(self) -> None:
         """Score what has arrived."""
-        for stream in (*self.streams.values(), *self.replays.values()):
-            try:
-                stream.tick(self._workspace.clock())
-            except Exception as error:
-                stream.fail("Scoring", error)
+        self._each(Stream.tick, [*self.streams.values(), *self.replays.values()])
 
     def save(self) -> None:
         """Store what the streams have seen, in one transaction. What fails waits for the next call."""
-        with self._lock:
+        with self._storing:
+            self._each(Stream.receive, self.streams.values())
             streams = [*self._retired, *self.streams.values(), *self.replays.values()]
-            waiting = {stream: unsaved for stream in streams if (unsaved := stream.unsaved())}
+            waiting = {stream: unsaved for stream in streams if (unsaved := stream.backlog.unsaved())}
             try:
                 while waiting and not self._store(waiting):
                     pass
@@ -112,7 +111,8 @@ class Monitoring:
                 ]
             for plant_id in known.keys() - revisions.keys():
                 self._drop(plant_id)
-                self._retired = [stream for stream in self._retired if stream.plant.id != plant_id]
+                with self._storing:
+                    self._retired = [stream for stream in self._retired if stream.plant.id != plant_id]
                 self.plants = _without(self.plants, plant_id)
             for plant in changed:
                 self.problems = _without(self.problems, plant.id)
@@ -160,7 +160,7 @@ class Monitoring:
 
     def close(self, *, may_store: bool = True) -> list[str]:
         """Take in and store the last rows. Says what could not be stored."""
-        with self._lock:
+        with self._lock, self._storing:
             for stream in self.streams.values():
                 if stream.mode == "live":
                     with self._isolated(stream.plant):
@@ -172,12 +172,20 @@ class Monitoring:
                 self.save()
             self._count_lost(last, given_up=last, closing=True)
             losses = [str(loss) for key, loss in self.lost.by_plant.items() if loss is not before.get(key)]
-            failed = [stream for stream in last if (left := stream.unsaved()) and left.detections]
+            failed = [stream for stream in last if stream.backlog.has_detections]
             return losses + [f"An event of {stream.plant.name} could not be stored." for stream in failed]
+
+    def _each(self, step: Callable[[Stream, float], None], streams: Iterable[Stream]) -> None:
+        for stream in streams:
+            try:
+                step(stream, self._workspace.clock())
+            except Exception as error:
+                stream.fail("Scoring", error)
 
     def _count_lost(self, streams: list[Stream], given_up: list[Stream], *, closing: bool = False) -> None:
         for stream in streams:
-            self.lost.add(stream.plant, stream.take_lost_rows(give_up=stream in given_up))
+            rows = stream.backlog.take_lost_rows(give_up=stream in given_up)
+            self.lost.add(stream.plant.id, stream.plant.name, rows)
         with suppress(StorageError, DBAPIError):  # it stays to be told
             self.lost.tell(storing=not self.storage_problem, at_once=closing)
 
@@ -186,7 +194,7 @@ class Monitoring:
         try:
             with self._workspace.store.write() as db:
                 for stream, unsaved in waiting.items():
-                    stream.save(db, unsaved)
+                    stream.backlog.save(db, stream.plant, stream.mode, unsaved, self._workspace.clock())
         except StorageError:
             raise
         except Exception as error:
@@ -229,7 +237,7 @@ class Monitoring:
             self._reconsider(stream)
         elif not plant.demo:
             with self._workspace.store.write() as db:
-                resuming.end_watch(db, plant.id)
+                resuming.end_watch(db, plant.id, self._workspace.clock())
 
     def _stream(self, assessor: Assessor, source: Source, recording: Recording) -> Stream:
         rows_before = partial(resuming.rows_before, self._workspace, assessor.plant, recording.id)
@@ -283,19 +291,17 @@ class Monitoring:
             return samples.read(db, recording_id, tag_ids, float(start), end, rows)
 
     def _drop(self, plant_id: int) -> None:
-        stream, self.streams = self.streams.get(plant_id), _without(self.streams, plant_id)
+        with self._storing:  # no more rows are received for it
+            stream, self.streams = self.streams.get(plant_id), _without(self.streams, plant_id)
         self._retire(stream)
         self.stop_replay(plant_id)
 
     def _retire(self, stream: Stream | None) -> None:
         if stream:
             with self._isolated(stream.plant):
-                stream.source.close()
-                if stream.mode == "live":  # its events go on when it is taken up again
-                    stream.checkpoint()
-                else:
-                    stream.finish()
-            self._retired.append(stream)
+                stream.close(self._workspace.clock())
+            with self._storing:
+                self._retired.append(stream)
 
     @contextmanager
     def _isolated(self, plant: Plant) -> Iterator[None]:

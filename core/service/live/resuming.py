@@ -4,11 +4,12 @@ import logging
 from dataclasses import dataclass
 from math import inf, nextafter
 
-from sqlalchemy import delete, select, update
+from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
 from plantwatch.core.errors import InputError
 from plantwatch.core.samples import Block
+from plantwatch.core.service.live import events
 from plantwatch.core.service.live.assessor import Assessor
 from plantwatch.core.service.live.detections import Earlier, Key
 from plantwatch.core.service.models import models
@@ -40,10 +41,10 @@ def keep(db: Session, recording_id: int, moment: Moment) -> None:
     db.add(Checkpoint(recording_id=recording_id, **vars(moment)))
 
 
-def end_watch(db: Session, plant_id: int) -> None:
+def end_watch(db: Session, plant_id: int, now: float) -> None:
     """The plant's live data is no longer watched, so nothing of it stays open."""
     live = select(Recording.id).where(Recording.plant_id == plant_id, Recording.kind == "live")
-    db.execute(update(Event).where(Event.open, Event.recording_id.in_(live)).values(open=False))
+    events.close(db, now, Event.recording_id.in_(live))
     db.execute(delete(Checkpoint).where(Checkpoint.recording_id.in_(live)))
 
 
@@ -74,10 +75,11 @@ def resume(
         if assessor.open and not were_open:
             # Its record has ended, as with a disconnection. If it goes on, new rows raise it as a new one.
             assessor = Assessor(plant, known, model)
-    lasting = {detection.key for detection in assessor.open}
+    # One that ended in the rows just caught up on is stored with its end, as any other.
+    lasting = {detection.key for detection in assessor.untaken}
     if ended := [event.id for key, event in were_open.items() if key not in lasting]:
         with workspace.store.write() as db:
-            db.execute(update(Event).where(Event.id.in_(ended)).values(open=False))
+            events.close(db, workspace.clock(), Event.id.in_(ended))
     return assessor
 
 

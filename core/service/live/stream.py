@@ -4,20 +4,21 @@ import logging
 from collections import Counter, deque
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from math import inf, isfinite, nextafter
-from threading import RLock
+from threading import Lock, RLock
 from uuid import uuid4
 
 import numpy as np
-from sqlalchemy.orm import Session
 
 from plantwatch.core.errors import InputError
 from plantwatch.core.samples import Block
-from plantwatch.core.service.live import events, resuming
+from plantwatch.core.service.live import resuming
 from plantwatch.core.service.live.assessor import Assessor
+from plantwatch.core.service.live.backlog import Backlog, Unsaved
 from plantwatch.core.service.live.detections import Detection, Key
 from plantwatch.core.service.live.rationed import Rationed
+from plantwatch.core.service.live.receiver import Receiver
 from plantwatch.core.service.live.scored_rows import ScoredRows
 from plantwatch.core.service.live.snapshot import Snapshot
 from plantwatch.core.service.models.models import PlantModel
@@ -27,28 +28,17 @@ from plantwatch.core.sources.base import Link, Source
 from plantwatch.core.sources.pace import Pace
 from plantwatch.core.sources.replay import Replay
 from plantwatch.core.sources.simulation import Simulation
-from plantwatch.core.store import samples
 from plantwatch.core.store.schema import Plant, Recording
 
 log = logging.getLogger(__name__)
 
 BUFFER_ROWS = 900
-SAVES_PER_COMPACTION = 240
-MOST_UNSAVED_VALUES = 5_000_000
-"""What a stream holds while the store cannot be written. Beyond that its oldest rows are given up."""
-
-
-@dataclass(frozen=True)
-class Unsaved:
-    blocks: list[Block]
-    detections: list[Detection]
-    checkpoint: resuming.Moment | None = None
 
 
 class Stream:
     """Takes commands from any thread, and gives a `snapshot`.
 
-    One thread calls `tick`, and another `unsaved`, `save` and `saved`.
+    One thread calls `tick`. Another stores its `backlog`, and never waits for scoring or a command.
     """
 
     buffer: ScoredRows
@@ -70,21 +60,20 @@ class Stream:
         self.rows = 0
         self.closed: deque[Detection] = deque(maxlen=100)
         """The latest events and shifts that have ended, until the alarms take them."""
-        self._lock = RLock()
+        self.backlog = Backlog(recording)
+        self._lock, self._failing = RLock(), Lock()
         self._rows_before = rows_before
-        self._last_stored: tuple[Detection, ...] = ()
         self._noted: list[Detection] = []
         self._checkpoint: resuming.Moment | None = None
         self._checkpointed = (0, -inf)
         """The rows so far and the wall clock, at the last one."""
-        self._blocks: list[Block] = []
-        self._detections: dict[Key, Detection] = {}
+        self._news: list[Detection] = []
         self.failures: dict[str, str] = {}
         """By activity, in an operator's words."""
         self._scenarios = dict(source.simulator.scenarios) if isinstance(source, Simulation) else {}
-        self._saves = self._lost_rows = 0
-        self._loose_since = recording.end or -inf
-        self._latest = -inf if self.mode == "replay" else self._loose_since
+        self._latest = -inf if self.mode == "replay" else recording.end or -inf
+        """The time of the last row that scoring has taken."""
+        self._receiver = Receiver(self.backlog, self._latest)
         self._clear()
         self._note_detections()
         self.closed.clear()  # what a restart has caught up on has had its alarm, or gets it from its record
@@ -97,7 +86,13 @@ class Stream:
     @property
     def snapshot(self) -> Snapshot:
         """As it was after its last tick or command, so this never waits for scoring."""
-        return replace(self._published, link=self.source.link, problem=" ".join(self.failures.values()))
+        return replace(
+            self._published,
+            link=self.source.link,
+            problem=" ".join(self.failures.values()),
+            last_stored=self.backlog.last_stored,
+            all_stored=self.backlog.is_stored,
+        )
 
     def play(self) -> None:
         """Go on at once, so that the data is fresh. A replay that has ended starts again."""
@@ -208,19 +203,24 @@ class Stream:
 
     def checkpoint(self) -> None:
         """Have all that a restart needs stored with the latest rows. Only live data goes on after one."""
-        with self._lock:
+        with self._changing():
             model = self.assessor.model
             if self.mode == "live" and model and model.id and (data := self.assessor.checkpoint()):
                 self._checkpoint = resuming.Moment(model.id, self._latest, data)
 
+    def receive(self, now: float) -> None:
+        """Have a live source's rows stored, however far behind scoring is."""
+        if self.mode == "live":
+            self._receiver.receive(self.source, now)
+            self._receiver.count_skipped(self.source)
+
     def tick(self, now: float) -> None:
         with self._changing():
-            block = self.source.read(now)
-            if len(block) and block.times[0] <= self._latest:  # the clock went back across a restart
-                self._lost_rows += int((block.times < self._latest).sum())
-                block = block[block.times > self._latest]
-            if len(block):
-                self._take(block, now)
+            if self.mode == "replay":
+                self._take(self.source.read(now), now)
+            else:
+                self._receiver.receive(self.source, now)
+                self._take(self._receiver.take(), now)
             if isinstance(self.source, Replay) and self.source.ended:
                 self.finish()
 
@@ -229,7 +229,7 @@ class Stream:
         if activity not in self.failures:
             log.error("%s failed for %s", activity, self.plant.name, exc_info=error)
         words = f"{activity} failed ({type(error).__name__}). The log has the details."
-        with self._lock:
+        with self._failing:
             self.failures = self.failures | {activity: words}
 
     def finish(self) -> None:
@@ -238,50 +238,22 @@ class Stream:
             self.assessor.finish()
             self._note_detections()
 
-    def unsaved(self) -> Unsaved | None:
-        with self._lock:
-            excess = sum(block.values.size for block in self._blocks) - MOST_UNSAVED_VALUES
-            while excess > 0:
-                excess -= self._blocks[0].values.size
-                self._lost_rows += len(self._blocks.pop(0))
-            if not (self._blocks or self._detections or self._checkpoint):
-                return None
-            return Unsaved([*self._blocks], [*self._detections.values()], self._checkpoint)
-
-    def take_lost_rows(self, *, give_up: bool) -> int:
-        """How many rows were lost since the last call. To `give_up` adds those that still wait."""
-        with self._lock:
-            lost, self._lost_rows = self._lost_rows, 0
-            while give_up and self._blocks:
-                lost += len(self._blocks.pop())
-            return lost
-
-    def save(self, db: Session, unsaved: Unsaved) -> None:
-        if unsaved.blocks:
-            samples.append(db, self.recording.id, self.plant.tag_ids, Block.join(unsaved.blocks))
-            self._saves += 1
-            # The recording's id spreads the plants' turns over time.
-            if (self._saves + self.recording.id) % SAVES_PER_COMPACTION == 0:
-                samples.compact(db, self.recording.id, self._loose_since)
-                self._loose_since = float(unsaved.blocks[-1].times[-1])
-        for detection in unsaved.detections:
-            events.record(db, self.plant, self.recording.id, self.mode, detection)
-        if unsaved.checkpoint:
-            resuming.keep(db, self.recording.id, unsaved.checkpoint)
+    def close(self, now: float) -> None:
+        """The events of live data go on when it is taken up again. All others end here."""
+        self.source.close()
+        with self._changing():
+            self._take(self._receiver.take(), now)
+            if self.mode == "live":
+                self._receiver.count_skipped(self.source)
+                self.checkpoint()
+            else:
+                self.finish()
 
     def saved(self, unsaved: Unsaved) -> None:
-        """The transaction of `save` has been committed."""
-        with self._changing():
-            del self._blocks[: len(unsaved.blocks)]
-            if unsaved.detections:
-                self._last_stored = tuple(unsaved.detections)
-            if unsaved.detections or not self._detections:
-                self._succeed("Storing")
-            for done in unsaved.detections:
-                if self._detections.get(done.key) is done:
-                    del self._detections[done.key]
-            if self._checkpoint is unsaved.checkpoint:
-                self._checkpoint = None
+        """That much of its backlog has been committed."""
+        self.backlog.saved(unsaved)
+        if unsaved.detections or not self.backlog.has_detections:
+            self._succeed("Storing")
 
     @contextmanager
     def _changing(self) -> Iterator[None]:
@@ -292,6 +264,8 @@ class Stream:
                 self._publish()
 
     def _publish(self) -> None:
+        self.backlog.add_findings(self._news, self._checkpoint)
+        self._news, self._checkpoint = [], None
         source, assessor = self.source, self.assessor
         pace = source.pace if isinstance(source, Simulation | Replay) else None
         self._published = Snapshot(
@@ -309,9 +283,9 @@ class Stream:
             confusion=self.confusion,
             open=tuple(each for each in assessor.open if not each.is_shift),
             shift=next((each for each in assessor.open if each.is_shift), None),
-            last_stored=self._last_stored,
-            all_stored=not (self._blocks or self._detections),
-            link=Link(),  # this and the problem change between ticks, so `snapshot` fills them in
+            last_stored=(),  # these four change between ticks, so `snapshot` fills them in
+            all_stored=False,
+            link=Link(),
             problem="",
             masked_ids=tuple(assessor.masked_ids),
             speed=pace.speed if pace else None,
@@ -323,9 +297,12 @@ class Stream:
         )
 
     def _succeed(self, activity: str) -> None:
-        self.failures = {other: words for other, words in self.failures.items() if other != activity}
+        with self._failing:
+            self.failures = {other: words for other, words in self.failures.items() if other != activity}
 
-    def _take(self, block: Block, now: float) -> None:
+    def _take(self, block: Block | None, now: float) -> None:
+        if not block:
+            return
         begins_a_replay = self.mode == "replay" and not len(self.buffer)
         if begins_a_replay and self._rows_before:
             earlier = self._rows_before(float(block.times[0]))
@@ -333,8 +310,6 @@ class Stream:
             self.assessor.warm_up(earlier, midway=is_midway)
         self._latest = float(block.times[-1])
         self.rows += len(block)
-        if self.mode != "replay":
-            self._blocks.append(block)  # first, so that it is stored even if scoring fails
         scored = self.assessor.push(block)
         self.buffer = ScoredRows.join(
             [self.buffer[max(len(self.buffer) + len(scored) - BUFFER_ROWS, 0) :], scored]
@@ -366,9 +341,9 @@ class Stream:
         # What was raised as it happened is the record, and a demo's training runs are no plant's history.
         # A replay of either only shows what today's model says.
         if self.mode != "replay":
-            self._detections |= {each.key: each for each in news}
+            self._news += news
         elif self.recording.kind == "file":
-            self._detections |= {each.key: each for each in news if not each.is_under_way}
+            self._news += [each for each in news if not each.is_under_way]
 
     def _rename(self, old: Catalogue, new: Catalogue) -> None:
         """What has been scored follows a class that is renamed or merged."""

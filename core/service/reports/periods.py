@@ -1,7 +1,6 @@
 """What happened in a shift, or in any other period: events, alarms, verdicts, and the time in each state."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import groupby
 from math import inf
@@ -15,17 +14,17 @@ from plantwatch.core.detection.periods import LONGEST_GAP_ROWS
 from plantwatch.core.errors import InputError
 from plantwatch.core.service.alarms import alarm_load, journal
 from plantwatch.core.service.alarms.conditions import NO_DATA, NOT_JUDGED
+from plantwatch.core.service.plants import coverage
 from plantwatch.core.service.plants.classes import STOPPED, TROUBLE
-from plantwatch.core.service.plants.stretches import stretches
 from plantwatch.core.service.reports.handover import Handover, handover
 from plantwatch.core.service.reports.past_events import NamedState, PastEvent, past_events, past_verdicts
 from plantwatch.core.service.site.upkeep import DAY_S
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.states import BAD_DATA, NORMAL, SHIFTED, UNKNOWN
-from plantwatch.core.store import samples
+from plantwatch.core.store import former
 from plantwatch.core.store.alarms import Alarm
 from plantwatch.core.store.database import fetch
-from plantwatch.core.store.schema import AuditEntry, Chunk, ModelVersion, Plant, Recording
+from plantwatch.core.store.schema import AuditEntry, ModelVersion, OldStretch, Plant, Recording
 
 LONGEST_DAYS = 366
 MOST_LISTED = 500
@@ -54,7 +53,9 @@ class Spell(NamedTuple):
 
 @dataclass(frozen=True)
 class PlantPeriod:
-    plant: Plant
+    plant_id: int
+    name: str
+    """The plant's, at the period's end."""
     ahead_s: float
     """How far a simulation's clock has run ahead. Its period is moved by as much."""
     spells: list[Spell]
@@ -134,7 +135,10 @@ def period(workspace: Workspace, start: float, end: float, plant_id: int | None 
 
 def _watched(db: Session, mode: str, end: float, plant_id: int | None) -> set[int]:
     """The plants that had rows or alarms in that mode by then, whatever has become of their sources."""
-    recorded = select(Recording.plant_id).where(Recording.kind == mode, Recording.start <= end)
+    had_rows = (Recording.start <= end) | Recording.id.in_(
+        select(OldStretch.recording_id).where(OldStretch.start <= end)
+    )
+    recorded = select(Recording.plant_id).where(Recording.kind == mode, had_rows)
     alarmed = select(journal.ROW.plant_id).where(journal.ROW.mode == mode, journal.ROW.at <= end)
     return {found for found in db.scalars(recorded.union(alarmed)) if plant_id in (None, found)}
 
@@ -151,62 +155,43 @@ def _of_plant(
     db: Session, plant: Plant, mode: str, changes: list[Alarm], start: float, end: float, now: float
 ) -> PlantPeriod:
     verdicts = past_verdicts(db, plant.id, start, end)
+    then = former.since(db, plant.id, inf if mode == FILES else end)[0][1]
     kind = "file" if mode == FILES else mode
     own = Recording.plant_id == plant.id, Recording.kind == kind, Recording.ready, Recording.rows > 0
     recordings = db.scalars(select(Recording).where(*own)).all()
     if not recordings:
-        return PlantPeriod(plant, 0, [Spell(start, end, UNRECORDED)], [], verdicts)
+        return PlantPeriod(plant.id, then.name, 0, [Spell(start, end, UNRECORDED)], [], verdicts)
     latest = max(recording.end or -inf for recording in recordings)
     ahead_s = latest - now if plant.demo and latest - now > RECENT_S > now - end else 0
     start, end = start + ahead_s, end + ahead_s
-    found = past_events(db, plant, [recording.id for recording in recordings], start, end, ahead_s)
+    found = past_events(db, plant, then, [recording.id for recording in recordings], start, end, ahead_s)
     events, shifts = [e for e in found if not e.is_shift], [e for e in found if e.is_shift]
 
-    layers = [Spell(-inf, min(recording.start or inf for recording in recordings), UNRECORDED)]
-    recorded = [spell for recording in recordings for spell in _recorded(db, plant, recording.id, start, end)]
+    layers = [Spell(-inf, min(coverage.first_time(db, recording) for recording in recordings), UNRECORDED)]
+    recorded = [spell for recording in recordings for spell in _recorded(db, plant, recording, start, end)]
     if mode == FILES:  # a backtest may have covered any part of them, so no time counts as free of events
         recorded = [s._replace(state=IN_FILES) if s.state == NO_EVENT else s for s in recorded]
     layers += [*recorded, *_unjudged(db, plant, changes, end)]
     layers += [Spell(e.start, e.end, e.state) for e in (*shifts, *events)]
-    # The next rows are on their way, so the moments since the latest are no gap.
-    if 0 < end - latest <= (LONGEST_GAP_ROWS + 1) * plant.period_s:
-        end = max(min(end, latest + plant.period_s), start + plant.period_s)
-    return PlantPeriod(plant, ahead_s, _painted(layers, start, end), events, verdicts, shifts)
+    return PlantPeriod(plant.id, then.name, ahead_s, _painted(layers, start, end), events, verdicts, shifts)
 
 
-def _recorded(db: Session, plant: Plant, recording_id: int, start: float, end: float) -> list[Spell]:
-    """The stretches that have samples. A short gap counts as recorded, as it does for the model."""
+def _recorded(db: Session, plant: Plant, recording: Recording, start: float, end: float) -> list[Spell]:
+    """The stretches that have samples. A short gap counts as recorded, as it does for the model.
+
+    So does one that is still short at the end of a monitored period, whatever becomes of it.
+    """
     longest_s = LONGEST_GAP_ROWS * plant.period_s
-    spells: list[Spell] = []
-    for first, last, running in _pieces(db, plant, recording_id, start - longest_s, end + longest_s):
-        state = NO_EVENT if running else NamedState(STOPPED, STOPPED)
-        if spells and first - spells[-1].end < longest_s:
-            if spells[-1].state == state:
-                first = spells.pop().start
-            else:
-                spells[-1] = spells[-1]._replace(end=first)
-        spells.append(Spell(first, last + plant.period_s, state))
-    return spells
-
-
-def _pieces(
-    db: Session, plant: Plant, recording_id: int, start: float, end: float
-) -> Iterator[tuple[float, float, bool]]:
-    """Unbroken rows as first time, last time and whether the plant ran. Most chunks need not be read."""
-
-    def read(first: float, last: float) -> Iterator[tuple[float, float, bool]]:
-        for block in samples.scan(db, recording_id, plant.tag_ids, first, last):
-            for rows, running in stretches(plant, block):
-                yield float(block.times[rows][0]), float(block.times[rows][-1]), running
-
-    if plant.stopped_below is not None:
-        yield from read(start, end)
-        return
-    near = Chunk.recording_id == recording_id, Chunk.end >= start, Chunk.start <= end
-    chunks = select(Chunk.start, Chunk.end, Chunk.rows).where(*near).order_by(Chunk.end)
-    for first, last, rows in db.execute(chunks).all():
-        missing_rows = (last - first) / plant.period_s + 1 - rows
-        yield from [(first, last, True)] if missing_rows < LONGEST_GAP_ROWS else read(first, last)
+    found = coverage.covered(db, plant, recording, start - longest_s - plant.period_s, end)
+    follows = [*(stretch.start for stretch in found), end if recording.monitored else inf][1:]
+    return [
+        Spell(
+            first,
+            following if following - last <= longest_s else last + plant.period_s,
+            NO_EVENT if running else NamedState(STOPPED, STOPPED),
+        )
+        for (first, last, running), following in zip(found, follows, strict=True)
+    ]
 
 
 def _unjudged(db: Session, plant: Plant, changes: list[Alarm], end: float) -> list[Spell]:

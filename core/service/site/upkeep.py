@@ -3,14 +3,16 @@
 import logging
 import shutil
 import time
+from math import inf, nextafter
 
 from sqlalchemy import delete, exists, func, select, true, update
 from sqlalchemy.orm import Session
 
+from plantwatch.core.service.plants import coverage
 from plantwatch.core.service.plants.plants import all_plants
 from plantwatch.core.service.workspace import Workspace
-from plantwatch.core.store.database import Clock
-from plantwatch.core.store.schema import Chunk, Event, Label, Plant, Recording
+from plantwatch.core.store.database import Clock, fetch
+from plantwatch.core.store.schema import Chunk, Event, Label, OldStretch, Plant, Recording
 
 log = logging.getLogger(__name__)
 
@@ -68,8 +70,12 @@ def prune(workspace: Workspace, plant: Plant) -> int:
         if (db.scalar(select(func.sum(Recording.rows)).where(*monitored)) or 0) <= kept_rows:
             return 0
         newer = func.sum(Chunk.rows).over(order_by=Chunk.end.desc()) - Chunk.rows
-        chunks = select(Chunk.id, newer.label("newer")).join(Recording).where(*monitored).subquery()
-        old = list(db.scalars(select(chunks.c.id).where(chunks.c.newer >= kept_rows)))
+        chunks = select(Chunk.id, Chunk.recording_id, Chunk.end, newer.label("newer")).join(Recording)
+        ranked = chunks.where(*monitored).subquery()
+        expired = db.execute(select(ranked).where(ranked.c.newer >= kept_rows).order_by(ranked.c.end)).all()
+    for recording_id, end in {chunk.recording_id: chunk.end for chunk in expired}.items():
+        _note_stretches(workspace, plant, recording_id, end)
+    old = [chunk.id for chunk in expired]
     removed = 0
     for first in range(0, len(old), PRUNED_AT_ONCE):
         with workspace.store.write() as db:
@@ -82,6 +88,15 @@ def remove_drafts(workspace: Workspace) -> None:
     for draft in workspace.folder("models").glob(".*.part"):
         if time.time() - draft.stat().st_mtime > DAY_S:
             draft.unlink()
+
+
+def _note_stretches(workspace: Workspace, plant: Plant, recording_id: int, end: float) -> None:
+    """So that reports go on showing when the plant was recorded."""
+    with workspace.store.read() as db:
+        start = nextafter(coverage.noted_to(db, recording_id), inf)
+        found = coverage.covered(db, plant, fetch(db, Recording, recording_id), start, end)
+    with workspace.store.write() as db:
+        db.add_all(OldStretch(recording_id=recording_id, **stretch._asdict()) for stretch in found)
 
 
 def _remove_unlabelled(db: Session, plant: Plant, chunk_ids: list[int]) -> int:

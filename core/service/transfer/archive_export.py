@@ -90,10 +90,10 @@ def _pieces(workspace: Workspace, plant_id: int) -> Iterator[bytes]:
         records = _records(db, plant_id)
         records["models"] = [version for version in records["models"] if _is_whole(workspace, version)]
         manifest = Manifest.model_validate(records)
-        if not is_within_limits(text := json.dumps(manifest.model_dump(), separators=(",", ":")).encode()):
-            raise InputError("This plant has too many events for an archive. Use `plantwatch backup`.")
         packer = Packer(archive)
-        packer.add(MANIFEST, [text])
+        packer.add(MANIFEST, [text := json.dumps(manifest.model_dump(), separators=(",", ":")).encode()])
+        if not is_within_limits(text, archive.getinfo(MANIFEST).compress_size):
+            raise InputError("This plant has too many events for an archive. Use `plantwatch backup`.")
         for version in records["models"]:
             packer.add(MODEL.format(version.id), [(workspace.folder("models") / version.file).read_bytes()])
             yield spout.take()

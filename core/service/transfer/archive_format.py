@@ -183,6 +183,7 @@ class EventRecord(Numbered):
     settled: bool = False
     size: float | None = None
     renewed: Time | None = None
+    closed_at: Time | None = None
 
 
 class LabelRecord(Numbered):

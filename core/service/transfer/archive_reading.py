@@ -1,6 +1,5 @@
 """Reads a plant archive, trusting nothing in it."""
 
-import json
 import shutil
 import zlib
 from collections.abc import Iterator
@@ -11,6 +10,7 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
 
 import numpy as np
 from pydantic import ValidationError
+from pydantic_core import from_json
 
 from plantwatch.core.detection.monitor import Monitor
 from plantwatch.core.errors import InputError
@@ -37,8 +37,9 @@ MOST_BYTES = 2**40
 """Once unpacked."""
 MOST_JSON_BYTES, MOST_JSON_VALUES, MOST_JSON_RECORDS = 2**29, 30_000_000, 3_000_000
 """Parsed, a value or a record takes many times the room of its text."""
-SMALL_JSON_BYTES, MOST_JSON_RATIO = 2**24, 100
-"""Records pack to about a tenth. A large text that packs far better is made to fill the memory."""
+SMALL_JSON_BYTES, SMALL_JSON_VALUES, MOST_JSON_RATIO, MOST_VALUES_PER_BYTE = 2**24, 1_000_000, 30, 2
+"""Records pack to about a tenth, and to some bytes a value. A large text that packs far better is made to
+fill the memory."""
 
 
 @contextmanager
@@ -105,12 +106,14 @@ def read_manifest(archive: ZipFile, name: str) -> Manifest:
     return manifest
 
 
-def is_within_limits(text: bytes) -> bool:
+def is_within_limits(text: bytes, packed_bytes: int) -> bool:
     """Whether a JSON text may be parsed."""
-    records = text.count(b"{") + text.count(b"[")
-    return (
-        len(text) <= MOST_JSON_BYTES and records <= MOST_JSON_RECORDS and text.count(b",") <= MOST_JSON_VALUES
+    records, values = text.count(b"{") + text.count(b"["), text.count(b",")
+    plausible = records + values <= max(SMALL_JSON_VALUES, MOST_VALUES_PER_BYTE * packed_bytes)
+    fits = (
+        len(text) <= _most_bytes(packed_bytes) and records <= MOST_JSON_RECORDS and values <= MOST_JSON_VALUES
     )
+    return plausible and fits
 
 
 def read_samples(archive: ZipFile, recording_id: int, tags: int) -> Iterator[Block]:
@@ -158,17 +161,22 @@ def _size(archive: ZipFile, member: str) -> int:
         raise DamageError(f"{member} is missing") from None
 
 
+def _most_bytes(packed_bytes: int) -> int:
+    return min(max(SMALL_JSON_BYTES, MOST_JSON_RATIO * packed_bytes), MOST_JSON_BYTES)
+
+
 def _json(archive: ZipFile, member: str) -> object:
     size = _size(archive, member)
-    plausible = max(SMALL_JSON_BYTES, MOST_JSON_RATIO * archive.getinfo(member).compress_size)
+    # A member may claim to be packed in more bytes than the whole file has.
+    packed = min(archive.getinfo(member).compress_size, archive.start_dir)
     with archive.open(member) as file:
-        if size > min(plausible, MOST_JSON_BYTES) or not is_within_limits(text := file.read(size)):
+        if size > _most_bytes(packed) or not is_within_limits(text := file.read(size), packed):
             raise InputError(
                 f"The archive's {member} is too large: the limits are {MOST_JSON_BYTES // 2**20} MiB, "
-                f"{MOST_JSON_RATIO} times its packed size, {MOST_JSON_RECORDS:,} records "
-                f"and {MOST_JSON_VALUES:,} values."
+                f"{MOST_JSON_RECORDS:,} records and {MOST_JSON_VALUES:,} values, and for each packed byte "
+                f"{MOST_JSON_RATIO} bytes and {MOST_VALUES_PER_BYTE} values."
             )
     try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
+        return from_json(text)  # json.loads would first copy it, at up to four bytes a character
+    except ValueError:
         raise DamageError(f"{member} is not JSON") from None

@@ -11,12 +11,14 @@ from plantwatch.core.service.models import models
 from plantwatch.core.service.plants.classes import Description
 from plantwatch.core.service.review import review
 from plantwatch.core.service.review.class_editing import edit_class
+from plantwatch.core.service.review.harmless import call_harmless
+from plantwatch.core.service.review.review import Pick
 from plantwatch.core.service.site import audit
 from plantwatch.core.sources.base import Link
 from plantwatch.core.store.alarms import JOURNAL
 from plantwatch.core.store.schema import Event, ModelVersion, Plant
 from support.live import add_live_pump, add_trouble, live_service, run, sight
-from support.plants import START, add_pump, add_two_tanks, advance, by_hand, pump_rows, run_jobs
+from support.plants import START, add_pump, add_two_tanks, advance, by_hand, events_of, pump_rows, run_jobs
 
 
 def shown(service):
@@ -367,6 +369,19 @@ def test_a_replay_raises_alarms_each_time_and_takes_them_away_when_it_stops(work
             service.monitoring.stop_replay(plant_id)
             service.alarms.check()
             assert shown(service) == []
+
+
+@pytest.mark.parametrize("rows", [880, 1500])
+def test_the_alarm_of_a_replay_can_be_called_false(workspace, rows):
+    plant_id, recording_id = add_pump(workspace, pump_rows(1500, [(800, 900)]), normal_rows=500)
+    with by_hand(workspace) as service:
+        advance(service, service.monitoring.start_replay(plant_id, recording_id), rows)
+        service.alarms.check()
+        (alarm,), (event,) = service.alarms.board.rehearsed, events_of(workspace, plant_id)
+        assert alarm.event_id == event.id
+        call_harmless(workspace, service.monitoring, service.alarms, "eve", [Pick(alarm.event_id)])
+        service.alarms.check()
+        assert shown(service) == []
 
 
 def test_a_backtest_raises_none(pump, leak):

@@ -67,6 +67,23 @@ def test_unknown_events_share_a_card_and_a_rerun_replaces_them(any_workspace):
     assert events_of(any_workspace, pump.id) == []
 
 
+def test_a_shift_gets_a_card_unless_it_is_labelled(workspace):
+    block = pump_rows(20_000)
+    block.values[2000:, 0] -= 5
+    pump = Pump(workspace, block)
+
+    def shifts_on_cards():
+        on_cards = {member.id for _, members in review.open_cards(workspace, pump.id) for member in members}
+        return [e.start for e in events_of(workspace, pump.id) if e.is_shift and e.id in on_cards]
+
+    for _ in range(2):
+        (shift,) = pump.run()["shifts"]
+        assert shifts_on_cards() == [shift["start"]]
+    pump.label(2000, 20_000, "ignored")
+    pump.run()
+    assert shifts_on_cards() == []
+
+
 def test_the_trip_that_was_labelled_is_judged_by_a_model_that_never_saw_it(workspace):
     pump = Pump(workspace)
     pump.label(2100, 2199, "Trip")

@@ -120,6 +120,24 @@ def test_a_crash_before_the_end_of_an_event_is_stored_does_not_call_again(worksp
         assert shown(service) == []
 
 
+@pytest.mark.parametrize("unscored", [range(1, 2), range(2, 5), range(4, 7)])
+def test_rows_that_were_stored_ahead_of_scoring_are_judged_after_a_crash(workspace, undisturbed, unscored):
+    add_live_pump(workspace, trained=True)
+    with live_service(workspace) as service:
+        for number, stretch in enumerate(STORY[: unscored.stop]):
+            with patch.object(Stream, "tick", (lambda *_: None) if number in unscored else Stream.tick):
+                play(service, *stretch)
+        service.monitoring.close(may_store=False)
+    with live_service(workspace) as service:
+        service.monitoring.save()
+        service.alarms.check()
+        for stretch in STORY[unscored.stop :]:
+            play(service, *stretch)
+        assert record(workspace) == undisturbed[0]
+        # Scoring that stands still has also raised "No data".
+        assert sorted(alarm.event_id for alarm in service.alarms.board.live if alarm.occurrence) == [1, 2, 3]
+
+
 def test_a_name_that_is_given_and_undone_during_an_event_leaves_it_unknown_on_its_card(pump):
     play(pump, 200, flow=8)
     (before,) = events_of(pump.workspace, 1)

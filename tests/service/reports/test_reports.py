@@ -10,10 +10,12 @@ from plantwatch.components.reports.drawings import draw_trends
 from plantwatch.components.reports.reports import period_report
 from plantwatch.components.shared.trends import StateSpan, Trend
 from plantwatch.core.service.configuring.connections import disconnect
+from plantwatch.core.service.configuring.plant_settings import edit_plant
 from plantwatch.core.service.plants.classes import Description, catalogue
 from plantwatch.core.service.reports import periods
 from plantwatch.core.service.review import review
 from plantwatch.core.service.review.class_editing import edit_class
+from plantwatch.core.service.site import upkeep
 from plantwatch.core.store import samples
 from plantwatch.core.store.schema import Plant
 from support.live import add_live_pump, add_trouble, live_service, run, sight
@@ -141,6 +143,63 @@ def test_a_report_on_a_past_period_is_the_same_whenever_it_is_made(any_workspace
         add_live_pump(any_workspace, "Later")
         run(service, 20, step=2)
         assert report_text(service, START, end) == made
+
+
+def test_no_later_setting_changes_a_report(any_workspace, monkeypatch):
+    monkeypatch.setattr(upkeep, "KEPT_AROUND_ROWS", 10)
+    add_live_pump(any_workspace, trained=True)
+
+    def set_rule(below):
+        with any_workspace.store.change("eve", "set the stopped rule", 1) as (db, _):
+            db.get(Plant, 1).stopped_tag_id, db.get(Plant, 1).stopped_below = below and 1, below
+
+    set_rule(10)
+    with live_service(any_workspace) as service:
+        wire = service.monitoring.streams[1].source
+        shift(service)
+        night = add_trouble(any_workspace, 1, "Night", "normal")  # which has no alarm to remember its name
+        sight(service, 1, night, START + 50, START + 59)
+        for wire.flow_drop in (30, 0):
+            run(service, 50, 25)
+        end = any_workspace.clock() - 5
+        made = report_text(service, START - 9, end)
+        assert {"stopped": 50, "Night": 10}.items() <= seconds(
+            periods.period(any_workspace, START, end)
+        ).items()
+        edit_plant(any_workspace, "ada", 1, "Renamed", "Asia/Tokyo")
+        edit_class(any_workspace, "eve", 1, night, Description("Day", "normal"))
+        for below in (None, 99):
+            run(service, 50, 25)
+            set_rule(below)
+            assert report_text(service, START - 9, end) == made
+        run(service, 50, 25)
+        later = report_text(service, START, any_workspace.clock() - 1)
+        assert seconds(periods.period(any_workspace, START, np.inf))["stopped"] == 50 + 49
+        for days in (0.002, 0.0001):
+            plant = any_workspace.store.get(Plant, 1)
+            plant.retention_days = days
+            assert upkeep.prune(any_workspace, plant) > 0
+            assert report_text(service, START - 9, end) == made
+            assert report_text(service, START, any_workspace.clock() - 1) == later
+
+
+@pytest.mark.parametrize("sequel", ["goes on", "is over", "loses its data"])
+def test_a_report_that_ends_in_a_lull_of_an_event_stays_as_it_was(workspace, sequel):
+    add_live_pump(workspace, trained=True)
+    with live_service(workspace) as service:
+        wire = service.monitoring.streams[1].source
+        for wire.flow_drop, length in ((0, 100), (8, 100), (0, 16)):
+            run(service, length, 2)
+        end, (event,) = workspace.clock(), events_of(workspace, 1)
+        assert event.open and event.end < end - 2
+        made = [report_text(service, start, end) for start in (START, end - 1)]
+        assert all("going on" in text for text in made)
+        wire.flow_drop = 8 * (sequel == "goes on")
+        if sequel == "loses its data":
+            wire.cut()
+        run(service, 300, 25)
+        assert events_of(workspace, 1)[0].open == (sequel != "is over")
+        assert [report_text(service, start, end) for start in (START, end - 1)] == made
 
 
 def test_a_plant_from_files_is_reported_from_them_and_never_as_live(workspace):

@@ -240,10 +240,12 @@ def test_outliers_are_shown_as_left_out_and_are_not_taught(rig):
 
 def test_a_card_offers_the_class_of_a_like_event_with_its_example(rig):
     first, second = rig.add_event(), rig.add_event()
-    give(rig, [first], Description("Leak", "fault"))
+    verdict_id = give(rig, [first], Description("Leak", "fault"))
     detail = rig.detail(second)
     assert detail.closest.name == "Leak"
     assert detail.example.between(second.start + 10, second.start + 80).values[:, 0].mean() < 24
+    review.undo(rig.workspace, "ann", rig.id, verdict_id)
+    assert rig.detail(second).closest.name == "normal"
 
 
 def test_a_repeated_stretch_comes_with_its_original(rig):

@@ -5,6 +5,7 @@ import signal
 import sqlite3
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from threading import Event
@@ -17,18 +18,21 @@ import pytest
 from sqlalchemy import event, text
 
 from plantwatch.app import create_app
+from plantwatch.core.service.alarms import alarms, journal
+from plantwatch.core.service.configuring.plant_settings import set_retention
 from plantwatch.core.service.jobs.workers import Workers
-from plantwatch.core.service.live import stream as streams
+from plantwatch.core.service.live import backlog
 from plantwatch.core.service.live.monitoring import Monitoring
 from plantwatch.core.service.plants import demos
 from plantwatch.core.service.service import Service
 from plantwatch.core.service.site import accounts, audit, chores
 from plantwatch.core.service.workspace import Workspace
+from plantwatch.core.sources.base import Link
 from plantwatch.core.store.schema import Recording
 from support.broker import wait_for
 from support.files import corrupt_table
 from support.live import add_live_pump, live_service, run, wired
-from support.plants import add_two_tanks
+from support.plants import START, add_two_tanks
 
 
 def failing(service):
@@ -114,7 +118,7 @@ def test_a_plant_whose_rows_are_refused_is_named_and_they_are_counted_when_it_go
 
 
 def test_every_row_is_stored_or_counted_as_lost(workspace, monkeypatch, caplog):
-    monkeypatch.setattr(streams, "MOST_UNSAVED_VALUES", 3 * 50)
+    monkeypatch.setattr(backlog, "MOST_UNSAVED_VALUES", 3 * 50)
     plant_id = add_live_pump(workspace)
     with live_service(workspace) as service:
         stream = service.monitoring.streams[plant_id]
@@ -136,6 +140,65 @@ def test_every_row_is_stored_or_counted_as_lost(workspace, monkeypatch, caplog):
     assert [(entry.detail, plant) for entry, plant in audit.entries(workspace, "lose rows")] == [
         ("31 could not be stored", "Pump")
     ]
+
+
+@pytest.mark.parametrize("held_up", ["push", "follow"])
+def test_storing_waits_neither_for_scoring_nor_for_a_new_model(workspace, held_up):
+    plant_id = add_live_pump(workspace, trained=True)
+    with live_service(workspace) as service, ThreadPoolExecutor(2) as threads:
+        monitoring, entered, released = service.monitoring, Event(), Event()
+        stream = monitoring.streams[plant_id]
+        run(service, 10)
+        real = getattr(stream.assessor, held_up)
+        set_retention(workspace, "test", plant_id, 30)
+        workspace.clock.now += 1
+        with patch.object(
+            stream.assessor, held_up, lambda *a: (entered.set(), released.wait(), real(*a))[-1]
+        ):
+            try:
+                threads.submit(monitoring.tick if held_up == "push" else monitoring.refresh)
+                assert entered.wait(60)
+                workspace.clock.now += 50
+                threads.submit(monitoring.save).result(60)
+                assert workspace.store.get(Recording, stream.recording.id).rows == 61
+            finally:
+                released.set()
+        run(service, 1)
+        assert stream.snapshot.buffer.times.tolist() == [START + row for row in range(1, 63)]
+
+
+def test_rows_that_the_source_had_to_skip_are_lost_rows(workspace):
+    plant_id = add_live_pump(workspace)
+    with live_service(workspace) as service:
+        service.monitoring.streams[plant_id].source.link = Link(skipped_rows=12)
+        run(service, 3)
+        assert service.lost_rows == {plant_id: 12}
+
+
+def test_the_journal_that_waits_is_bounded_and_keeps_the_state_of_every_alarm(workspace, monkeypatch, caplog):
+    monkeypatch.setattr(alarms, "MOST_UNSAVED_ROWS", 10)
+    first, second = add_live_pump(workspace, "Other"), add_live_pump(workspace)
+    with live_service(workspace) as service:
+        wires = {key: stream.source for key, stream in service.monitoring.streams.items()}
+        wires[first].dead = [0]
+        run(service, 20, 2)
+        with full_disk(workspace):
+            service.alarms.acknowledge("olga", service.alarms.board.live[0].call)
+            wires[first].dead = []
+            for turn in range(15):
+                wires[second].dead = [] if turn % 2 else [0]
+                run(service, 14, 2)
+            lost = service.lost_rows
+            assert f"Pump has lost {lost[second]} rows of the alarm journal that" in " ".join(service.notices)
+        run(service, 2)
+        board = service.alarms.board.standing
+    with workspace.store.read() as db:
+        rows = journal.rows(db)
+    assert len(rows) <= 1 + 10 and len(rows) + lost.total() == 3 + 15
+    assert caplog.text.count("Not stored in the alarm journal") == lost.total()
+    assert [row.state for row in rows if row.plant_id == first] == ["unacknowledged", "normal"]
+    assert rows[-1:] == board
+    assert len(audit.entries(workspace, "lose rows")) == 2
 
 
 @pytest.mark.parametrize("table", ["chunks", "events"])

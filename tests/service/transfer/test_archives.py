@@ -1,6 +1,7 @@
 import json
 import random
 import tracemalloc
+from random import Random
 from zipfile import ZIP_BZIP2, ZIP_DEFLATED, ZipFile
 
 import numpy as np
@@ -233,6 +234,20 @@ def test_a_small_archive_cannot_fill_the_memory(workspace, tmp_path, filler):
         tracemalloc.stop()
     assert_refused(workspace, packed(path, {MANIFEST: b"[" + b"[]," * 3_000_000 + b"0]"}), "too large")
     assert_refused(workspace, packed(path, {MANIFEST: b"{}"}, ZIP_BZIP2), "plain zip")
+
+
+@pytest.mark.parametrize("filler", [b" " * 60, b"1.5," * 5, b"[[[[]]]],"])
+def test_padding_lets_no_manifest_take_far_more_memory_than_its_archive(tmp_path, filler):
+    noise = Random(0).randbytes(400_000).hex().encode()
+    text = '{"😀":"'.encode() + noise + b'","events":[' + filler * 500_000 + b"0]}"
+    path = packed(tmp_path / "x.zip", {MANIFEST: text})
+    tracemalloc.start()
+    try:
+        with pytest.raises(InputError, match="too large"), ZipFile(path) as archive:
+            archive_reading.read_manifest(archive, "x.zip")
+        assert tracemalloc.get_traced_memory()[1] < 70 * path.stat().st_size
+    finally:
+        tracemalloc.stop()
 
 
 def test_an_overlong_name_of_a_tag_is_shortened(exported, workspace, tmp_path):
