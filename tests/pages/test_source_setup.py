@@ -95,7 +95,7 @@ def test_an_opcua_plant_from_nothing_to_monitored_and_through_a_restart(page, se
         expect(page.get_by_text("Enough for a")).to_be_visible()
         assert_accessible(page)
         press(page, "That was normal")
-        wait_for(lambda: find_plant(workspace, "Tank").model_id, 300)  # a worker has the lowest priority
+        wait_for(lambda: find_plant(workspace, "Tank").model_id)  # a worker has the lowest priority
         expect(page.get_by_text("Its first model is ready.")).to_be_visible()
         stream = service.monitoring.streams[plant.id]
         wait_for(lambda: stream.snapshot.state(workspace.clock()) not in (NOT_MONITORED, STALE))

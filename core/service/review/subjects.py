@@ -21,7 +21,7 @@ class Subject:
 def subjects(workspace: Workspace, verdicts: Sequence[Verdict]) -> dict[int, Subject]:
     """By verdict id."""
     ids = [verdict.id for verdict in verdicts]
-    named: CompoundSelect[Any] = union(
+    named: CompoundSelect[Any, Any] = union(
         select(Event.verdict_id, Event.id).where(Event.verdict_id.in_(ids)),
         select(Label.verdict_id, Label.event_id).where(
             Label.verdict_id.in_(ids), Label.event_id.is_not(None)
