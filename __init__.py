@@ -8,6 +8,7 @@ from plantwatch.core.errors import InputError, NeedsConfirmation
 if TYPE_CHECKING:
     from plantwatch.core.detection.monitor import Monitor, UpsetWarning
     from plantwatch.core.loops.assessment import assess_loop
+    from plantwatch.core.similar.frames import find_similar
     from plantwatch.core.simulators.runs import simulate
     from plantwatch.core.tables.reading import read_table
 
@@ -17,6 +18,7 @@ __all__ = [
     "NeedsConfirmation",
     "UpsetWarning",
     "assess_loop",
+    "find_similar",
     "read_table",
     "simulate",
 ]
@@ -26,6 +28,7 @@ _HOMES = {
     "Monitor": "detection.monitor",
     "UpsetWarning": "detection.monitor",
     "assess_loop": "loops.assessment",
+    "find_similar": "similar.frames",
     "read_table": "tables.reading",
     "simulate": "simulators.runs",
 }

@@ -18,6 +18,7 @@ from benchmarks import accuracy_field as field
 from benchmarks import accuracy_origin as origin
 from benchmarks import accuracy_plants as plants
 from benchmarks import accuracy_public as public
+from benchmarks import accuracy_similar as similar
 from benchmarks import accuracy_tanks as tanks
 from benchmarks.accuracy_peers import peers
 from plantwatch import InputError, Monitor, UpsetWarning
@@ -85,6 +86,16 @@ def origins(data):
     yield "Origin, of the events raised", {"default": shares}
 
 
+def recurrences(data):
+    figures = {
+        "Waterworks": similar.water(data.folder),
+        "Tennessee Eastman": similar.tep(data("tep")),
+        "Wells": similar.wells(data.folder),
+        "SKAB": similar.skab(data("skab")),
+    }
+    yield "Finding similar cases", {"found": figures}
+
+
 def ablation(data):
     def measured():
         water, servers, quiet, faults = (protocol(Monitor, data.folder) for protocol in FIELD.values())
@@ -135,6 +146,7 @@ PARTS = {
     "detection": detection,
     "naming": naming,
     "origin": origins,
+    "similar": recurrences,
     "ablation": ablation,
 } | OWN_PARTS
 

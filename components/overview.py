@@ -9,10 +9,11 @@ from dash import dcc, html
 from plantwatch.components import presenting
 from plantwatch.components.shared.badges import LOOKS, MODES, mode_badge, state_badge
 from plantwatch.components.shared.event import event_badge, length
-from plantwatch.components.shared.formats import moment
+from plantwatch.components.shared.formats import duration, moment, number
 from plantwatch.components.shared.trends import band_colour
 from plantwatch.components.shared.widgets import (
     attributes,
+    button,
     empty_state,
     field,
     hint,
@@ -23,14 +24,16 @@ from plantwatch.components.shared.widgets import (
     stat,
     table,
 )
+from plantwatch.core.service.live.glance import Glance
 from plantwatch.core.service.plants.classes import Catalogue
 from plantwatch.core.store.schema import Event, Plant
 
 SETUP = "overview-setup"
+EXAMPLE = "overview-example"
 SOURCE = "/overview.json"
 
 
-def layout(events: Any, *, is_admin: bool) -> html.Div:
+def layout(events: Any, *, is_admin: bool, has_example: bool) -> html.Div:
     actions = [*presenting.entries(), link_button("Add a plant", "/plants/new", symbol="plus-lg")]
     totals = {
         "plants": "Plants",
@@ -52,6 +55,7 @@ def layout(events: Any, *, is_admin: bool) -> html.Div:
             ),
             html.Div(className="overview-plants"),
             html.Div(nothing, className="pw-panel overview-nothing"),
+            _example() if is_admin and not has_example else None,
             panel("Latest events and shifts", events, flush=True),
             html.Div(patterns, className="overview-patterns", hidden=True),
         ],
@@ -75,6 +79,25 @@ def event_table(events: Sequence[tuple[Event, Plant, Catalogue]]) -> Any:
     return table(["Began", "Plant", "Diagnosis", "Lasted", "Source"], rows)
 
 
+def glance_fields(plant: Plant, seen: Glance, of: str = "") -> dict[str, Any]:
+    """For a card's script. `of` names the recording, where it is not the live one."""
+    fields = {"novelty": seen.novelty, "span": f"last {duration(seen.span_s)}{of and f' of {of}'}"}
+    if (tag := next((tag for tag in plant.tags if tag.id == seen.tag_id), None)) is None:
+        return fields
+    value, low, high = seen.value, seen.low, seen.high
+    side = "above" if value > high else "below" if value < low else "within" if low <= value else ""
+    usual = f"{side} its normal {number(low)} to {number(high)}" if side else ""
+    return fields | {"tag": tag.name, "reading": number(value, tag.unit), "usual": usual}
+
+
+def _example() -> html.Div:
+    words = "Eight simulated weeks with a few incidents, to try a backtest and Find similar without a file."
+    return html.Div(
+        [html.Strong("Boiler house"), hint(words), button("Add this demo plant", EXAMPLE, symbol="plus-lg")],
+        className="pw-panel overview-example",
+    )
+
+
 def _card() -> html.Article:
     def place(name: str) -> html.Span:
         return html.Span(**attributes(data_place=name))
@@ -85,7 +108,20 @@ def _card() -> html.Article:
             html.Div(
                 [place("state"), html.Span(slot("age"), className="overview-age")], className="overview-state"
             ),
+            html.Div(
+                [
+                    html.Div([hint(["Novelty, ", slot("span")]), hint(slot("latest"))]),
+                    html.Div(
+                        className="overview-chart", role="img", **attributes(aria_label="Recent novelty")
+                    ),
+                ],
+                className="overview-novelty",
+            ),
             html.Div(className="overview-band", title="The latest states"),
+            html.Div(
+                [hint("Most unusual tag"), html.Strong(slot("tag")), slot("reading"), hint(slot("usual"))],
+                className="overview-tag",
+            ),
             html.Div(
                 [
                     place("event"),

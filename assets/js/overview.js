@@ -64,8 +64,27 @@
       card.querySelector(".overview-band").style.backgroundImage = this.gradient(plant.band ?? []);
       this.place(card, "mode", plant.mode, () => this.copy(`.pw-mode-${plant.mode}`));
       for (const name of ["state", "event", "shift"]) this.place(card, name, plant[name], () => this.badge(...plant[name]));
-      plantwatch.fill(card, { ...plant, cards: `${plant.cards} to review` });
+      const latest = plant.novelty?.at(-1) ?? null;
+      this.chart(card, plant.novelty ?? []);
+      plantwatch.fill(card, {
+        tag: "",
+        ...plant,
+        cards: `${plant.cards} to review`,
+        latest: latest === null ? "" : `${latest.toFixed(latest < 10 ? 2 : 0)}, limit 1`,
+      });
       return card;
+    }
+
+    // The limit is halfway up on every card. Below it the scale is even, and above it logarithmic.
+    chart(card, novelty) {
+      const chart = card.querySelector(".overview-chart");
+      chart.parentElement.hidden = novelty.every((value) => value === null);
+      if (chart.drawn === novelty) return;
+      chart.drawn = novelty;
+      const decades = Math.log10(Math.max(10, ...novelty));
+      const y = (value) => (50 - 48 * (value > 1 ? Math.log10(value) / decades : value - 1)).toFixed(1);
+      const steps = novelty.map((value, x) => (value === null ? "" : `${(novelty[x - 1] ?? null) === null ? "M" : "L"}${x} ${y(value)}`));
+      chart.innerHTML = `<svg viewBox="0 0 ${Math.max(novelty.length - 1, 1)} 100" preserveAspectRatio="none"><path d="${steps.join("")}"/></svg>`;
     }
 
     place(card, name, value, make) {

@@ -32,7 +32,7 @@ from benchmarks.speed.report import PARTS, figures_of, table
 )
 @click.option("--json", "output", type=click.File("w", lazy=False), help="Also write the figures there.")
 def main(parts, scales, data, output):
-    os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+    os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "NUMBA_NUM_THREADS": "1"}
     os.environ.pop("PLANTWATCH_DATABASE_URL", None)  # the parts fill workspaces of their own
     results, failed = {}, []
     for part in parts or PARTS:

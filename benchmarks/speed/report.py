@@ -20,6 +20,7 @@ PARTS = {
     "files": "files:measure",
     "historian": "historian:measure",
     "your-data": "your_data:measure",
+    "similar": "similar:measure",
     "commands": "commands:measure",
     "alarms": "alarms:measure",
     "reactor": "reactor:measure",

@@ -11,17 +11,19 @@ from plantwatch.callbacks.shared.feedback import clicked, go_to
 from plantwatch.callbacks.shared.routing import PLANT_ID, query
 from plantwatch.callbacks.shared.site import Site
 from plantwatch.components.data import data
-from plantwatch.components.data.sweep import sweep_figure, typed
+from plantwatch.components.data.sweep import typed
 from plantwatch.components.shared import frame
 from plantwatch.components.shared.trends import plot_seconds
 from plantwatch.core.errors import InputError
-from plantwatch.core.service.plants.classes import catalogue
 from plantwatch.core.service.recordings import recordings
-from plantwatch.core.store.schema import Plant, Recording, Tag
+from plantwatch.core.service.workspace import Workspace
+from plantwatch.core.store.schema import Plant, Recording
 
 NARROWEST_ROWS = 20
 Range = tuple[float, float]
 _WHERE = PLANT_ID, State(data.RECORDING, "data")
+_ENDS = State(data.START, "value"), State(data.END, "value")
+_MODES = {"type": data.MODE_BUTTON, "mode": ALL}
 
 
 def asked_recording(listed: Sequence[Recording]) -> Recording:
@@ -39,16 +41,18 @@ def asked_range(plant: Plant, recording: Recording) -> tuple[Sequence[float], Ra
     return (), None
 
 
+def opened(workspace: Workspace, plant_id: int, recording_id: int) -> tuple[Plant, Recording]:
+    return workspace.store.get(Plant, plant_id), recordings.get(workspace, plant_id, recording_id)
+
+
+def selection(workspace: Workspace, plant: Plant, recording: Recording, start: str, end: str) -> Range | None:
+    with suppress(InputError):  # it is still being typed; labelling says what is wrong
+        return recordings.typed_range(workspace, plant, recording, start, end)
+    return None
+
+
 def register(site: Site) -> None:
     workspace = site.service.workspace
-
-    def opened(plant_id: int, recording_id: int) -> tuple[Plant, Recording]:
-        return workspace.store.get(Plant, plant_id), recordings.get(workspace, plant_id, recording_id)
-
-    def selection(plant: Plant, recording: Recording, start: str, end: str) -> Range | None:
-        with suppress(InputError):  # it is still being typed; labelling says what is wrong
-            return recordings.typed_range(workspace, plant, recording, start, end)
-        return None
 
     @site.callback(Input(data.CHOOSER, "value"), State(frame.LOCATION, "pathname"), role="viewer")
     def choose(recording_id: str, path: str) -> None:
@@ -64,54 +68,49 @@ def register(site: Site) -> None:
         return no_update if view else tick
 
     @site.callback(
-        Output(data.PAGE, "options"),
-        Output(data.PAGE, "value"),
-        Input(data.FILTER, "value"),
-        PLANT_ID,
+        Output(data.MODE, "data"),
+        Output(data.TOOLS, "data-mode"),
+        Output(_MODES, "aria-pressed"),
+        Input(_MODES, "n_clicks"),
         role="viewer",
     )
-    def find_tags(text: str | None, plant_id: int) -> tuple[Any, str]:
-        return data.pages(len(_found(workspace.store.get(Plant, plant_id), text))), "0"
+    def choose_mode(_clicks: list[int | None]) -> tuple[str, str, list[str]]:
+        mode = clicked()["mode"]
+        return mode, mode, [str(each == mode).lower() for each in data.MODES]
+
+    @site.callback(Input(data.SIMILAR, "n_clicks"), *_ENDS, *_WHERE, role="viewer")
+    def find_similar(_clicks: int, start: str, end: str, plant_id: int, recording_id: int) -> None:
+        first, last = recordings.typed_range(
+            workspace, *opened(workspace, plant_id, recording_id), start, end
+        )
+        go_to(f"/plants/{plant_id}/similar?recording={recording_id}&start={first}&end={last}")
 
     @site.callback(
-        Output(data.CHART, "figure"),
-        Output(data.FRAME, "style"),
-        Input(data.VIEW, "data"),
-        Input(data.PAGE, "value"),
-        Input(data.FILTER, "value"),
-        Input(data.START, "value"),
-        Input(data.END, "value"),
-        Input(data.REDRAW, "data"),
+        Output(data.PINNED, "data"),
+        Input(data.PIN, "n_clicks"),
+        Input(data.UNPIN, "n_clicks"),
+        *_ENDS,
         *_WHERE,
         role="viewer",
-        prevent_initial_call=False,
     )
-    def draw(
-        view: Range | None, page: str, text: str | None, start: str, end: str, _: Any, *where: int
-    ) -> tuple[Any, Any]:
-        plant, recording = opened(*where)
-        tags = _found(plant, text)[int(page) :][: data.TAGS_PER_PAGE]
-        if not tags:
-            return data.blank("No tag has such a name."), data.height(tags)
-        first, last = view or recordings.extent(recording)
-        sweep = recordings.sweep(workspace, plant, recording.id, [tag.id for tag in tags], first, last)
-        selected, known = selection(plant, recording, start, end), catalogue(workspace, plant.id)
-        return sweep_figure(plant, recording, known, tags, sweep, selected), data.height(tags)
+    def pin(_pins: int, _unpins: int, start: str, end: str, *where: int) -> list[float]:
+        if clicked() == data.UNPIN:
+            return []
+        return [where[1], *recordings.typed_range(workspace, *opened(workspace, *where), start, end)]
 
     @site.callback(
         Output(data.VIEW, "data"),
         Input({"type": data.MOVE, "to": ALL}, "n_clicks"),
         State(data.VIEW, "data"),
-        State(data.START, "value"),
-        State(data.END, "value"),
+        *_ENDS,
         *_WHERE,
         role="viewer",
     )
     def move(_clicks: list[int], view: Range | None, start: str, end: str, *where: int) -> Range | None:
-        to, (plant, recording) = clicked()["to"], opened(*where)
+        to, (plant, recording) = clicked()["to"], opened(workspace, *where)
         first, last = view or recordings.extent(recording)
         middle, width = (first + last) / 2, last - first
-        if to == "in" and (selected := selection(plant, recording, start, end)):
+        if to == "in" and (selected := selection(workspace, plant, recording, start, end)):
             return _fitted(
                 plant, recording, sum(selected) / 2, min(1.5 * (selected[1] - selected[0]), width / 2)
             )
@@ -130,7 +129,7 @@ def register(site: Site) -> None:
         role="viewer",
     )
     def select(dragged: dict[str, Any] | None, _clicks: int, view: Range | None, *where: int) -> list[str]:
-        plant, recording = opened(*where)
+        plant, recording = opened(workspace, *where)
         first, last = recordings.extent(recording)
         ends: Sequence[float] = view or (first, last)
         if ctx.triggered_id == data.CHART:
@@ -139,12 +138,6 @@ def register(site: Site) -> None:
             ends = sorted(plot_seconds(edge, plant.zone) for edge in edges)
         on_rows = (first + round((at - first) / plant.period_s) * plant.period_s for at in ends)
         return [typed(min(max(at, first), last), plant, recording) for at in on_rows]
-
-
-def _found(plant: Plant, text: str | None) -> list[Tag]:
-    """The tags whose name or description holds one of the words, which commas separate."""
-    words = [word.strip().casefold() for word in (text or "").split(",") if word.strip()] or [""]
-    return [tag for tag in plant.tags if any(w in f"{tag.name} {tag.description}".casefold() for w in words)]
 
 
 def _fitted(plant: Plant, recording: Recording, middle: float, width: float) -> Range | None:

@@ -2,23 +2,22 @@
 
 from typing import Any
 
-from dash import ALL, Input, Output, State, set_props
+from dash import ALL, Input, Output, State, no_update, set_props
 
-from plantwatch.callbacks.data.browser import asked_range, asked_recording
+from plantwatch.callbacks.data.browser import asked_range, asked_recording, opened
 from plantwatch.callbacks.shared import retraining, upsets
 from plantwatch.callbacks.shared.access import actor, allowed
 from plantwatch.callbacks.shared.confirming import attempt
 from plantwatch.callbacks.shared.feedback import clicked, reload_page, toast
 from plantwatch.callbacks.shared.routing import PLANT_ID
 from plantwatch.callbacks.shared.site import Site
-from plantwatch.components.data import data
+from plantwatch.components.data import data, incidents, labelling
 from plantwatch.components.data.sweep import typed
 from plantwatch.components.shared import frame
-from plantwatch.core.errors import InputError
 from plantwatch.core.service.backtests import backtests
 from plantwatch.core.service.plants import plants, truth
-from plantwatch.core.service.plants.classes import TROUBLE, Description, catalogue
-from plantwatch.core.service.recordings import recordings
+from plantwatch.core.service.plants.classes import TROUBLE, catalogue
+from plantwatch.core.service.recordings import novelty, recordings
 from plantwatch.core.service.review import review
 from plantwatch.core.service.review.teaching import Confirmed
 from plantwatch.core.store.schema import Plant, Recording
@@ -56,10 +55,42 @@ def register(site: Site) -> None:
             training.view(plant.id),
             left_out.view(plant.id),
             labelled.view(plant.id, recording.id),
+            may_edit and incidents.importer(plant),
             data.stopped_rule(plant, may_edit=may_edit),
         ]
         top = guide.view(plant.id, recording.id) if may_edit else None
-        return data.layout(top, data.browser(plant, recording, listed, view), side, listing)
+        scoring, scored = (
+            novelty_status.view(plant.id, recording.id),
+            novelty.scored_rows(workspace, plant, recording),
+        )
+        return data.layout(top, data.browser(plant, recording, listed, view, scoring, scored), side, listing)
+
+    @site.poll("data-novelty", role="viewer", every_s=1)
+    def novelty_status(plant_id: int, recording_id: int) -> Any:
+        plant, recording = opened(workspace, plant_id, recording_id)
+        job = novelty.keep_up(workspace, actor(), plant, recording)
+        is_behind = plant.model_id is not None and novelty.is_behind(workspace, plant, recording)
+        scored = novelty.scored_rows(workspace, plant, recording)
+        return data.novelty_status(job, scored, is_behind=is_behind, may_cancel=allowed("expert"))
+
+    @site.callback(Input(data.SCORE, "n_clicks"), PLANT_ID, _RECORDING, role="viewer")
+    def score(_clicks: int, plant_id: int, recording_id: int) -> None:
+        clicked()
+        novelty.keep_up(workspace, actor(), *opened(workspace, plant_id, recording_id), asked=True)
+        novelty_status.refresh()
+
+    @site.callback(
+        Output(data.SCORED, "data"),
+        novelty_status.changed,
+        State(data.SCORED, "data"),
+        PLANT_ID,
+        _RECORDING,
+        role="viewer",
+    )
+    def follow_novelty(_status: str, drawn: int, plant_id: int, recording_id: int) -> Any:
+        """Progress alone must not draw the chart again: that would end a drag."""
+        scored = novelty.scored_rows(workspace, *opened(workspace, plant_id, recording_id))
+        return no_update if scored == drawn else scored
 
     @site.poll("data-first", role="viewer")
     def first_data(plant_id: int) -> Any:
@@ -89,7 +120,7 @@ def register(site: Site) -> None:
         )
 
     @site.callback(
-        Output(data.CLASS, "options"),
+        Output(labelling.CLASS, "options"),
         Output(data.REDRAW, "data"),
         labelled.changed,
         left_out.changed,
@@ -97,15 +128,18 @@ def register(site: Site) -> None:
         role="viewer",
     )
     def follow_labels(labels: str, stretches: str, plant_id: int) -> tuple[Any, str]:
-        return data.answers(catalogue(workspace, plant_id)), labels + stretches
+        return labelling.answers(catalogue(workspace, plant_id)), labels + stretches
 
-    @site.callback(Output(data.NAMING, "hidden"), Input(data.CLASS, "value"), role="viewer")
+    @site.callback(Output(labelling.NAMING, "hidden"), Input(labelling.CLASS, "value"), role="viewer")
     def ask_for_name(answer: str) -> bool:
-        return answer not in data.NEW_CLASSES
+        return answer not in labelling.NEW_CLASSES
 
     @site.callback(
         Input(data.LABEL, "n_clicks"),
-        *(State(control, "value") for control in (data.START, data.END, data.CLASS, data.NAME, data.SPARE)),
+        *(
+            State(control, "value")
+            for control in (data.START, data.END, labelling.CLASS, labelling.NAME, data.SPARE)
+        ),
         PLANT_ID,
         _RECORDING,
         role="expert",
@@ -124,9 +158,7 @@ def register(site: Site) -> None:
         first, last = recordings.typed_range(
             workspace, plant, recordings.get(workspace, plant_id, recording_id), start, end
         )
-        if not choice:
-            raise InputError("Choose what to label the range as.")
-        answer = Description(name, choice) if choice in data.NEW_CLASSES else int(choice)
+        answer = labelling.answer_in(choice, name)
 
         def change(confirmed: Confirmed) -> None:
             review.label_range(
@@ -144,7 +176,12 @@ def register(site: Site) -> None:
             guide.refresh()
             labelled.refresh()
             training.refresh()
-            for control in (data.START, data.END, data.CLASS, data.NAME):  # or the next click would repeat it
+            for control in (
+                data.START,
+                data.END,
+                labelling.CLASS,
+                labelling.NAME,
+            ):  # or the next click would repeat it
                 set_props(control, {"value": ""})
 
         attempt(change)

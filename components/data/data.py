@@ -6,13 +6,15 @@ from typing import Any
 import dash_bootstrap_components as dbc
 from dash import dcc, html
 
-from plantwatch.components.data.sweep import place, unit_of
-from plantwatch.components.history.classes import class_options, undo_button
+from plantwatch.components.data import labelling
+from plantwatch.components.data.sweep import blank, place, unit_of
+from plantwatch.components.history.classes import undo_button
 from plantwatch.components.importing.dropzone import dropzone
 from plantwatch.components.importing.uploads import NEW_RECORDING
 from plantwatch.components.shared.event import class_badge
-from plantwatch.components.shared.figures import figure, graph
+from plantwatch.components.shared.figures import graph
 from plantwatch.components.shared.formats import count, duration, zone_name
+from plantwatch.components.shared.jobs import job_failure, job_progress
 from plantwatch.components.shared.trends import trends_height
 from plantwatch.components.shared.widgets import (
     attributes,
@@ -28,11 +30,12 @@ from plantwatch.components.shared.widgets import (
     stack,
     table,
 )
+from plantwatch.core.service.jobs.jobs import UNFINISHED, JobStatus
 from plantwatch.core.service.plants.classes import Catalogue
 from plantwatch.core.service.plants.labels import LabelSpan, flattened
 from plantwatch.core.service.recordings.recordings import extent, is_dated
 from plantwatch.core.states import NORMAL, RECOVERING
-from plantwatch.core.store.schema import Plant, Recording, Tag
+from plantwatch.core.store.schema import Plant, Recording
 
 RECORDING = "data-recording"
 CHOOSER = "data-chooser"
@@ -42,19 +45,27 @@ FRAME = "data-frame"
 GROWTH = "data-growth"
 REDRAW = "data-redraw"
 FILTER = "data-filter"
-PAGE = "data-page"
+MORE, SHOWN = "data-more", "data-shown"
+MODE, MODE_BUTTON, TOOLS = "data-mode", "data-mode-button", "data-tools"
+ACROSS, UP = "data-across", "data-up"
+SCORE, SCORED = "data-score", "data-scored"
+SIMILAR = "data-similar"
+PIN, PIN_NOTE, UNPIN = "data-pin", "data-pin-note", "data-unpin"
+PINNED = "data-pinned"
+"""The period that a selection is compared with. It lasts through a change of recording."""
 MOVE = "data-move"
 START, END = "data-start", "data-end"
 ALL_IN_VIEW = "data-all-in-view"
-CLASS, NAME, NAMING = "data-class", "data-name", "data-naming"
 LABEL, SPARE = "data-label", "data-spare"
 ADOPT = "data-adopt"
 STOP_TAG, STOP_BELOW, STOP_SAVE = "data-stop-tag", "data-stop-below", "data-stop-save"
 REMOVE = "data-remove"
 
-NEW_CLASSES = {"fault": "A new fault…", "attack": "A new attack…", "normal": "A new normal mode…"}
+TRENDS, PERIODS, SCATTER = "trends", "periods", "scatter"
+MODES = {TRENDS: "Trends", PERIODS: "Two periods", SCATTER: "Tag against tag"}
 NO_RULE = "none"
-TAGS_PER_PAGE = 8
+FIRST_TAGS = 9
+MORE_TAGS = 10
 LABELS_SHOWN = 50
 _MOVES = (
     ("earlier", "Earlier", "chevron-left"),
@@ -98,7 +109,12 @@ def next_step(plant_id: int, recording_id: int, *, has_normal: bool, has_event: 
 
 
 def browser(
-    plant: Plant, recording: Recording, recordings: Sequence[Recording], view: Sequence[float] | None
+    plant: Plant,
+    recording: Recording,
+    recordings: Sequence[Recording],
+    view: Sequence[float] | None,
+    novelty: Any,
+    scored: int,
 ) -> html.Section:
     moves = [
         button(
@@ -109,39 +125,76 @@ def browser(
         )
         for to, title, symbol in _MOVES
     ]
-    finder = [
-        _unlabelled("Find tags", dbc.Input(id=FILTER, type="search", placeholder="Find tags", debounce=300)),
-        _unlabelled("Tags shown", dbc.Select(pages(len(plant.tags)), "0", id=PAGE)),
+    modes = [
+        button(
+            title, {"type": MODE_BUTTON, "mode": mode}, **attributes(aria_pressed=str(mode == TRENDS).lower())
+        )
+        for mode, title in MODES.items()
     ]
-    chart = graph(blank(), "Trends of the recording", "100%", CHART, tools=False)
+    options: Any = [{"value": str(tag.id), "label": tag.name} for tag in plant.tags]
+    axes = [
+        _unlabelled(title, dbc.Select(options, id=name, placeholder=title))
+        for title, name in (("Tag upwards", UP), ("Tag across", ACROSS))
+    ]
+    search = dbc.Input(id=FILTER, type="search", placeholder="Find tags", debounce=300)
+    tools = [
+        html.Div(modes, className="btn-group", role="group", **attributes(aria_label="View")),
+        novelty,
+        html.Div(
+            _unlabelled("Find tags", search), className="data-finder", hidden=len(plant.tags) <= FIRST_TAGS
+        ),
+        html.Div([axes[0], "against", axes[1]], className="pw-row data-axes"),
+    ]
+    foot = [
+        html.Span(id=SHOWN, className="pw-hint"),
+        button("More tags", MORE, "quiet", hidden=True),
+    ]
     return panel(
         chooser(recordings, recording),
-        html.Div(chart, id=FRAME, style=height(plant.tags)),
+        html.Div(tools, id=TOOLS, className="pw-row data-tools", **attributes(data_mode=TRENDS)),
+        html.Div(
+            graph(blank(), "Trends of the recording", "100%", CHART, tools=False),
+            id=FRAME,
+            className="data-loading",
+            style=height(min(len(plant.tags), FIRST_TAGS)),
+        ),
+        html.Div(foot, className="pw-row data-foot"),
         dcc.Store(RECORDING, data=recording.id),
         dcc.Store(VIEW, data=view),
+        dcc.Store(MODE, data=TRENDS),
         dcc.Store(REDRAW),
+        dcc.Store(SCORED, data=scored),
+        dcc.Store(PINNED, storage_type="session"),
         dcc.Interval(GROWTH, interval=10_000, disabled=not recording.monitored),
-        actions=[html.Div(finder, className="pw-row", hidden=len(plant.tags) <= TAGS_PER_PAGE), *moves],
+        actions=moves,
         name="data-browser",
     )
 
 
-def blank(text: str = "") -> dict[str, Any]:
-    words = [{"text": text, "showarrow": False, "xref": "paper", "yref": "paper"}] if text else []
-    return figure([], xaxis={"visible": False}, yaxis={"visible": False}, annotations=words)
-
-
-def height(tags: Sequence[Tag]) -> dict[str, str]:
+def height(rows: int) -> dict[str, str]:
     """As high as the window allows, within what suits that many trends."""
-    rows = max(min(len(tags), TAGS_PER_PAGE), 2)
-    return {"height": f"clamp({70 + 52 * rows}px, 100vh - 17.5rem, {trends_height(rows) + 30 * rows}px)"}
+    rows = max(rows, 2)
+    return {"height": f"clamp({70 + 60 * rows}px, 100vh - 20rem, {trends_height(rows) + 30 * rows}px)"}
 
 
-def pages(tags: int) -> Any:
-    return [
-        {"value": str(first), "label": f"Tags {first + 1}–{min(first + TAGS_PER_PAGE, tags)} of {tags:,}"}
-        for first in range(0, tags, TAGS_PER_PAGE)
-    ] or [{"value": "0", "label": "No tag"}]
+def shown_tags(shown: int, found: int, order: str) -> str:
+    if shown < found:
+        return f"{shown} of {found:,} tags, {order}."
+    return f"{order.capitalize()}." if shown > FIRST_TAGS else ""
+
+
+def novelty_status(job: JobStatus | None, scored_rows: int, *, is_behind: bool, may_cancel: bool) -> Any:
+    """`scored_rows` is there for a callback to notice."""
+    words: Any = None
+    if job and job.state in UNFINISHED:
+        words = job_progress(job.id, job.title, job.state, job.done, job.step, may_cancel=may_cancel)
+        words = hint("Working out the novelty…") if job.done == 0 else words
+    elif is_behind:
+        words = row(
+            job and job.error and job_failure(job.title, job.error),
+            button("Show the model's novelty", SCORE, "quiet"),
+        )
+    return html.Div(words, **attributes(data_scored=scored_rows))
 
 
 def labeller(
@@ -160,10 +213,9 @@ def labeller(
         for title, name, value in zip(("From", "To"), (START, END), selected or ("", ""), strict=True)
     ]
     # Only the first label is taken to be normal: one stray click must not teach a trip as that.
-    first = str(catalogue.built_in(NORMAL).id) if plant.model_id is None else None
+    first = catalogue.built_in(NORMAL).id if plant.model_id is None else None
     verdict = [
-        field("Label as", dbc.Select(answers(catalogue), first, id=CLASS, placeholder="Choose…")),
-        html.Div(field("Name", dbc.Input(id=NAME, placeholder="Such as: pump trip")), id=NAMING, hidden=True),
+        *labelling.fields(catalogue, first),
         html.Div(
             dbc.Checkbox(SPARE, label="If normal, ignore the file's incidents", value=False),
             hidden=not has_truth,
@@ -171,17 +223,17 @@ def labeller(
         button("Label range", LABEL, "primary", "check-lg"),
     ]
     return panel(
-        "Label a range" if may_edit else "Select a range",
+        "Selected range",
         *ends,
         hint("Drag over the trends, or type." + (f" Zone: {plant.zone}." if dated and plant.zone else "")),
-        html.Div(stack(verdict), hidden=not may_edit),
+        row(
+            button("Find similar", SIMILAR),
+            button("Keep to compare", PIN, title="Compare the ranges that you select next with this one"),
+        ),
+        html.Div([html.Span(id=PIN_NOTE), button("Clear", UNPIN, "quiet")], className="pw-hint data-pinned"),
+        html.Div(stack(verdict), hidden=not may_edit, className="data-verdict"),
         actions=button("All in view", ALL_IN_VIEW, "quiet"),
     )
-
-
-def answers(catalogue: Catalogue) -> Any:
-    known = class_options(state for state in catalogue.classes if state.name != RECOVERING)
-    return [*known, *({"value": kind, "label": label} for kind, label in NEW_CLASSES.items())]
 
 
 def labels(

@@ -100,7 +100,7 @@ def _picture(plant: Plant) -> html.Section:
         else shown
     )
     return panel(
-        "Tags", html.Div(tiles, className="pw-diagram"), actions=note, flush=True, name="monitor-picture"
+        "Tags", html.Div(tiles, className="pw-diagram"), actions=note, flush=True, name="monitor-tags"
     )
 
 

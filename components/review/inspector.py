@@ -144,6 +144,7 @@ def contents(
         else None
     )
     replay = link_button("Replay", f"/plants/{plant.id}?event={event.id}", symbol="play-fill")
+    similar = link_button("Find similar", f"/plants/{plant.id}/similar?event={event.id}", symbol="search")
     comparison: list[Any] = []
     if not len(detail.rows):
         comparison = ["Its samples are no longer stored."]
@@ -161,6 +162,7 @@ def contents(
         },
         LINKS: {
             "children": [
+                similar if len(detail.rows) else None,
                 replay if may_replay else None,
                 link_button("Report", f"/events/{event.id}/report", symbol="printer", download=True),
             ]

@@ -59,7 +59,7 @@ def trends(
         axis, high, share = f"y{suffix}", top * (1 - place / len(rows)), top / len(rows)
         layout[f"yaxis{suffix}"] = {
             "domain": [max(high - share, 0), high - 0.24 * share],
-            "nticks": 4,
+            "nticks": 4 if len(rows) <= 4 else 3,
             "fixedrange": True,
         }
         layout["annotations"].append(_title(row, axis))

@@ -1,5 +1,7 @@
 """The Overview and the frame around every page, in a browser."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -32,6 +34,8 @@ def test_every_plant_has_a_card_that_follows_it(page, service):
     tanks = cards.filter(has_text="Two tanks")
     expect(tanks).to_contain_text("SIMULATION")
     expect(tanks.locator(".overview-state")).to_contain_text("normalData")
+    expect(tanks.locator(".overview-chart path")).to_have_attribute("d", re.compile(r"^M0 [\d.]+L1 "))
+    expect(tanks.locator(".overview-tag")).to_contain_text("its normal")
     expect(cards.filter(has_text=MARKUP)).to_contain_text("no live source")
 
     stream = service.monitoring.streams[1]

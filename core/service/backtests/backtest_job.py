@@ -1,9 +1,7 @@
 """Runs a recording through the live pipeline, judges the events, and puts the unknown ones up for review."""
 
-from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import asdict
-from math import inf, nextafter
 from typing import Any
 
 import numpy as np
@@ -12,15 +10,15 @@ from sqlalchemy import delete, select
 from plantwatch.core.detection.backtest import BUDGETS, EXCUSED, Alert, Backtest, Ledger
 from plantwatch.core.detection.periods import Period, Runs
 from plantwatch.core.progress import part
-from plantwatch.core.samples import Block
 from plantwatch.core.service.backtests import backtests
 from plantwatch.core.service.backtests.backtests import Exam, overlap
 from plantwatch.core.service.jobs.worker import Task
 from plantwatch.core.service.live import events
 from plantwatch.core.service.live.assessor import Assessor
 from plantwatch.core.service.live.detections import Detection
+from plantwatch.core.service.plants.labels import TimeRange
+from plantwatch.core.service.recordings.recordings import blocks
 from plantwatch.core.states import NORMAL
-from plantwatch.core.store import samples
 from plantwatch.core.store.notes import Note
 from plantwatch.core.store.schema import Card, Event, Plant
 
@@ -41,7 +39,7 @@ def run(task: Task) -> dict[str, Any]:
     budgets = sorted({own, *BUDGETS}) if task.params.get("other_budgets") else [own]
     assessors = {budget: Assessor(_with_budget(plant, budget), known, model) for budget in budgets}
     ledger, rows = Ledger(plant.period_s), 0
-    for block in _blocks(task, exam):
+    for block in blocks(task.workspace, plant.tag_ids, TimeRange(exam.recording.id, exam.start, exam.end)):
         task.progress(0.3 + 0.6 * rows / exam.recording.rows, "Running the history through the model")
         ledger.add(block.times, block.values, *exam.answers(block, model))
         for assessor in assessors.values():
@@ -96,20 +94,6 @@ def _tag_ids(detection: Detection) -> tuple[Any, ...]:
 def _figures(budget: float, result: Backtest) -> dict[str, Any]:
     names = "caught", "median_delay_s", "false_events", "false_events_per_week", "alarmed", "shifts_per_week"
     return {"budget": budget} | {name: getattr(result, name) for name in names}
-
-
-def _blocks(task: Task, exam: Exam) -> Iterator[Block]:
-    """Each in a read of its own: one long read would keep the database from tidying its log."""
-    start = exam.start
-    while True:
-        with task.workspace.store.read() as db:
-            block = samples.read(
-                db, exam.recording.id, exam.plant.tag_ids, start, exam.end, samples.CHUNK_ROWS
-            )
-        if not len(block):
-            return
-        yield block
-        start = nextafter(block.times[-1], inf)
 
 
 def _drawable(periods: list[Period]) -> list[Period]:

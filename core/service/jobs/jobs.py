@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import select, update
+from sqlalchemy import delete, select, update
 from sqlalchemy.orm import Session, defer
 
 from plantwatch.core.errors import InputError
@@ -12,6 +12,9 @@ from plantwatch.core.store.database import fetch
 from plantwatch.core.store.schema import Job
 
 UNFINISHED = ("queued", "running")
+LOOKING = ("similar", "novelty")
+"""Kinds that concern only the page that asked for them."""
+ANSWERS_KEPT_S = 86400
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,19 @@ def submit(
         return enqueue(db, workspace, actor, kind, title, plant_id, **params).id
 
 
+def ask(
+    db: Session, workspace: Workspace, actor: str, kind: str, title: str, plant_id: int, **params: Any
+) -> Job:
+    """A job that only works something out, so it needs no audit entry. A twin's answer is used again."""
+    own = Job.kind == kind, Job.plant_id == plant_id
+    db.execute(delete(Job).where(*own, Job.submitted_at < workspace.clock() - ANSWERS_KEPT_S))
+    usable = db.scalars(
+        select(Job).options(defer(Job.result)).where(*own, Job.state.in_((*UNFINISHED, "done")))
+    )
+    twin = next((job for job in usable.all() if job.params == params), None)
+    return twin or enqueue(db, workspace, actor, kind, title, plant_id, **params)
+
+
 def retrain(db: Session, workspace: Workspace, actor: str, plant_id: int, reason: str) -> Job:
     return enqueue(db, workspace, actor, "train", reason, plant_id)
 
@@ -81,8 +97,7 @@ def recent(
 ) -> list[JobStatus]:
     """A plant's jobs, or those of no plant, newest first."""
     query = select(Job).options(defer(Job.result)).where(Job.plant_id == plant_id)
-    if kinds:
-        query = query.where(Job.kind.in_(kinds))
+    query = query.where(Job.kind.in_(kinds) if kinds else Job.kind.not_in(LOOKING))
     with workspace.store.read() as db:
         return [_status(workspace, job) for job in db.scalars(query.order_by(Job.id.desc()).limit(limit))]
 

@@ -11,8 +11,10 @@ KINDS = {
     "import_upload": "plantwatch.core.service.transfer.import_upload_job:run",
     "inspect_upload": "plantwatch.core.service.transfer.inspect_upload_job:run",
     "loops": "plantwatch.core.service.loops.assess_job:run",
+    "novelty": "plantwatch.core.service.recordings.novelty_job:run",
     "open_dataset": "plantwatch.core.service.transfer.import_dataset_job:run",
     "preview": "plantwatch.core.service.review.preview_job:run",
     "remove_plant": "plantwatch.core.service.configuring.removal_job:run",
+    "similar": "plantwatch.core.service.recordings.similar_job:run",
     "train": "plantwatch.core.service.models.train_job:run",
 }

@@ -103,5 +103,7 @@ def open_records(workspace: Workspace, snapshot: Snapshot) -> dict[Key, Event]:
 def running_jobs(workspace: Workspace) -> dict[int | None, jobs.JobStatus]:
     """By plant id."""
     with workspace.store.read() as db:
-        running = list(db.scalars(select(Job.id).where(Job.state == "running")))
+        running = list(
+            db.scalars(select(Job.id).where(Job.state == "running", Job.kind.not_in(jobs.LOOKING)))
+        )
     return {job.plant_id: job for job in (jobs.status(workspace, job_id) for job_id in running)}

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 from operator import attrgetter
+from typing import NamedTuple
 
 import numpy as np
 from sqlalchemy import Select, or_, select
@@ -11,6 +12,14 @@ from sqlalchemy.orm import Session
 
 from plantwatch.core.samples import Floats
 from plantwatch.core.store.schema import Event, Label, Recording, Verdict
+
+
+class TimeRange(NamedTuple):
+    """Of a recording, with both ends."""
+
+    recording_id: int
+    start: float
+    end: float
 
 
 @dataclass(frozen=True)

@@ -1,18 +1,21 @@
 """What an engineer does with a recording: look through it, find a row, take over its labels, remove it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from math import inf, nextafter
 from typing import TypeVar
 
 import numpy as np
 from sqlalchemy import delete, select
+from sqlalchemy.orm import Session
 
 from plantwatch.core.detection.periods import LONGEST_GAP_ROWS, Period, Runs
 from plantwatch.core.errors import InputError
 from plantwatch.core.positions import read_range
-from plantwatch.core.samples import Floats
+from plantwatch.core.samples import Block, Floats
 from plantwatch.core.service.plants import settings
 from plantwatch.core.service.plants.classes import IGNORED, Catalogue, Description
-from plantwatch.core.service.plants.labels import LabelSpan, add_spans, flattened, standing_spans
+from plantwatch.core.service.plants.labels import LabelSpan, TimeRange, add_spans, flattened, standing_spans
 from plantwatch.core.service.plants.truth import incidents, kind_in_file, truth_periods
 from plantwatch.core.service.review import review, upsets
 from plantwatch.core.service.review.teaching import Confirmed, teach
@@ -82,17 +85,10 @@ def sweep(
         by_length = select(Event).where(*in_view).order_by(Event.start - Event.end).limit(MOST_MARKS)
         events = list(db.scalars(by_length))
         marked = incidents(db, Catalogue(db, plant.id), fetch(db, Recording, recording_id), start, end)
-    steps = np.diff(outline.starts)
-    longest_step = max(LONGEST_GAP_ROWS * plant.period_s, 3 * float(np.median(steps)) if len(steps) else 0)
-    stops = Runs(longest_step)
+    stops = Runs(_longest_step(plant, outline.starts))
     if stop_ids and plant.stopped_below is not None:
         stops.add(outline.starts, outline.high[:, -1] < plant.stopped_below)
-    times, values = outline.starts, outline.low
-    if not np.array_equal(outline.low, outline.high, equal_nan=True):
-        times = np.repeat(times, 2)
-        values = np.stack([outline.low, outline.high], axis=1).reshape(len(times), -1)
-    gaps = np.flatnonzero(np.diff(times) > longest_step)
-    times, values = np.insert(times, gaps + 1, times[gaps]), np.insert(values, gaps + 1, np.nan, axis=0)
+    drawn = _line(plant, outline)
     spans = flattened(labels(workspace, plant.id, recording_id))
     shown = [span for span in spans if span.start <= end and span.end >= start]
     left_out = [
@@ -104,14 +100,56 @@ def sweep(
     return Sweep(
         start,
         end,
-        times,
-        values[:, : len(tag_ids)],
+        drawn.times,
+        drawn.values[:, : len(tag_ids)],
         longest(shown),
         longest(stopped),
         events,
         longest(marked),
         longest([Period(each.start, each.end, "left out") for each in left_out]),
     )
+
+
+def reduced(workspace: Workspace, plant: Plant, tag_ids: list[int], within: TimeRange, bins: int) -> Block:
+    """As the times and values of a `Sweep`."""
+    with workspace.store.read() as db:
+        return _line(
+            plant, samples.envelope(db, within.recording_id, tag_ids, within.start, within.end, bins)
+        )
+
+
+def _line(plant: Plant, outline: samples.Envelope) -> Block:
+    times, values = outline.starts, outline.low
+    if not np.array_equal(outline.low, outline.high, equal_nan=True):
+        times = np.repeat(times, 2)
+        values = np.stack([outline.low, outline.high], axis=1).reshape(len(times), -1)
+    return with_gaps(Block(times, values), _longest_step(plant, outline.starts))
+
+
+def with_gaps(block: Block, longest_step_s: float) -> Block:
+    """A row of NaN in each longer gap, so that no line is drawn across it."""
+    gaps = np.flatnonzero(np.diff(block.times) > longest_step_s)
+    times = np.insert(block.times, gaps + 1, block.times[gaps])
+    return Block(times, np.insert(block.values, gaps + 1, np.nan, axis=0))
+
+
+def _longest_step(plant: Plant, times: Floats) -> float:
+    steps = np.diff(times)
+    return max(LONGEST_GAP_ROWS * plant.period_s, 3 * float(np.median(steps)) if len(steps) else 0)
+
+
+def blocks(
+    workspace: Workspace, tag_ids: list[int], within: TimeRange, rows: int = samples.CHUNK_ROWS
+) -> Iterator[Block]:
+    """Each in a read of its own: one long read would keep the database from tidying its log."""
+    start = within.start
+    while True:
+        with workspace.store.read() as db:
+            block = samples.read(db, within.recording_id, tag_ids, start, within.end, rows)
+        if not len(block):
+            return
+        yield block
+        start = nextafter(block.times[-1], inf)
 
 
 def typed_range(
@@ -137,22 +175,30 @@ def adopt_truth(
 ) -> list[str]:
     """Make labels of a file's label column, with a verdict for each name, and give the names."""
     recording = get(workspace, plant_id, recording_id)
-    by_name: dict[str, list[Period]] = {}
+    by_name: dict[str, list[TimeRange]] = {}
     with workspace.store.read() as db:
         for period in truth_periods(db, recording_id):
-            by_name.setdefault(clean_name(period.name[:80], "label"), []).append(period)
-    if not 0 < len(by_name) <= MOST_CLASSES:
-        raise InputError(f"The file has {len(by_name):,} different labels; 1 to {MOST_CLASSES} can be taken.")
+            where = TimeRange(recording_id, period.start, period.end)
+            by_name.setdefault(clean_name(period.name[:80], "label"), []).append(where)
     with teach(workspace, actor, "take over labels", plant_id, confirmed) as (db, change):
-        for name, periods in by_name.items():
-            known = Catalogue(db, plant_id)
-            new = Description(name, kind_in_file(known, name))
-            state = known.named(name) or (known.built_in(IGNORED) if new.kind == IGNORED else None)
-            verdict, state = review.add_verdict(db, workspace, actor, plant_id, state.id if state else new)
-            add_spans(db, [LabelSpan(recording_id, p.start, p.end, state.id) for p in periods], verdict.id)
+        label_by_name(db, workspace, actor, plant_id, by_name)
         change.detail = f"{', '.join(by_name)} from {recording.name}"
         change.reason = f"Labels of {recording.name}"
     return list(by_name)
+
+
+def label_by_name(
+    db: Session, workspace: Workspace, actor: str, plant_id: int, by_name: dict[str, list[TimeRange]]
+) -> None:
+    """A verdict for each of a file's names, within `teach`."""
+    if not 0 < len(by_name) <= MOST_CLASSES:
+        raise InputError(f"The file has {len(by_name):,} different labels; 1 to {MOST_CLASSES} can be taken.")
+    for name, ranges in by_name.items():
+        known = Catalogue(db, plant_id)
+        new = Description(name, kind_in_file(known, name))
+        state = known.named(name) or (known.built_in(IGNORED) if new.kind == IGNORED else None)
+        verdict, state = review.add_verdict(db, workspace, actor, plant_id, state.id if state else new)
+        add_spans(db, [LabelSpan(*each, state.id) for each in ranges], verdict.id)
 
 
 def set_stopped(

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import delete, select, update
+from sqlalchemy import update
 
 from plantwatch.core.errors import InputError
 from plantwatch.core.service.jobs import jobs
@@ -18,7 +18,6 @@ from plantwatch.core.store.schema import Job, Plant
 KIND = "preview"
 PROPOSED = "this new class"
 """Stands for a class that has no name yet, so that typing one does not start the preview again."""
-KEPT_S = 86400
 
 
 class NotSeenError(InputError):
@@ -41,16 +40,13 @@ class Preview:
 
 def start(workspace: Workspace, actor: str, plant_id: int, picks: Sequence[Pick], answer: Answer) -> int:
     """Queue a preview in place of this expert's waiting ones, and give its job's id. It decides nothing."""
-    own = (Job.kind == KIND, Job.plant_id == plant_id)
     with workspace.store.write() as db:
         params = _question(picks, answer) | {"revision": fetch(db, Plant, plant_id).revision}
-        db.execute(delete(Job).where(*own, Job.submitted_at < workspace.clock() - KEPT_S))
-        for job in db.scalars(select(Job).where(*own, Job.state.in_((*jobs.UNFINISHED, "done")))):
-            if job.params == params:
-                return job.id
-        waiting = update(Job).where(*own, Job.actor == actor, Job.state == "queued")
+        job = jobs.ask(db, workspace, actor, KIND, "Preview of a verdict", plant_id, **params)
+        others = Job.kind == KIND, Job.plant_id == plant_id, Job.actor == actor, Job.id != job.id
+        waiting = update(Job).where(*others, Job.state == "queued")
         db.execute(waiting.values(state="cancelled", finished_at=workspace.clock()))
-        return jobs.enqueue(db, workspace, actor, KIND, "Preview of a verdict", plant_id, **params).id
+        return job.id
 
 
 def result(workspace: Workspace, job_id: int) -> Preview | None:

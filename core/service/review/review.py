@@ -13,7 +13,7 @@ from plantwatch.core.errors import InputError
 from plantwatch.core.service.live.events import EXPLAINED_ROWS, UNDER_REVIEW, file_on_card
 from plantwatch.core.service.models import models
 from plantwatch.core.service.plants.classes import IGNORED, TROUBLE, Catalogue, Description, add_class
-from plantwatch.core.service.plants.labels import LabelSpan, add_spans, spans_of
+from plantwatch.core.service.plants.labels import LabelSpan, TimeRange, add_spans, spans_of
 from plantwatch.core.service.plants.stretches import as_frame
 from plantwatch.core.service.plants.truth import incidents
 from plantwatch.core.service.review.teaching import Confirmed, teach
@@ -211,15 +211,23 @@ def give_verdict(
     picks: Sequence[Pick],
     answer: Answer,
     confirmed: Confirmed = (),
+    ranges: Sequence[TimeRange] = (),
 ) -> int:
-    """Name the events of a card, or correct an event, and queue a retraining. Gives the verdict's id."""
-    if not picks:
+    """Name the events of a card, or correct an event, and queue a retraining. Gives the verdict's id.
+
+    `ranges` are further cases that the expert has looked at, and for which no event was raised.
+    """
+    if not (picks or ranges):
         raise InputError("Choose at least one event.")
     spans = verdict_labels(workspace, plant_id, picks)
+    spans += [LabelSpan(*each, PATTERN, vouched=True) for each in ranges]
     with teach(workspace, actor, "give verdict", plant_id, confirmed) as (db, change):
+        for each in ranges:
+            fetch(db, Recording, each.recording_id, plant_id)
+            _check_range(db, fetch(db, Plant, plant_id), *each)
         event_ids = [pick.event_id for pick in picks]
         nearby = select(Event).where(
-            Event.plant_id == plant_id, Event.id.between(min(event_ids), max(event_ids))
+            Event.plant_id == plant_id, Event.id.between(min(event_ids, default=0), max(event_ids, default=0))
         )
         loaded = {event.id: event for event in db.scalars(nearby)}
         events = [
@@ -234,7 +242,8 @@ def give_verdict(
         listed = ", ".join(map(str, event_ids[:20])) + (
             f" and {len(picks) - 20:,} more" if picks[20:] else ""
         )
-        change.detail = f"{state.name} ({state.kind}) for event {listed}"
+        cases = [f"event {listed}"] * bool(picks) + [f"{len(ranges)} similar ranges"] * bool(ranges)
+        change.detail = f"{state.name} ({state.kind}) for {' and '.join(cases)}"
         change.reason = f'Verdict "{state.name}"'
         return verdict.id
 

@@ -1,0 +1,1 @@
+"""Has it happened before? Finds the stretches of a history that look like a given one."""
