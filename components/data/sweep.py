@@ -78,6 +78,8 @@ def sweep_figure(
             "ticklabelstandoff": 16,
             "showgrid": False,
         }
+        # By default Plotly would give it ticks "in sync" with the other axis, and round their dates down.
+        above["tickmode"] = "auto" if is_dated(recording) else "array"
         layout["xaxis2"] = layout["xaxis"] | above | {"title": None}
         layout["margin"] = {"t": 50}
         drawn["data"].append({"type": "scatter", "x": [], "y": [], "xaxis": "x2", "yaxis": strip})
