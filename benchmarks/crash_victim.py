@@ -48,7 +48,7 @@ def add_pumps(workspace):
     for plant_id in FAULTS:
         with workspace.store.change("test", "add plant") as (db, _):
             plant = add_plant(db, f"Pump {plant_id}", [*map(TagInfo, ("flow", "head", "current"))], 1, "UTC")
-            plant.source = {"plant_id": plant_id}
+            plant.source = {"kind": "mqtt", "plant_id": plant_id}
             history = add_recording(db, plant_id, "History", "file")
             samples.append(db, history.id, plant.tag_ids, pump(-TRAINING_ROWS, 0))
         normal = catalogue(workspace, plant_id).built_in("normal")
