@@ -45,24 +45,30 @@ def listing(event_id: int, follow_up: FollowUp, comments: Sequence[Alarm], zone:
     said = remarks(follow_up, comments)[::-1]
     return [
         dcc.Store(CURRENT, data={"event_id": event_id} | {name: getattr(follow_up, name) for name in FIELDS}),
-        html.Div(summary(follow_up), className="notes-summary") if follow_up.status else None,
+        html.Div(_summary(follow_up), className="notes-summary") if follow_up.status else None,
         html.Ul([entry(remark) for remark in said], className="notes-list", tabIndex=0)
         if said
         else html.Div("No notes. What is written here goes into the shift report.", className="review-note"),
     ]
 
 
-def summary(follow_up: FollowUp) -> html.Div:
+def _summary(follow_up: FollowUp) -> html.Div:
     order = follow_up.work_order and f"Work order {follow_up.work_order}"
     return row(
-        pill(follow_up.status, strong=follow_up.status != CLOSED) if follow_up.status else None,
+        _status(follow_up),
         " · ".join(filter(None, [follow_up.owner, order])),
     )
 
 
 def cell(follow_up: FollowUp) -> Any:
     """For a list of events."""
-    return summary(follow_up) if follow_up.status else hint("Has notes") if follow_up.notes else None
+    if follow_up.status:
+        return [_status(follow_up), hint(" · ".join(filter(None, [follow_up.owner, follow_up.work_order])))]
+    return hint("Has notes") if follow_up.notes else None
+
+
+def _status(follow_up: FollowUp) -> html.Span:
+    return pill(follow_up.status, strong=follow_up.status != CLOSED)
 
 
 def _form() -> html.Span:
