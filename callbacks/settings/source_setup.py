@@ -25,6 +25,7 @@ from plantwatch.core.service.configuring.connections import Access
 from plantwatch.core.service.configuring.wiring import Wire, pick, suggest, wires_of
 from plantwatch.core.service.review.teaching import Confirmed
 from plantwatch.core.sources.live import Probe, Signal, has_history
+from plantwatch.core.sources.settings import BROKERS
 from plantwatch.core.store.schema import Plant
 
 SETTINGS = {
@@ -38,6 +39,7 @@ SETTINGS = {
     "hold_s": State(form.HOLD, "value"),
     "time_field": State(form.TIME_FIELD, "value"),
     "good_quality": State(form.GOOD_QUALITY, "value"),
+    "rebirth": State(form.REBIRTH, "value"),
     "history": State(form.HISTORY, "value"),
     "wait_s": State(form.WAIT, "value"),
     **{setting: State(historian_form.choice_id(setting), "value") for setting in historian_form.CHOICES},
@@ -45,6 +47,7 @@ SETTINGS = {
 OWN_SETTINGS = {
     "opcua": ["history"],
     "mqtt": ["time_field", "good_quality"],
+    "sparkplug": ["rebirth"],
     "sql": ["good_quality", *historian_form.CHOICES],
     "folder": ["time_zone"],
 }
@@ -136,7 +139,7 @@ def register(site: Site) -> None:
             given = {**given, "pinned": offered if asked["pin"] else ""}
             set_props(form.PINNED, {"data": given["pinned"]})
             set_props(form.PIN_VIEW, {"children": form.pin_view(given["pinned"])})
-        under = (filters[given["kind"] != "mqtt"] or "").strip()
+        under = (filters[given["kind"] not in BROKERS] or "").strip()
         if given["kind"] == "opcua":
             under = trail[-1][0] if trail else ""
         try:

@@ -38,10 +38,16 @@ NAME, PERIOD, ZONE, DROP_OTHERS, CONNECT = (
 )
 TESTING, CONNECTING = "source-testing", "source-connecting"
 HISTORY, WAIT, FIND, DAYS = (f"source-{x}" for x in ("history", "wait", "find", "days"))
+REBIRTH = "source-rebirth"
 CERTIFICATE_PATH = "/opcua/client-certificate.<any(der, pem):encoding>"
 _CA_HINT = "Paste it if this machine does not trust the server's certificate already."
 _HOLD_HINT = (
     "Usually left empty. Set it for MQTT topics, or a table's columns, that are written only on change."
+)
+_NODES_HINT = "A group, or group/node, or # for all."
+_REBIRTH_HINT = (
+    "The one message that Plantwatch would send. Without it, nothing is read after a connection until "
+    "each node is next born."
 )
 _WAIT_HINT = "Usually left empty. Set it if data reaches the historian minutes late."
 
@@ -112,7 +118,7 @@ def _connection(plant: Plant | None, saved: Mapping[str, Any], kind: str) -> htm
     ours = [html.A(form.upper(), href=f"/opcua/client-certificate.{form}") for form in ("der", "pem")]
     further = stack(
         _only(
-            "mqtt sql ignition influx pi",
+            "mqtt sparkplug sql ignition influx pi",
             field("Certificate authority (PEM)", dbc.Textarea(id=CA, value=authority, rows=3), _CA_HINT),
         ),
         _only(
@@ -130,6 +136,8 @@ def _connection(plant: Plant | None, saved: Mapping[str, Any], kind: str) -> htm
     )
     examples = [_only(key, f"Such as {example}") for key, example in EXAMPLES.items()]
     history = dbc.Checkbox(HISTORY, label="Read the server's history", value=bool(saved.get("history")))
+    topics = dbc.Input(id=FILTER, value="#", autoComplete="off")
+    rebirth = dbc.Checkbox(REBIRTH, label="Ask nodes for a rebirth", value=bool(saved.get("rebirth")))
     search = dbc.Input(id=FIND, placeholder="All", autoComplete="off")
     return panel(
         "1. Connection",
@@ -155,7 +163,8 @@ def _connection(plant: Plant | None, saved: Mapping[str, Any], kind: str) -> htm
         ),
         _only("opcua", history),
         _only("sql ignition influx pi folder", field("Tags whose names contain", search)),
-        _only("mqtt", field("Topics to listen to", dbc.Input(id=FILTER, value="#", autoComplete="off"))),
+        _only("mqtt sparkplug", field("Topics to listen to", topics, _only("sparkplug", _NODES_HINT))),
+        _only("sparkplug", rebirth, hint(_REBIRTH_HINT)),
         dbc.Checkbox(
             UNENCRYPTED, label="Allow an unencrypted connection", value=bool(saved.get("allow_unencrypted"))
         ),
@@ -188,7 +197,7 @@ def _conclusion(plant: Plant | None) -> html.Section:
         "4. Connect",
         html.Div(new, hidden=bool(plant)),
         html.Div(dropping, hidden=not plant),
-        hint(f"{text} Plantwatch only reads: it never writes to the plant."),
+        hint(f"{text} Plantwatch only reads: it never writes a value to the plant."),
         row(button("Connect" if plant else "Start recording", CONNECT, "primary"), back, _busy(CONNECTING)),
     )
 

@@ -223,9 +223,8 @@ def tag(
 @click.option("--hold-s", type=float, help="The age at which a tag's last reading expires.")
 @click.option("--time-field", default="", help="MQTT: the JSON field with the timestamp.")
 @click.option("--good-quality", default="", help="MQTT and SQL: a quality that means good, such as 0.")
-@click.option(
-    "--kind", type=click.Choice(list(KINDS)), help="Needed for ignition and pi. The URL tells the others."
-)
+@click.option("--kind", type=click.Choice(list(KINDS)), help="Needed for sparkplug, ignition and pi.")
+@click.option("--rebirth", is_flag=True, help="Sparkplug: allow asking its nodes for a rebirth.")
 @click.option("--history", is_flag=True, help="OPC UA: read the server's history, as from a historian.")
 @click.option("--table", help="SQL: the table or view.")
 @click.option("--time-column", help="SQL: without it, all four columns are guessed.")

@@ -128,6 +128,13 @@ class Grid:
         with self._lock:
             self._problems[tag] = problem
 
+    def void(self, tag: int, problem: str) -> None:
+        """A tag's held value no longer stands."""
+        with self._lock:
+            self._problems[tag] = problem
+            if not math.isnan(self._latest.item(tag, 0)):
+                self._keep(tag, math.nan, self._now())
+
     def beat(self, pace_s: float) -> None:
         """The sender has reported all changes until now, and will speak again in `pace_s`."""
         with self._lock:

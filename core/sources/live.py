@@ -60,7 +60,7 @@ def open_source(
     checked = connection(settings, secrets, tags)
     if has_history(settings):
         return Polled(checked, tags, period_s, since).start()
-    grid = Grid(tags, period_s, heartbeat=checked.kind == "opcua", hold_s=checked.hold_s)
+    grid = Grid(tags, period_s, heartbeat=checked.kind != "mqtt", hold_s=checked.hold_s)
     return Feed(checked, grid, _session)
 
 

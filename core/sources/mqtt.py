@@ -74,7 +74,7 @@ def session(connection: Connection, grid: Grid, closed: threading.Event) -> None
                 grid.put(tag, reading.value, reading.stamp, problem=problem)
 
     with connect(connection) as client:
-        for topic in _subscribe(client, list(router.tags), receive):
+        for topic in subscribe(client, list(router.tags), receive):
             for tag in chain(*router.tags[topic].values()):
                 grid.note(tag, "the broker refuses its topic")
         grid.connected()
@@ -91,7 +91,7 @@ def check(connection: Connection) -> Probe:
                 silent.pop(tag, None)
 
     with connect(connection) as client:
-        _subscribe(client, list(router.tags), receive)
+        subscribe(client, list(router.tags), receive)
         end = time.monotonic() + LISTEN_S
         client.run_until(lambda: not silent or time.monotonic() > end)
     return Probe("Connected.", silent=list(silent.values()))
@@ -111,7 +111,7 @@ def probe(connection: Connection, under: str) -> Probe:
 
     with connect(connection) as client:
         try:
-            _subscribe(client, [under or "#"], receive)
+            subscribe(client, [under or "#"], receive)
         except InputError:
             raise
         except ValueError:
@@ -131,7 +131,7 @@ def _name(address: str) -> str:
     return next((step for step in reversed(steps) if step.lower() not in ("", "v", "value")), address)
 
 
-def _subscribe(client: Client, topics: Sequence[str], receive: Callable[[MQTTMessage], None]) -> list[str]:
+def subscribe(client: Client, topics: Sequence[str], receive: Callable[[MQTTMessage], None]) -> list[str]:
     """Gives the topics that the broker refused."""
     answers: dict[int | None, list[ReasonCode]] = {}
     client.on_message = lambda _client, _data, message: receive(message)

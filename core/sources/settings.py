@@ -15,25 +15,27 @@ from plantwatch.core.tables.options import ReadOptions
 KINDS = {
     "opcua": "OPC UA",
     "mqtt": "MQTT",
+    "sparkplug": "Sparkplug B",
     "sql": "SQL database",
     "ignition": "Ignition",
     "influx": "InfluxDB",
     "pi": "PI Web API",
     "folder": "Folder",
 }
+BROKERS = ("mqtt", "sparkplug")
 DATABASES, WEB_SERVICES = ("sql", "ignition"), ("influx", "pi")
 HISTORIANS = (*DATABASES, *WEB_SERVICES, "folder")
 _SQL_SERVERS = {"postgresql": 5432, "mysql": 3306, "mariadb": 3306, "mssql": 1433, "oracle": 1521}
 """No database that is a file."""
 PORTS = {
     "opcua": {"opc.tcp": 4840},
-    "mqtt": {"mqtt": 1883, "mqtts": 8883},
+    **{kind: {"mqtt": 1883, "mqtts": 8883} for kind in BROKERS},
     **dict.fromkeys(DATABASES, _SQL_SERVERS),
     **{kind: {"https": 443, "http": 80} for kind in WEB_SERVICES},
 }
 EXAMPLES = {
     "opcua": "opc.tcp://host:4840",
-    "mqtt": "mqtt://host:1883 or mqtts://host:8883",
+    **dict.fromkeys(BROKERS, "mqtt://host:1883 or mqtts://host:8883"),
     **dict.fromkeys(DATABASES, "postgresql://host/database or mysql+pymysql://host/database"),
     "influx": "https://host:8086/database",
     "pi": "https://host/piwebapi",
@@ -48,6 +50,7 @@ SECRETS = ("password", "client_key")
 MAX_ADDRESS_LENGTH = 4096
 MAX_TEXT_LENGTH = 1_000_000
 
+METRIC_ADDRESS = re.compile(r"[^/#+\x00-\x1f]+(/[^/#+\x00-\x1f]+){1,2}#.+")
 NODE_ADDRESS = re.compile(
     r"(?:nsu=(?P<uri>[^;]+);|ns=(?P<index>[0-9]{1,4});)?"
     r"(?P<identifier>i=[0-9]{1,10}|s=.+|g=[0-9a-fA-F-]{36}|b=[A-Za-z0-9+/=]+)"
@@ -78,6 +81,7 @@ class Connection(BaseModel):
     hold_s: Seconds = None
     time_field: Text = ""
     good_quality: Text = ""
+    rebirth: Flag = False
     history: Flag = False
     wait_s: Seconds = None
     table: Text = ""
@@ -182,7 +186,7 @@ def read_url(text: str, kind: str) -> dict[str, str]:
     server = re.sub(r"\+\w+$", "", scheme) if is_database else scheme  # a driver may follow
     if server not in ports or not re.fullmatch(r"[\w.:%-]{1,253}", host) or port == 0:
         raise wrong
-    if parts.fragment or (path and kind == "mqtt") or (parts.query and not is_database):
+    if parts.fragment or (path and kind in BROKERS) or (parts.query and not is_database):
         raise wrong
     if is_database:
         path = _read_database(path, parts.query, wrong)
@@ -219,7 +223,7 @@ def _check_protection(checked: Connection, complete: bool) -> None:
         if complete and not (checked.certificate or checked.allow_unencrypted):
             raise InputError("Test the connection and pin the server's certificate first.")
     elif not checked.tls:
-        secure = {"mqtt": "mqtts", **dict.fromkeys(WEB_SERVICES, "https")}.get(checked.kind)
+        secure = {**dict.fromkeys(BROKERS, "mqtts"), **dict.fromkeys(WEB_SERVICES, "https")}.get(checked.kind)
         remedy = f"Begin the URL with {secure}://" if secure else "Use PostgreSQL with TLS"
         if checked.certificate:
             raise InputError(f"A certificate is only checked over TLS. {remedy}.")
@@ -244,6 +248,8 @@ def _check_addresses(checked: Connection, tags: Sequence[str]) -> None:
             raise InputError(f"The address of {tag} must be a node id such as nsu=urn:plant;s=Level.")
         if "\0" in address:
             raise InputError(f"The address of {tag} holds a null character.")
+        if checked.kind == "sparkplug" and not METRIC_ADDRESS.fullmatch(address):
+            raise InputError(f"The address of {tag} must be group/node#metric or group/node/device#metric.")
         topic = address.partition("#")[0]
         wildcard = "+" in topic or address.endswith("#")
         if checked.kind == "mqtt" and (not topic or wildcard or not topic.isprintable()):

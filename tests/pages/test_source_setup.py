@@ -18,6 +18,7 @@ from support.broker import Broker, wait_for
 from support.browser import assert_accessible, running_service
 from support.opcua_server import LOGIN, OpcUaServer, address
 from support.plants import START, add_pump, pump_rows
+from support.sparkplug import edge
 
 TREND = "document.querySelector('.js-plotly-plot')?.data?.[0]"
 
@@ -173,3 +174,17 @@ def test_a_plant_from_a_file_is_matched_to_a_broker_over_tls(page, service, tmp_
         wait_for(lambda: service.monitoring.streams[plant_id].snapshot.state(workspace.clock()) == "normal")
         broker.publish({"site/amps": "not a number"})
         expect(page.get_by_text("Bad", exact=True).locator("+ div")).to_have_text("1")
+
+
+def test_a_sparkplug_node_is_asked_for_its_birth_only_with_leave(page, tmp_path):
+    with Broker(tmp_path) as broker, edge(broker) as node:
+        page.goto("/plants/new/live")
+        page.get_by_label("Sparkplug B").check()
+        page.get_by_label("URL").fill(broker.url)
+        page.get_by_label("Topics to listen to").fill("Site/Edge")
+        press(page, "Test the connection")
+        expect(page.get_by_text("Waiting for the birth of")).to_be_visible()
+        assert node.commands == []
+        page.get_by_label("Ask nodes for a rebirth").check()
+        press(page, "Test the connection")
+        expect(page.get_by_text("1 birth, with 3 numbers")).to_be_visible()

@@ -217,6 +217,8 @@ def _tested(
         raise InputError(probe.message)
     if silent := [wire.name for wire in wires if wire.address in probe.silent]:
         slow = ", unless it is published rarely" if settings["kind"] == "mqtt" else ""
+        if settings["kind"] == "sparkplug" and not settings["rebirth"]:
+            slow = ", unless it is waiting for its node's birth"
         warn(f"The source answers, but gave no value for {listed(silent)}. Check the address{slow}.")
     del settings["addresses"]
     return settings | probe.guessed, secrets, probe.period_s
@@ -250,7 +252,9 @@ def check_period(period_s: float | None) -> None:
 
 def _described(settings: Mapping[str, Any], wires: Sequence[Wire]) -> str:
     unencrypted = ", unencrypted allowed" if settings["allow_unencrypted"] else ""
-    return f"{settings['url']} as {settings['username'] or 'anonymous'}{unencrypted}, {len(wires):,} tags"
+    rebirth = ", rebirth requests allowed" if settings["rebirth"] else ""
+    user = settings["username"] or "anonymous"
+    return f"{settings['url']} as {user}{unencrypted}{rebirth}, {len(wires):,} tags"
 
 
 def _parked(plant_id: int) -> str:
