@@ -73,7 +73,7 @@ class Pushed:
             message = "Waiting for pushed samples."
         is_early = self._last is None and now - self._opened_at < timely_s
         awaited = frozenset(range(self._tags) if is_early else ())
-        return Link(not message, message, dict(self._counts), self._every_s, awaited)
+        return Link(not message, message, dict(self._counts), self._every_s, awaited, timely_s=timely_s)
 
     def close(self) -> None:
         self._closed = True
