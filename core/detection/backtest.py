@@ -123,6 +123,12 @@ class Backtest:
                 f"It was in alarm for {self.alarmed:.0%} of the time that is not labelled as an event. "
                 "If the plant was well then, label more kinds of good operation."
             )
+        shifted_s = sum(shift.end - shift.start for shift in self.shifts)
+        if self.quiet_s and 2 * shifted_s > self.quiet_s:
+            cautions.append(
+                "A shift stood for most of the time: the plant has moved away from what was taught. "
+                "If it was well there, accept the shift or label later time as normal."
+            )
         if 2 * self.caught < len(self.incidents):
             missed = len(self.incidents) - self.caught
             cautions.append(f"It missed {missed:,} of {len(self.incidents):,}, so its silence means little.")

@@ -206,3 +206,8 @@ def test_the_command_trains_on_a_stretch_and_tests_on_the_rest(tmp_path):
     ):
         with pytest.raises(InputError, match=message):
             run(*arguments)
+
+
+def test_one_shift_that_covers_most_of_the_time_is_pointed_out():
+    brief, lasting = (judged([], [], shifts=[Period(200, end, "flow")]).cautions for end in (300, 999))
+    assert ["A shift stood" in " ".join(each) for each in (brief, lasting)] == [False, True]

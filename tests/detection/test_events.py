@@ -31,6 +31,19 @@ def test_a_fault_that_grows_out_of_a_faint_event_raises_its_own(monitor):
     assert len(monitor.events(signals(ROWS, 2, speed=rows / 50))) == 1
 
 
+@pytest.mark.parametrize("onset", range(110, 200, 12))
+def test_incidents_during_a_handover_blind_the_stream_to_no_later_one(monitor, onset):
+    swings = (step(onset, onset + 24, 40) + step(onset + 60, onset + 84, 40)) * (-1) ** np.arange(ROWS)
+    frame = signals(ROWS, 2, speed=step(100, ROWS), flow=swings + step(450, 460, 3) + step(600, 610, 3))
+    assert [start for start, _, _ in spans(monitor, frame)][-2:] == [450, 600]
+
+
+def test_no_tag_is_expected_at_an_absurd_value_because_its_neighbour_is_broken(monitor):
+    evidence = monitor.explain(signals(ROWS, 2, flow=step(100, 160, 300)), 100, 159)
+    assert evidence[0].tag == "flow"
+    assert all(7 < each.expected < 13 for each in evidence)
+
+
 def spans(monitor, frame):
     return [(*frame.index.get_indexer([e.start, e.end]), e.label) for e in monitor.events(frame)]
 

@@ -51,8 +51,12 @@ def explain(model: Knowledge, onset: Onset, departure: Departure) -> list[TagEvi
     notable = np.count_nonzero(np.abs(gaps) > np.abs(gaps).max(axis=0) / 10, axis=0)
     row = ranked[len(gaps) - 1 - ((1 - TELLING) * notable).astype(int), tags]
     seen = onset.rows[row, tags]
+    # A broken neighbour suggests absurd values. A tag is then quoted against its own level.
+    expected, (low, high) = seen - gaps[row, tags], baseline.in_units(baseline.bounds)
+    is_absurd = (expected < np.minimum(low, seen)) | (expected > np.maximum(high, seen))
+    own = seen - offsets[row, LEVEL, tags] * baseline.unit / np.where(gains[LEVEL] == 0, 1, gains[LEVEL])
     signs = signs_at(baseline, onset, departure, np.argsort(-weights, kind="stable"))
-    return ranked_evidence(model, weights, seen, seen - gaps[row, tags], signs)
+    return ranked_evidence(model, weights, seen, np.where(is_absurd, own, expected), signs)
 
 
 def ranked_evidence(

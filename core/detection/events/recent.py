@@ -99,7 +99,9 @@ class Recent:
         most = model.changes.scales if is_eventful else self.scales
         sizes = np.minimum(np.abs(block.contrasts), most).mean(axis=0) / model.changes.scales
         share = -math.expm1(-len(block.rows) / model.rules.noise_memory)
-        self._resize(self.sizes + (sizes - self.sizes) * share, model)
+        followed = self.sizes + (sizes - self.sizes) * share
+        # Noise that has plainly stopped is forgotten at once.
+        self._resize(np.minimum(followed, np.maximum(model.rules.apart * sizes, 1)), model)
 
     def settle(self, level: Level, block: Scored, model: Model) -> None:
         """Take the plant as it now is."""

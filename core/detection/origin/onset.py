@@ -33,7 +33,9 @@ def signs_at(baseline: Baseline, onset: Onset, departure: Departure, ranked: Int
     for tag in ranked[:SUSPECTS].tolist():
         if explain_all(np.array([tag])):
             return {tag: _shape(_course(baseline, onset, departure, tag), len(onset.before))}
-    moved = np.flatnonzero(magnitudes.reshape(CHANNELS, -1).max(axis=0) > CLEAR)
+    # A broken relation shows in all its tags, so those whose own levels have moved are named first.
+    is_clear = magnitudes.reshape(CHANNELS, -1) > CLEAR
+    moved = np.flatnonzero(is_clear[LEVEL] if is_clear[LEVEL].sum() > 1 else is_clear.any(axis=0))
     return dict.fromkeys(moved.tolist(), Sign.MOVED)
 
 

@@ -66,8 +66,10 @@ def ask(
     return twin or enqueue(db, workspace, actor, kind, title, plant_id, **params)
 
 
-def retrain(db: Session, workspace: Workspace, actor: str, plant_id: int, reason: str) -> Job:
-    return enqueue(db, workspace, actor, "train", reason, plant_id)
+def retrain(
+    db: Session, workspace: Workspace, actor: str, plant_id: int, reason: str, *, is_undo: bool = False
+) -> Job:
+    return enqueue(db, workspace, actor, "train", reason, plant_id, **({"undo": True} if is_undo else {}))
 
 
 def mark_running(workspace: Workspace, job_id: int) -> bool:

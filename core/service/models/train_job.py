@@ -26,7 +26,7 @@ def run(task: Task) -> dict[str, int]:
     if earlier := models.last_live_model(workspace, plant):
         with workspace.store.read() as db:
             doubts += safety.lost(db, plant, catalogue, earlier, candidate)
-    if live:
+    if live and not task.params.get("undo"):  # what an undone verdict has taught is no yardstick
         doubts += training.losses(training.outcomes(plant, catalogue, runs, live, candidate), live)
     held = " ".join(doubts)
 

@@ -318,7 +318,7 @@ def undo(workspace: Workspace, actor: str, plant_id: int, verdict_id: int, confi
                 file_on_card(db, event)
         name = Catalogue(db, plant_id).name(verdict.class_id)
         change.detail = f"{name}, given by {verdict.actor}"
-        change.reason = f'Verdict "{name}" undone'
+        change.reason, change.is_undo = f'Verdict "{name}" undone', True
 
 
 def recent_verdicts(workspace: Workspace, plant_id: int, limit: int = 20) -> list[Verdict]:

@@ -35,6 +35,7 @@ class Change:
     """For the audit log."""
     reason: str = ""
     """For the retraining, and so for its model. The `detail`, unless given."""
+    is_undo: bool = False
 
 
 @contextmanager
@@ -64,7 +65,9 @@ def teach(
         if loses_normal:
             _withdraw_model(db, workspace, plant)
         elif can_train and not after.trains_like(before):
-            jobs.retrain(db, workspace, actor, plant_id, change.reason or change.detail)
+            jobs.retrain(
+                db, workspace, actor, plant_id, change.reason or change.detail, is_undo=change.is_undo
+            )
 
 
 def _withdraw_model(db: Session, workspace: Workspace, plant: Plant) -> None:

@@ -8,7 +8,7 @@ from plantwatch import InputError, NeedsConfirmation
 from plantwatch.core.service.jobs import jobs
 from plantwatch.core.service.models import models, training
 from plantwatch.core.service.plants.classes import Description
-from plantwatch.core.service.review import previews
+from plantwatch.core.service.review import previews, review
 from plantwatch.core.service.review.review import Pick
 from plantwatch.core.store.schema import Job
 from support.plants import add_pump, pump_rows, run_jobs
@@ -26,6 +26,17 @@ def preview(rig, events, answer):
     job_id = previews.start(rig.workspace, "ann", rig.id, [Pick(event.id) for event in events], answer)
     rig.train()
     return job_id, previews.result(rig.workspace, job_id)
+
+
+def test_a_model_after_an_undo_need_not_match_what_the_undone_verdict_taught(rig, monkeypatch):
+    rig.name(rig.add_event(), "Leak")
+    verdict_id = rig.name(rig.add_event(1), "Blockage")
+    monkeypatch.setattr(training, "losses", lambda *_: ["It recognises less."])
+    review.undo(rig.workspace, "ann", rig.id, verdict_id)
+    rig.train()
+    assert "Blockage" not in rig.model.monitor.classes
+    rig.name(rig.add_event(), "Leak")
+    assert models.versions(rig.workspace, rig.id)[0].held == "It recognises less."
 
 
 def test_a_model_that_forgets_a_fault_is_held_back_until_activated(rig):
