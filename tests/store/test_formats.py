@@ -27,7 +27,7 @@ from support.files import FIRST, first_backup
 from support.live import live_service, run, wired
 from support.plants import START, Clock, advance, by_hand, events_of, pump_rows, run_jobs
 
-LATER = FIRST.with_name("format-0006")
+LATER = FIRST.with_name("format-0011")
 """Written by support/new_format.py."""
 
 
