@@ -62,6 +62,7 @@ class Figure:
 
 @dataclass(frozen=True)
 class Cost:
+    wall_s: float
     cpu_s: float
     peak_bytes: int
     """Above what the process held before."""
@@ -77,11 +78,12 @@ def cost(work: Callable[[], object]) -> Cost:
             sizes.append(process.memory_info().rss)
 
     threading.Thread(target=watch, daemon=True).start()
+    began = time.perf_counter()
     before = time.process_time()
     work()
     cpu = time.process_time() - before
     finished.set()
-    return Cost(cpu, max(sizes) - sizes[0])
+    return Cost(time.perf_counter() - began, cpu, max(sizes) - sizes[0])
 
 
 def cpu_s(work: Callable[[], object]) -> float:
