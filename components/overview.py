@@ -72,7 +72,7 @@ def event_table(events: Sequence[tuple[Event, Plant, Catalogue]]) -> Any:
             plant.name,
             event_badge(known, event),
             length(plant, event),
-            mode_badge(event.origin),
+            mode_badge(event.mode),
         ]
         for event, plant, known in events
     ]

@@ -127,7 +127,7 @@ def _add_past(workspace: Workspace, setup: Setup) -> str:
     with workspace.store.write() as db:
         classes = [add_class(db, plant.id, Description(f"Fault {n}", "fault")).id for n in range(CLASSES)]
         cards = db.scalars(insert(Card).returning(Card.id), [{"plant_id": plant.id}] * CARDS).all()
-        common = {"plant_id": plant.id, "recording_id": recording.id, "origin": "live", "open": False}
+        common = {"plant_id": plant.id, "recording_id": recording.id, "mode": "live", "open": False}
         common |= {
             "confidence": 0.9,
             "model_id": db.get(Plant, plant.id).model_id,

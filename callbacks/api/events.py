@@ -175,7 +175,7 @@ def _event(event: Event, plant: Plant, known: Catalogue, follow_up: FollowUp) ->
             },
             **{name: instant(getattr(event, name)) for name in ("start", "raised", "end")},
             **{name: getattr(follow_up, name) or None for name in notes.FIELDS},
-            "mode": event.origin,
+            "mode": event.mode,
             "found_late": event.found_at is not None,
             "kind": known.kind_of(event),
             "class_id": state and state.id,

@@ -107,7 +107,7 @@ def events(
             _source_of_name(plant, catalogue, event),
             seen_in(plant, event),
             notes.cell(follow_ups[event.id]),
-            mode_badge(event.origin),
+            mode_badge(event.mode),
             replay if may_replay else None,
         ]
 

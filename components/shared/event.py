@@ -100,7 +100,7 @@ def event_facts(detail: EventDetail) -> html.Dl:
             event.found_at and f"{moment(event.found_at, plant.zone)}, when its rows were fetched",
         ),
         ("Raised after", duration(event.raised - event.start)),
-        ("Data", [mode_badge(event.origin), hint(detail.recording.name)]),
+        ("Data", [mode_badge(event.mode), hint(detail.recording.name)]),
         (
             "The model said",
             f"{diagnosis} ({percent(event.confidence)} sure)" if event.class_id else diagnosis,

@@ -266,7 +266,7 @@ class Event(Base):
     id: Mapped[Id]
     plant_id: Mapped[OfPlant]
     recording_id: Mapped[OfRecording]
-    origin: Mapped[str]
+    mode: Mapped[str] = mapped_column("origin")
     """"live", "simulation", "replay" or "backtest"."""
     start: Mapped[float]
     end: Mapped[float]

@@ -27,7 +27,7 @@ def test_the_latest_events_are_in_order_of_time_not_of_storing(workspace):
     with workspace.store.write() as db:
         for at in (20, 30, 10):
             times = {"start": at, "end": at, "raised": at}
-            db.add(Event(plant_id=rig.id, recording_id=1, origin="live", open=False, confidence=1, **times))
+            db.add(Event(plant_id=rig.id, recording_id=1, mode="live", open=False, confidence=1, **times))
     for plant_id in (None, rig.id):
         assert [event.raised for event in status.latest_events(workspace, 9, plant_id)] == [30, 20, 10]
 

@@ -33,7 +33,7 @@ It waits as long for the end to be stored: after a crash, an event that is open 
 REMEMBERED_EVENTS = 20_000
 
 _LAST_EVENT = "last event alarmed"
-_MONITORED = Event.origin.in_(Recording.MONITORED)
+_MONITORED = Event.mode.in_(Recording.MONITORED)
 
 
 def identity(recording_id: int, event: Event | Detection) -> str:
@@ -166,7 +166,7 @@ class EventConditions:
         stored = _Stored(
             event.id, event.plant_id, event.open, event.verdict is not None, None, event.found_at
         )
-        about = _About(known, self._monitoring.plants.get(event.plant_id), event.origin, key, stored)
+        about = _About(known, self._monitoring.plants.get(event.plant_id), event.mode, key, stored)
         return replace(stored, condition=about.condition(event, event.named_id))
 
 

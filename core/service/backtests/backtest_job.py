@@ -22,7 +22,7 @@ from plantwatch.core.states import NORMAL
 from plantwatch.core.store.notes import Note
 from plantwatch.core.store.schema import Card, Event, Plant
 
-ORIGIN = "backtest"
+MODE = "backtest"
 MOST_LISTED = 300
 """Events beyond this are counted, but neither listed nor stored."""
 MOST_DRAWN = 1000
@@ -119,7 +119,7 @@ def _store(task: Task, exam: Exam, found: list[tuple[Detection, bool]]) -> list[
     """
     store, recording_id = task.workspace.store, exam.recording.id
     again = {(d.start, d.end, d.raised, d.class_id, d.model.id) for d, _ in found}
-    replaceable = Event.recording_id == recording_id, Event.origin == ORIGIN, Event.verdict_id.is_(None)
+    replaceable = Event.recording_id == recording_id, Event.mode == MODE, Event.verdict_id.is_(None)
     with store.write() as db:
         for old in db.scalars(
             select(Event).where(*replaceable, Event.id.not_in(select(Note.event_id)))
@@ -130,10 +130,10 @@ def _store(task: Task, exam: Exam, found: list[tuple[Detection, bool]]) -> list[
     for detection, is_explained in found:
         task.progress(0.9 + 0.1 * len(stored) / len(found), "Storing the events")
         with store.write() as db:
-            event = events.record_of(db, recording_id, ORIGIN, detection) or events.record(
-                db, exam.plant, recording_id, ORIGIN, detection
+            event = events.record_of(db, recording_id, MODE, detection) or events.record(
+                db, exam.plant, recording_id, MODE, detection
             )
-            if event.origin == ORIGIN and event.verdict_id is None:
+            if event.mode == MODE and event.verdict_id is None:
                 if is_explained:
                     event.card_id = None
                 elif event.card_id is None:

@@ -78,7 +78,7 @@ class Backlog:
                 return None
             return Unsaved([*self._blocks], [*self._detections.values()], self._checkpoint)
 
-    def save(self, db: Session, plant: Plant, origin: str, unsaved: Unsaved, now: float) -> None:
+    def save(self, db: Session, plant: Plant, mode: str, unsaved: Unsaved, now: float) -> None:
         recording_id = self._recording.id
         if unsaved.blocks:
             samples.append(db, recording_id, plant.tag_ids, Block.join(unsaved.blocks))
@@ -88,7 +88,7 @@ class Backlog:
                 samples.compact(db, recording_id, self._loose_since)
                 self._loose_since = float(unsaved.blocks[-1].times[-1])
         for detection in unsaved.detections:
-            events.record(db, plant, recording_id, origin, detection, now)
+            events.record(db, plant, recording_id, mode, detection, now)
         if unsaved.checkpoint:
             resuming.keep(db, recording_id, unsaved.checkpoint)
 

@@ -14,7 +14,7 @@ EXPLAINED_ROWS = 2000
 COMPARED_EVENTS = 500
 
 
-def record_of(db: Session, recording_id: int, origin: str, detection: Detection) -> Event | None:
+def record_of(db: Session, recording_id: int, mode: str, detection: Detection) -> Event | None:
     """The stored event or shift that a detection is.
 
     When history is run again, from another row or by another model, it may be raised a little earlier or
@@ -22,7 +22,7 @@ def record_of(db: Session, recording_id: int, origin: str, detection: Detection)
     """
     own_kind = select(Event).where(Event.recording_id == recording_id, Event.is_shift == detection.is_shift)
     same = db.scalar(own_kind.where(Event.raised == detection.raised).limit(1))
-    if same or origin in Recording.MONITORED:
+    if same or mode in Recording.MONITORED:
         return same
     meeting = db.scalars(own_kind.where(Event.start <= detection.end, Event.end >= detection.start))
     nearer = [e for e in meeting if abs(e.start - detection.start) <= abs(e.start - detection.follows)]
@@ -38,19 +38,17 @@ def records_of(db: Session, snapshot: Snapshot) -> dict[Key, Event]:
 
 
 def record(
-    db: Session, plant: Plant, recording_id: int, origin: str, detection: Detection, now: float | None = None
+    db: Session, plant: Plant, recording_id: int, mode: str, detection: Detection, now: float | None = None
 ) -> Event:
     """Store a detection. Only the model that raised an event names it, and only while it goes on."""
-    event = record_of(db, recording_id, origin, detection)
+    event = record_of(db, recording_id, mode, detection)
     if event is None:
-        event = Event(
-            plant_id=plant.id, recording_id=recording_id, origin=origin, model_id=detection.model.id
-        )
+        event = Event(plant_id=plant.id, recording_id=recording_id, mode=mode, model_id=detection.model.id)
         event.is_shift, event.raised, event.start = detection.is_shift, detection.raised, detection.start
         event.found_at = detection.found_at
     elif not _has_news(event, detection):
         return event
-    elif origin in Recording.MONITORED and not detection.open:
+    elif mode in Recording.MONITORED and not detection.open:
         event.closed_at = now
     event.end, event.open, event.settled = detection.end, detection.open, detection.settled
     event.size, event.renewed = detection.size, detection.renewed
@@ -68,7 +66,7 @@ def record(
 
 def close(db: Session, now: float, *which: ColumnElement[bool]) -> None:
     """End, where they are, the open events that no stream follows any more."""
-    closed_at = case((Event.origin.in_(Recording.MONITORED), now))
+    closed_at = case((Event.mode.in_(Recording.MONITORED), now))
     db.execute(update(Event).where(Event.open, *which).values(open=False, closed_at=closed_at))
 
 
@@ -88,7 +86,7 @@ def _has_news(event: Event, detection: Detection) -> bool:
         return False
     if event.open:
         return detection.end >= event.end or not detection.open
-    is_same_run = event.origin not in Recording.MONITORED and event.model_id == detection.model.id
+    is_same_run = event.mode not in Recording.MONITORED and event.model_id == detection.model.id
     return is_same_run and event.verdict_id is None and detection.end > event.end
 
 

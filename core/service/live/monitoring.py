@@ -56,7 +56,7 @@ class Monitoring:
         self._lock = RLock()
         self._storing = RLock()  # apart, since whoever has the other may be waiting for a model
         with workspace.store.write() as db:
-            events.close(db, workspace.clock(), Event.origin != "live")
+            events.close(db, workspace.clock(), Event.mode != "live")
 
     def snapshot(self, plant_id: int, replay: bool = False) -> Snapshot | None:
         """Of the replay or the plant's own stream, as asked. A plant that has only one of them gives that."""

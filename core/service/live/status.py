@@ -89,7 +89,7 @@ def problems(monitoring: Monitoring, plant_id: int, snapshot: Snapshot | None) -
 
 def latest_events(workspace: Workspace, limit: int, plant_id: int | None = None) -> list[Event]:
     """Newest first: those of a plant, or else those that any plant has raised as they happened."""
-    wanted = Event.origin.in_(("live", "simulation")) if plant_id is None else Event.plant_id == plant_id
+    wanted = Event.mode.in_(("live", "simulation")) if plant_id is None else Event.plant_id == plant_id
     query = select(Event).options(defer(Event.signature), defer(Event.evidence)).where(wanted)
     with workspace.store.read() as db:
         return list(db.scalars(query.order_by(Event.raised.desc(), Event.id.desc()).limit(limit)))

@@ -10,10 +10,12 @@ import numpy as np
 import pandas as pd
 
 from plantwatch.core.samples import Block, Floats
+from plantwatch.core.service.live.origin import origin_of
 from plantwatch.core.service.plants.classes import catalogue
 from plantwatch.core.service.plants.labels import LabelSpan, paint, ranges, standing_spans
 from plantwatch.core.service.plants.plants import recordings
 from plantwatch.core.service.plants.stretches import as_frame
+from plantwatch.core.service.review import notes
 from plantwatch.core.service.review.history import Filter, event_batches
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.spreadsheets import write_csv
@@ -23,14 +25,18 @@ from plantwatch.core.store.schema import Event, Plant
 
 EVENT_FIELDS = (
     *("id", "start", "end", "duration_s", "open", "name", "kind", "named_by"),
-    *("diagnosis", "confidence", "origin", "recording", "tags", "shift", "size", "settled", "found_late"),
+    *("diagnosis", "confidence", "mode", "recording", "tags", "shift", "size", "settled", "found_late"),
+    *("origin", "status", "owner", "work_order", "notes"),
 )
 BATCH_VALUES = 200_000
 
 
 def events_csv(workspace: Workspace, plant: Plant, wanted: Filter) -> Iterator[str]:
     def flat(event: dict[str, Any]) -> dict[str, Any]:
-        return event | {"tags": "; ".join(tag["name"] for tag in event["tags"])}
+        return event | {
+            "tags": "; ".join(tag["name"] for tag in event["tags"]),
+            "notes": "\n".join("{at} {by}: {text}".format(**note) for note in event["notes"]),
+        }
 
     batches = _described(workspace, plant, wanted)
     return _csv(EVENT_FIELDS, (pd.DataFrame(map(flat, batch)) for batch in batches))
@@ -82,6 +88,7 @@ def _described(workspace: Workspace, plant: Plant, wanted: Filter) -> Iterator[l
     def describe(events: list[Event]) -> list[dict[str, Any]]:
         known = catalogue(workspace, plant.id)
         sources = {recording.id: recording.name for recording in recordings(workspace, plant.id)}
+        follow_ups = notes.of_events(workspace, (event.id for event in events))
         starts, ends = (_iso(t, plant.zone) for t in np.array([(e.start, e.end) for e in events]).T)
         return [
             {
@@ -95,7 +102,7 @@ def _described(workspace: Workspace, plant: Plant, wanted: Filter) -> Iterator[l
                 "named_by": event.verdict.actor if event.verdict else None,
                 "diagnosis": SHIFTED if event.is_shift else known.name(event.class_id),
                 "confidence": round(event.confidence, 3),
-                "origin": event.origin,
+                "mode": event.mode,
                 "recording": sources.get(event.recording_id),
                 "tags": [
                     {"name": tag.name, "unit": tag.unit, "seen": item["seen"], "expected": item["expected"]}
@@ -106,11 +113,25 @@ def _described(workspace: Workspace, plant: Plant, wanted: Filter) -> Iterator[l
                 "size": event.size and round(event.size, 2),
                 "settled": event.settled,
                 "found_late": event.found_at is not None,
+                "origin": origin_of(event),
+                **_follow_up(follow_ups[event.id], plant.zone),
             }
             for event, start, end in zip(events, starts, ends, strict=True)
         ]
 
     return map(describe, event_batches(workspace, plant.id, wanted))
+
+
+def _follow_up(work: notes.FollowUp, zone: str | None) -> dict[str, Any]:
+    """A note's time is the server's, so it has an offset even where the plant's times have none."""
+    written = [note for note in work.notes if note.text]
+    times = _iso(np.array([note.at for note in written]), zone or "UTC") if written else []
+    return {
+        **{name: getattr(work, name) or None for name in notes.FIELDS},
+        "notes": [
+            {"at": at, "by": note.actor, "text": note.text} for note, at in zip(written, times, strict=True)
+        ],
+    }
 
 
 def _iso(times: Floats, zone: str | None) -> list[str]:

@@ -96,7 +96,7 @@ def events_after(
     if plant_id is not None:
         query = query.where(Event.plant_id == workspace.store.get(Plant, plant_id).id)
     if mode:
-        query = query.where(Event.origin == mode)
+        query = query.where(Event.mode == mode)
     if since is not None:
         query = query.where(Event.open | (Event.end >= since))
     if unfinished:

@@ -91,7 +91,8 @@ def _pieces(workspace: Workspace, plant_id: int) -> Iterator[bytes]:
         records["models"] = [version for version in records["models"] if _is_whole(workspace, version)]
         manifest = Manifest.model_validate(records)
         packer = Packer(archive)
-        packer.add(MANIFEST, [text := json.dumps(manifest.model_dump(), separators=(",", ":")).encode()])
+        text = json.dumps(manifest.model_dump(by_alias=True), separators=(",", ":")).encode()
+        packer.add(MANIFEST, [text])
         if not is_within_limits(text, archive.getinfo(MANIFEST).compress_size):
             raise InputError("This plant has too many events for an archive. Use `plantwatch backup`.")
         for version in records["models"]:

@@ -16,6 +16,7 @@ from typing import Annotated, Literal, Self, TypeVar
 
 from pydantic import (
     AfterValidator,
+    AliasChoices,
     BaseModel,
     ConfigDict,
     Field,
@@ -166,7 +167,9 @@ class EvidenceRecord(Archived):
 
 class EventRecord(Numbered):
     recording_id: int
-    origin: Literal["live", "simulation", "replay", "backtest"]
+    mode: Literal["live", "simulation", "replay", "backtest"] = Field(
+        validation_alias=AliasChoices("origin", "mode"), serialization_alias="origin"
+    )
     start: Time
     end: Time
     raised: Time

@@ -387,7 +387,7 @@ def test_the_alarm_of_a_replay_can_be_called_false(workspace, rows):
 def test_a_backtest_raises_none(pump, leak):
     event_id = sight(pump, 1, leak, START + 1)
     with pump.store.write() as db:
-        db.get(Event, event_id).origin = "backtest"
+        db.get(Event, event_id).mode = "backtest"
     run(pump, 1)
     assert shown(pump) == []
 
@@ -401,7 +401,7 @@ def test_old_events_that_a_plant_brings_along_raise_none_also_once_it_is_connect
                 Event(
                     plant_id=plant_id,
                     recording_id=recording_id,
-                    origin="live",
+                    mode="live",
                     open=False,
                     confidence=1,
                     **times,

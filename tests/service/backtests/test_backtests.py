@@ -56,7 +56,7 @@ def test_unknown_events_share_a_card_and_a_rerun_replaces_them(any_workspace):
     assert (result["version"], result["false_events"], result["quiet_s"]) == (1, 2, 2500)
     assert result["false_events_per_week"] == pytest.approx(2 * 604800 / 2500)
     ((_, on_card),) = review.open_cards(any_workspace, pump.id)
-    assert [event.origin for event in events_of(any_workspace, pump.id)] == ["backtest"] * 2
+    assert [event.mode for event in events_of(any_workspace, pump.id)] == ["backtest"] * 2
     assert [alert["event_id"] for alert in pump.run()["alerts"]] == [event.id for event in on_card]
     assert not backtests.is_outdated(any_workspace, pump.plant, result)
 

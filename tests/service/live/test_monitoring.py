@@ -73,7 +73,7 @@ def test_replaying_again_or_seeking_never_doubles_an_event(any_workspace):
             advance(service, stream, 3000)
             assert stream.source.ended and stream.snapshot.paused
     (found,) = events_of(any_workspace, plant_id)
-    assert (found.origin, found.open) == ("replay", False)
+    assert (found.mode, found.open) == ("replay", False)
     assert found.start == pytest.approx(START + 2200, abs=5)
     assert found.evidence[0]["tag_id"] == stream.plant.tag_ids[0]
 

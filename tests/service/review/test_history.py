@@ -10,7 +10,7 @@ from sqlalchemy import insert
 
 from plantwatch import InputError
 from plantwatch.core.service.plants.classes import Description
-from plantwatch.core.service.review import exports, history, review
+from plantwatch.core.service.review import exports, history, notes, review
 from plantwatch.core.service.review.history import Filter
 from plantwatch.core.store.schema import Event, Plant
 from support.plants import START, add_pump, pump_rows
@@ -53,7 +53,7 @@ def test_pages_and_exports_hold_each_of_many_events_once(workspace):
     common = {
         "plant_id": plant_id,
         "recording_id": recording_id,
-        "origin": "replay",
+        "mode": "replay",
         "open": False,
         "confidence": 0,
     }
@@ -85,6 +85,23 @@ def test_an_exported_event_has_its_name_as_text_and_its_evidence(workspace):
     assert (row["diagnosis"], row["named_by"]) == ("unknown", "ann")
     assert pd.Timestamp(row["start"]).timestamp() == event.start
     assert (entry["tags"][0]["name"], entry["tags"][0]["unit"]) == ("flow", "L/min")
+
+
+def test_an_exported_event_has_its_origin_and_its_follow_up(workspace):
+    rig = Rig.add(workspace)
+    event, _ = rig.add_event(), rig.add_event(1)
+    notes.add_note(workspace, "ann", event.id, 'Gauge reads 3,1.\n"Odd"', owner="=Instruments")
+    notes.add_note(workspace, "bob", event.id, status="in progress", work_order="WO-7")
+    notes.add_note(workspace, "bob", event.id, "Swapped.")
+    blank, entry = json.loads("".join(exports.events_json(workspace, rig.plant, Filter())))
+    expected = {"mode": "replay", "origin": "sensor", "status": "in progress", "work_order": "WO-7"}
+    assert entry.items() >= (expected | {"owner": "=Instruments"}).items()
+    assert (blank["status"], blank["owner"], blank["notes"]) == (None, None, [])
+    first, second = entry["notes"]
+    assert (second["by"], pd.Timestamp(second["at"]).timestamp()) == ("bob", workspace.clock())
+    _, row = read(exports.events_csv(workspace, rig.plant, Filter())).to_dict("records")
+    assert row.items() >= (expected | {"owner": "'=Instruments"}).items()
+    assert row["notes"] == f'{first["at"]} ann: Gauge reads 3,1.\n"Odd"\n{second["at"]} bob: Swapped.'
 
 
 def test_labelled_samples_come_out_exactly_and_the_newest_label_counts(workspace, monkeypatch):

@@ -18,7 +18,7 @@ def test_retention_spares_labels_events_files_and_the_latest_rows(any_workspace)
     with any_workspace.store.change("test", "prepare") as (db, _):
         times = {"start": START + 30_000, "end": START + 30_100, "raised": START + 30_010}
         db.add(
-            Event(plant_id=live, recording_id=recording_id, origin="live", open=False, confidence=1, **times)
+            Event(plant_id=live, recording_id=recording_id, mode="live", open=False, confidence=1, **times)
         )
         for plant_id in (live, imported):
             fetch(db, Plant, plant_id).retention_days = 0.1

@@ -141,6 +141,11 @@ def test_a_plant_arrives_whole_under_new_ids(exported, any_workspace, tmp_path):
     assert story(any_workspace, imported(any_workspace, tmp_path / "again.zip")) == original
 
 
+def test_an_events_mode_is_archived_under_the_key_of_the_first_format(exported):
+    events = json.loads(members(exported[0])[MANIFEST])["events"]
+    assert {(event["origin"], "mode" in event) for event in events} == {("replay", False)}
+
+
 def test_no_password_leaves_and_an_imported_source_stays_off(exported, workspace):
     assert not any(PASSWORD.encode() in content for content in members(exported[0]).values())
     plant = workspace.store.get(Plant, imported(workspace, exported[0]))
