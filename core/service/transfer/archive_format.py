@@ -63,7 +63,7 @@ class Numbered(Archived):
 
 
 class SourceRecord(Archived):
-    """Without `allow_unencrypted`, which the importing site's admin must decide afresh."""
+    """Without `allow_unencrypted` and `rebirth`, which the importing site's admin must decide afresh."""
 
     kind: Text
     url: Text

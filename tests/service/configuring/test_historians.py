@@ -46,7 +46,7 @@ def test_one_step_gives_the_period_the_columns_and_the_past(site, logged, worksp
     np.testing.assert_array_equal(np.c_[block.times, block.values], logged)
     assert "hunter2" not in json.dumps([plant.source, job.params]) and plant.secrets["password"] == "hunter2"
     kept = SourceRecord.model_validate(plant.source).model_dump()
-    assert plant.source.keys() - kept.keys() == {"allow_unencrypted", "client_certificate"}
+    assert plant.source.keys() - kept.keys() == {"allow_unencrypted", "client_certificate", "rebirth"}
 
 
 def test_a_fetch_that_cannot_work_says_why_and_leaves_nothing(site, logged, workspace):

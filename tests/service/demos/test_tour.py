@@ -70,9 +70,8 @@ def story_so_far(service):
 
 def holdings(workspace):
     """The number of records in each table that belongs to plants, and the model files."""
-    tables = [
-        t for t in Base.metadata.sorted_tables if t.name not in ("audit", "alarm_journal", "settings", "jobs")
-    ]
+    lasting = ("audit", "alarm_journal", "former_settings", "settings", "jobs")
+    tables = [table for table in Base.metadata.sorted_tables if table.name not in lasting]
     with workspace.store.read() as db:
         counts = {table.name: db.scalar(select(func.count()).select_from(table)) for table in tables}
     return counts, sorted(workspace.folder("models").iterdir())

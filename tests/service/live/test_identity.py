@@ -260,7 +260,9 @@ def test_an_event_that_settles_hands_over_to_a_shift_on_every_record(shifted):
     (part,) = periods.period(workspace, START, workspace.clock(), 1).plants
     assert ([e.id for e in part.events], [s.id for s in part.shifts]) == ([onset.id, dip.id], [shift.id])
     assert part.seconds[periods.NamedState("shifted", "shifted")] > 2000
-    _, line = "".join(exports.events_csv(workspace, part.plant, history.Filter("shifted"))).splitlines()
+    _, line = "".join(
+        exports.events_csv(workspace, shifted.monitoring.plants[1], history.Filter("shifted"))
+    ).splitlines()
     assert ",shifted,shifted," in line and "flow" in line
 
 
