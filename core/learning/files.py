@@ -54,7 +54,7 @@ def write_model(path: str | os.PathLike[str], kind: str, manifest: Mapping[str, 
     encoded = np.frombuffer(json.dumps(header).encode(), np.uint8)
     with replacing(path) as draft:
         with draft.open("wb") as file:
-            np.savez(file, allow_pickle=False, **arrays, **{HEADER: encoded})
+            np.savez_compressed(file, allow_pickle=False, **arrays, **{HEADER: encoded})
         try:
             read_model(draft, kind)
         except InputError as error:

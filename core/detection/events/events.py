@@ -43,6 +43,8 @@ class Events:
     def follow(self, part: StreamPart) -> list[str | None]:
         """For each row, the label of the youngest event that it belongs to. The past has the rows already."""
         scored, names, rows = part.scored, part.setting.model.classes, len(part.change)
+        if not self.open and not part.is_eventful():
+            return [None] * rows
         counts = range(self.past.count - rows + 1, self.past.count + 1)
         numbers = (
             each.tolist() for each in (scored.rows, scored.known, part.change, part.departures.max(axis=1))

@@ -26,6 +26,13 @@ class StreamPart(NamedTuple):
     departures: Floats
     """(rows, tags + 1)"""
 
+    def is_eventful(self) -> bool:
+        """Whether any row could count towards an event."""
+        change, departure = self.setting.thresholds
+        return bool(
+            self.scored.claim.any() or self.change.max() > change or self.departures.max() > departure
+        )
+
 
 class Row(NamedTuple):
     at: int

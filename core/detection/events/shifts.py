@@ -78,12 +78,10 @@ class Shifts:
         self, shift: ShiftEpisode, block: Scored, rows: Marks, setting: WatchSetting[Model]
     ) -> None:
         model = setting.model
-        ratios = np.sqrt(
-            np.median(block.energies[rows, 1], axis=0)
-            / model.limits.at(block.contrasts[rows]).reshape(-1, 2, block.means.shape[2])[-1, 1]
-        )
+        limits = model.limits.at(block.contrasts[rows][-1:]).reshape(2, -1)
+        ratios = np.sqrt(_medians(block.energies[rows, 1]) / limits[1])
         ratios, frozen = ratios.reshape(CHANNELS, -1), np.minimum(block.frozen[rows][-1], MOST_FROZEN)
-        seen, means = np.median(block.values[rows], axis=0), np.median(block.means[rows, 1], axis=0)
+        seen, means = _medians(block.values[rows]), _medians(block.means[rows, 1])
         # A tag that is out of its range is quoted against that, and any other against what its peers suggest.
         static, tags = model.baseline.relations.static, np.arange(len(seen))
         column = tags + len(tags) * (ratios[0] < ratios[1] / 4)
@@ -92,6 +90,8 @@ class Shifts:
         now = np.array(
             [np.maximum(ratios.max(axis=0), frozen), CHANNEL_WEIGHTS @ ratios + frozen, seen, expected]
         )
+        if self.farthest is not None and (now[1] < self.farthest[1]).all():
+            return
         self.farthest = (
             now if self.farthest is None else np.where(now[1] >= self.farthest[1], now, self.farthest)
         )
@@ -101,3 +101,9 @@ class Shifts:
         shift.evidence = [each for each in evidence if each.tag in outside] or evidence[:1]
         shift.size = max(float(sizes.max()), 1.0)
         shift.signature = (np.sign(seen - expected) * np.log(np.maximum(2 * sizes, 1))).tolist()
+
+
+def _medians(rows: Floats) -> Floats:
+    """Of each column. On so few rows, NumPy's own spends most of its time on checks."""
+    ranked = np.sort(rows, axis=0)
+    return (ranked[len(rows) // 2] + ranked[(len(rows) - 1) // 2]) / 2

@@ -1,8 +1,11 @@
 """Works out how the tags relate to each other in a normal history."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 
+from plantwatch.core.detection.fitting.groups import joined, related_groups
 from plantwatch.core.detection.fitting.history import History
 from plantwatch.core.detection.rules import Rules
 from plantwatch.core.detection.scoring.baseline import LAGS, Baseline, Relations, chunks, side_by_side
@@ -18,13 +21,51 @@ CURVE_PREDICTORS = 4
 SAMPLED_ROWS = 3000
 
 
+class GroupFit(NamedTuple):
+    relations: list[Relations]
+    """From all rows, and then without each fold."""
+    tracking: Floats
+    covariance: Floats
+    """Of a sample beside the two before it."""
+
+
 def fit_baseline(history: History, context: Marks, rules: Rules) -> tuple[Baseline, list[Relations]]:
     """The baseline, and for each fold the relations as the other folds show them."""
-    tags, drift = len(history.mean), history.drift(rules)
-    z = history.z
+    z, drift = history.z, history.drift(rules)
     if np.isnan(z).any(axis=1).mean() > 0.2:  # too few whole rows to leave the others out
         z = pd.DataFrame(z).interpolate(limit_direction="both").to_numpy()
-    sums, counts = _moments(z, history.starts)
+    groups = related_groups(z, context)
+    fits = [
+        _fit_group(
+            z[:, tags] if groups[1:] else z, history.starts, drift[np.ix_(tags, tags)], context[tags], rules
+        )
+        for tags in groups
+    ]
+    own, *others = (
+        Relations(
+            joined([each.static for each in same], groups), joined([each.dynamic for each in same], groups)
+        )
+        for same in zip(*(fit.relations for fit in fits), strict=True)
+    )
+    baseline = Baseline(
+        history.mean,
+        history.scale,
+        history.band(),
+        history.bounds(),
+        history.resolution(),
+        np.where(context, np.inf, history.still_limits(rules)),
+        history.gap_limits(rules),
+        own,
+        joined([fit.tracking for fit in fits], groups),
+        _curves(z, own.static[:, len(context) :], rules),
+        _gaussian(fits, groups, context, samples=1),
+        _gaussian(fits, groups, context, samples=LAGS + 1),
+    )
+    return baseline, others
+
+
+def _fit_group(z: Floats, starts: Ints, drift: Floats, context: Marks, rules: Rules) -> GroupFit:
+    tags, (sums, counts) = len(context), _moments(z, starts)
     # A drift moves a sample and those before it alike, so it leaves the recent change as it was.
     prior = np.tile(drift, (LAGS + 1, LAGS + 1)) + rules.exactness**2 * np.eye((LAGS + 1) * tags)
     total, rows = sums.sum(axis=0), max(int(counts.sum()), 1)
@@ -37,23 +78,22 @@ def fit_baseline(history: History, context: Marks, rules: Rules) -> tuple[Baseli
         surprises = residual_weights(covariance, tags, EVIDENCE / rows)
         return Relations(np.hstack([levels, mismatches * ~context]), surprises * ~context)
 
-    own = relations(covariance, rows)
-    baseline = Baseline(
-        history.mean,
-        history.scale,
-        history.band(),
-        history.bounds(),
-        history.resolution(),
-        np.where(context, np.inf, history.still_limits(rules)),
-        history.gap_limits(rules),
-        own,
-        _tracking(z, context, rules),
-        _curves(z, own.static[:, tags:], rules),
-        Gaussian(np.linalg.inv(covariance[:tags, :tags])),
-        Gaussian(np.linalg.inv(covariance)),
-    )
     others = zip(total - sums, np.maximum(rows - counts, 1), strict=True)
-    return baseline, [relations(rest / count + prior, count) for rest, count in others]
+    found = [relations(covariance, rows), *(relations(rest / count + prior, count) for rest, count in others)]
+    return GroupFit(found, _tracking(z, context, rules), covariance)
+
+
+def _gaussian(fits: list[GroupFit], groups: list[Ints], context: Marks, samples: int) -> Gaussian:
+    """Of so many samples side by side. Given the context, the groups are taken to be independent."""
+    precisions: list[Floats] = []
+    for fit, tags in zip(fits, groups, strict=True):
+        is_shared = np.tile(context[tags], samples)
+        covariance, shared = fit.covariance[: len(is_shared), : len(is_shared)], np.ix_(is_shared, is_shared)
+        precision = np.linalg.inv(covariance)
+        if precisions:  # the first group has the context's own part
+            precision[shared] -= np.linalg.inv(covariance[shared])
+        precisions.append(precision)
+    return Gaussian(joined(precisions, groups))
 
 
 def folds_of(rows: int) -> Ints:
@@ -88,14 +128,16 @@ def _curves(z: Floats, mismatches: Floats, rules: Rules) -> Curves | None:
     count = min(CURVE_PREDICTORS, z.shape[1] - 1)
     if not count or len(z) < 20 * terms(np.zeros(count)).size:
         return None
-    halves, found = np.array_split(np.arange(len(z)), 2), []
+    halves, found = (slice(middle := -(-len(z) // 2)), slice(middle, None)), []
+    straights = mismatches.T @ z.T
     for tag in np.flatnonzero(mismatches.diagonal()):
-        straight = z @ mismatches[:, tag] / mismatches[tag, tag]
+        straight = straights[tag] / mismatches[tag, tag]
         ranked = np.argsort(-np.abs(mismatches[:, tag]), kind="stable")
         predictors = ranked[ranked != tag][:count]
-        radius = np.quantile(np.vecdot(z[:, predictors], z[:, predictors]), 0.95) + 1e-9
-        doubts = doubt(z[:, predictors], radius)
-        x, y = terms(z[:, predictors]) / doubts[:, None], z[:, tag] / doubts
+        given = z[:, predictors]
+        radius = np.quantile(np.vecdot(given, given), 0.95) + 1e-9
+        doubts = doubt(given, radius)
+        x, y = terms(given) / doubts[:, None], z[:, tag] / doubts
         errors = [y[tried] - x[tried] @ _solved(x[fit], y[fit]) for fit, tried in (halves, halves[::-1])]
         error = max(float(np.sqrt(np.mean(np.concatenate(errors) ** 2))), rules.exactness)
         tails = (

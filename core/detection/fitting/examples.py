@@ -24,6 +24,7 @@ TENTHS = np.array(
 )
 MOST_ROWS = 3000  # of a class
 MOST_VALUES = 4_000_000  # of a class: its rows × its features
+ALL_VALUES = 20_000_000  # of all classes but the first
 MOST_ROWS_DESCRIBED = 20_000  # of a class, for a classifier that brings its own features
 SETTLED_ROWS = 300  # into a stretch, from where all rows are as likely to be chosen
 LONG_STRETCH = 10_000  # rows; a longer one gives no more examples
@@ -42,7 +43,7 @@ class Examples:
         return self.x[chosen], self.y[chosen]
 
 
-def choose(lessons: Lessons, most: int, seed: int) -> list[Ints]:
+def choose(lessons: Lessons, most: Ints | int, seed: int) -> list[Ints]:
     """The runs' codes, with all but `most` rows of each class untaught.
 
     The first rows of each stretch are the likeliest to stay. A plant changes fastest there, and so a
@@ -50,14 +51,14 @@ def choose(lessons: Lessons, most: int, seed: int) -> list[Ints]:
     """
     codes, random = np.concatenate(lessons.codes), np.random.default_rng(seed)
     ends = np.cumsum([len(run) for run in lessons.runs])[:-1]
-    for code in range(len(lessons.classes)):
+    for code, kept in enumerate(np.broadcast_to(most, len(lessons.classes))):
         rows = np.flatnonzero(codes == code)
         starts = (np.diff(rows, prepend=-np.inf) > MEMORY) | np.isin(rows, ends)
         ages = rows - np.maximum.accumulate(rows * starts)
         urns = random.exponential(size=len(rows)) * (np.minimum(ages, SETTLED_ROWS) + MEMORY)
         stretch = np.cumsum(starts)
         urns *= np.maximum(np.bincount(stretch)[stretch] / LONG_STRETCH, 1)
-        codes[rows[urns.argsort()[most:]]] = UNTAUGHT
+        codes[rows[urns.argsort()[kept:]]] = UNTAUGHT
     return np.split(codes, ends)
 
 
@@ -77,7 +78,9 @@ def featured(
     lessons: Lessons, normal: Normal, windows: list[int], rules: Rules, seed: int
 ) -> tuple[Examples, Floats]:
     """The default method's features, and how far outside the normal limits each row is."""
-    chosen = choose(lessons, min(MOST_ROWS, MOST_VALUES // (12 * len(lessons.tags))), seed)
+    values = np.full(len(lessons.classes), min(MOST_VALUES, ALL_VALUES // len(lessons.classes)))
+    values[0] = MOST_VALUES
+    chosen = choose(lessons, np.clip(values // (12 * len(lessons.tags)), MEMORY, MOST_ROWS), seed)
     features, codes, outside = [], [], []
     for run, run_codes in zip(lessons.runs, chosen, strict=True):
         running = Running.start(run.shape[1], windows)

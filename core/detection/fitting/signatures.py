@@ -51,15 +51,17 @@ def fit_signatures(
     if len(history.z) > 2 * (rules.reference + rules.ages[-1]):
         signatures.noise = _noise(history, normal.baseline, rules)
     examples = list(_examples(lessons, signatures, normal, rules))
-    for code in {example.code for example in examples}:
+    codes, oldest = (
+        np.array([each.code for each in examples]),
+        np.array([each.ages[-1].signature() for each in examples]),
+    )
+    for code in set(codes.tolist()):
         own = [example for example in examples if example.code == code]
         # The more examples, the less benefit of the doubt, but never less than they need among themselves.
         doubt = max((1 - rules.named) / len(own) ** 1.5, 2 * _spread(own))
         # Where another class is much like it, being merely as alike as that is no evidence.
-        rivals = [
-            each.ages[-1].signature() @ own[-1].ages[-1].signature() for each in examples if each.code != code
-        ]
-        signatures.needed[code] = max(1 - doubt, rules.named, 1 - rules.rival * (1 - max(rivals, default=-1)))
+        rival = (oldest[codes != code] @ oldest[codes == code][-1]).max(initial=-1)
+        signatures.needed[code] = max(1 - doubt, rules.named, 1 - rules.rival * (1 - rival))
         strengths, margin = (
             [age.strength for each in own for age in each.ages],
             np.log(rules.stronger) / len(own) ** 1.5,

@@ -22,6 +22,7 @@ LAGS = 2
 CHANNELS = 3
 LEVEL, MISMATCH, SURPRISE = range(CHANNELS)
 CHUNK = 256  # rows that are worked on together, few enough to stay in the processor's cache
+MOST_DENSE = 400  # columns
 
 
 @dataclass
@@ -32,6 +33,10 @@ class Relations:
     """(tags, 2 × tags) for levels and mismatches."""
     dynamic: Floats
     """(3 × tags, tags) for surprises, from a sample beside the two before it."""
+
+    @cached_property
+    def factors(self) -> tuple[Floats, Floats]:
+        return _as_factor(self.static), _as_factor(self.dynamic)
 
 
 @dataclass
@@ -64,8 +69,8 @@ class Baseline:
 
     def channels(self, lagged: Floats, relations: Relations | None = None) -> Floats:
         """(rows, 3 × tags) from (rows, 3 × tags), by the baseline's own relations unless others are given."""
-        relations, z = relations or self.relations, lagged[:, : len(self.mean)]
-        channels = np.concatenate((z @ relations.static, lagged @ relations.dynamic), axis=1)
+        (static, dynamic), z = (relations or self.relations).factors, lagged[:, : len(self.mean)]
+        channels = np.concatenate((z @ static, lagged @ dynamic), axis=1)
         if self.curves:
             channels[:, len(self.mean) + self.curves.tags] = self.curves.mismatches(z)
         return channels
@@ -80,7 +85,7 @@ class Baseline:
 
         Each tag has two: itself, and what is left of it once the other tags' changes are allowed for.
         """
-        tracks = z @ self.tracking
+        tracks = z @ self._tracking_factor
         if self.curves:
             tracks[:, len(self.mean) + self.curves.tags] = self.curves.mismatches(z) * self.curves.errors
         return tracks
@@ -101,10 +106,23 @@ class Baseline:
         """(tags, 2 × tags) 1 where a tag enters a track."""
         return self._with_curves(self.tracking != 0)
 
+    @cached_property
+    def _tracking_factor(self) -> Floats:
+        return _as_factor(self.tracking)
+
     def _with_curves(self, reliance: Marks) -> Floats:
         if self.curves:
             reliance[self.curves.predictors.T, len(self.mean) + self.curves.tags] = True
         return reliance.astype(np.float32)
+
+
+def _as_factor(weights: Floats) -> Floats:
+    """For a product. Each column has only a few weights, so among many tags it pays to skip the zeros."""
+    if weights.shape[1] <= MOST_DENSE:
+        return weights
+    from scipy.sparse import csc_array
+
+    return csc_array(weights)
 
 
 def relying(missing: Marks, reliance: Floats) -> Marks:

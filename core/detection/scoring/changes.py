@@ -7,7 +7,7 @@ import numpy as np
 
 from plantwatch.core.detection.rules import Rules
 from plantwatch.core.detection.scoring.intake import Taken
-from plantwatch.core.detection.scoring.tail import Tail, sliding
+from plantwatch.core.detection.scoring.tail import Tail, windowed
 from plantwatch.core.learning.classifier import Ints
 from plantwatch.core.samples import Floats, Marks
 
@@ -84,8 +84,8 @@ class Contrasts:
             tracks, is_ready = self._filled(taken, rules)
         past, self.rows, self.number = self.past.extended(tracks), self.rows + rows, int(taken.rows[-1])
         latest = past[-rows - rules.fast :]
-        roughness = self.weights[-rules.fast :] @ sliding(np.abs(latest[1:] - latest[:-1]), rows)
-        contrasts = np.concatenate((self.weights @ sliding(past, rows), roughness), axis=1)
+        roughness = windowed(self.weights[None, -rules.fast :], np.abs(latest[1:] - latest[:-1]))
+        contrasts = np.concatenate((windowed(self.weights[None], past), roughness), axis=2)[:, 0]
         return tracks, contrasts if is_ready is None else contrasts * np.tile(is_ready, 2)
 
     def _filled(self, taken: Taken, rules: Rules) -> tuple[Floats, Marks]:

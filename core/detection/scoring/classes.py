@@ -1,6 +1,7 @@
 """The known classes in feature space: the directions that part them, and how far each one reaches."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -41,7 +42,9 @@ class Space:
         origin, axes = centres.mean(axis=0), np.empty((features.shape[1], 0))
         if len(counts) > 1:
             # Every class has the same say in the scatter, however many rows it has.
-            scatter = ((features - centres[y]) / np.sqrt(len(counts) * counts[y, None])).astype(np.float32)
+            scatter = np.empty(features.shape, np.float32)
+            for code, centre in enumerate(centres):
+                scatter[y == code] = (features[y == code] - centre) / np.sqrt(len(counts) * counts[code])
             within = scatter.T @ scatter + np.diag(SHRINKAGE + unsure)
             towards = np.linalg.solve(within, (centres - origin).T)
             sizes, mixes = np.linalg.eigh((centres - origin) @ towards)
@@ -57,12 +60,17 @@ class Space:
         return cls(origin @ axes, axes, (centres - origin) @ axes[:, : len(counts) - 1], nearness)
 
     def place(self, features: Floats) -> Floats:
-        return features @ self.axes - self.origin
+        """From all features, or from as many of the first as the axes are made of."""
+        return features @ self.axes[: features.shape[1]] - self.origin
 
     def separations(self, places: Floats) -> Floats:
         """(rows, classes) the squared distance to each class's centre, along the discriminants."""
-        offsets = places[:, None, : self.centres.shape[1]] - self.centres
-        return np.vecdot(offsets, offsets)
+        along = places[:, : self.centres.shape[1]]
+        return np.abs(np.vecdot(along, along)[:, None] - 2 * along @ self.centres.T + self._squares)
+
+    @cached_property
+    def _squares(self) -> Floats:
+        return np.vecdot(self.centres, self.centres)
 
     def pooled(self, chances: Floats, separations: Floats) -> Floats:
         """A classifier's probabilities, weighed by how near each class is.

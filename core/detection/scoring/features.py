@@ -8,7 +8,7 @@ import numpy as np
 
 from plantwatch.core.detection.rules import Rules
 from plantwatch.core.detection.scoring.baseline import CHANNELS
-from plantwatch.core.detection.scoring.tail import Tail, sliding
+from plantwatch.core.detection.scoring.tail import Tail, windowed
 from plantwatch.core.samples import Floats, Marks
 
 WINDOWS = (3, 12, 32)  # rows
@@ -28,6 +28,10 @@ class Statistics(NamedTuple):
 
     def of(self, rows: Marks) -> "Statistics":
         return Statistics(self.means[rows], self.energies[rows])
+
+    def levels(self) -> Floats:
+        """(rows, tags) the first features. With a single class, no others are needed."""
+        return np.arcsinh(self.means[:, 0, : self.means.shape[2] // CHANNELS])
 
     def features(self) -> Floats:
         """(rows, kinds × channels) what tells classes apart, with the shortest means of the levels first.
@@ -70,7 +74,7 @@ class Running:
         squares = np.square(channels, out=past[-rows:, width:])
         if missing is not None:
             squares += np.tile(missing, CHANNELS)
-        averages = self.averages @ sliding(past, rows)
+        averages = windowed(self.averages, past)
         return Statistics(averages[:, :, :width], averages[:, :, width:])
 
 

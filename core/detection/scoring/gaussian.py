@@ -47,9 +47,12 @@ def residual_weights(covariance: Floats, tags: int, least_gain: float) -> Floats
     while that removes `least_gain` of the remaining variance. Few predictors extrapolate better than
     all of them, need little history, and keep a fault in one tag from showing in unrelated ones.
     """
-    weights = np.eye(len(covariance), tags)
-    for tag, chosen in enumerate(_predictors(covariance, tags, least_gain)):
-        weights[chosen, tag] = -np.linalg.solve(covariance[np.ix_(chosen, chosen)], covariance[chosen, tag])
+    weights, chosen = np.eye(len(covariance), tags), _predictors(covariance, tags, least_gain)
+    counts = chosen.sum(axis=1)
+    for count in np.unique(counts[counts > 0]):
+        own = np.flatnonzero(counts == count)[:, None, None]
+        given = np.nonzero(chosen[counts == count])[1].reshape(-1, count, 1)
+        weights[given, own] = -np.linalg.solve(covariance[given, given.mT], covariance[given, own])
     return weights / np.sqrt((weights * (covariance @ weights)).sum(axis=0))
 
 

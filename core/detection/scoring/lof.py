@@ -8,6 +8,8 @@ import numpy as np
 from plantwatch.core.learning.classifier import Ints
 from plantwatch.core.samples import Floats
 
+MOST_ROWS = 256  # whose distances to all points are held at once
+
 
 @dataclass
 class Lof:
@@ -40,8 +42,13 @@ class Lof:
         return reach * self.densities.take(nearest).sum(axis=1) / self.neighbours**2
 
     def _nearest(self, x: Floats, count: int) -> tuple[Ints, Floats]:
+        if len(x) > MOST_ROWS:
+            parts = [
+                self._nearest(x[start : start + MOST_ROWS], count) for start in range(0, len(x), MOST_ROWS)
+            ]
+            return np.vstack([part[0] for part in parts]), np.vstack([part[1] for part in parts])
         ranks = self.half_norms - x @ self.points
-        nearest = ranks.argpartition(count - 1, axis=1)[:, :count]
+        nearest = ranks.argpartition(count - 1, axis=1)[:, :count].copy()
         squares = 2 * ranks[np.arange(len(x))[:, None], nearest] + np.vecdot(x, x)[:, None]
         return nearest, np.sqrt(np.abs(squares))
 

@@ -63,7 +63,7 @@ class Scorer:
         baseline, gate = model.baseline, model.gate
         values = baseline.in_units(taken.z)
         statistics = self.running.push(baseline.channels(taken.lagged), taken.missing)
-        features = statistics.features()
+        features = statistics.features() if gate.extents else statistics.levels()
         places = gate.space.place(features)
         factor = gate.reference.factor(places)
         isolation = factor / gate.reference.limits[0]

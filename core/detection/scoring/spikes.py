@@ -47,7 +47,8 @@ class Spikes:
         for row, step in enumerate(steps):
             count, allowed = 1, max(LEEWAY * self.pace, 1)
             if step > allowed or self.held:
-                count = self._confirmed(np.nan_to_num((tracks[row] - last) / (allowed * limits)), rules)
+                away = (tracks[row] - last) / (allowed * limits)
+                count = self._confirmed(np.where(np.isnan(away), 0, away), rules)
             elif self.pace:
                 pace = max(step, self.pace / 2)
                 self.pace = pace if pace > 1 else 0.0
@@ -92,7 +93,7 @@ def _is_everywhere(direction: Floats) -> bool:
 
 def _cosine(a: Floats, b: Floats) -> float:
     """Where most tags have jumped, the wildest would decide for all, so their signs must agree as well."""
-    cosine = float(a @ b / (np.linalg.norm(a) * np.linalg.norm(b)))
+    cosine = float(a @ b / np.sqrt((a @ a) * (b @ b)))
     if not (_is_everywhere(a) and _is_everywhere(b)):
         return cosine
     signs = np.sign(a * b)[: len(a) // 2]

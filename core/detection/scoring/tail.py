@@ -1,6 +1,7 @@
 """The latest rows of a stream, kept so that one more row copies none of them."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Self
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from plantwatch.core.samples import Floats
 
 SPARE_ROWS = 32
+TILE = 16  # rows that share one matrix product. More would multiply mostly zeros
 
 
 @dataclass
@@ -38,10 +40,26 @@ class Tail:
         return rows
 
 
-def sliding(past: Floats, rows: int) -> Floats:
-    """(rows, window, columns): what sliding_window_view gives, in a tenth of its time."""
-    shape = rows, len(past) - rows + 1, past.shape[1]
-    return np.ndarray(shape, float, past, 0, (past.strides[0], *past.strides))
+def windowed(weights: Floats, past: Floats) -> Floats:
+    """(rows, windows, columns) sums by the weights (windows, memory), for each row that has such a past."""
+    windows, memory = weights.shape
+    if len(past) == memory:
+        return (weights @ past)[None]
+    band, sums = _band(weights.tobytes(), windows), np.empty((len(past) - memory + 1, windows, past.shape[1]))
+    for start in range(0, len(sums), TILE):
+        tile, rows = (
+            sums[start : start + TILE].reshape(-1, past.shape[1]),
+            past[start : start + TILE + memory - 1],
+        )
+        np.matmul(band[: len(tile), : len(rows)], rows, out=tile)
+    return sums
+
+
+@cache
+def _band(weights: bytes, windows: int) -> Floats:
+    """The weights for each row of a tile, one below the other."""
+    own = np.frombuffer(weights).reshape(windows, -1)
+    return np.vstack([np.pad(own, ((0, 0), (row, TILE - 1 - row))) for row in range(TILE)])
 
 
 def preceding(rows: Floats, last: Floats) -> Floats:
