@@ -15,7 +15,7 @@ class TourStep:
     plant: str
     """The name of a demo's definition."""
     page: str
-    """What follows the plant's address."""
+    """An address, where `{plant}` is that plant's id and `{event}` that of the tour's latest event."""
     look: str
     """A CSS selector for what to highlight."""
     doing: str
@@ -27,6 +27,8 @@ class TourStep:
     outliers: int = 0
     shows_verdict: bool = False
     gives_verdict: bool = False
+    finds_similar: bool = False
+    """Whether it searches the history for the like of the tour's latest event."""
     acknowledges: bool = False
     """Whether it ends by acknowledging the plant's alarms, as its operator would."""
     found: str = ""
@@ -61,6 +63,12 @@ class Facts:
     """Whether the tour's latest event is under review."""
     model: int | None
     """The version that is live."""
+    origin: str | None
+    """Where the tour's latest event comes from."""
+    best_match: str | None
+    """What the best match of the step's search is labelled as."""
+    likeness: float | None
+    """That match's score."""
 
     def surprises(self, expect: dict[str, Any]) -> list[str]:
         """A sentence for each expectation that is not met."""
@@ -81,6 +89,10 @@ def _surprise(name: str, got: Any, want: Any) -> str:
             return f"Plantwatch raised {_listed(got)}, where the story has {_listed(want)}."
         case "state" | "path":
             return f"The diagnosis is “{got}”, where the story has “{want}”."
+        case "origin":
+            return f"The origin is “{got or 'undecided'}”, where the story has “{want}”."
+        case "best_match":
+            return f"The best match is “{got or 'unlabelled'}”, where the story has “{want}”."
         case "crossed":
             return f"The AOP is {'at or above' if got else 'below'} Li, unlike in the story."
         case "waiting":

@@ -20,9 +20,11 @@ from plantwatch.core.service.demos.stage import TourStage
 from plantwatch.core.service.demos.steps import Facts, Script, TourStep, script
 from plantwatch.core.service.jobs import jobs
 from plantwatch.core.service.live.monitoring import Monitoring
+from plantwatch.core.service.live.origin import origin_of
 from plantwatch.core.service.live.snapshot import Snapshot
 from plantwatch.core.service.live.status import steady_state
 from plantwatch.core.service.loops.controller_checks import check_controller
+from plantwatch.core.service.recordings import similar
 from plantwatch.core.service.review import review
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.store.schema import Event, Plant
@@ -52,6 +54,10 @@ class Tour:
     @property
     def step(self) -> TourStep:
         return self.story.steps[self.number - 1]
+
+    @property
+    def path(self) -> str:
+        return self.step.page.format(plant=self.stage.plant_ids[self.step.plant], event=self._event_id or 0)
 
     def advance(self) -> None:
         self.stage.hold()
@@ -105,6 +111,7 @@ class Tour:
             stream.scatter(step.outliers)
         if step.gives_verdict:
             self._give_verdict(plant_id)
+        alike = (yield from self._find_similar(plant_id)) if step.finds_similar else []
         if step.rows:
             stream.grant(step.rows, step.seconds)
         else:
@@ -115,7 +122,7 @@ class Tour:
             yield
         if step.acknowledges:
             self.stage.acknowledge(step.plant, self._actor)
-        return self._facts(stream.snapshot, since)
+        return self._facts(stream.snapshot, since, next(iter(alike), None))
 
     def _wait(self, seconds: float | None) -> Iterator[None]:
         """Until Next, or for so many seconds that the tour is not paused."""
@@ -138,6 +145,20 @@ class Tour:
             picks = [review.Pick(member.id) for member in review.card_of(self._workspace, event)]
             review.give_verdict(self._workspace, self._actor, plant_id, picks, self.story.verdict)
 
+    def _find_similar(self, plant_id: int) -> Generator[None, None, list[similar.Likeness]]:
+        """The matches, best first. The page asks the same question, and so shows the same job."""
+        if self._event_id is None:
+            raise InputError("There is no event to look for.")
+        workspace = self._workspace
+        plant = workspace.store.get(Plant, plant_id)
+        sought = similar.onset_of(workspace, plant, self._event_id)
+        job_id = similar.start(workspace, self._actor, plant, sought)
+        while (job := jobs.status(workspace, job_id)).state in jobs.UNFINISHED:
+            yield
+        if (alike := similar.result(workspace, plant, job_id)) is None:
+            raise InputError(job.error or "The search was cancelled.")
+        return alike.found[1:]
+
     def _is_training(self, plant_id: int) -> bool:
         """Or the monitoring has yet to take up the result."""
         latest = jobs.recent(self._workspace, plant_id, ("demo", "train"), 1)
@@ -145,7 +166,7 @@ class Tour:
             return True
         return self.stage.is_behind(self._workspace.store.get(Plant, plant_id))
 
-    def _facts(self, snapshot: Snapshot, since: float) -> Facts:
+    def _facts(self, snapshot: Snapshot, since: float, best: similar.Likeness | None) -> Facts:
         raised = select(Event).where(
             Event.recording_id == snapshot.recording.id, Event.raised > since, ~Event.is_shift
         )
@@ -168,6 +189,9 @@ class Tour:
             crossed=snapshot.li is not None and aop >= snapshot.li,
             waiting=bool(latest and latest.card_id and not latest.verdict_id),
             model=snapshot.model.version if snapshot.model else None,
+            origin=origin_of(latest) if latest else None,
+            best_match=snapshot.catalogue.name(best.class_id) if best and best.class_id else None,
+            likeness=best.score if best else None,
         )
 
 
@@ -235,7 +259,7 @@ class Guide:
                 **{name: getattr(tour, name) for name in ("number", "caption", "phase", "paused")},
                 "steps": len(tour.story.steps),
                 "title": step.title,
-                "path": f"/plants/{tour.stage.plant_ids[step.plant]}{step.page}",
+                "path": tour.path,
                 "look": step.look,
                 "verdict": asdict(tour.story.verdict) if step.shows_verdict else None,
             }

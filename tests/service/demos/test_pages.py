@@ -40,6 +40,8 @@ def test_a_presenter_clicks_through_the_whole_story_in_large_type(page, service)
         "A known fault": (".monitor-state:visible", "F-1"),
         "An unknown attack": (".monitor-gauge", "reached"),
         "Review": (".review-card", "unknown"),
+        "Whom to call": ("#inspector-origin", "call Operations"),
+        "Find similar": (".similar-list tbody tr:nth-child(2)", "False level"),
         "Retraining": ("#models-training", "Model 2 is live."),
         "Recognition": (".monitor-state:visible", "False level"),
         "The cascade": (".pw-path-verdict", "stiction"),
