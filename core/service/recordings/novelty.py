@@ -18,7 +18,7 @@ from plantwatch.core.store.schema import Job, Plant, Recording
 
 KIND = "novelty"
 UNASKED_VALUES = 30_000_000
-"""Rows times tags. More takes over ten seconds, so it is scored only on request."""
+"""Rows times tags. More takes long, so it is scored only on request."""
 LAG = 0.005
 LEAST_LAG_ROWS = 60
 """A growing recording is scored further when this share of it is new, and at least so many rows."""

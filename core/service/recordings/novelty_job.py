@@ -15,10 +15,13 @@ from plantwatch.core.service.models import models
 from plantwatch.core.service.plants.classes import catalogue
 from plantwatch.core.service.plants.labels import TimeRange
 from plantwatch.core.service.recordings import novelty, recordings
+from plantwatch.core.store.samples import CHUNK_ROWS
 from plantwatch.core.store.schema import Plant
 
 MOST_POINTS = 60_000
 """Of a longer recording, a point stands for several rows."""
+BLOCK_VALUES = 100_000
+"""Each block costs a query and a report of progress, which add up for a plant of few tags."""
 
 
 def run(task: Task) -> None:
@@ -35,8 +38,9 @@ def run(task: Task) -> None:
     stride = 2 ** (recording.rows // MOST_POINTS).bit_length()
     points = [novelty.coarser(np.reshape(kept["points"], (-1, 3)), max(stride // kept["stride"], 1))]
     rest = TimeRange(recording.id, nextafter(kept["until"], inf), recordings.extent(recording)[1])
+    block_rows = CHUNK_ROWS * max(BLOCK_VALUES // (CHUNK_ROWS * len(plant.tags)), 1)
     latest: list[ScoredRows] = []
-    for block in recordings.blocks(workspace, plant.tag_ids, rest):
+    for block in recordings.blocks(workspace, plant.tag_ids, rest, block_rows):
         task.progress(kept["rows"] / recording.rows, recording.name)
         latest = [*latest[-1:], assessor.push(block)]
         scores = np.round(latest[-1].novelty.astype(float), 3)
