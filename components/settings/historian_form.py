@@ -8,7 +8,7 @@ from dash import html
 
 from plantwatch.components.settings.settings import zones
 from plantwatch.components.shared.jobs import job_failure, job_progress
-from plantwatch.components.shared.widgets import button, field, grid, hint, link_button, panel, row
+from plantwatch.components.shared.widgets import button, field, grid, hint, link_button, notice, panel, row
 from plantwatch.core.service.configuring.past import USUAL_DAYS, most_days
 from plantwatch.core.service.jobs.jobs import UNFINISHED, JobStatus
 from plantwatch.core.store.schema import Plant
@@ -50,7 +50,7 @@ def history_panel(plant: Plant, status: Any) -> html.Section:
     return panel("History", status, html.Div(asking, className="source-asking"))
 
 
-def history_status(plant_id: int, job: JobStatus | None, recording_id: int | None) -> Any:
+def history_status(plant_id: int, job: JobStatus | None, recording_id: int | None, remark: str) -> Any:
     """Of the latest fetch. `recording_id` is its recording's, if that is there."""
     if job and job.state in UNFINISHED:
         return job_progress(job.id, job.title, job.state, job.done, job.step, may_cancel=True)
@@ -60,7 +60,8 @@ def history_status(plant_id: int, job: JobStatus | None, recording_id: int | Non
         return hint("The historian's past becomes a recording, to train and to backtest on.")
     data = link_button("Label it", f"/plants/{plant_id}/data?recording={recording_id}", "primary")
     words = "Mark a stretch of good operation in it to train a model, then run a backtest."
-    return row(html.Span([html.Strong("The history has arrived. "), words]), data)
+    arrived = row(html.Span([html.Strong("The history has arrived. "), words]), data)
+    return [arrived, notice(remark) if remark else None]
 
 
 def _choice(setting: str, saved: Mapping[str, Any], names: list[str]) -> html.Div:

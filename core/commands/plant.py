@@ -291,7 +291,9 @@ def connect(
     plant = plant_settings.find_plant(workspace, name)
     if days:
         with progress_bar() as progress:
-            finish(workspace, past.fetch_history(workspace, COMMAND_LINE, plant.id, days), progress)
+            fetched = finish(workspace, past.fetch_history(workspace, COMMAND_LINE, plant.id, days), progress)
+        if fetched["remark"]:
+            say(fetched["remark"])
     say(_summary(workspace, plant), "It is recorded while the server runs.")
 
 

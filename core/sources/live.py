@@ -72,9 +72,10 @@ def past_rows(
     start: float,
     end: float,
     progress: Progress = silent,
+    warn: Callable[[str], object] | None = None,
 ) -> Iterator[Block]:
-    """A historian's rows from `start` to `end`, a block at a time."""
-    return asking.past_rows(connection(settings, secrets, tags), period_s, start, end, progress)
+    """A historian's rows from `start` to `end`, a block at a time. `warn` hears of what is left out."""
+    return asking.past_rows(connection(settings, secrets, tags), period_s, start, end, progress, warn)
 
 
 def probe(settings: Mapping[str, Any], secrets: Mapping[str, Any], under: str = "") -> Probe:

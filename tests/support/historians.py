@@ -55,9 +55,9 @@ def site_database(url):
         yield SiteDatabase(url, db)
 
 
-def fetched(settings, addresses, start, end, period_s=1.0, password=""):
+def fetched(settings, addresses, start, end, period_s=1.0, password="", warn=None):
     given = settings | {"addresses": addresses}, {"password": password}, addresses
-    return Block.join([Block.empty(len(addresses)), *past_rows(*given, period_s, start, end)])
+    return Block.join([Block.empty(len(addresses)), *past_rows(*given, period_s, start, end, warn=warn)])
 
 
 def same(block, rows):

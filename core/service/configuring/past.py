@@ -37,14 +37,15 @@ def queue_history(db: Session, workspace: Workspace, actor: str, plant: Plant, d
     return jobs.enqueue(db, workspace, actor, KIND, f"The last {days:g} days", plant.id, **span).id
 
 
-def latest(workspace: Workspace, plant_id: int) -> tuple[jobs.JobStatus | None, int | None]:
-    """The plant's latest fetch, and the id of its recording while that is there."""
+def latest(workspace: Workspace, plant_id: int) -> tuple[jobs.JobStatus | None, int | None, str]:
+    """The plant's latest fetch, the id of its recording while that is there, and what it has left out."""
     for job in jobs.recent(workspace, plant_id, (KIND,), limit=1):
         with workspace.store.read() as db:
-            recording_id = (fetch(db, Job, job.id).result or {}).get("recording_id")
+            result = fetch(db, Job, job.id).result or {}
+            recording_id = result.get("recording_id")
             recording = db.get(Recording, recording_id) if recording_id else None
-        return job, recording.id if recording and recording.ready else None
-    return None, None
+        return job, recording.id if recording and recording.ready else None, result.get("remark", "")
+    return None, None, ""
 
 
 def most_days(plant: Plant) -> float:

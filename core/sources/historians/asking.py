@@ -1,7 +1,7 @@
 """Questions that are put to a historian once: what it offers, whether the tags work, and their past."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from math import inf
@@ -9,7 +9,7 @@ from math import inf
 import numpy as np
 
 from plantwatch.core.errors import InputError
-from plantwatch.core.progress import Progress, silent
+from plantwatch.core.progress import Progress
 from plantwatch.core.samples import Block
 from plantwatch.core.sources.feed import Probe, explain
 from plantwatch.core.sources.historians.base import Historian, Readings, TooManyReadings, opened
@@ -56,7 +56,12 @@ def check(connection: Connection) -> Probe:
 
 
 def past_rows(
-    connection: Connection, period_s: float, start: float, end: float, progress: Progress = silent
+    connection: Connection,
+    period_s: float,
+    start: float,
+    end: float,
+    progress: Progress,
+    warn: Callable[[str], object] | None,
 ) -> Iterator[Block]:
     """The rows from `start` to `end`, a block at a time. A page that times out is asked for in parts."""
     sampler, timeouts = Sampler(connection, period_s), 0
@@ -69,6 +74,8 @@ def past_rows(
                 for block in sampler.rows(historian, last_row):
                     progress(max(sampler.row - first_row, 0) / max(last_row - first_row, 1), "Fetching")
                     timeouts = 0
+                    if warn and historian.remark:
+                        warn(historian.remark)
                     yield block
         except Exception as error:
             timeouts += 1

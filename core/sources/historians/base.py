@@ -22,6 +22,8 @@ MOST_READINGS = 1_000_000
 """In one answer."""
 LOOK_BACK_ANSWER_S = 8.0
 """Live rows wait while the past is searched."""
+CLOCK_AHEAD_S = 60.0
+"""How far a logger's clock may be ahead when the time of day has to tell a repeated hour's passes apart."""
 SHOWN_VALUES = 100
 LOOK_BACK_S = (600.0, 86_400.0, 30 * 86_400.0, inf)
 

@@ -1,9 +1,8 @@
 """What the columns of a stored table mean: times, numbers and qualities."""
 
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, tzinfo
 from typing import Any
-from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -25,7 +24,7 @@ class StoredTime:
 
     per_second: int | None = None
     is_whole: bool = False
-    zone: str | None = None
+    zone: tzinfo | None = None
 
     @classmethod
     def counting(cls, example: float, *, is_whole: bool) -> "StoredTime":
@@ -39,11 +38,11 @@ class StoredTime:
             return first // 10**6, last // 10**6 if self.is_whole else last / 10**6
         if not self.zone:
             return moment(start), moment(end)
-        first_local, last_local = (moment(time).astimezone(ZoneInfo(self.zone)) for time in (start, end))
+        first_local, last_local = (moment(time).astimezone(self.zone) for time in (start, end))
         return first_local.replace(tzinfo=None), last_local.replace(tzinfo=None)
 
     def seconds(self, column: pd.Series) -> Floats:
-        """NaN for a clock time that the zone has twice or not at all: nothing tells when it was."""
+        """NaN for a clock time that the zone has twice or not at all."""
         if self.per_second:
             return column.to_numpy(float) / self.per_second
         times = pd.DatetimeIndex(pd.to_datetime(column, utc=not self.zone))

@@ -8,6 +8,7 @@ from io import BytesIO
 from math import inf, isnan
 from os import stat_result
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,9 @@ import pandas as pd
 from plantwatch.core.errors import InputError
 from plantwatch.core.samples import Floats, TagInfo
 from plantwatch.core.sources.feed import Probe, Signal, found
-from plantwatch.core.sources.historians.base import Historian, Readings
+from plantwatch.core.sources.historians.base import CLOCK_AHEAD_S, Historian, Readings
+from plantwatch.core.sources.historians.columns import moment
+from plantwatch.core.sources.historians.repeated_hour import RepeatedHour
 from plantwatch.core.sources.settings import Connection
 from plantwatch.core.tables import limits
 from plantwatch.core.tables.options import OptionNeeded, ReadOptions
@@ -149,7 +152,7 @@ class Folder(Historian):
             and not data.endswith((b"\n", b"\n\0"))
         ):
             raise InputError(f"{version.path.name} is still being written.")
-        table = self._table(version, data)
+        table = self._table(version, data, self.connection.time_zone or None)
         if not isinstance(table.frame.index, pd.DatetimeIndex) or not len(table.frame):
             raise InputError(f"{version.path.name} has no rows with times.")
         if table.zone is None:
@@ -158,15 +161,31 @@ class Folder(Historian):
             )
         columns = {name: table.frame[name].to_numpy() for name in table.frame}
         times = table.frame.index.as_unit("us").asi8 / 1e6
+        times = times + self._second_pass_s(version, data, times)
         return Export(table.tags, times, columns, table.understood[0].layout == "long")
 
-    def _table(self, version: Version, data: bytes) -> Table:
+    def _second_pass_s(self, version: Version, data: bytes, times: Floats) -> float:
+        """What to add to the times of a file that lies within a repeated hour. When it was written tells."""
+        if not self.connection.time_zone:
+            return 0
+        zone = ZoneInfo(self.connection.time_zone)
+        hour = RepeatedHour.showing(moment(times[0]).astimezone(zone).replace(tzinfo=None), zone)
+        if hour is None or times[-1] >= hour.turn or self._table(version, data, None).zone:
+            return 0
+        length_s = hour.length.total_seconds()
+        passes = (version.changed_at + CLOCK_AHEAD_S - times[-1]) // length_s
+        if passes not in (0, 1):
+            raise OptionNeeded(
+                f"{version.path.name} lies within the hour that the clock showed twice, and neither its "
+                "rows nor the time when it was written tell in which of the two."
+            )
+        return passes * length_s
+
+    def _table(self, version: Version, data: bytes, zone: str | None) -> Table:
         def read(day_first: bool | None) -> Table:
             file = BytesIO(data)
             file.name = version.path.name
-            return inspect_table(
-                file, ReadOptions(zone=self.connection.time_zone or None, day_first=day_first)
-            )
+            return inspect_table(file, ReadOptions(zone=zone, day_first=day_first))
 
         try:
             return read(None)

@@ -7,13 +7,16 @@
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from math import isnan
+from time import time as now
 from typing import Any
 from uuid import UUID
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -21,10 +24,18 @@ import sqlalchemy as sa
 from sqlalchemy.exc import NoSuchTableError
 
 from plantwatch.core.errors import InputError
+from plantwatch.core.samples import Floats
 from plantwatch.core.sources.feed import MAX_SIGNALS, TIMEOUT_S, Probe, Signal, found
-from plantwatch.core.sources.historians.base import LOOK_BACK_ANSWER_S, Readings
+from plantwatch.core.sources.historians.base import CLOCK_AHEAD_S, LOOK_BACK_ANSWER_S, Readings
 from plantwatch.core.sources.historians.columns import StoredTime, are_good, numbers
 from plantwatch.core.sources.historians.database import Database, last_of_each
+from plantwatch.core.sources.historians.repeated_hour import (
+    STORED_ORDER,
+    Condition,
+    Log,
+    RepeatedHour,
+    repeated_hours,
+)
 from plantwatch.core.tables import words
 from plantwatch.core.tables.table import quoted
 
@@ -35,6 +46,7 @@ _SYSTEM_SCHEMAS = ("information_schema", "_timescaledb", "timescaledb_", "perfor
 
 Wanted = dict[str, dict[str, int]]
 """The positions of addresses, by their column and then by their entry in the tag column."""
+Ask = Callable[[sa.Select[Any]], pd.DataFrame]
 
 
 @dataclass(frozen=True)
@@ -84,23 +96,21 @@ class SqlTable(Database):
     def between(self, addresses: Sequence[str], start: float, end: float) -> Readings:
         if not (wanted := self._wanted(addresses)):
             return Readings.join([])
-        return self._readings(self.whole(self._query(wanted, start, end), len(wanted)), wanted)
+        return self._read(wanted, start, end, lambda query: self.whole(query, len(wanted)))
 
     def last(self, addresses: Sequence[str], start: float, end: float) -> Readings:
-        columns, wanted, parts = self._columns, self._wanted(addresses), []
-        table, is_sparse = columns.table, self._is_sparse
-        for some in [{name: keys} for name, keys in wanted.items()] if is_sparse else filter(None, [wanted]):
-            query = self._query(some, start, end)
-            if is_sparse:
-                query = query.where(table.c[min(some)].is_not(None))
+        columns, wanted = self._columns, self._wanted(addresses)
+        table = columns.table
+
+        def ask(query: sa.Select[Any]) -> pd.DataFrame:
             if columns.tag:
                 query = last_of_each(table.c[columns.tag], table.c[columns.time], query)
             else:
                 query = query.order_by(table.c[columns.time].desc()).limit(1)
-            parts.append(
-                self._readings(self.frame(query, LOOK_BACK_ANSWER_S if end - start > 86_400 else None), some)
-            )
-        return Readings.join(parts)
+            return self.frame(query, LOOK_BACK_ANSWER_S if end - start > 86_400 else None)
+
+        groups = [{name: keys} for name, keys in wanted.items()] if self._is_sparse else [wanted]
+        return Readings.join([self._read(some, start, end, ask) for some in groups if some])
 
     @cached_property
     def _name(self) -> str:
@@ -178,7 +188,7 @@ class SqlTable(Database):
             )
         if not zone:
             raise InputError(f"The times in {name} name no time zone. Choose the one that they are in.")
-        return StoredTime(zone=zone)
+        return StoredTime(zone=ZoneInfo(zone))
 
     def _signals(self, text: str) -> tuple[list[Signal], str]:
         columns, remark = self._columns, ""
@@ -196,7 +206,7 @@ class SqlTable(Database):
         pairs = [(key, name) for key in sorted(keys, key=str.casefold) for name in measured]
         for position, (key, name) in enumerate(pairs):
             wanted[name][key] = position
-        readings = self._readings(recent, wanted)
+        readings = self._readings(recent, columns.stored_time.seconds(recent[0]), wanted)
         values = readings[~np.isnan(readings.values)].newest(len(pairs))[:, 0]
         if columns.quality and len(recent) and not are_good(recent[2], self.connection.good_quality).any():
             example = quoted(str(recent[2].iloc[0]))
@@ -244,17 +254,73 @@ class SqlTable(Database):
         except ValueError:
             return None
 
-    def _query(self, wanted: Wanted, start: float, end: float) -> sa.Select[Any]:
-        columns = self._columns
-        query = columns.select(list(wanted))
-        query = query.where(columns.table.c[columns.time].between(*columns.stored_time.bounds(start, end)))
-        if not columns.tag:
-            return query
-        keys = sorted({key for own in wanted.values() for key in own})
-        return query.where(columns.table.c[columns.tag].in_([self._typed_key(key) for key in keys]))
+    def _of_keys(self, keys: Iterable[str]) -> Condition:
+        if not (tag := self._columns.tag):
+            return sa.true()
+        return self._columns.table.c[tag].in_([self._typed_key(key) for key in sorted(set(keys))])
 
-    def _readings(self, frame: pd.DataFrame, wanted: Wanted) -> Readings:
-        times, parts = self._columns.stored_time.seconds(frame[0]), []
+    def _read(self, wanted: Wanted, start: float, end: float, ask: Ask) -> Readings:
+        """`ask` narrows a query down and runs it. A repeated hour is asked for apart, a pass at a time."""
+        columns, stored = self._columns, self._columns.stored_time
+        time, bounds = columns.table.c[columns.time], stored.bounds(start, end)
+        query = columns.select(list(wanted)).where(self._of_keys(chain(*wanted.values())))
+        if self._is_sparse:
+            query = query.where(sa.or_(*(columns.table.c[name].is_not(None) for name in wanted)))
+        plain = query.where(time.between(*bounds))
+        if stored.zone and (last_hour := RepeatedHour.showing(bounds[1], stored.zone)):
+            plain = plain.where(time < last_hour.first)
+        times = stored.seconds((frame := ask(plain))[0])
+        parts = [self._readings(frame, times, wanted)]
+        if stored.zone:
+            unclear = pd.DatetimeIndex(frame[0][np.isnan(times)]).floor("min").unique().to_pydatetime()
+            for hour in repeated_hours([*bounds, *unclear], stored.zone):
+                parts += self._both_passes(hour, query.where(hour.holds(time)), wanted, (start, end), ask)
+        return Readings.join(parts) if len(parts) > 1 else parts[0]
+
+    def _both_passes(
+        self, hour: RepeatedHour, query: sa.Select[Any], wanted: Wanted, span: tuple[float, float], ask: Ask
+    ) -> list[Readings]:
+        def read(which: Condition | None, *, is_second: bool) -> Readings:
+            if which is None:
+                return Readings.join([])
+            stored = hour.reading(is_second=is_second)
+            frame = ask(query.where(which, log.time.between(*stored.bounds(*span))))
+            return self._readings(frame, stored.seconds(frame[0]), wanted)
+
+        log = self._log(wanted)
+        passes = log.passes(hour)
+        rest = read(passes.undecided, is_second=False)
+        may_be_later = rest.times + hour.length.total_seconds() < now() + CLOCK_AHEAD_S
+        if may_be_later.any():
+            self.remark = hour.complaint
+        rest = replace(rest, values=np.where(may_be_later, np.nan, rest.values))
+        return [read(passes.first, is_second=False), read(passes.second, is_second=True), rest]
+
+    def _log(self, wanted: Wanted) -> Log:
+        def ask(query: sa.Select[Any]) -> Sequence[Any]:
+            with suppress(InputError), self.reading() as db:  # a view has no stored order
+                return db.execute(query).all()
+            return ()
+
+        columns, table = self._columns, self._columns.table.c
+        keys = chain(*wanted.values(), (columns.parts(one)[0] for one in self.connection.addresses))
+        return Log(table[columns.time], table.get(columns.tag), self._of_keys(keys), self._orders, ask)
+
+    @cached_property
+    def _orders(self) -> list[sa.ColumnElement[Any]]:
+        """What may tell in which order the rows were written."""
+        with self.reading() as db:
+            key = sa.inspect(db).get_pk_constraint(*self._place)["constrained_columns"]
+            stored = [STORED_ORDER] if db.dialect.name == "postgresql" else []
+        counters = (
+            self._columns.table.c[name]
+            for name, kind in self._types.items()
+            if isinstance(kind, sa.Integer) and ([name] == key or name in words.ROW_NUMBER)
+        )
+        return [*counters, *stored]
+
+    def _readings(self, frame: pd.DataFrame, times: Floats, wanted: Wanted) -> Readings:
+        parts = []
         good = are_good(frame[2], self.connection.good_quality) if self._columns.quality else True
         codes, distinct = pd.factorize(frame[1], use_na_sentinel=False)
         keys = [_as_text(key) if self._columns.tag else "" for key in distinct.tolist()]

@@ -1,5 +1,4 @@
 import time
-from datetime import datetime, timedelta
 from math import nan
 from pathlib import Path
 from zoneinfo import ZoneInfo
@@ -83,17 +82,10 @@ def test_several_machines_are_kept_apart_or_refused(site):
         check_source(settings | {"tag_column": "", "addresses": ["speed"]}, {}, ["speed"])
 
 
-def test_clock_times_need_their_zone_and_the_hour_that_comes_twice_is_left_out(site):
+def test_clock_times_need_their_zone(site):
     site.run("CREATE TABLE log (time timestamp, flow real)")
-    start, berlin = datetime.fromisoformat("2023-10-28T22:00Z"), ZoneInfo("Europe/Berlin")
-    times = [(start + timedelta(minutes=10 * n)).astimezone(berlin).replace(tzinfo=None) for n in range(30)]
-    site.insert("log", zip(times, range(30), strict=True))
     answer = probe(site.settings, {})
     assert not answer.connected and "name no time zone" in answer.message
-    settings = site.settings | answer.guessed | {"time_zone": "Europe/Berlin"}
-    block = fetched(settings, ["flow"], start.timestamp(), start.timestamp() + 86_400, 600)
-    assert block.values[:, 0].tolist() == ((block.times - start.timestamp()) / 600).tolist()
-    assert block.values[:, 0].tolist() == [*range(12), *range(24, 30)]
 
 
 def test_a_wrong_zone_shows_as_readings_from_the_future(site):
