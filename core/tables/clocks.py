@@ -13,6 +13,7 @@ from plantwatch.core.tables import words
 from plantwatch.core.tables.columns import Column, filled_down, named
 from plantwatch.core.tables.dates import parse_stamp
 from plantwatch.core.tables.options import OptionNeeded, ReadOptions
+from plantwatch.core.tables.stated_zones import StatedZone
 from plantwatch.core.tables.table import quoted
 from plantwatch.core.tables.times import (
     DAY,
@@ -41,6 +42,8 @@ class Clock:
     form: str
     """"text", "calendar", "elapsed", "count" (elapsed, without a unit), "rounded", or a `number_format`."""
     milliseconds: Column | None = None
+    zone: StatedZone | Column | None = None
+    """What the file says of it apart from the stamps."""
 
     @property
     def name(self) -> str:

@@ -219,7 +219,7 @@ def _is_bare_date(name: str, sample: list[str]) -> bool:
 def _is_text(column: Column) -> bool:
     if column.kind == "word":
         return column.written not in words.VALUE
-    return column.kind in ("stamp", "clock") or column.written in words.TAG
+    return column.kind in ("stamp", "clock") or column.written in words.TAG or column.written in words.ZONE
 
 
 def _readers(

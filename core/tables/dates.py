@@ -22,9 +22,9 @@ _MONTHS = (
     "dec dez dic",
 )
 # CST and IST each name several zones, so they are read as local time.
-_OFFSET_HOURS = {"z": 0, "utc": 0, "gmt": 0, "wet": 0, "west": 1, "bst": 1, "cet": 1, "cest": 2, "mez": 1}
-_OFFSET_HOURS |= {"mesz": 2, "eet": 2, "eest": 3, "jst": 9, "aest": 10, "aedt": 11, "est": -5, "edt": -4}
-_OFFSET_HOURS |= {"mst": -7, "mdt": -6, "pst": -8, "pdt": -7}
+OFFSET_HOURS = {"z": 0, "utc": 0, "gmt": 0, "wet": 0, "west": 1, "bst": 1, "cet": 1, "cest": 2, "mez": 1}
+OFFSET_HOURS |= {"mesz": 2, "eet": 2, "eest": 3, "jst": 9, "aest": 10, "aedt": 11, "est": -5, "edt": -4}
+OFFSET_HOURS |= {"mst": -7, "mdt": -6, "pst": -8, "pdt": -7}
 _IDLE = re.compile(
     r"(mon|tue|wed|thu|fri|sat|sun)\w*|t|st|nd|rd|th|de|at|uhr|h|dt|[a-z]{1,3}[sd]?t|[年月日년월일г]"
 )
@@ -94,8 +94,8 @@ def _with_date(text: str, seconds: float | None, offset: int | None) -> Stamp | 
     if not 2 <= len(numbers) <= 3 or any(len(number) not in (1, 2, 4) for number in numbers):
         return None
     for word in map(plain, re.findall(r"[^\W\d_]+", text)):
-        if word in _OFFSET_HOURS:
-            offset = _OFFSET_HOURS[word] * 3600
+        if word in OFFSET_HOURS:
+            offset = OFFSET_HOURS[word] * 3600
         elif found := [i for i, starts in enumerate(_MONTHS, 1) if word.startswith(tuple(starts.split()))]:
             month = found[0]
         elif seconds is None and word not in "年月日년월일" and len(word) < 6 and len(numbers) == 3:

@@ -15,7 +15,8 @@ from plantwatch.core.tables.sheets import Rows
 from plantwatch.core.tables.table import counted
 from plantwatch.core.tables.units import SECONDS, is_unit, unit_in
 
-_FAST_LOAD = ("Tag", "Operation", "Date", "Time", "Value type", "Value", "Quality")
+IS_RAW = "Is raw"
+_FAST_LOAD = ("Tag", "Operation", "Date", "Time", IS_RAW, "Value", "Quality")
 """The columns of a Wonderware fast-load file, which opens with its encoding and has no names."""
 
 
@@ -73,7 +74,7 @@ def find_header(head: Rows, header_row: int | None) -> Header:
     start = _first_data(head, below, kinds)
     above = [i for i in filled if i < start]
     at = _names_row(head, above, kinds) if header_row is None else header_row - 1
-    fast_load = header_row is None and head[0][:1] in (["ASCII"], ["UNICODE"]) and width == len(_FAST_LOAD)
+    fast_load = header_row is None and is_fast_load(head) and width == len(_FAST_LOAD)
     at = -1 if fast_load else at
     width = max(width, len(head[at]) if at >= 0 else 0)
     names = list(_FAST_LOAD) if fast_load else [""] * width
@@ -90,6 +91,10 @@ def find_header(head: Rows, header_row: int | None) -> Header:
         else:
             _check_width(header, written, kinds, header_row is not None)
     return header
+
+
+def is_fast_load(head: Rows) -> bool:
+    return bool(head) and head[0][:1] in (["ASCII"], ["UNICODE"])
 
 
 def is_names(row: list[str]) -> bool:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from plantwatch.core.errors import InputError
 from plantwatch.core.progress import Progress
 from plantwatch.core.samples import TagInfo
-from plantwatch.core.tables import limits, words
+from plantwatch.core.tables import limits, stated_zones, words
 from plantwatch.core.tables.blocks import block_key
 from plantwatch.core.tables.clocks import Clock, find_clocks
 from plantwatch.core.tables.columns import Column, ColumnReader
@@ -73,6 +73,7 @@ class _Layout:
         if clocks:
             name_qualities(columns, self.options, self.part.findings)
         timing = {column for clock in clocks for column in clock.used}
+        timing |= self._find_zones(clocks, [column for column in columns if column not in timing])
         truth = label_columns([column for column in columns if column not in timing], self.options)
         rest = [column for column in columns if column not in timing and column not in truth]
         clock, pairs = max(clocks, key=_merit, default=None), self._pairs(columns, clocks, rest)
@@ -95,6 +96,18 @@ class _Layout:
             self.part.leave_out([column.name for column in truth[1:]], "further labels", "keep")
         self.part.findings += self.values.findings()
         return self.part
+
+    def _find_zones(self, clocks: list[Clock], columns: list[Column]) -> set[Column]:
+        """Tells each clock its zone, and gives the column that this takes."""
+        if not (dated := [clock for clock in clocks if clock.dated]):
+            return set()
+        column = stated_zones.zone_column(c for c in columns if c.name not in self.options.keep)
+        names_at = self.understood.header_row - 1
+        above = stated_zones.of_preamble([row for i, row in enumerate(self.above) if i != names_at])
+        for clock in dated:
+            own = (stated_zones.of_time_column(each) for each in clock.columns)
+            clock.zone = next(filter(None, own), None) or column or above
+        return {column} if column else set()
 
     def _with_one_clock(
         self, clock: Clock | None, rest: list[Column], truth: list[Column], batches: Iterator[Ints] | None

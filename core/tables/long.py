@@ -1,6 +1,7 @@
 """Long tables: a row for each tag and time."""
 
 import re
+from collections.abc import Iterator
 from functools import reduce
 
 import numpy as np
@@ -9,6 +10,7 @@ import pyarrow as pa
 from plantwatch.core.samples import Floats, TagInfo
 from plantwatch.core.tables import limits, words
 from plantwatch.core.tables.columns import Column, named
+from plantwatch.core.tables.header import IS_RAW
 from plantwatch.core.tables.keys import counts_rows, rows_by_name
 from plantwatch.core.tables.labels import label_codes, label_columns
 from plantwatch.core.tables.numbers import Cells
@@ -16,7 +18,7 @@ from plantwatch.core.tables.options import OptionNeeded, ReadOptions
 from plantwatch.core.tables.pieces import Pieces, Texts
 from plantwatch.core.tables.quality import good_qualities
 from plantwatch.core.tables.records import LABELS, Record
-from plantwatch.core.tables.table import quoted
+from plantwatch.core.tables.table import Finding, listed, quoted
 from plantwatch.core.tables.timeline import Timeline
 from plantwatch.core.tables.times import Ints
 from plantwatch.core.tables.units import unit_in
@@ -34,7 +36,9 @@ class Pivot:
         self.part, self.options = timeline.part, timeline.options
         qualities = _called(columns, words.QUALITY, self.options.quality_column, "quality_column")
         self.about = [_called(columns, names)[:1] for names in (words.UNIT, words.DESCRIPTION)]
-        others = [column for column in columns if column not in qualities + self.about[0] + self.about[1]]
+        self.is_raw = [column for column in columns if column.written == IS_RAW]
+        known = qualities + self.about[0] + self.about[1] + self.is_raw
+        others = [column for column in columns if column not in known]
         self.measures = _measures(others, keys, self.options)
         self.sources = [column for sources in self.measures.values() for column in sources]
         understood = self.part.understood
@@ -47,6 +51,7 @@ class Pivot:
         self._words, self._labels = Texts(), Texts()
         self._tags: dict[str, tuple[Pieces, list[str]]] = {}
         self._labelled = Pieces(0)
+        self._raw: set[str] = set()
 
     def add(self) -> None:
         """Take in the rows that the columns and the timeline now hold."""
@@ -60,7 +65,7 @@ class Pivot:
         whole += [
             blank if each.codes is None else self._words.coded(each.codes, each.words) for each in cells
         ]
-        for name, own in rows_by_name(self.keys, at).items():
+        for name, own in self._rows_by_tag(at):
             if name not in self._tags:
                 about = [found[0].cell(own[0]) if found else "" for found in self.about]
                 self._tags[name] = Pieces(len(cells)), about
@@ -71,6 +76,16 @@ class Pivot:
             last = at[np.r_[np.diff(times[at]) != 0, True]]
             labels = self._labels.coded(*column.categories)
             self._labelled.add(np.array([times[last], rows[last], labels[last]], np.int64), [])
+
+    def _rows_by_tag(self, at: Ints) -> Iterator[tuple[str, Ints]]:
+        """Raw counts are a tag of their own, since their scale is not in the file."""
+        for name, own in rows_by_name(self.keys, at).items():
+            if self.is_raw and (raw := self.is_raw[0].cells.numbers[own] == 1).any():
+                self._raw.add(name)
+                yield f"{name} (raw)", own[raw]
+                own = own[~raw]
+            if len(own):
+                yield name, own
 
     def finish(self, reader: ValueReader, label_names: list[str]) -> None:
         """Add a record for each tag to the part."""
@@ -83,6 +98,9 @@ class Pivot:
             text = pa.chunked_array([pa.DictionaryArray.from_arrays(which, list(self._labels.numbers))])
             labels = Column(column.name, column.written, column.kind, [], text=text)
             self._record(times, rows, {LABELS: label_codes(labels, label_names)})
+        if self._raw:
+            message = f'{listed(sorted(self._raw))}: raw counts without a scale, kept apart as "… (raw)".'
+            part.findings.append(Finding("assumed", message))
         found_words = list(self._words.numbers)
         for name in list(self._tags):
             pieces, (unit, description) = self._tags.pop(name)

@@ -72,7 +72,8 @@ def _read(source: File | Sequence[File], options: ReadOptions, progress: Progres
     if parts[0].dated:
         index = pd.DatetimeIndex(np.ascontiguousarray(times).view("datetime64[us]"), name="time")
         kinds = {each.time_kind for each in parts}
-        zone = options.zone or (None if "local" in kinds else "UTC")
+        stated = {each.zone or "UTC" for each in parts}
+        zone = options.zone or (None if "local" in kinds else stated.pop() if len(stated) == 1 else "UTC")
         if options.zone or "utc" in kinds:
             index = index.tz_localize("UTC").tz_convert(zone)
         step = max(typical_step(times) or 0, cycle) or None

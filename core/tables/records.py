@@ -77,6 +77,8 @@ class Part:
     findings: list[Finding] = field(default_factory=list)
     time_kind: str = "none"
     """A `Times.kind`, or "none"."""
+    zone: str | None = None
+    """That which the file states apart from its stamps."""
     period_s: float | None = None
     """Of a file without dates."""
     titles: set[str] = field(default_factory=set)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from datetime import tzinfo
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +14,7 @@ from plantwatch.core.tables.columns import Column, second_table
 from plantwatch.core.tables.header import kind
 from plantwatch.core.tables.options import OptionNeeded, ReadOptions
 from plantwatch.core.tables.records import LABELS, Part, Record
+from plantwatch.core.tables.stated_zones import RowZones, StatedZone
 from plantwatch.core.tables.table import Finding, counted, listed, quoted
 from plantwatch.core.tables.times import DAY, NO_TIME, SECOND, Ints, Stamps, decoded, typical_step
 from plantwatch.core.tables.zones import refuse_half_days, refuse_repeated_hour, to_utc
@@ -29,9 +31,13 @@ class Timeline:
         self.kind = "none"
         self._stamps = Stamps()
         self._hours: Ints = np.empty(0, np.int64)
+        self.zone: str | tzinfo | RowZones | None = None
+        self._row_zones = RowZones(clock.zone) if clock and isinstance(clock.zone, Column) else None
 
     def read(self, rows: Ints) -> None:
         self.rows = rows
+        if self._row_zones:
+            self._row_zones.read(rows)
         self._read = self.clock.read(rows, self.options, self._stamps) if self.clock else None
         self.times: Ints = self._read.values if self._read else rows.astype(np.int64)
 
@@ -45,7 +51,9 @@ class Timeline:
                 self._hours = times.values
             else:
                 self.times = decoded(self.times, times.values)
-        part, self.kind, self.zone = self.part, times.kind, times.zone or self.options.zone
+        part, self.kind = self.part, times.kind
+        if times.kind == "local":
+            self.zone = times.zone or self._stated_zone(self.clock, times.unclear_zones)
         part.time_kind = "utc" if times.kind == "local" and self.zone else times.kind
         understood = part.understood
         if understood.time_column is None:
@@ -54,15 +62,28 @@ class Timeline:
             understood.day_first = times.day_first
         if times.assumed:
             self._note("assumed", f"Dates are read as {times.format}: {times.assumed}.", option="day_first")
-        if times.unclear_zones and not self.zone:
-            message = (
-                f"{listed(times.unclear_zones)} may be several zones, so the times are read without one."
-            )
-            self._note("assumed", message, option="zone")
         if times.kind == "elapsed":
             self._note("left out", f"{quoted(self.clock.name)} has no dates, so rows stay in file order.")
             step = typical_step(self.times[self.times != NO_TIME])
             part.period_s = step / SECOND if step and self.clock.form != "count" else part.period_s
+
+    def _stated_zone(self, clock: Clock, unclear: list[str]) -> str | tzinfo | RowZones | None:
+        """What the file says counts before the option, which settles what it leaves open."""
+        once = [clock.zone] if isinstance(clock.zone, StatedZone) else []
+        zones, chosen = self._row_zones.settle() if self._row_zones else once, self.options.zone
+        if chosen and (not zones or any(zone.yields_to(chosen) for zone in zones)):
+            return chosen
+        if not (zones and all(zone.clock for zone in zones)):
+            if unclear := unclear + [zone.text for zone in zones if not zone.clock]:
+                message = f"{listed(unclear)} may be several zones, so the times are read without one."
+                self._note("assumed", message, option="zone")
+            return None
+        if guess := next((zone for zone in zones if zone.is_guess), None):
+            self._note(
+                "assumed", f"{quoted(guess.text)} is read as the clock of {guess.name}.", option="zone"
+            )
+        self.part.zone = zones[0].name if len({zone.name for zone in zones}) == 1 else None
+        return self._row_zones or zones[0].clock
 
     @classmethod
     def of(cls, clock: Clock | None, rows: Ints, part: Part, options: ReadOptions) -> Timeline:
@@ -192,7 +213,11 @@ class Timeline:
             record.times[late] += DAY
             self._note("assumed", f"00:00 ends the day in row {record.rows[late[0]]}, and in rows like it.")
         refuse_half_days(record.times, record.rows)
-        if self.kind == "local" and self.zone:
+        if isinstance(self.zone, RowZones):
+            record.times = record.times.copy()
+            for zone, own in self.zone.of(record.rows):
+                record.times[own] = to_utc(record.times[own], record.rows[own], zone)
+        elif self.zone:
             record.times = to_utc(record.times, record.rows, self.zone)
         elif self.kind == "local" and not self.options.duplicates and list(record.values) != [LABELS]:
             refuse_repeated_hour(record.times, record.rows)

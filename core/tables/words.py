@@ -38,6 +38,12 @@ TIME = Names(
     "hhmm(ss)? время дата 时间 日期 時間 時刻 日時 日付 시간",
     exactly="X_Value",  # "x Value" is the value of x
 )
+ZONE = Names(
+    "(data|logger|site)?timezone(name|id|code|offset|abbreviation)? tz(name|id|cd|offset) zeitzone "
+    "fuseauhoraire zonahoraria (utc|gmt)offset(h|hours|min|minutes|s|seconds)? offset(from|to)?(utc|gmt) 时区"
+)
+MAYBE_ZONE = Names("zone offset tz")
+"""These may as well be tags."""
 MILLISECONDS = Names("millitm ms msec millis(ec|econds?)?")
 CALENDAR = [
     Names(names)

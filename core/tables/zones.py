@@ -1,5 +1,7 @@
 """Local clock times, and clocks that show an hour twice."""
 
+from datetime import tzinfo
+
 import numpy as np
 import pandas as pd
 
@@ -8,7 +10,7 @@ from plantwatch.core.tables.options import OptionNeeded
 from plantwatch.core.tables.times import DAY, HOUR, NO_TIME, Ints, shown, typical_step
 
 
-def to_utc(times: Ints, rows: Ints, zone: str) -> Ints:
+def to_utc(times: Ints, rows: Ints, zone: str | tzinfo) -> Ints:
     """Local times of one series, oldest first, in UTC. The rows' order tells a repeated hour apart."""
     local = pd.DatetimeIndex(times.view("datetime64[us]"))
     one, other = (
