@@ -16,7 +16,7 @@ from plantwatch import assess_loop, read_table
 from plantwatch.core.loops.naming import find_loops
 from plantwatch.core.simulators.pid_loop import CONDITIONS, KINDS, draw_loop, run_loops
 
-SEED = 1  # the thresholds were set on seed 0
+SEED = 1  # the thresholds were set on seeds 0 and 7
 LOOPS_PER_CASE = 25
 
 
@@ -38,6 +38,8 @@ def simulated() -> list[pd.DataFrame]:
         swinging = cases[(cases["verdict"] == "oscillating") & cases["truth"].isin(["tight", "disturbed"])]
         print(pd.crosstab(swinging["truth"], swinging["cause"]).to_string())
         print("Stiction found:", found[sticky].groupby(cases["kind"]).mean().round(2).to_dict())
+        passed = (cases["verdict"] == "healthy")[sticky]
+        print("Sticky and called healthy:", passed.groupby(cases["kind"]).mean().round(2).to_dict())
         print(f"Balanced accuracy: {(found == sticky)[working].groupby(sticky).mean().mean():.3f}")
     return records
 
@@ -47,14 +49,16 @@ def real(folder: Path) -> None:
     frames = [read_table(folder / name) for name in index["file"]]
     loops = [find_loops(frame.columns)[0] for frame in frames]
     for with_sp in (True, False):
-        found = [
-            assess_loop(frame, loop.pv, loop.op, loop.sp if with_sp else None).verdict == "stiction"
+        verdicts = pd.Series(
+            assess_loop(frame, loop.pv, loop.op, loop.sp if with_sp else None).verdict
             for frame, loop in zip(frames, loops, strict=True)
-        ]
+        )
+        found = verdicts == "stiction"
         right = (index["stiction"] == found).groupby([index["stiction"], index["loop"]]).mean()
         free, sticky = right.groupby("stiction").mean()
         print(f"\n{len(right)} real loops, {'with' if with_sp else 'without'} the set point")
         print(f"Sticky found {sticky:.3f}, others cleared {free:.3f}, balanced {(sticky + free) / 2:.3f}")
+        print(pd.crosstab(index["stiction"], verdicts).to_string())
         print("Share of records right, where not all:", right[right < 1].round(2).to_dict())
 
 

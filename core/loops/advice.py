@@ -46,9 +46,19 @@ ADVICE = {
         "Ask the operators why the loop is not in automatic. If it is in automatic, the output is held at a "
         "limit or its tag is not live. If the unit was off at those times, leave out its downtime."
     ),
+    "doubt": (
+        "Assess a longer stretch, or make small output steps in manual, up and down: the measurement should "
+        "follow each."
+    ),
     "too little evidence": (
         "Check that the tags are live, and export a longer, uncompressed stretch with the loop in automatic."
     ),
+}
+
+DOUBTS = {
+    "one step": "The output moves only once, which cannot tell stiction from dead time or a load step.",
+    "wavering": "The loop wavers, with signs of a sticking valve that are too faint to be sure of.",
+    "noise": "The output only jitters about one level, so the record cannot show that the valve follows it.",
 }
 
 _CAUSES = {

@@ -81,8 +81,8 @@ class _Case:
         if off.any() and (good & ~off).sum() >= FEWEST_ROWS:
             self.indices["off"] = float(off[good].mean())
             self.remarks.append(
-                f"For {off[good].mean():.0%} of the time the output was parked, as when the unit is off or "
-                "starting up. Only the running time is judged."
+                f"For {off[good].mean():.0%} of the time the output was parked or had no effect, as when the "
+                "unit is off or starting up. Only the running time is judged."
             )
             record, good = self.record, self.good = record.without(off), good & ~off
         if switching := find_switching(record):
@@ -142,6 +142,9 @@ class _Case:
             return self._close("sluggish", 1 - 1 / slow.slowness, [advice.describe_pace(slow)], slow.window)
         if slow.too_short:
             return self._unsure("The error changes too slowly to be judged on a record of this length.")
+        if doubt := (doubted := typical(zooms, lambda found: bool(found.doubt))).doubt:
+            evidence = [advice.DOUBTS[doubt]]
+            return self._close("too little evidence", 0.5, evidence, doubted.window, action="doubt")
         evidence = ["There is no sign of stiction, of a sustained oscillation or of a lingering error."]
         if sticky.window.coarse:
             self.remarks.append(

@@ -14,6 +14,10 @@ _SHORTEST_NIGHT_S = 3 * 3_600
 _PUNCTUAL_S = 300
 _FEWEST_STOP_ROWS = 10
 _CLOSING_ROWS = 10  # a stop may ramp the output down
+_ASTRAY, _LOST = 3, 10  # times the usual error
+_RESERVE = 0.2  # of the output's range
+_NO_FLOW = 0.05  # of the set point
+_LONGEST_SETTLING_ROWS = 2_000
 _MOST_STAGES = 4
 _FEWEST_CYCLES = 3
 
@@ -29,7 +33,7 @@ class Switching:
 
 
 def find_downtime(record: LoopRows) -> NDArray[np.bool_]:
-    """The rows in which the output was parked by something other than its controller, and the start-ups."""
+    """The rows in which the unit was off, with the output parked or wound up, and the start-ups."""
     off, op = np.zeros(len(record), bool), record.op
     low, high = (near_extreme(op, float(extreme(op))) for extreme in (np.nanmin, np.nanmax))
     # A loop that is at its highest output at the same hours each day is short of capacity.
@@ -38,7 +42,7 @@ def find_downtime(record: LoopRows) -> NDArray[np.bool_]:
     working = np.isfinite(op) & ~low & ~high & (np.diff(op, prepend=np.nan) != 0)
     if working.sum() >= FEWEST_ROWS:
         for parked, side in ((low, -1), (high, 1)):
-            stops += _forced(record, parked, side, working)
+            stops += _forced(record, parked, side, working) + _wound_up(record, parked, working)
     for first, end in stops:
         off[first:end] = True
     error = record.error if record.has_sp or not working.any() else np.median(record.pv[working]) - record.pv
@@ -88,6 +92,45 @@ def _forced(
     # Once may be an operator who opens the valve, or a step of a set point that is not known.
     fewest = 1 if record.has_sp and side < 0 else 2
     return sorted({*forced, *unseen}) if len(forced) >= fewest else []
+
+
+def _wound_up(
+    record: LoopRows, parked: NDArray[np.bool_], working: NDArray[np.bool_]
+) -> list[tuple[int, int]]:
+    """The stays at a limit to which the controller ran because the measurement had left it.
+
+    A loop that is short of capacity keeps its set point until the output has reached the limit. When the unit
+    stops, the measurement goes first, and the output follows to no effect.
+    """
+    pv, op = record.pv, record.op
+    aim = record.sp if record.has_sp else np.full(len(pv), np.median(pv[working]))
+    error = np.abs(aim - pv)
+    usual = float(np.quantile(error[working], 0.75))
+    stops, is_sure = set(), False
+    astray = stretches_of(error > _ASTRAY * usual)
+    for first, end in stretches_of(parked):
+        middle = (first + end) // 2
+        if end - first < _FEWEST_STOP_ROWS or not np.median(error[first:end]) > _LOST * usual:
+            continue
+        left, back = astray[max(np.searchsorted(astray[:, 0], middle, "right") - 1, 0)]
+        if left == 0 or np.isnan(op[left - 1]):  # as when the record begins at night
+            stops.add((left, max(back, end), False))
+            continue
+        had_reserve = abs(op[middle] - op[left - 1]) > _RESERVE * (np.nanmax(op) - np.nanmin(op))
+        same_aim = abs(aim[middle] - aim[left - 1]) < error[middle] / 2
+        if had_reserve and same_aim:
+            stops.add((left, max(back, end), True))
+            is_sure |= abs(pv[middle]) < _NO_FLOW * abs(aim[middle])
+    # Once may be a sudden load that is too much for the loop, unless nothing flows at all.
+    if not is_sure and sum(seen for *_, seen in stops) < 2:
+        return []
+    return [(first, end + _settling(error[end:] > _ASTRAY * usual)) for first, end, _ in stops]
+
+
+def _settling(astray: NDArray[np.bool_]) -> int:
+    """The rows until the overshoot of a wound-up controller is over."""
+    calm = stretches_of(~astray[:_LONGEST_SETTLING_ROWS])
+    return int(next((first for first, end in calm if end - first >= _FEWEST_STOP_ROWS), 0))
 
 
 def find_switching(record: LoopRows) -> Switching | None:

@@ -9,11 +9,12 @@ from plantwatch.core.loops.controller import LoopPace, measure_pace, output_lag
 from plantwatch.core.loops.indices import time_at_limit
 from plantwatch.core.loops.oscillation import Oscillation, find_oscillation
 from plantwatch.core.loops.record import LoopRows
-from plantwatch.core.loops.stiction import Stiction, find_stiction
+from plantwatch.core.loops.stiction import Stiction, find_stiction, is_mostly_noise
 
 _SLOW_INTEGRAL_TIMES = 4
 _SLOW_ROWS = 20
 _OFFSET = 1.5
+_WAVERING = 0.7  # of the error's variance, near one period
 _TRACKING = 0.25  # an error under this share of the set point's own movement is good tracking
 
 
@@ -64,6 +65,15 @@ class Findings:
         swings = found is not None and found.cycles < 4 and min(found.persistence, found.share) > 0.7
         fades = self.pace.fading_rows > len(self.window) / 10
         return self.window.has_sp and self.slowness > 0 and (swings or fades)
+
+    @property
+    def doubt(self) -> str | None:
+        """Why the window cannot clear the valve, although it shows no stiction."""
+        if self.stiction.is_unproven:
+            return "one step"
+        if self.stiction.is_hinted and self.oscillation and self.oscillation.share > _WAVERING:
+            return "wavering"
+        return "noise" if is_mostly_noise(self.window) else None
 
     @property
     def cause(self) -> str | None:

@@ -3,18 +3,22 @@
 Each gives a strength, which is 1 at its threshold.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from plantwatch.core.loops.record import LoopRows, trailing_mean
 from plantwatch.core.loops.valve_fit import ValveFit, fit_valve
+from plantwatch.core.samples import Floats
 
 # Pairs of the least improvement and the least significance that show stiction.
 _ANY_VALVE = (0.08, 3.0)
 _HUNTING_VALVE = (0.03, 2.0)
+_FAINT_VALVE, _FAINT = (0.005, 1.0), 0.6  # too little to show stiction, and too much to rule it out
 _HUNTING_STROKES = 2.5  # a valve that moves only once or twice can pass for a step in the load
 _STANDSTILL = 2.5
+_RESTING = 0.1  # of the output's range
+_JITTER, _RESTLESS = 0.6, 9  # of its spread from row to row, and ranges travelled
 _BLOCKS = 6
 _BLOCK_ROWS = (3, 5, 8, 12, 18, 27, 40, 60, 90, 135, 200, 280)
 
@@ -36,6 +40,9 @@ class Standstill:
 class Stiction:
     strength: float = 0.0
     proof: ValveFit | Standstill | None = None
+    is_hinted: bool = False
+    is_unproven: bool = False
+    """A test is met, but on a single step."""
 
 
 def find_stiction(window: LoopRows, hunting: bool) -> Stiction:
@@ -47,10 +54,46 @@ def find_stiction(window: LoopRows, hunting: bool) -> Stiction:
     found = [
         _clearest_standstill(window, block) for block in _BLOCK_ROWS if (_BLOCKS + 1) * block <= len(window)
     ]
+    is_hinted = False
     for fit in fit_valve(window):
-        least, surest = _HUNTING_VALVE if hunting and fit.strokes > _HUNTING_STROKES else _ANY_VALVE
-        found.append(Stiction(min(fit.improvement / least, fit.significance / surest), fit))
-    return max(found, key=lambda stiction: stiction.strength)
+        needed = _HUNTING_VALVE if hunting and fit.strokes > _HUNTING_STROKES else _ANY_VALVE
+        found.append(Stiction(_against(fit, *needed), fit))
+        is_hinted |= _against(fit, *_FAINT_VALVE) > 1
+    best = max(found, key=lambda stiction: stiction.strength)
+    if best.strength > 1 and _is_one_step(window):
+        return Stiction(is_unproven=True)
+    return replace(best, is_hinted=is_hinted or best.strength > _FAINT)
+
+
+def is_mostly_noise(window: LoopRows) -> bool:
+    """Whether the output only jitters about one level. A valve that ignored it would leave no trace."""
+    op = _outline(window.op)
+    return bool(np.diff(window.op).std() > _JITTER * window.op.std() and _travel(op) > _RESTLESS * np.ptp(op))
+
+
+def _is_one_step(window: LoopRows) -> bool:
+    """Whether the output rests, moves once, and rests again.
+
+    Dead time then looks like a valve that stands, and a step in the load like one that slips.
+    """
+    op = _outline(window.op)
+    before, after = (np.argmax(np.abs(each - each[0]) > _RESTING * np.ptp(op)) for each in (op, op[::-1]))
+    rests = min(before, after) > len(op) / 12 and before + after > len(op) / 2
+    return bool(rests and _travel(op[before - 1 : len(op) - after + 1]) < 2.5 * np.ptp(op))
+
+
+def _outline(values: Floats) -> Floats:
+    """As about fifty means."""
+    block = max(len(values) // 50, 1)
+    return trailing_mean(values, block)[block - 1 :: block]
+
+
+def _travel(values: Floats) -> float:
+    return float(np.abs(np.diff(values)).sum())
+
+
+def _against(fit: ValveFit, least: float, surest: float) -> float:
+    return min(fit.improvement / least, fit.significance / surest)
 
 
 def find_dead_response(record: LoopRows) -> Stiction:

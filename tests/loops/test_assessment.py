@@ -57,10 +57,37 @@ def test_stiction_is_told_from_the_rest_across_a_random_family():
     rng = np.random.default_rng(5)
     truths = ["stiction", "limit cycle", "healthy", "tight", "disturbed"] * 5
     records = run_loops([draw_loop(kind, truth, rng) for kind in KINDS for truth in truths])
-    found = np.array([assess(record).verdict == "stiction" for record in records])
+    verdicts = np.array([assess(record).verdict for record in records])
+    found = verdicts == "stiction"
     sticky = np.isin(truths * len(KINDS), ["stiction", "limit cycle"])
     assert found[sticky].mean() > 0.55
     assert found[~sticky].mean() < 0.15
+    assert np.mean(verdicts[np.array(truths * len(KINDS)) == "healthy"] == "healthy") > 0.7
+
+
+def test_few_sticky_temperature_loops_pass_as_healthy():
+    rng = np.random.default_rng(5)
+    records = run_loops([draw_loop("temperature", truth, rng) for truth in ["stiction", "limit cycle"] * 15])
+    assert np.mean([assess(record).verdict == "healthy" for record in records]) < 0.25
+
+
+@pytest.mark.parametrize("sp", ["sp", None])
+@pytest.mark.parametrize("noise", [0.01, 0.1])
+@pytest.mark.parametrize(
+    ("lag", "dead_time", "gain", "integral", "load"),
+    [(3, 1, 0.3, 3, 5), (30, 5, 1, 30, 5), (60, 20, 0.8, 60, 0), (10, 40, 0.2, 15, 0)],
+)
+def test_one_step_of_the_load_or_the_set_point_is_no_stiction(
+    lag, dead_time, gain, integral, load, noise, sp
+):
+    level, reset, rows = 0.0, 0.0, [(0.0, 0.0, 0.0)] * dead_time
+    for row, shock in enumerate(np.random.default_rng(0).normal(0, noise, 600)):
+        pv, aim = level + shock, (5.0 - load) * (row >= 300)
+        reset += gain * (aim - pv) / integral
+        rows.append((pv, reset + gain * (aim - pv), aim))
+        level += (rows[-1 - dead_time][1] + load * (row >= 300) - level) / lag
+    result = assess_loop(pd.DataFrame(rows, columns=["pv", "op", "sp"]) + 50, "pv", "op", sp)
+    assert result.verdict in ("healthy", "too little evidence")
 
 
 def test_the_cause_of_an_oscillation_is_named(records):
@@ -110,9 +137,16 @@ DAMAGE = {
 
 
 @pytest.mark.parametrize("damage", DAMAGE)
-@pytest.mark.parametrize("case", ["flow", "sticky flow", "wave"])
+@pytest.mark.parametrize("case", ["level", "sticky flow", "wave"])
 def test_the_verdict_survives_a_historian(records, case, damage):
-    assert assess(DAMAGE[damage](records[case])).verdict == CASES[case][1]
+    is_rounded_away = (case, damage) == ("level", "rounded")  # it hardly moves by more than a step
+    expected = "too little evidence" if is_rounded_away else CASES[case][1]
+    assert assess(DAMAGE[damage](records[case])).verdict == expected
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_a_historian_gives_a_quiet_loop_no_fault(records, damage):
+    assert assess(DAMAGE[damage](records["flow"])).verdict in ("healthy", "too little evidence")
 
 
 def test_a_cycle_far_longer_than_a_window_is_found(records):

@@ -18,11 +18,24 @@ from support.duties import air_handler, thermostat
         {},
         {"days": 30},
         {"parked": 100},
+        {"parked": "auto", "rest": 8},
+        {"parked": "auto", "rest": 25},
+        {"parked": "auto", "lag": 1.5, "rest": 0, "rest_lag": 1.5, "gain": 1},
         {"ramp": 8},
         {"lag": 1.5, "rest": 0, "rest_lag": 1.5, "gain": 1},
         {"hours": np.random.default_rng(0).uniform([3, 14], [9, 22], (5, 2))},
     ],
-    ids=["nights", "a month", "fails open", "ramps down", "fast", "no schedule"],
+    ids=[
+        "nights",
+        "a month",
+        "fails open",
+        "winds up",
+        "winds down",
+        "winds up fast",
+        "ramps down",
+        "fast",
+        "no schedule",
+    ],
 )
 def test_a_loop_is_judged_on_its_running_time(habit, sp, timed):
     frame = air_handler(**habit)
@@ -36,12 +49,23 @@ def test_a_schedule_gives_the_nights_away(habit):
     assert assess_loop(air_handler(**habit), "pv", "op", "sp").verdict == "healthy"
 
 
+def test_one_stop_of_a_flow_is_no_saturation():
+    frame = air_handler(days=1, parked="auto", lag=1.5, rest=0, rest_lag=1.5, gain=1)[420:]
+    assert assess_loop(frame, "pv", "op", "sp").verdict == "healthy"
+
+
+def test_a_daily_load_that_outgrows_the_valve_is_no_downtime():
+    result = assess_loop(air_handler(setback=1e-9, demand=25), "pv", "op", "sp")
+    assert result.verdict == "saturated" and "off" not in result.indices
+
+
+@pytest.mark.parametrize("night", [{}, {"parked": "auto", "rest": 8}], ids=["parked", "wound up"])
 @pytest.mark.parametrize(
     ("habit", "verdict"),
     [({"capacity": 0.07}, "saturated"), ({"stick": 8}, "stiction"), ({"wave": 2}, "oscillating")],
 )
-def test_nights_hide_no_trouble_of_the_days(habit, verdict):
-    assert assess_loop(air_handler(**habit), "pv", "op", "sp").verdict == verdict
+def test_nights_hide_no_trouble_of_the_days(habit, verdict, night):
+    assert assess_loop(air_handler(**habit, **night), "pv", "op", "sp").verdict == verdict
 
 
 @pytest.mark.parametrize("sp", ["sp", None])

@@ -13,7 +13,8 @@ def test_downtime_is_no_fault_of_a_loop(workspace):
     (frame,) = run_loops([PidLoop()])
     frame = frame[["pv", "op", "sp"]].reset_index(drop=True).assign(speed=3000.0)
     frame = frame.reindex(range(3 * len(frame)), fill_value=0.0)
-    frame["op"] = frame["op"].where(frame["speed"] > 0, 100)  # wound up, which only the speed explains
+    frame["op"] = frame["op"].where(frame["speed"] > 0, 100)
+    frame["pv"] = frame["pv"].where(frame["speed"] > 0, 30)  # an overload or a stop: only the speed tells
     frame["sp"] = frame["sp"][0]
     frame["pv"] += np.random.default_rng(0).normal(0, 0.01, len(frame))
     plant_id, recording_id = imported(workspace, {"unit.csv": frame.to_csv(index=False).encode()})
@@ -22,7 +23,7 @@ def test_downtime_is_no_fault_of_a_loop(workspace):
         loops.start(workspace, "test", plant_id, recording_id, None)
         return run_jobs(workspace)[-1].result[0]["verdict"]
 
-    assert verdict() != "healthy"
+    assert verdict() == "saturated"
     recordings.set_stopped(workspace, "test", plant_id, workspace.store.get(Plant, plant_id).tag_ids[3], 500)
     assert verdict() == "healthy"
 
