@@ -29,6 +29,7 @@ class Annunciator:
             self._by_cause[alarm.cause][alarm.alarm_id] = alarm
         self._number, self._clock, self._on_change = last_number, clock, on_change
         self._inherited = {alarm.alarm_id for alarm in self if alarm.active and alarm.occurrence}
+        self._cleared_before = {alarm.call for alarm in self if not alarm.active and alarm.occurrence}
         self.version = 0
         """Rises with everything that a page would show."""
 
@@ -48,6 +49,7 @@ class Annunciator:
         """
         found = [(c, going_on) for cs, going_on in ((ended, False), (present, True)) for c in cs]
         found = [(condition, going_on) for condition, going_on in found if condition.cause.plant_id in plants]
+        found = [(condition, going_on) for condition, going_on in found if not self._is_stale(condition)]
         owned = {own.alarm_id for condition, _ in found if (own := self._own(condition))}
         self._inherited -= owned
         named = {c.occurrence: c.name for c, _ in found if c.occurrence and c.kind != UNKNOWN}
@@ -104,6 +106,13 @@ class Annunciator:
     def _own(self, condition: Condition) -> Alarm | None:
         alarms = self._by_cause[condition.cause].values()
         return next((alarm for alarm in alarms if alarm.occurrence == condition.occurrence), None)
+
+    def _is_stale(self, condition: Condition) -> bool:
+        """A crash can lose an event's end after its alarm has cleared. Only a later row may call again."""
+        alarm, facts = self._own(condition), condition.facts
+        if not (alarm and facts and alarm.call in self._cleared_before and alarm.cleared_at):
+            return False
+        return facts.end <= alarm.cleared_at
 
     def _raise(self, condition: Condition, plant: str) -> Alarm | None:
         """Gives its alarm, or None while another of its cause silences it."""

@@ -29,7 +29,7 @@ from plantwatch.core.store.schema import Event, Plant, Recording
 
 RECORD_AWAITED_S = 2.0
 """A new event's alarm waits this long for the event to be stored, so that its message can link to it.
-It waits as long for the end to be stored: after a crash, an event that is open on record would call again."""
+It waits as long for the end to be stored, so that the alarm and the event's page agree."""
 REMEMBERED_EVENTS = 20_000
 
 _LAST_EVENT = "last event alarmed"

@@ -16,6 +16,7 @@ from plantwatch.core.service.models import models
 from plantwatch.core.service.plants.classes import Catalogue
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.store import samples
+from plantwatch.core.store.alarms import JOURNAL
 from plantwatch.core.store.schema import Checkpoint, Event, Plant, Recording
 
 log = logging.getLogger(__name__)
@@ -63,11 +64,15 @@ def resume(
     recording: Recording,
 ) -> Assessor:
     """An assessor that has seen all of the recording. What has not lasted is closed."""
-    recent = rows_before(workspace, plant, recording.id, nextafter(recording.end or 0.0, inf))
     with workspace.store.read() as db:
         query = select(Event).where(Event.open, Event.recording_id == recording.id)
         were_open = {Key(event.is_shift, event.raised): event for event in db.scalars(query)}
-    if assessor := model and _restored(workspace, plant, known, recording):
+        over = [event.start for event in were_open.values() if _ended_in_lost_rows(db, event, recording)]
+    # A watch that is left in the middle of such an event would see it in the next rows, and raise it again.
+    recent = rows_before(
+        workspace, plant, recording.id, min(over, default=nextafter(recording.end or 0.0, inf))
+    )
+    if assessor := model and not over and _restored(workspace, plant, known, recording):
         assessor.follow(plant, known, model, recent[-CHECKPOINT_ROWS:])
     else:
         assessor = Assessor(plant, known, model)
@@ -81,6 +86,15 @@ def resume(
         with workspace.store.write() as db:
             events.close(db, workspace.clock(), Event.id.in_(ended))
     return assessor
+
+
+def _ended_in_lost_rows(db: Session, event: Event, recording: Recording) -> bool:
+    """Whether its alarm cleared after the last row that was stored before a crash."""
+    own = select(JOURNAL.c.cleared_at).where(
+        JOURNAL.c.plant_id == event.plant_id, JOURNAL.c.event_id == event.id
+    )
+    cleared_at = db.scalar(own.order_by(JOURNAL.c.id.desc()).limit(1))
+    return cleared_at is not None and cleared_at > (recording.end or 0.0)
 
 
 def _restored(workspace: Workspace, plant: Plant, known: Catalogue, recording: Recording) -> Assessor | None:

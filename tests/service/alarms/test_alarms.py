@@ -17,7 +17,7 @@ from plantwatch.core.service.site import audit
 from plantwatch.core.sources.base import Link
 from plantwatch.core.store.alarms import JOURNAL
 from plantwatch.core.store.schema import Event, ModelVersion, Plant
-from support.live import add_live_pump, add_trouble, live_service, run, sight
+from support.live import add_live_pump, add_trouble, live_service, run, sight, watched_pump
 from support.plants import START, add_pump, add_two_tanks, advance, by_hand, events_of, pump_rows, run_jobs
 
 
@@ -40,9 +40,7 @@ def wire(service, plant_id=1):
 
 @pytest.fixture
 def pump(workspace):
-    """A service whose one live plant has a model."""
-    add_live_pump(workspace, trained=True)
-    with live_service(workspace) as service:
+    with watched_pump(workspace) as service:
         run(service, 3)
         yield service
 
@@ -295,6 +293,30 @@ def test_an_event_stored_just_before_a_crash_is_raised_afterwards_and_only_once(
             run(service, 1)
             assert (shown(service), first(service).repeats) == ([("Leak", "returned")], 0)
     assert announced(workspace) == 1
+
+
+@pytest.mark.parametrize(("down_s", "comes_back"), [(1, False), (300, False), (1, True)])
+def test_a_kill_calls_no_cleared_alarm_again_unless_its_fault_is_back(workspace, down_s, comes_back):
+    with watched_pump(workspace) as service:
+        run(service, 100, step=50)
+        wire(service).flow_drop = 8
+        run(service, 100, step=50)
+        service.alarms.acknowledge("olga", first(service).call)
+        wire(service).flow_drop = 0
+        service.monitoring.save = lambda: None  # storing falls behind, and the kill comes first
+        run(service, 200, step=10)
+        assert shown(service) == []
+    assert [stored.open for stored in events_of(workspace, 1)] == [True]
+    workspace.clock.now += down_s
+    with live_service(workspace) as service:
+        service.alarms.check()
+        run(service, 1)
+        wire(service).flow_drop = 8 * comes_back
+        run(service, 10)
+        run(service, 200, step=10)
+        assert shown(service) == [("Unknown event", "unacknowledged")] * comes_back
+    assert announced(workspace) == len(events_of(workspace, 1)) == 1 + comes_back
+    assert max(stored.end for stored in events_of(workspace, 1) if not stored.open) <= START + 200
 
 
 def test_an_acknowledged_event_that_lasts_stays_acknowledged_across_restarts(workspace):
