@@ -10,7 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from zipfile import ZIP_DEFLATED, ZipFile
 
-from sqlalchemy import URL, RowMapping, Table, func, select, update
+from sqlalchemy import URL, RowMapping, Table, delete, func, select, update
 from sqlalchemy.exc import DatabaseError
 
 from plantwatch.core.detection.monitor import Monitor
@@ -22,8 +22,9 @@ from plantwatch.core.service.transfer.checksums import DamageError, Packer
 from plantwatch.core.service.workspace import DATABASE, Workspace
 from plantwatch.core.store import samples
 from plantwatch.core.store.copying import copy_rows, reserve_ids
-from plantwatch.core.store.database import Store, all_tables, first_line
+from plantwatch.core.store.database import SYSTEM, Store, all_tables, first_line
 from plantwatch.core.store.schema import AuditEntry, Chunk, ModelVersion, Plant, Recording
+from plantwatch.core.store.users import Login, Token
 
 WITHOUT_CHECKSUMS = "0001"
 """The database format of the release whose backups have none."""
@@ -72,8 +73,11 @@ def backup(workspace: Workspace, path: Path, *, skip_damaged: bool = False) -> l
     return lacking + faults
 
 
-def restore(workspace: Workspace, path: Path) -> list[str]:
-    """Fill an empty workspace from a backup, whichever database either of them uses. Says what it lacks."""
+def restore(workspace: Workspace, path: Path, *, keep_tokens: bool = False) -> list[str]:
+    """Fill an empty workspace from a backup, whichever database either of them uses. Says what it lacks.
+
+    A backup cannot know which tokens and sign-ins were ended after it was made, so all are ended.
+    """
     with workspace.store.read() as db:
         if any(
             db.execute(select(1).select_from(table).limit(1)).first() for table in all_tables().sorted_tables
@@ -99,6 +103,7 @@ def restore(workspace: Workspace, path: Path) -> list[str]:
                 files, lacking = _whole_models(copy, Path(scratch, "models"))
                 lacking += _damaged_samples(copy)
                 _reserve_removed_plants(copy)
+                _end_access(copy, workspace.clock(), keep_tokens=keep_tokens)
                 for file in files:
                     with replacing(workspace.folder("models") / file.name) as draft:
                         file.replace(draft)
@@ -181,6 +186,15 @@ def _reserve_removed_plants(store: Store) -> None:
     with store.write() as db:
         last = db.scalar(select(func.max(AuditEntry.plant_id))) or 0
         reserve_ids(db.connection(), all_tables().tables["plants"], last)
+
+
+def _end_access(store: Store, now: float, *, keep_tokens: bool) -> None:
+    with store.write() as db:
+        db.execute(delete(Login))
+        for token in [] if keep_tokens else db.scalars(select(Token)).all():
+            detail = f"{token.name}, on restoring a backup"
+            db.add(AuditEntry(at=now, actor=SYSTEM, action="revoke token", detail=detail))
+            db.delete(token)
 
 
 def _move_in(database: Path, store: Store) -> None:

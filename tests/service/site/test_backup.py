@@ -7,7 +7,7 @@ from sqlalchemy import delete, select, update
 from plantwatch import InputError
 from plantwatch.core.errors import StorageError
 from plantwatch.core.service.models import models
-from plantwatch.core.service.site import accounts
+from plantwatch.core.service.site import accounts, audit, tokens
 from plantwatch.core.service.site.backup import backup, restore
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.store.database import all_tables
@@ -38,6 +38,20 @@ def test_a_running_workspace_goes_round_through_either_database(any_workspace, t
     assert add_pump(any_workspace, pump_rows(10), "Next") == (plant_id + 1, recording_id + 1)
     with pytest.raises(InputError, match="nothing is overwritten"):
         restore(any_workspace, tmp_path / "a.zip")
+
+
+@pytest.mark.parametrize("keep_tokens", [False, True])
+def test_a_restore_revives_no_access_that_may_have_been_ended(any_workspace, tmp_path, keep_tokens):
+    with Workspace(tmp_path / "first") as first:
+        accounts.add_user(first, "test", "ada", "admin", "long enough")
+        cookie = accounts.sign_in(first, accounts.Person("ada", "admin"))
+        secret = tokens.add_token(first, "ada", "Leaked", "expert")
+        backup(first, tmp_path / "a.zip")
+    assert restore(any_workspace, tmp_path / "a.zip", **{"keep_tokens": True} if keep_tokens else {}) == []
+    assert accounts.signed_in(any_workspace, cookie) is None
+    assert accounts.authenticate(any_workspace, "ada", "long enough").role == "admin"
+    assert bool(tokens.bearer(any_workspace, secret)) == keep_tokens
+    assert len(audit.entries(any_workspace, "Leaked, on restoring")) == (not keep_tokens)
 
 
 def test_a_damaged_backup_is_refused(workspace, tmp_path):
