@@ -3,7 +3,7 @@
 import shutil
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
@@ -14,6 +14,7 @@ from pydantic_core import from_json
 
 from plantwatch.core.detection.monitor import Monitor
 from plantwatch.core.errors import InputError
+from plantwatch.core.learning.files import HEADER
 from plantwatch.core.samples import Block
 from plantwatch.core.service.transfer.archive_format import (
     EARLIEST,
@@ -40,6 +41,8 @@ MOST_JSON_BYTES, MOST_JSON_VALUES, MOST_JSON_RECORDS = 2**29, 30_000_000, 3_000_
 SMALL_JSON_BYTES, SMALL_JSON_VALUES, MOST_JSON_RATIO, MOST_VALUES_PER_BYTE = 2**24, 1_000_000, 30, 2
 """Records pack to about a tenth, and to some bytes a value. A large text that packs far better is made to
 fill the memory."""
+SMALL_JSON_OBJECTS, LEAST_BYTES_PER_OBJECT = 200_000, 8
+"""An object takes some 700 bytes once it is checked. A real one has an id and times, which pack badly."""
 
 
 @contextmanager
@@ -110,6 +113,7 @@ def is_within_limits(text: bytes, packed_bytes: int) -> bool:
     """Whether a JSON text may be parsed."""
     records, values = text.count(b"{") + text.count(b"["), text.count(b",")
     plausible = records + values <= max(SMALL_JSON_VALUES, MOST_VALUES_PER_BYTE * packed_bytes)
+    plausible &= text.count(b"{") <= max(SMALL_JSON_OBJECTS, packed_bytes // LEAST_BYTES_PER_OBJECT)
     fits = (
         len(text) <= _most_bytes(packed_bytes) and records <= MOST_JSON_RECORDS and values <= MOST_JSON_VALUES
     )
@@ -142,9 +146,12 @@ def read_samples(archive: ZipFile, recording_id: int, tags: int) -> Iterator[Blo
 
 def unpack_model(archive: ZipFile, record: ModelRecord, path: Path) -> Monitor:
     """Copy a model's file to `path`, and check that it is the model that the manifest describes."""
-    _size(archive, member := MODEL.format(record.id))
-    with archive.open(member) as packed, path.open("wb") as file:
-        shutil.copyfileobj(packed, file)
+    size, packed_bytes = _size(archive, member := MODEL.format(record.id)), _packed_size(archive, member)
+    if fits := size <= _plausible_bytes(packed_bytes):
+        with archive.open(member) as packed, path.open("wb") as file:
+            shutil.copyfileobj(packed, file)
+    if not (fits and _is_plausible_model(path, packed_bytes)):
+        raise DamageError(f"model {record.version} would take far more memory than a real one of its size")
     try:
         monitor = Monitor.load(path)
     except InputError as error:
@@ -154,6 +161,18 @@ def unpack_model(archive: ZipFile, record: ModelRecord, path: Path) -> Monitor:
     return monitor
 
 
+def _is_plausible_model(path: Path, packed_bytes: int) -> bool:
+    """A model's file is a zip too. Loading it names any other damage."""
+    with suppress(BadZipFile, EOFError, KeyError, RuntimeError, zlib.error), ZipFile(path) as model:
+        members = model.infolist()
+        if any(each.compress_type != ZIP_STORED or each.file_size != each.compress_size for each in members):
+            return False
+        if sum(each.file_size for each in members) > _plausible_bytes(packed_bytes):
+            return False
+        return is_within_limits(model.read(f"{HEADER}.npy"), packed_bytes)
+    return True
+
+
 def _size(archive: ZipFile, member: str) -> int:
     try:
         return archive.getinfo(member).file_size
@@ -161,20 +180,28 @@ def _size(archive: ZipFile, member: str) -> int:
         raise DamageError(f"{member} is missing") from None
 
 
+def _packed_size(archive: ZipFile, member: str) -> int:
+    """A member may claim to be packed in more bytes than the whole file has."""
+    return min(archive.getinfo(member).compress_size, archive.start_dir)
+
+
+def _plausible_bytes(packed_bytes: int) -> int:
+    return max(SMALL_JSON_BYTES, MOST_JSON_RATIO * packed_bytes)
+
+
 def _most_bytes(packed_bytes: int) -> int:
-    return min(max(SMALL_JSON_BYTES, MOST_JSON_RATIO * packed_bytes), MOST_JSON_BYTES)
+    return min(_plausible_bytes(packed_bytes), MOST_JSON_BYTES)
 
 
 def _json(archive: ZipFile, member: str) -> object:
-    size = _size(archive, member)
-    # A member may claim to be packed in more bytes than the whole file has.
-    packed = min(archive.getinfo(member).compress_size, archive.start_dir)
+    size, packed = _size(archive, member), _packed_size(archive, member)
     with archive.open(member) as file:
         if size > _most_bytes(packed) or not is_within_limits(text := file.read(size), packed):
             raise InputError(
                 f"The archive's {member} is too large: the limits are {MOST_JSON_BYTES // 2**20} MiB, "
                 f"{MOST_JSON_RECORDS:,} records and {MOST_JSON_VALUES:,} values, and for each packed byte "
-                f"{MOST_JSON_RATIO} bytes and {MOST_VALUES_PER_BYTE} values."
+                f"{MOST_JSON_RATIO} bytes, {MOST_VALUES_PER_BYTE} values "
+                f"and 1/{LEAST_BYTES_PER_OBJECT} of a record."
             )
     try:
         return from_json(text)  # json.loads would first copy it, at up to four bytes a character

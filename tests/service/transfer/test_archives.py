@@ -1,3 +1,4 @@
+import io
 import json
 import random
 import tracemalloc
@@ -9,6 +10,7 @@ import pytest
 from sqlalchemy import select, update
 
 from plantwatch import InputError
+from plantwatch.core.learning.files import HEADER
 from plantwatch.core.samples import Block
 from plantwatch.core.service.configuring import connections, tags
 from plantwatch.core.service.models import models
@@ -241,7 +243,7 @@ def test_a_small_archive_cannot_fill_the_memory(workspace, tmp_path, filler):
     assert_refused(workspace, packed(path, {MANIFEST: b"{}"}, ZIP_BZIP2), "plain zip")
 
 
-@pytest.mark.parametrize("filler", [b" " * 60, b"1.5," * 5, b"[[[[]]]],"])
+@pytest.mark.parametrize("filler", [b" " * 60, b"1.5," * 5, b"[[[[]]]],", b'{"id":1}'])
 def test_padding_lets_no_manifest_take_far_more_memory_than_its_archive(tmp_path, filler):
     noise = Random(0).randbytes(400_000).hex().encode()
     text = '{"😀":"'.encode() + noise + b'","events":[' + filler * 500_000 + b"0]}"
@@ -253,6 +255,16 @@ def test_padding_lets_no_manifest_take_far_more_memory_than_its_archive(tmp_path
         assert tracemalloc.get_traced_memory()[1] < 70 * path.stat().st_size
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.parametrize(
+    ("save", "name", "filler"),
+    [(np.savez, HEADER, b"{},"), (np.savez, "big", bytes(9)), (np.savez_compressed, "big", bytes(9))],
+)
+def test_a_small_model_in_an_archive_cannot_fill_the_memory(workspace, tmp_path, save, name, filler):
+    save(model := io.BytesIO(), **{name: np.frombuffer(filler * 2_000_000, np.uint8)})
+    path = repacked(FIRST / "plant.zip", tmp_path / "x.zip", {"models/1.npz": model.getvalue()})
+    assert_refused(workspace, path, "model 1 would take far more memory")
 
 
 def test_an_overlong_name_of_a_tag_is_shortened(exported, workspace, tmp_path):
