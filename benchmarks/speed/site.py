@@ -1,6 +1,7 @@
 """A site in real time: many plants at 1 Hz through mosquitto, scored and stored while one retrains.
 
-Each plant has its own connection and its own copy of a model. Every value that was sent is compared with the
+With `--scale 50` it is 1,000 plants for five minutes, or half as many with a message for each tag.
+Each plant has its own copy of a model. Every value that was sent is compared with the
 stored row of its second. The broker, the publisher and the worker are not in the server's CPU figure. A row
 waits 1 s for late readings and is stored within the next half second, so an age of 2.5 s is no backlog.
 """
@@ -22,6 +23,7 @@ from plantwatch.core.samples import Block
 from plantwatch.core.service.models import models
 from plantwatch.core.service.service import Service
 from plantwatch.core.service.workspace import Workspace
+from plantwatch.core.sources import relay
 from plantwatch.core.sources.live import check_settings
 from plantwatch.core.store import samples
 from plantwatch.core.store.schema import ModelVersion, Plant, Recording
@@ -38,11 +40,12 @@ LAYOUTS = {"a message a plant": False, "a message a tag": True}
 
 def measure(setup: Setup) -> Iterator[Figure]:
     for layout in LAYOUTS:
-        yield from alone(_run, setup, layout)
+        count = setup.size(10 if LAYOUTS[layout] else 20, 2)
+        yield from alone(_run, setup, layout, count, setup.size(6, 3))
 
 
-def _run(setup: Setup, layout: str) -> list[Figure]:
-    count, seconds, by_tag = setup.size(20, 2), setup.effort(10, 3), LAYOUTS[layout]
+def _run(setup: Setup, layout: str, count: int, seconds: int) -> list[Figure]:
+    by_tag = LAYOUTS[layout]
     with (
         Broker(setup.folder) as broker,
         Workspace(setup.folder / layout) as workspace,
@@ -55,23 +58,30 @@ def _run(setup: Setup, layout: str) -> list[Figure]:
             first = math.ceil(time.time()) + WARM_S
             sending = pool.submit(_publish, broker.port, count, by_tag, first - WARM_S, WARM_S + seconds + 1)
             time.sleep(first - time.time())
-            began, lags, retrainings = time.process_time(), [], 0
+            began, lags, behind, retrainings = _cpu_s(), [], [], 0
             while time.time() < first + seconds:
                 if retrainings < len(models.versions(workspace, plants[0].id)):
                     retrainings += 1
                     models.retrain(workspace, ACTOR, plants[0].id)
                 lags.append(_lag_s(workspace, first - WARM_S))
-                time.sleep(0.25)
-            load = 100 * (time.process_time() - began) / (time.time() - first)
+                behind.append(_judged_lag_s(service, first - WARM_S))
+                time.sleep(0.5)
+            load = 100 * (_cpu_s() - began) / (time.time() - first)
             published, delay_s = sending.result()
             sent = published[:, WARM_S : WARM_S + seconds]
-            time.sleep(max(first + seconds + LAG_S - time.time(), 0))
-            memory = psutil.Process().memory_info().rss
+            wait_for(
+                lambda: (
+                    _lag_s(workspace, 0) <= time.time() - first - seconds
+                    or time.time() > first + seconds + 60
+                )
+            )
+            memory = sum(process.memory_info().rss for process in _processes())
         lost = sum(_lost(workspace, plant, own, first) for plant, own in zip(plants, sent, strict=True))
     size = f"{count} plants, {layout}"
     return [
         Figure("Values lost or in a later row", size, lost, f"of {sent.size:,}", most=0),
         Figure("Age of the newest stored row, worst", size, max(lags), "s", most=LAG_S),
+        Figure("Age of the newest judged row, worst", size, max(behind), "s"),
         Figure("The publisher's own worst delay", size, delay_s, "s"),
         Figure("The server's CPU", size, load, "% of a core"),
         Figure("The server's memory", size, memory / 1e6, "MB"),
@@ -99,6 +109,7 @@ def _add_plants(workspace: Workspace, count: int, url: str, by_tag: bool) -> lis
                     plant_id=plant.id, version=1, file=f"{number}.npz", trained_at=0, reason=""
                 )
                 model.tag_ids, model.class_ids, model.trained_on = plant.tag_ids, {}, []
+                model.report = trained.report
                 db.add(model)
                 db.flush()
                 plant.model_id = model.id
@@ -135,6 +146,22 @@ def _lag_s(workspace: Workspace, since: float) -> float:
     with workspace.store.read() as db:
         ends = db.scalars(select(Recording.end).where(Recording.kind == "live")).all()
     return time.time() - min(end or since for end in ends)
+
+
+def _processes() -> list[psutil.Process]:
+    """The server, and the one that receives for it if it has many plants."""
+    server = psutil.Process()
+    commands = {child: child.as_dict(["cmdline"])["cmdline"] or [] for child in server.children()}
+    return [server, *(child for child, command in commands.items() if relay.__name__ in command)]
+
+
+def _cpu_s() -> float:
+    return sum(sum(process.cpu_times()[:2]) for process in _processes())
+
+
+def _judged_lag_s(service: Service, since: float) -> float:
+    buffers = (stream.buffer for stream in service.monitoring.streams.values())
+    return time.time() - min(buffer.times[-1] if len(buffer) else since for buffer in buffers)
 
 
 def _lost(workspace: Workspace, plant: Plant, sent: np.ndarray, first: int) -> int:

@@ -39,6 +39,8 @@ def pack(value: Any, arrays: Arrays) -> Any:
 
 def unpack(packed: Any, arrays: Arrays, kind: Any) -> Any:
     """The reverse of `pack`, for a value of the type `kind`."""
+    if type(packed) is kind and kind in (str, int, float, bool):
+        return packed
     options = get_args(kind) if get_origin(kind) is UnionType or type(None) in get_args(kind) else (kind,)
     if packed is None and type(None) in options:
         return None
@@ -49,7 +51,8 @@ def unpack(packed: Any, arrays: Arrays, kind: Any) -> Any:
         (record,) = (option for option in records if _parts(option).keys() == packed.keys())
         return record(**{part: unpack(packed[part], arrays, hint) for part, hint in _parts(record).items()})
     if (container := get_origin(options[0])) in (list, tuple, deque):
-        return container(unpack(item, arrays, get_args(options[0])[0]) for item in packed)
+        item_kind = next(iter(get_args(options[0])), Any)
+        return container(unpack(item, arrays, item_kind) for item in packed)
     return arrays[packed["array"]] if isinstance(packed, dict) and container is not dict else packed
 
 

@@ -42,11 +42,12 @@ class Service:
         self.upkeep = Upkeep(workspace)
         self.guide = Guide(workspace, self.monitoring, self.alarms)
         self._stopping = Event()
-        self._scoring = Chore("Scoring", "judging", self.monitoring.tick, 0.05)
+        self._scoring = Chore("Scoring", "judging", self.monitoring.tick_plants, 0.05, is_urgent=True)
         self._chores = [
             self._scoring,
+            Chore("Scoring replays", None, self.monitoring.tick_replays, 0.05, is_urgent=True),
             Chore("Following changes to the plants", "judging", self.monitoring.refresh, 0.1),
-            Chore("Storing", "storing", self._save, 0.4),
+            Chore("Storing", "storing", self._save, 0.4, is_urgent=True),
             Chore("Reading the database", "storing", partial(health.read_tables, workspace), 2),
             Chore("Updating the alarms", "alarming", self.alarms.decide, 0.25),
             Chore("Storing the alarms", "storing", self.alarms.sync, 0.25),

@@ -4,13 +4,12 @@ import math
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from plantwatch.core.samples import Block, Floats
+from plantwatch.core.samples import Block
 from plantwatch.core.sources.base import Link
 from plantwatch.core.sources.sender import SLOWEST_GUESS_S, Sender
 
@@ -21,11 +20,20 @@ MAX_WAIT_S = 1.0
 """A row waits for readings that are under way: one period, or this long if that is shorter."""
 CLOCK_JUMP_S = 1.0
 MAX_UNREAD_ROWS = 10_000
+SURE_S = 0.5
+"""A reading without a stamp must have come within so long, or half a period, for its row to be known."""
+LATE_S = 2.0
+"""A lag from which the operator is told."""
+
+Arrival = tuple[int, float, float | None, str]
+"""A tag's position, its value, its stamp if it has one, and why it is bad if it is."""
+_NOTHING = (math.nan, math.nan)
 
 
 def patience(pace_s: float) -> float:
     """The longest silence that is not yet a failure, from something that reports every `pace_s`."""
-    return max(MISSED_REPORTS * pace_s, MIN_PATIENCE_S)
+    silence_s = MISSED_REPORTS * pace_s
+    return silence_s if silence_s > MIN_PATIENCE_S else MIN_PATIENCE_S
 
 
 def no_value_for(names: Sequence[str], problems: Mapping[int, str]) -> str:
@@ -43,6 +51,16 @@ class Span:
     end: float
     expires: float
     """A proof that comes by then extends this span. A later one starts the next, after a gap."""
+
+
+@dataclass
+class Reception:
+    """How far a connection has got with what has come in. A grid's time stands at that, however late."""
+
+    heard_to: float
+    """On the steady clock: when the message in hand arrived."""
+    unsure_s: float = 0.0
+    """It may have arrived so much earlier, since nothing was listening."""
 
 
 class Grid:
@@ -76,37 +94,42 @@ class Grid:
         self._failure = "Connecting."
         self._connected_at = math.inf
         self._pace_s = period_s
-        self._proving = np.zeros(len(tags), bool)  # whose latest reading was fresh
+        self._reception: Reception | None = None
+        self._proving = [False] * len(tags)  # whose latest reading was fresh
         self._spans: deque[Span] = deque(maxlen=MAX_UNREAD_ROWS)
         self._next_row = self._lost_row = self._row_of(wall())
-        self._skipped_rows = 0
+        self._skipped_rows, self._no_rows = 0, Block.empty(len(tags))
         # (value, time) per tag: the latest, those in force at the last row, and changes for rows to come.
-        self._latest = np.full((len(tags), 2), np.nan)
-        self._held = self._latest.copy()
+        self._latest = [_NOTHING] * len(tags)
+        self._held = [*self._latest]
         self._pending: dict[int, dict[int, tuple[float, float]]] = {}
 
     def put(self, tag: int, value: float, stamp: float | None = None, *, problem: str = "") -> None:
         """A reading that has just come. A bad one is NaN, and `problem` says why."""
+        self.put_all([(tag, value, stamp, problem)])
+
+    def put_all(self, readings: Iterable[Arrival]) -> None:
+        """Likewise, those of one message."""
         with self._lock:
-            now, sender = self._now(), self._senders[tag]
-            first = math.isnan(self._latest.item(tag, 1))
-            fate, at = sender.place(value, stamp, now, patience(self._pace_s))
-            if self._heartbeat and (fate != "good" or first):
-                # Whatever its stamp, this is the current value, and it will not be sent again.
-                fate, at = "good" if first else fate, now
-            self._counts["bad" if fate == "good" and math.isnan(value) else fate] += 1
-            if at is None:
-                return
-            self._keep(tag, value, at)
-            self._problems[tag] = problem
-            if self._heartbeat:
-                return
-            sender.hear(now)
-            self._proving[tag] = fate == "good"
-            if fate == "good":
-                if not self._spans or now > self._spans[-1].expires:  # it is the only one that is alive
-                    self._pace_s = sender.pace_s
-                self._prove(at, now, until=at + self._pace_s)
+            now, patience_s, proven = self._now(), patience(self._pace_s), None
+            for tag, value, stamp, problem in readings:
+                sender = self._senders[tag]
+                fate, at = sender.place(value, stamp, now, patience_s)
+                if self._heartbeat and ((first := math.isnan(self._latest[tag][1])) or fate != "good"):
+                    # Whatever its stamp, this is the current value, and it will not be sent again.
+                    fate, at = "good" if first else fate, now
+                self._counts["bad" if fate == "good" and math.isnan(value) else fate] += 1
+                if at is None:
+                    continue
+                self._keep(tag, value, at)
+                self._problems[tag] = problem
+                if self._heartbeat:
+                    continue
+                sender.hear(now)
+                self._proving[tag] = fate == "good"
+                if fate == "good" and at != proven:
+                    self._prove_by(at, now, sender.pace_s, is_stamped=stamp is not None)
+                    patience_s, proven = patience(self._pace_s), at
 
     def put_stored(self, tag: int, value: float, stamp: float | None) -> None:
         """A reading that a broker has kept for who knows how long. It is no proof of life."""
@@ -132,7 +155,7 @@ class Grid:
         """A tag's held value no longer stands."""
         with self._lock:
             self._problems[tag] = problem
-            if not math.isnan(self._latest.item(tag, 0)):
+            if not math.isnan(self._latest[tag][0]):
                 self._keep(tag, math.nan, self._now())
 
     def beat(self, pace_s: float) -> None:
@@ -141,10 +164,10 @@ class Grid:
             now, self._pace_s = self._now(), max(pace_s, self.period_s)
             self._prove(now, now, until=now)
 
-    def connected(self, pace_s: float = 0.0) -> None:
+    def connected(self, pace_s: float = 0.0, reception: Reception | None = None) -> None:
         """`pace_s` is the heartbeat that the sender has promised."""
         with self._lock:
-            self._failure, self._connected_at = "", self._steady()
+            self._failure, self._connected_at, self._reception = "", self._steady(), reception
             self._pace_s = max(pace_s, self.period_s)
 
     def lose(self, reason: str) -> None:
@@ -152,20 +175,25 @@ class Grid:
         with self._lock:
             now = self._now()
             self._failure = reason
+            if self._lag_s() > LATE_S and self._spans and now <= self._spans[-1].expires:
+                self._skipped_rows += math.floor(self._lag_s() / self.period_s)
             if self._spans:
                 self._spans[-1].end = min(self._spans[-1].end, now)
                 self._spans[-1].expires = -math.inf
-            for tag in np.flatnonzero(~np.isnan(self._latest[:, 1])):
-                self._keep(int(tag), math.nan, now)
-            self._latest[:] = np.nan
-            self._lost_row = self._row_of(now)
+            for tag in [tag for tag, (_, at) in enumerate(self._latest) if not math.isnan(at)]:
+                self._keep(tag, math.nan, now)
+            self._latest, self._lost_row, self._reception = (
+                [_NOTHING] * len(self._tags),
+                self._row_of(now),
+                None,
+            )
 
     def read(self, now: float) -> Block:
         with self._lock:
             own_now = self._now()
-            due = min(now, own_now) - min(self.period_s, MAX_WAIT_S)
+            due = min(now, own_now - self._unsure_s()) - min(self.period_s, MAX_WAIT_S)
             if math.floor(due / self.period_s) < self._next_row:  # as it is for most calls
-                return Block.empty(len(self._tags))
+                return self._no_rows
             limits = self._limits()
             times, rows = [], []
             while self._spans:
@@ -176,24 +204,25 @@ class Grid:
                     self._pass(first)
                 for row in range(first, last + 1):
                     self._apply(self._pending.pop(row, {}))
-                    usable = _usable(self._held, row * self.period_s, limits)
-                    if usable.any():
+                    values = _usable(self._held, row * self.period_s, limits)
+                    if not all(map(math.isnan, values)):
                         times.append(row * self.period_s)
-                        rows.append(np.where(usable, self._held[:, 0], np.nan))
+                        rows.append(values)
                     self._next_row = row + 1
                 if len(self._spans) == 1 or span.end > due:
                     break
                 self._spans.popleft()
-            alive = _usable(self._latest, own_now, limits) & self._proving
-            if alive.any():
-                self._pace_s = self._paces()[alive].min()
+            latest = zip(self._senders, self._proving, _usable(self._latest, own_now, limits), strict=True)
+            paces = [sender.pace_s for sender, proving, value in latest if proving and not math.isnan(value)]
+            self._pace_s = min(paces, default=self._pace_s)
         return Block(np.array(times), np.array(rows).reshape(len(rows), len(self._tags)))
 
     @property
     def link(self) -> Link:
         with self._lock:
             now = self._now()
-            usable = _usable(self._latest, now, self._limits())
+            values = _usable(self._latest, now, self._limits())
+            missing = [tag for tag, value in enumerate(values) if math.isnan(value)]
             set_back_s = (self._next_row - 1) * self.period_s - now
             up = False
             if self._failure:
@@ -203,9 +232,10 @@ class Grid:
             elif self._spans and now > self._spans[-1].expires > -math.inf:
                 message = "Connected, but fresh data has stopped arriving."
             elif not self._spans or now > self._spans[-1].expires:
-                message = f"Connected, and waiting for data. {self._missing(usable)}".strip()
+                message = f"Connected, and waiting for data. {self._missing(missing)}".strip()
             else:
-                up, message = bool(usable.any()), self._missing(usable) or self._skew()
+                up = len(missing) < len(values)
+                message = self._overload() or self._missing(missing) or self._skew()
             interval_s = self._pace_s if self._heartbeat else 0.0
             return Link(up, message, dict(self._counts), interval_s, self._awaited(), self._skipped_rows)
 
@@ -219,44 +249,49 @@ class Grid:
             if not (self._heartbeat or sender.paced):
                 return waited_s < SLOWEST_GUESS_S + patience(self.period_s)
             pace_s = self._pace_s if self._heartbeat else sender.pace_s
-            return waited_s < patience(pace_s) and math.isnan(self._latest.item(tag, 1))
+            return waited_s < patience(pace_s) and math.isnan(self._latest[tag][1])
 
         tags = enumerate(self._senders)
         return frozenset(tag for tag, sender in tags if early(tag, sender) and not self._problems.get(tag))
 
-    def _missing(self, usable: NDArray[np.bool_]) -> str:
-        tags = np.flatnonzero(~usable).tolist()
+    def _unsure_s(self) -> float:
+        return self._reception.unsure_s if self._reception else 0.0
+
+    def _lag_s(self) -> float:
+        return self._steady() - self._reception.heard_to if self._reception else 0.0
+
+    def _overload(self) -> str:
+        words = f"This server is overloaded, and judges the plant {self._lag_s():.0f} s late."
+        return words if self._lag_s() > LATE_S else ""
+
+    def _missing(self, tags: list[int]) -> str:
         return no_value_for(self._tags, {tag: self._problems.get(tag, "") for tag in tags})
 
     def _skew(self) -> str:
         """A wrong clock cannot be told from data that is steadily delayed, so the operator hears of it."""
         for tag, sender in zip(self._tags, self._senders, strict=True):
-            if abs(sender.behind_s) > patience(self._pace_s):
+            if sender.behind_s and abs(sender.behind_s) > patience(self._pace_s):
                 side = "behind" if sender.behind_s > 0 else "ahead of"
                 return (
                     f"The timestamps of {tag} are {abs(sender.behind_s):,.0f} s {side} this computer's clock."
                 )
         return ""
 
-    def _paces(self) -> Floats:
-        return np.array([sender.pace_s for sender in self._senders])
-
-    def _limits(self) -> Floats:
-        """(tags,) the age at which a reading expires."""
+    def _limits(self) -> list[float]:
+        """For each tag, the age at which a reading expires."""
         if self._hold_s is None:
-            return np.maximum(MISSED_REPORTS * self._paces(), MIN_PATIENCE_S)
-        return np.full(len(self._tags), self._hold_s)
+            return [patience(sender.pace_s) for sender in self._senders]
+        return [self._hold_s] * len(self._tags)
 
     def _row_of(self, at: float) -> int:
         """The first row at or after a time, give or take a float's rounding."""
         return math.ceil((at - 1e-6) / self.period_s)
 
     def _keep(self, tag: int, value: float, at: float) -> None:
-        if (before := self._latest.item(tag, 1)) > at:
+        if (before := self._latest[tag][1]) > at:
             at = before  # a tag's readings take effect in the order they came
-        self._latest[tag, 0], self._latest[tag, 1] = value, at
         row = max(self._row_of(at), self._next_row, self._lost_row)
-        self._pending.setdefault(row, {})[tag] = (value, at)
+        self._latest[tag] = self._pending.setdefault(row, {})[tag] = value, at
         if len(self._pending) > MAX_UNREAD_ROWS:
             self._pass(row - MAX_UNREAD_ROWS // 2)
 
@@ -278,8 +313,20 @@ class Grid:
             first = max(first, after)
 
     def _apply(self, changes: dict[int, tuple[float, float]]) -> None:
-        if changes:
-            self._held[list(changes)] = list(changes.values())
+        for tag, reading in changes.items():
+            self._held[tag] = reading
+
+    def _prove_by(self, at: float, now: float, pace_s: float, *, is_stamped: bool) -> None:
+        """A fresh reading. If this server was held up before it, the rows meanwhile are not guessed."""
+        unsure_s = 0.0 if is_stamped else self._unsure_s()
+        if unsure_s > max(SURE_S, self.period_s / 2) and self._spans:
+            span, sure_to = self._spans[-1], now - unsure_s
+            if span.start < sure_to <= span.expires:
+                span.end, span.expires = min(span.end, sure_to), -math.inf
+                self._skipped_rows += max(self._row_of(now) - max(self._row_of(sure_to), self._next_row), 0)
+        if not self._spans or now > self._spans[-1].expires:  # it is the only one that is alive
+            self._pace_s = pace_s
+        self._prove(at, now, until=at + self._pace_s)
 
     def _prove(self, at: float, now: float, until: float) -> None:
         if not self._spans or now > self._spans[-1].expires:
@@ -291,20 +338,24 @@ class Grid:
         span.expires = now + patience(self._pace_s)
 
     def _now(self) -> float:
-        """The wall clock. When it jumps, the link must prove itself again on the new time."""
-        now = self._wall()
-        jump_s = now - self._steady() - self._offset_s
+        """The wall clock, less the connection's lag. When it jumps, the link must prove itself again."""
+        now, steady = self._wall(), self._steady()
+        jump_s = now - steady - self._offset_s
         self._offset_s += jump_s
         if abs(jump_s) > CLOCK_JUMP_S:
-            self._latest[:, 1] += min(jump_s, 0.0)  # forward may have been sleep, which ages the readings
-            self._held = self._latest.copy()
+            # Forward may have been sleep, which ages the readings.
+            self._latest = [(value, at + min(jump_s, 0.0)) for value, at in self._latest]
+            self._held = [*self._latest]
             self._pending.clear()
             self._lost_row = self._next_row
             self._count_skipped(self._row_of(now - jump_s - MAX_WAIT_S - CLOCK_JUMP_S))
             self._spans.clear()
-        return now
+        return self._reception.heard_to + self._offset_s if self._reception else now
 
 
-def _usable(readings: Floats, at: float, limits: Floats) -> NDArray[np.bool_]:
-    """(tags,) which of the (tags, 2) values and their times are good and unexpired."""
-    return ~np.isnan(readings[:, 0]) & (at - readings[:, 1] <= limits)
+def _usable(readings: list[tuple[float, float]], at: float, limits: list[float]) -> list[float]:
+    """Their values, with NaN for those that have expired."""
+    return [
+        value if at - since <= limit else math.nan
+        for (value, since), limit in zip(readings, limits, strict=True)
+    ]

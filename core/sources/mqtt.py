@@ -5,23 +5,21 @@ import re
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from itertools import chain
 
 from paho.mqtt.client import MQTTMessage
-from paho.mqtt.reasoncodes import ReasonCode
 
 from plantwatch.core.errors import InputError
-from plantwatch.core.sources.feed import MAX_SIGNALS, TIMEOUT_S, Probe, Signal
-from plantwatch.core.sources.grid import Grid
+from plantwatch.core.sources.feed import MAX_SIGNALS, Probe, Signal
+from plantwatch.core.sources.grid import Arrival, Grid, Reception
 from plantwatch.core.sources.mqtt_client import Client, connect
-from plantwatch.core.sources.payloads import Dialect, Reading
+from plantwatch.core.sources.mqtt_sharing import Subscriber, listen
+from plantwatch.core.sources.payloads import Dialect
 from plantwatch.core.sources.settings import Connection
 from plantwatch.core.tables.table import counted
 
 LISTEN_S = 3.0
-TOPICS_PER_REQUEST = 8
-"""The most that some hosted brokers accept."""
 
 
 class _Router:
@@ -37,48 +35,41 @@ class _Router:
         self._signal: dict[int, str] = {}
         self._mixed: dict[int, str] = {}
 
-    def route(self, message: MQTTMessage) -> list[tuple[int, Reading]] | None:
+    def route(self, topic: str, message: MQTTMessage) -> list[Arrival] | None:
         """None if nothing in the message is readable. An address that fits two signals gives neither."""
-        readings, wanted = self._dialect.read(message.payload), self.tags.get(message.topic, {})
-        found = [
-            (tag, reading)
-            for reading in readings
-            for path in {reading.path, reading.short_path}
-            for tag in wanted.get(path, ())
-        ]
-        if not found and all(math.isnan(reading.value) for reading in readings):
-            return None
-        for tag, reading in found:
-            if (first := self._signal.setdefault(tag, reading.path)) != reading.path:
-                self._mixed.setdefault(tag, f"its address fits both {first[:80]} and {reading.path[:80]}")
-        return [
-            (
-                tag,
-                reading._replace(value=math.nan, problem=self._mixed[tag]) if tag in self._mixed else reading,
-            )
-            for tag, reading in found
-        ]
+        readings, wanted, signal = self._dialect.read(message.payload), self.tags.get(topic, {}), self._signal
+        found: list[Arrival] = []
+        for path, short_path, value, stamp, _, problem in readings:
+            tags = wanted.get(path, ())
+            for tag in tags if short_path == path else (*tags, *wanted.get(short_path, ())):
+                if (first := signal.setdefault(tag, path)) != path:
+                    self._mixed.setdefault(tag, f"its address fits both {first[:80]} and {path[:80]}")
+                found.append((tag, value, stamp, (problem or "bad value") if math.isnan(value) else ""))
+        for at, (tag, _, stamp, _) in enumerate(found if self._mixed else ()):
+            if tag in self._mixed:
+                found[at] = tag, math.nan, stamp, self._mixed[tag]
+        return None if not found and all(math.isnan(reading.value) for reading in readings) else found
 
 
 def session(connection: Connection, grid: Grid, closed: threading.Event) -> None:
     router = _Router(connection)
 
-    def receive(message: MQTTMessage) -> None:
-        if (found := router.route(message)) is None:
+    def receive(topic: str, message: MQTTMessage) -> None:
+        if (found := router.route(topic, message)) is None:
             grid.reject()
-        for tag, reading in found or ():
-            if message.retain:
-                grid.put_stored(tag, reading.value, reading.stamp)
-            else:
-                problem = (reading.problem or "bad value") if math.isnan(reading.value) else ""
-                grid.put(tag, reading.value, reading.stamp, problem=problem)
+        elif message.retain:
+            for tag, value, stamp, _ in found:
+                grid.put_stored(tag, value, stamp)
+        else:
+            grid.put_all(found)
 
-    with connect(connection) as client:
-        for topic in subscribe(client, list(router.tags), receive):
+    def begin(refused: list[str], reception: Reception) -> None:
+        for topic in _unless_all(refused, router.tags):
             for tag in chain(*router.tags[topic].values()):
                 grid.note(tag, "the broker refuses its topic")
-        grid.connected()
-        client.run_until(closed.is_set)
+        grid.connected(reception=reception)
+
+    listen(connection, Subscriber(grid, list(router.tags), receive, begin, closed))
 
 
 def check(connection: Connection) -> Probe:
@@ -86,8 +77,8 @@ def check(connection: Connection) -> Probe:
     router, silent = _Router(connection), dict(enumerate(connection.addresses))
 
     def receive(message: MQTTMessage) -> None:
-        for tag, reading in router.route(message) or ():
-            if not math.isnan(reading.value):
+        for tag, value, _, _ in router.route(message.topic, message) or ():
+            if not math.isnan(value):
                 silent.pop(tag, None)
 
     with connect(connection) as client:
@@ -133,16 +124,11 @@ def _name(address: str) -> str:
 
 def subscribe(client: Client, topics: Sequence[str], receive: Callable[[MQTTMessage], None]) -> list[str]:
     """Gives the topics that the broker refused."""
-    answers: dict[int | None, list[ReasonCode]] = {}
     client.on_message = lambda _client, _data, message: receive(message)
-    client.on_subscribe = lambda _client, _data, request, reasons, _more: answers.update({request: reasons})
-    requests = [
-        client.subscribe([(topic, 0) for topic in topics[first : first + TOPICS_PER_REQUEST]])[1]
-        for first in range(0, len(topics), TOPICS_PER_REQUEST)
-    ]
-    client.run_until(lambda: len(answers) == len(requests), TIMEOUT_S)
-    reasons = [reason for request in requests for reason in answers[request]]
-    refused = [topic for topic, reason in zip(topics, reasons, strict=True) if reason.is_failure]
+    return _unless_all(client.ask_for(topics), topics)
+
+
+def _unless_all(refused: list[str], topics: Collection[str]) -> list[str]:
     if len(refused) == len(topics):
         raise InputError(f"The broker refuses a subscription to {refused[0]}. Check this user's rights.")
     return refused

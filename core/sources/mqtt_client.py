@@ -4,7 +4,8 @@ import math
 import selectors
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from secrets import token_hex
 
@@ -15,14 +16,18 @@ from paho.mqtt.reasoncodes import ReasonCode
 from plantwatch.core.errors import InputError
 from plantwatch.core.sources.certificates import trusting
 from plantwatch.core.sources.feed import TIMEOUT_S, LoginError
+from plantwatch.core.sources.grid import Reception
 from plantwatch.core.sources.settings import Connection
 
 KEEPALIVE_S = 5
-WAIT_S = 0.5
-"""How long it sleeps when nothing comes. A site has hundreds of clients."""
-READ_BYTES = 2**16
-"""More than a TLS record, so that nothing is left in the TLS layer, where no selector sees it."""
+WAIT_S = 0.1
+"""How long it sleeps when nothing comes."""
+READ_BYTES = 2**18
 MESSAGES_A_TURN = 200
+TOPICS_PER_REQUEST = 8
+"""The most that some hosted brokers accept."""
+MOST_LAG_S, MOST_WAITING_BYTES = 60.0, 2**28
+OVERLOADED = "This server cannot keep up with the broker's messages."
 
 # Clients read in turns, and never wait in one. Hundreds that competed for the interpreter would leave
 # scoring and storing next to no share of it.
@@ -30,7 +35,16 @@ _turn = threading.Lock()
 
 
 class Client(paho.Client):
-    _received, _taken = b"", 0
+    """Takes all that has arrived off its socket before it handles any, so each message has its true time."""
+
+    def __init__(self) -> None:
+        # A new id each time, because two clients with one id evict each other.
+        super().__init__(CallbackAPIVersion.VERSION2, f"plantwatch{token_hex(6)}")
+        self._drained_at = time.monotonic()
+        self.reception = Reception(self._drained_at)
+        self._waiting: deque[tuple[float, float, bytes]] = deque()
+        """What was read: the earliest and the latest time at which it can have come, and its bytes."""
+        self._waiting_bytes, self._received, self._taken = 0, b"", 0
 
     def run_until(self, done: Callable[[], bool], timeout_s: float = math.inf) -> None:
         """Do the network work. paho's own `loop` fails once the process has 1,024 files open."""
@@ -40,16 +54,53 @@ class Client(paho.Client):
         with selectors.DefaultSelector() as selector:
             selector.register(socket, selectors.EVENT_READ)
             while not done():
-                readable = self._unread or selector.select(WAIT_S)
-                failed = (readable and self._read()) or (self.want_write() and self.loop_write())
+                self._drain(bool(selector.select(0 if self._unread else WAIT_S)))
+                failed = (self._unread and self._read()) or (self.want_write() and self.loop_write())
                 if (failed or self.loop_misc()) and not done():
                     raise ConnectionError
-                if time.monotonic() > end:
+                if self.reception.heard_to > end:
                     raise TimeoutError
+
+    def ask_for(self, topics: Sequence[str]) -> list[str]:
+        """Subscribe, and give the topics that the broker has refused."""
+        answers: dict[int | None, list[ReasonCode]] = {}
+        self.on_subscribe = lambda _client, _data, request, reasons, _more: answers.update({request: reasons})
+        requests = [
+            self.subscribe([(topic, 0) for topic in topics[first : first + TOPICS_PER_REQUEST]])[1]
+            for first in range(0, len(topics), TOPICS_PER_REQUEST)
+        ]
+        self.run_until(lambda: len(answers) == len(requests), TIMEOUT_S)
+        reasons = [reason for request in requests for reason in answers[request]]
+        return [topic for topic, reason in zip(topics, reasons, strict=True) if reason.is_failure]
 
     @property
     def _unread(self) -> bool:
-        return self._taken < len(self._received)
+        return self._taken < len(self._received) or bool(self._waiting)
+
+    def _drain(self, is_readable: bool) -> None:
+        now = began = time.monotonic()
+        while is_readable and now < began + WAIT_S:
+            try:
+                data = super()._sock_recv(READ_BYTES)
+            except BlockingIOError:
+                is_readable = False
+                break
+            except OSError:
+                data = b""  # which tells paho, in its turn, that the connection is lost
+            now = time.monotonic()
+            self._waiting.append((self._drained_at, now, data))
+            self._waiting_bytes += len(data)
+            is_readable = len(data) == READ_BYTES or (
+                bool(data) and self._ssl
+            )  # TLS gives a record at a time
+        if not is_readable:
+            self._drained_at = now
+        if not self._unread:
+            self.reception.heard_to, self.reception.unsure_s = now, 0.0
+        elif self._waiting and (
+            now - self._waiting[0][1] > MOST_LAG_S or self._waiting_bytes > MOST_WAITING_BYTES
+        ):
+            raise InputError(OVERLOADED)
 
     def _read(self) -> MQTTErrorCode:
         with _turn:
@@ -59,12 +110,13 @@ class Client(paho.Client):
         return failure
 
     def _sock_recv(self, bufsize: int) -> bytes:
-        """paho reads a message in three pieces, and each system call lets all other threads go first.
-
-        Beside one busy thread, that makes it five times slower. paho has no public way to buffer its socket.
-        """
-        if not self._unread:
-            self._received, self._taken = super()._sock_recv(READ_BYTES), 0
+        """paho has no public way to buffer its socket."""
+        if self._taken >= len(self._received):
+            if not self._waiting:
+                raise BlockingIOError
+            (earliest, latest, self._received), self._taken = self._waiting.popleft(), 0
+            self._waiting_bytes -= len(self._received)
+            self.reception.heard_to, self.reception.unsure_s = latest, latest - earliest
         self._taken += bufsize
         return self._received[self._taken - bufsize : self._taken]
 
@@ -72,8 +124,7 @@ class Client(paho.Client):
 @contextmanager
 def connect(connection: Connection) -> Iterator[Client]:
     """A client that the broker has accepted."""
-    # A new id each time, because two clients with one id evict each other.
-    client = Client(CallbackAPIVersion.VERSION2, f"plantwatch{token_hex(6)}")
+    client = Client()
     client.connect_timeout = TIMEOUT_S
     if connection.tls:
         client.tls_set_context(trusting(connection.certificate))

@@ -14,6 +14,7 @@ from plantwatch.core.tables import words
 
 MAX_PAYLOAD_BYTES = 1_000_000
 MAX_DEPTH = 16
+MOST_REMEMBERED_CHARACTERS = 4000
 YEAR_2000, YEAR_2200 = 946_684_800, 7_258_118_400
 _BRANCH = (dict, list)
 _MEANINGS = {
@@ -70,15 +71,20 @@ class Dialect:
             return
         if isinstance(node, list):
             children = [
-                (_identity(item, listed=True) or str(at), _short_name(item) or str(at), item)
+                (
+                    _escaped(_identity(item, listed=True) or str(at)),
+                    _escaped(_short_name(item) or str(at)),
+                    item,
+                )
                 for at, item in enumerate(node)
             ]
         else:
             around, told = self._described(node, around)
-            children = [(key, key, child) for key, child in node.items() if key not in told]
+            names = _shape(tuple(node)).names
+            children = [(names[key], names[key], child) for key, child in node.items() if key not in told]
         above, short_above, _, stamp, unit, problem = around
         for name, short_name, child in children:
-            path, short_path = above + _escaped(name), short_above + _escaped(short_name)
+            path, short_path = above + name, short_above + short_name
             if isinstance(child, _BRANCH):
                 inside = around._replace(path=f"{path}/", short_path=f"{short_path}/")
                 yield from self._walk(child, inside, depth + 1)
@@ -89,7 +95,7 @@ class Dialect:
 
     def _described(self, node: dict[str, Any], around: Reading) -> tuple[Reading, list[str]]:
         """`around` with what an object says of its values, and the object's fields that hold times."""
-        keys = _keys(node)
+        keys = _shape(tuple(node)).by_meaning
         usual = (key for meaning in ("source time", "time", "server time") for key in keys.get(meaning, ()))
         stamps = {
             key: stamp
@@ -111,12 +117,27 @@ def _meaning(key: str) -> str:
     return next((meaning for meaning, names in _MEANINGS.items() if key in names), "")
 
 
-def _keys(node: dict[str, Any]) -> dict[str, list[str]]:
-    """An object's keys by their meaning."""
-    found: dict[str, list[str]] = {}
-    for key in node:
-        found.setdefault(_meaning(key[:40]), []).append(key)
-    return found
+class _Shape(NamedTuple):
+    """Of an object's keys."""
+
+    by_meaning: dict[str, list[str]]
+    names: dict[str, str]
+    """Each as a step of a path."""
+
+
+def _worked_out(keys: tuple[str, ...]) -> _Shape:
+    by_meaning: dict[str, list[str]] = {}
+    for key in keys:
+        by_meaning.setdefault(_meaning(key[:40]), []).append(key)
+    return _Shape(by_meaning, {key: _escaped(key) for key in keys})
+
+
+_remembered = lru_cache(maxsize=2**11)(_worked_out)
+
+
+def _shape(keys: tuple[str, ...]) -> _Shape:
+    """A publisher's objects mostly have the same keys each time."""
+    return _remembered(keys) if len("".join(keys)) <= MOST_REMEMBERED_CHARACTERS else _worked_out(keys)
 
 
 def _escaped(name: str) -> str:
@@ -133,7 +154,7 @@ def _identity(node: Any, listed: bool) -> str:
     """Whose values an object holds. Gateways send only what has changed, so a position says nothing."""
     if not isinstance(node, dict):
         return ""
-    keys = _keys(node)
+    keys = _shape(tuple(node)).by_meaning
 
     def cells(meaning: str) -> dict[str, Any]:
         return {key: node[key] for key in sorted(keys.get(meaning, ())) if type(node[key]) in (str, int)}

@@ -2,10 +2,12 @@
 
 import math
 from collections import deque
-from statistics import median_low
 
 SLOWEST_GUESS_S = 120.0
 """A sender may be this slow without having shown that it is regular."""
+INTERVALS = 3
+REGULAR = 1.25
+"""Times the shortest interval, within which the next must lie for that."""
 
 
 class Sender:
@@ -17,7 +19,8 @@ class Sender:
         self.behind_s = 0.0
         """How far its clock has been found to be behind ours."""
         self._period_s = period_s
-        self._intervals: deque[float] = deque(maxlen=3)
+        self._intervals: deque[float] = deque(maxlen=INTERVALS)
+        self._prompt_ones = 0
         self._heard = -math.inf
         self._stamp = -math.inf
         self._previous = (math.nan, math.nan)
@@ -69,9 +72,15 @@ class Sender:
         if 0 <= interval_s < self._period_s / 2:
             return
         self._heard = now
+        is_prompt = 0 < interval_s <= REGULAR * self._period_s
+        self._prompt_ones = self._prompt_ones + 1 if is_prompt else 0
+        if self._prompt_ones > INTERVALS:  # as nearly all are: they would teach nothing new
+            return
         if 0 < interval_s < math.inf:
             self._intervals.append(interval_s)
-            shortest, *longer = sorted(self._intervals)
-            regular = longer and longer[0] <= 1.25 * shortest
-            usual_s = longer[0] if regular else min(median_low(self._intervals), SLOWEST_GUESS_S)
-            self.pace_s = max(self._period_s, usual_s)
+            ranked = sorted(self._intervals)
+            if len(ranked) > 1 and ranked[1] <= REGULAR * ranked[0]:
+                usual_s = ranked[1]
+            elif (usual_s := ranked[(len(ranked) - 1) // 2]) > SLOWEST_GUESS_S:
+                usual_s = SLOWEST_GUESS_S
+            self.pace_s = usual_s if usual_s > self._period_s else self._period_s

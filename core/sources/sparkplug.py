@@ -17,7 +17,7 @@ from plantwatch.core.errors import InputError
 from plantwatch.core.sources import mqtt
 from plantwatch.core.sources.feed import MAX_SIGNALS, Probe, Signal
 from plantwatch.core.sources.grid import Grid
-from plantwatch.core.sources.mqtt_client import WAIT_S, Client, connect
+from plantwatch.core.sources.mqtt_client import Client, connect
 from plantwatch.core.sources.settings import Connection
 from plantwatch.core.sources.sparkplug_nodes import UNBORN, EdgeNode, NodeMessage
 from plantwatch.core.sources.sparkplug_payloads import Metric, decode, rebirth_request
@@ -25,6 +25,7 @@ from plantwatch.core.tables.table import counted, listed
 
 NAMESPACE = "spBv1.0"
 TICK_S = 0.1
+HEARTBEAT_S = 1.0
 MOST_ASKED = 10
 """Nodes that one test of a connection asks for a rebirth."""
 
@@ -131,8 +132,8 @@ def session(connection: Connection, grid: Grid, closed: threading.Event) -> None
             lose(node, None, UNBORN)
         for node in listener.subscribe(wiring.by_node):
             lose(node, None, "the broker refuses its topic")
-        grid.connected(2 * WAIT_S)
-        listener.run_until(closed.is_set, wiring.may_ask, partial(grid.beat, 2 * WAIT_S))
+        grid.connected(HEARTBEAT_S, client.reception)
+        listener.run_until(closed.is_set, wiring.may_ask, partial(grid.beat, HEARTBEAT_S))
 
 
 def check(connection: Connection) -> Probe:

@@ -24,8 +24,8 @@ from plantwatch.core.store.schema import Chunk, Recording
 
 CHUNK_ROWS = 2048
 OUTLINE_ROWS = 64
+STATEMENT_BYTES = 2**22
 
-# Every live plant runs these once a second, and building them costs more than running them.
 _ADD_CHUNK = insert(Chunk)
 _EXTEND_RECORDING = (
     update(Recording)
@@ -62,10 +62,24 @@ class Envelope:
 
 def append(db: Session, recording_id: int, tag_ids: Sequence[int], block: Block) -> None:
     """Add rows that are later than all that the recording holds. A loaded `Recording` does not follow."""
-    if len(block):
-        _insert(db, recording_id, tag_ids, block)
-        news = {"first": float(block.times[0]), "last": float(block.times[-1]), "added": len(block)}
-        db.connection().execute(_EXTEND_RECORDING, {"recording_id": recording_id, **news})
+    append_all(db, [(recording_id, tag_ids, block)])
+
+
+def append_all(db: Session, additions: Sequence[tuple[int, Sequence[int], Block]]) -> None:
+    """Likewise to many recordings, in few statements."""
+    news = [
+        {
+            "recording_id": key,
+            "first": float(block.times[0]),
+            "last": float(block.times[-1]),
+            "added": len(block),
+        }
+        for key, _, block in additions
+        if len(block)
+    ]
+    if news:
+        _insert(db, additions)
+        db.connection().execute(_EXTEND_RECORDING, news)
 
 
 def read(
@@ -154,7 +168,7 @@ def compact(db: Session, recording_id: int, since: float) -> None:
             with suppress(DamagedSamples):  # they stay as they are, and later rows are still joined
                 block = read(db, recording_id, tag_ids, start, end)
                 db.execute(delete(Chunk).where(*_touching(recording_id, start, end)))
-                _insert(db, recording_id, tag_ids, block)
+                _insert(db, [(recording_id, tag_ids, block)])
 
 
 def align(values: Floats, have: Sequence[int], want: Sequence[int]) -> Floats:
@@ -180,14 +194,26 @@ def _fitting_together(chunks: Sequence[Any]) -> list[list[Any]]:
     return groups
 
 
-def _insert(db: Session, recording_id: int, tag_ids: Sequence[int], block: Block) -> None:
+def _insert(db: Session, additions: Sequence[tuple[int, Sequence[int], Block]]) -> None:
+    chunks: list[dict[str, Any]] = []
+    size = 0
+    for chunk in (chunk for addition in additions for chunk in _packed(*addition)):
+        if size > STATEMENT_BYTES:
+            db.connection().execute(_ADD_CHUNK, chunks)
+            chunks, size = [], 0
+        chunks.append(chunk)
+        size += len(chunk["data"])
+    db.connection().execute(_ADD_CHUNK, chunks)
+
+
+def _packed(recording_id: int, tag_ids: Sequence[int], block: Block) -> Iterator[dict[str, Any]]:
     for first in range(0, len(block), CHUNK_ROWS):
         part = block[first : first + CHUNK_ROWS]
         rows = np.column_stack([part.times, part.times, part.values, part.values])
         outline = _reduce(rows, np.arange(0, len(part), OUTLINE_ROWS))
         truth = None if part.truth is None else [(name, len(list(run))) for name, run in groupby(part.truth)]
         data = _bytes(np.column_stack([part.times, part.values]))
-        chunk = {
+        yield {
             "recording_id": recording_id,
             "start": float(part.times[0]),
             "end": float(part.times[-1]),
@@ -199,7 +225,6 @@ def _insert(db: Session, recording_id: int, tag_ids: Sequence[int], block: Block
             "data": data,
             "checksum": zlib.crc32(data),
         }
-        db.connection().execute(_ADD_CHUNK, chunk)
 
 
 def _reduce(summary: Floats, firsts: Any) -> Floats:

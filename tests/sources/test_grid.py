@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from plantwatch.core.samples import Block
 from plantwatch.core.sources import grid as grid_module
-from plantwatch.core.sources.grid import Grid
+from plantwatch.core.sources.grid import Grid, Reception
 
 START = 1_800_000_000.0
 NAN = float("nan")
@@ -300,3 +300,19 @@ def test_our_clock_jumping_back_during_an_outage_costs_no_rows():
     clocked.grid.connected()
     clocked.count(range(1001, 1005), clock_error=-500)
     assert list(clocked.column()) == [501, 502, 503]
+
+
+@pytest.mark.parametrize(
+    ("stamped", "rows", "skipped"),
+    [(False, {1: 0, 2: 1, 5: 4}, 2), (True, {0: 0, 1: 1, 2: 2, 3: 3, 4: 4, 5: 4}, 0)],
+)
+def test_rows_are_not_guessed_for_a_time_in_which_the_server_stood_still(stamped, rows, skipped):
+    clocked, reception = ClockedGrid(), Reception(0.0)
+    clocked.grid.connected(reception=reception)
+    for second, arrival, unsure_s in [(0, 0.2, 0), (1, 1.2, 0), (2, 4.15, 2.1), (3, 4.15, 2.1), (4, 4.2, 0)]:
+        reception.heard_to, reception.unsure_s = arrival, unsure_s
+        clocked.to(arrival)
+        clocked.grid.put(0, second, START + second if stamped else None)
+    reception.heard_to = 6.1
+    clocked.to(6.1)
+    assert (clocked.column(), clocked.grid.link.skipped_rows) == (rows, skipped)

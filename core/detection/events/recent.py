@@ -91,8 +91,8 @@ class Recent:
         return departures
 
     def take_block(self) -> Scored:
-        block, self.block, self.rows = self.block, [], 0
-        return block[0] if len(block) == 1 else Scored(*map(np.concatenate, zip(*block, strict=True)))
+        block, self.block, self.rows = Scored.join(self.block), [], 0
+        return block
 
     def follow_noise(self, block: Scored, model: Model, is_eventful: bool) -> None:
         """An event's rows count for little, or recurring ones would blind the stream to the next."""

@@ -84,6 +84,11 @@ class DefaultStream:
                 self.events.close(event)
                 self.is_accepted = not self.events.open
 
+    def tidy(self) -> None:
+        """Before a snapshot: one array is stored much faster than a row at a time."""
+        if self.recent.block:
+            self.recent.block = [Scored.join(self.recent.block)]
+
     def take_closed(self) -> list[Episode]:
         closed, self.events.closed = self.events.closed, []
         return closed
@@ -104,7 +109,7 @@ class DefaultStream:
         stream.events, stream.shifts = events, self.shifts
         events.window.clear()
         parts = [stream.scorer.score(taken, model) for taken in recent]
-        scored = Scored(*map(np.concatenate, zip(*parts, strict=True))) if parts else None
+        scored = Scored.join(parts) if parts else None
         if events.open and len(before := events.open[0].onset.before):
             channels = model.baseline.channels_of(before)
             stream.recent.level = Level(

@@ -172,6 +172,8 @@ class Watch:
 
     def snapshot(self) -> bytes:
         """All that `Monitor.watch` needs to go on from here."""
+        if isinstance(self._state.stream, DefaultStream):
+            self._state.stream.tidy()
         return to_bytes(self._state)
 
     def _judge(self, signals: Floats) -> Verdicts:

@@ -158,9 +158,8 @@ class Intake:
         if self.rows not in RESOLUTION_CHECKS:
             return
         opening, (least, most) = np.vstack(self.opening)[: self.rows + 1], rules.coarse
-        repeating = np.flatnonzero((np.diff(np.sort(opening, axis=0), axis=0) == 0).mean(axis=0) > 0.25)
-        steps = np.zeros(opening.shape[1])
-        steps[repeating] = [finest_step(opening[:, tag]) for tag in repeating]
+        repeats = (np.diff(np.sort(opening, axis=0), axis=0) == 0).mean(axis=0) > 0.25
+        steps = np.where(repeats, finest_step(opening), 0)
         if self.rows < UNDECIDED:  # a tag may not have shown its finest step yet, or any
             steps = np.minimum(steps, most)
         coarse = (steps > np.maximum(4 * baseline.resolution, least)) & (steps <= most)
@@ -170,9 +169,10 @@ class Intake:
             self.opening = []
 
 
-def finest_step(values: Floats) -> float:
-    """The least difference between two values that differ."""
-    return float(np.diff(np.unique(values[~np.isnan(values)])).min(initial=np.inf))
+def finest_step(values: Floats) -> Floats:
+    """In each column, the least difference between two values that differ."""
+    steps = np.diff(np.sort(values, axis=0), axis=0)
+    return steps.min(axis=0, initial=np.inf, where=steps > 0)
 
 
 def _tracks(z: Floats, missing: Marks | None, baseline: Baseline) -> Floats:

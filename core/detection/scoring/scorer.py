@@ -46,6 +46,10 @@ class Scored(NamedTuple):
     def of(self, rows: slice) -> "Scored":
         return Scored._make(each[rows] for each in self)
 
+    @classmethod
+    def join(cls, parts: list["Scored"]) -> "Scored":
+        return parts[0] if len(parts) == 1 else cls(*map(np.concatenate, zip(*parts, strict=True)))
+
 
 @dataclass
 class Scorer:

@@ -21,6 +21,7 @@ from plantwatch.core.service.alarms.losses import Losses
 from plantwatch.core.service.alarms.outbox import Outbox
 from plantwatch.core.service.live.lost_rows import LostRows
 from plantwatch.core.service.live.monitoring import Monitoring
+from plantwatch.core.service.plants.plants import revisions_in_total
 from plantwatch.core.service.text import clean_note
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.store.alarms import Alarm, AlarmChange, AlarmState, Cause
@@ -59,6 +60,7 @@ class Alarms:
         self._lock, self._syncing = RLock(), Lock()
         self._unsaved: list[Alarm] = []
         self._facts = FactSheet()
+        self._named: tuple[int, ...] = ()
         self.lost = LostRows(workspace, " of the alarm journal")
         self._deciding_failed = self._storing_failed = False
         with workspace.store.read() as db:
@@ -185,7 +187,8 @@ class Alarms:
     def _is_warming_up(self, cause: Cause) -> bool:
         if cause.mode != "live" or cause.plant_id not in self._monitoring.plants:
             return cause.mode == "live"
-        snapshot = self._monitoring.snapshots().get(cause.plant_id)
+        stream = self._monitoring.streams.get(cause.plant_id)
+        snapshot = stream.snapshot if stream else None
         return snapshot is not None and snapshot.rows < WARM_UP_WINDOWS * (snapshot.k or 0) + WARM_UP_ROWS
 
     @contextmanager
@@ -247,7 +250,9 @@ class Alarms:
         self._outbox.forget_finished()
 
     def _read(self, db: Session) -> None:
-        self._names: dict[int, str] = dict(db.execute(select(Plant.id, Plant.name)).all())
+        if (total := revisions_in_total(db)) != self._named:
+            self._names: dict[int, str] = dict(db.execute(select(Plant.id, Plant.name)).all())
+            self._named = total
         self._outbox.read(db)
         self._events.read(db)
 

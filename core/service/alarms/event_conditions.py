@@ -138,7 +138,7 @@ class EventConditions:
             key: (since, snapshot, replace(detection, open=False))  # unless its stream says so again
             for key, (since, snapshot, detection) in self._awaited.items()
         }
-        for stream in streams:
+        for stream in (stream for stream in streams if stream.is_eventful):
             snapshot = stream.snapshot
             closed = [stream.closed.popleft() for _ in range(len(stream.closed))]
             for detection in (*snapshot.detections, *closed):

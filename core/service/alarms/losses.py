@@ -28,6 +28,7 @@ class Losses:
     def __init__(self, monitoring: Monitoring, standing: Iterable[Condition]) -> None:
         self._monitoring = monitoring
         self._raised = {condition.cause: condition for condition in standing}
+        self._alarmed: set[int] = set()  # the plants of those
         self._lost_s = dict.fromkeys(self._raised, DELAY_S)
         self._waited_s: dict[Stream, float] = {}  # for a first row
         self._looked_at: float | None = None
@@ -35,9 +36,8 @@ class Losses:
     def look(self, now: float) -> list[Condition]:
         step_s = 0.0 if self._looked_at is None else min(max(now - self._looked_at, 0), LONGEST_ROUND_S)
         self._looked_at, streams = now, self._monitoring.streams
-        self._waited_s = {
-            s: self._waited_s.get(s, 0) + step_s for s in streams.values() if not s.snapshot.arrived_at
-        }
+        self._waited_s = {s: self._waited_s.get(s, 0) + step_s for s in streams.values() if not s.arrived_at}
+        self._alarmed = {cause.plant_id for cause in self._raised}
         found = {
             condition.cause: condition
             for plant in self._monitoring.plants.values()
@@ -84,6 +84,8 @@ class Losses:
         heard = len(snapshot.buffer) > 0
         silent = np.flatnonzero(np.isnan(snapshot.buffer.values[-1])) if heard else range(len(tags))
         dead = {column for column in silent if heard and column not in awaited}
+        if not dead and plant.id not in self._alarmed:
+            return
         many = len(dead) > MOST_SENSOR_ALARMS
         if len(silent) > MOST_SENSOR_ALARMS:
             named = [tags[column].name for column in (sorted(dead) if many else silent)]

@@ -51,7 +51,7 @@ class Assessor:
         if model is None:
             self.finish()
         self.plant, self.catalogue, self.model = plant, catalogue, model
-        self._tag_ids, self._signs = plant.tag_ids, self._signs.under(plant)
+        self.tag_ids, self._signs = plant.tag_ids, self._signs.under(plant)
         self._class_ids |= model.class_ids if model else {}
         self._names = {name: catalogue.name(class_id) for name, class_id in self._class_ids.items()}
         self.budget = model.monitor.budget(plant.false_events_per_week, plant.period_s) if model else None
@@ -162,7 +162,7 @@ class Assessor:
     def _switch(self, watch: Watch, model: PlantModel, recent: Block) -> None:
         judged = [recent[rows] for rows, running in stretches(self.plant, recent) if running]
         values = Block.join([recent[:0], *judged]).values[-watch.rows :]
-        watch.switch(model.monitor, align(values, self._tag_ids, model.tag_ids))
+        watch.switch(model.monitor, align(values, self.tag_ids, model.tag_ids))
         for identity in self._register.identities:
             identity.excused_to_row = watch.rows
         self._collect()
@@ -175,7 +175,7 @@ class Assessor:
         self._register.add(watch.rows, times, _episodes(watch))
 
     def _scored(self, buffer: ScoredRows, watch: Watch, model: PlantModel) -> ScoredRows:
-        scores = watch.push(align(buffer.values, self._tag_ids, model.tag_ids))
+        scores = watch.push(align(buffer.values, self.tag_ids, model.tag_ids))
         self.masked_ids = [model.tag_ids[model.monitor.tags.index(name)] for name in scores.masked]
         return replace(
             buffer,

@@ -79,9 +79,9 @@ class Backlog:
             return Unsaved([*self._blocks], [*self._detections.values()], self._checkpoint)
 
     def save(self, db: Session, plant: Plant, mode: str, unsaved: Unsaved, now: float) -> None:
+        """All but its rows, which go in before that, with those of the other streams."""
         recording_id = self._recording.id
         if unsaved.blocks:
-            samples.append(db, recording_id, plant.tag_ids, Block.join(unsaved.blocks))
             self._saves += 1
             # The recording's id spreads the plants' turns over time.
             if (self._saves + recording_id) % SAVES_PER_COMPACTION == 0:

@@ -1,5 +1,6 @@
 """Keeps a stream running for every plant that has a source, and every replay, and stores what they see."""
 
+import gc
 import logging
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -21,12 +22,13 @@ from plantwatch.core.service.live.stream import Stream
 from plantwatch.core.service.models import models
 from plantwatch.core.service.plants import demos
 from plantwatch.core.service.plants.classes import Catalogue, catalogue
-from plantwatch.core.service.plants.plants import add_recording
+from plantwatch.core.service.plants.plants import add_recording, revisions_in_total
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.sources.base import Source
-from plantwatch.core.sources.live import open_source
+from plantwatch.core.sources.live import has_history, open_source
 from plantwatch.core.sources.pace import Pace
 from plantwatch.core.sources.pushed import PUSH, Pushed
+from plantwatch.core.sources.relay import Relay
 from plantwatch.core.sources.replay import Replay
 from plantwatch.core.states import NORMAL
 from plantwatch.core.store import samples
@@ -36,6 +38,8 @@ from plantwatch.core.store.schema import Event, Plant, Recording
 log = logging.getLogger(__name__)
 
 REPLAY_ROWS_PER_S = 10
+MANY_PLANTS = 100
+"""From which their readings are received by a second process."""
 
 
 class Monitoring:
@@ -53,6 +57,8 @@ class Monitoring:
         self.lost = LostRows(workspace)
         self._workspace = workspace
         self._retired: list[Stream] = []  # until their last rows are stored
+        self._relay, self._plant_count = Relay(), 0
+        self._followed: tuple[int, ...] = ()
         self._lock = RLock()
         self._storing = RLock()  # apart, since whoever has the other may be waiting for a model
         with workspace.store.write() as db:
@@ -76,25 +82,30 @@ class Monitoring:
 
     def tick(self) -> None:
         """Score what has arrived."""
-        self._each(Stream.tick, [*self.streams.values(), *self.replays.values()])
+        self.tick_plants()
+        self.tick_replays()
+
+    def tick_plants(self) -> None:
+        self._each(Stream.tick, self.streams.values())
+
+    def tick_replays(self) -> None:
+        self._each(Stream.tick, self.replays.values())
 
     def save(self) -> None:
         """Store what the streams have seen, in one transaction. What fails waits for the next call."""
         with self._storing:
             self._each(Stream.receive, self.streams.values())
             streams = [*self._retired, *self.streams.values(), *self.replays.values()]
-            waiting = {stream: unsaved for stream in streams if (unsaved := stream.backlog.unsaved())}
+            waiting = [(stream, unsaved) for stream in streams if (unsaved := stream.backlog.unsaved())]
             try:
-                while waiting and not self._store(waiting):
-                    pass
+                if waiting:
+                    self._store(waiting)
             except StorageError as error:
                 if not self.storage_problem:
                     log.error("%s", error)
                 self.storage_problem = f"{error} Monitoring goes on, and new samples wait in memory."
                 self._count_lost(streams, given_up=[])
                 return
-            for stream, unsaved in waiting.items():
-                stream.saved(unsaved)
             retired, self._retired = self._retired, []
             if waiting:
                 self.storage_problem = ""
@@ -104,11 +115,14 @@ class Monitoring:
         """Take up changes to the plants, whichever process made them."""
         with self._lock:
             with self._workspace.store.read() as db:
+                if (total := revisions_in_total(db)) == self._followed:
+                    return
                 revisions = dict(db.execute(select(Plant.id, Plant.revision)).all())
                 known = {plant.id: plant.revision for plant in self.plants.values()}
                 changed = [
                     fetch(db, Plant, key) for key in sorted(revisions) if revisions[key] != known.get(key)
                 ]
+            self._plant_count = len(revisions)
             for plant_id in known.keys() - revisions.keys():
                 self._drop(plant_id)
                 with self._storing:
@@ -119,6 +133,12 @@ class Monitoring:
                 with self._isolated(plant):
                     self._follow(plant)
                 self.plants = self.plants | {plant.id: plant}
+            self._followed = total
+            if len(changed) >= MANY_PLANTS:
+                # Or each full collection would go through them all, and hold the server up for seconds.
+                gc.unfreeze()
+                gc.collect()
+                gc.freeze()
 
     def start_replay(
         self, plant_id: int, recording_id: int, start: float | None = None, end: float | None = None
@@ -155,7 +175,7 @@ class Monitoring:
             try:
                 yield
             finally:
-                self.plants = _without(self.plants, plant_id)
+                self.plants, self._followed = _without(self.plants, plant_id), ()
                 self.refresh()
 
     def close(self, *, may_store: bool = True) -> list[str]:
@@ -167,6 +187,7 @@ class Monitoring:
                         stream.tick(self._workspace.clock())
             for plant_id in self.plants:
                 self._drop(plant_id)
+            self._relay.close()
             last, before = [*self._retired], self.lost.by_plant
             if may_store:
                 self.save()
@@ -189,20 +210,30 @@ class Monitoring:
         with suppress(StorageError, DBAPIError):  # it stays to be told
             self.lost.tell(storing=not self.storage_problem, at_once=closing)
 
-    def _store(self, waiting: dict[Stream, Unsaved]) -> bool:
-        """All or nothing. What a stream fails on leaves `waiting`: its events first, then its rows."""
+    def _store(self, waiting: list[tuple[Stream, Unsaved]]) -> None:
+        """In one transaction or, if a stream fails it, in halves. That stream still gets its rows stored."""
         try:
             with self._workspace.store.write() as db:
-                for stream, unsaved in waiting.items():
+                rows = [
+                    (s.recording.id, s.assessor.tag_ids, Block.join(u.blocks)) for s, u in waiting if u.blocks
+                ]
+                samples.append_all(db, rows)
+                for stream, unsaved in waiting:
                     stream.backlog.save(db, stream.plant, stream.mode, unsaved, self._workspace.clock())
         except StorageError:
             raise
         except Exception as error:
+            if half := len(waiting) // 2:
+                self._store(waiting[:half])
+                self._store(waiting[half:])
+                return
+            ((stream, unsaved),) = waiting
             stream.fail("Storing", error)
-            if waiting.pop(stream).detections or unsaved.checkpoint:
-                waiting[stream] = Unsaved(unsaved.blocks, [])
-            return False
-        return True
+            if unsaved.detections or unsaved.checkpoint:
+                self._store([(stream, Unsaved(unsaved.blocks, []))])
+        else:
+            for stream, unsaved in waiting:
+                stream.saved(unsaved)
 
     def _follow(self, plant: Plant) -> None:
         old = self.plants.get(plant.id)
@@ -225,19 +256,21 @@ class Monitoring:
             settings = plant.source | {"addresses": [tag.address for tag in plant.tags]}
             recording = self._live_recording(plant)
             assessor = resuming.resume(self._workspace, plant, *knowledge, recording)
-            names = [tag.name for tag in plant.tags]
-            source = (
-                Pushed(len(plant.tags), plant.period_s, settings["every_s"], self._workspace.clock)
-                if settings["kind"] == PUSH
-                else open_source(settings, plant.secrets or {}, names, plant.period_s, recording.end)
-            )
-            stream = self._stream(assessor, source, recording)
+            stream = self._stream(assessor, self._source(plant, settings, recording), recording)
             self.streams = self.streams | {plant.id: stream}
             self._dismiss(stream)
             self._reconsider(stream)
         elif not plant.demo:
             with self._workspace.store.write() as db:
                 resuming.end_watch(db, plant.id, self._workspace.clock())
+
+    def _source(self, plant: Plant, settings: dict[str, Any], recording: Recording) -> Source:
+        names, secrets = [tag.name for tag in plant.tags], plant.secrets or {}
+        if settings["kind"] == PUSH:
+            return Pushed(len(names), plant.period_s, settings["every_s"], self._workspace.clock)
+        if self._plant_count >= MANY_PLANTS and not has_history(settings):
+            return self._relay.open(settings, secrets, names, plant.period_s)
+        return open_source(settings, secrets, names, plant.period_s, recording.end)
 
     def _stream(self, assessor: Assessor, source: Source, recording: Recording) -> Stream:
         rows_before = partial(resuming.rows_before, self._workspace, assessor.plant, recording.id)

@@ -18,6 +18,10 @@ class Receiver:
         self._unscored: list[Block] = []
         self._skipped = 0
 
+    @property
+    def has_rows(self) -> bool:
+        return bool(self._unscored)
+
     def receive(self, source: Source, now: float) -> None:
         with self._lock:
             if sum(map(len, self._unscored)) >= MOST_UNSCORED_ROWS:

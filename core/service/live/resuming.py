@@ -36,6 +36,11 @@ class Moment:
     data: bytes
 
 
+def as_if_kept_at(recording: Recording, now: float) -> float:
+    """For a new stream. Many that begin together then take their checkpoints ten at a time."""
+    return now - CHECKPOINT_S + (recording.id // 10 * 3) % CHECKPOINT_S
+
+
 def keep(db: Session, recording_id: int, moment: Moment) -> None:
     """In the transaction that stores the rows and the events up to it."""
     db.execute(delete(Checkpoint).where(Checkpoint.recording_id == recording_id))

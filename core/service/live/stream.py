@@ -65,7 +65,7 @@ class Stream:
         self._rows_before = rows_before
         self._noted: list[Detection] = []
         self._checkpoint: resuming.Moment | None = None
-        self._checkpointed = (0, -inf)
+        self._checkpointed: tuple[int, float] | None = None
         """The rows so far and the wall clock, at the last one."""
         self._news: list[Detection] = []
         self.failures: dict[str, str] = {}
@@ -93,6 +93,11 @@ class Stream:
             last_stored=self.backlog.last_stored,
             all_stored=self.backlog.is_stored,
         )
+
+    @property
+    def is_eventful(self) -> bool:
+        """Whether an event or a shift is open, or has ended and waits in `closed`."""
+        return bool(self._published.detections or self.closed)
 
     def play(self) -> None:
         """Go on at once, so that the data is fresh. A replay that has ended starts again."""
@@ -215,6 +220,10 @@ class Stream:
             self._receiver.count_skipped(self.source)
 
     def tick(self, now: float) -> None:
+        if self.mode == "live":
+            self._receiver.receive(self.source, now)
+            if not self._receiver.has_rows:  # as for most ticks
+                return
         with self._changing():
             if self.mode == "replay":
                 self._take(self.source.read(now), now)
@@ -321,7 +330,7 @@ class Stream:
             pairs = zip((names.get(truth, truth) for truth in block.truth), scored.label, strict=True)
             self.confusion = self.confusion + Counter(p for p in pairs if p[0] and p[1] != NOT_MONITORED)
         self._note_detections(now)
-        rows, at = self._checkpointed
+        rows, at = self._checkpointed = self._checkpointed or (0, resuming.as_if_kept_at(self.recording, now))
         if self.rows - rows >= resuming.CHECKPOINT_ROWS or abs(now - at) >= resuming.CHECKPOINT_S:
             self._checkpointed = self.rows, now
             self.checkpoint()

@@ -4,10 +4,9 @@ from sqlalchemy import select
 
 from plantwatch.core.service.jobs import jobs
 from plantwatch.core.service.models import models
-from plantwatch.core.service.plants.plants import all_plants
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.store.database import fetch
-from plantwatch.core.store.schema import Job, ModelVersion, Verdict
+from plantwatch.core.store.schema import Job, ModelVersion, Plant, Verdict
 
 ACTOR = "Plantwatch"
 REASON = "Retrained after the upgrade"
@@ -18,15 +17,24 @@ class Upgrader:
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
-        self._examined: set[int | None] = {None}
+        self._examined: set[int | None] = set()
 
     def retrain_old_models(self) -> None:
-        for plant in all_plants(self._workspace):
-            if plant.model_id not in self._examined:
-                live = models.live_model(self._workspace, plant)
-                if live and live.id and live.monitor.report.get("upgraded"):
-                    self._queue_once(plant.id, live.id)
-                self._examined.add(plant.model_id)
+        with self._workspace.store.read() as db:
+            live = dict(db.execute(select(Plant.model_id, Plant.id)).all())
+        for model_id in live.keys() - self._examined:
+            if model_id and self._is_old(model_id, live[model_id]):
+                self._queue_once(live[model_id], model_id)
+            self._examined.add(model_id)
+
+    def _is_old(self, model_id: int, plant_id: int) -> bool:
+        store = self._workspace.store
+        if (
+            "trial" in store.get(ModelVersion, model_id).report
+        ):  # which saves opening every file at each start
+            return False
+        live = models.live_model(self._workspace, store.get(Plant, plant_id))
+        return bool(live and live.monitor.report.get("upgraded"))
 
     def _queue_once(self, plant_id: int, model_id: int) -> None:
         workspace, trainings = self._workspace, select(Job.params).where(Job.kind == "train")

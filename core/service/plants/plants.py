@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from plantwatch.core.errors import InputError
@@ -50,6 +50,11 @@ def add_recording(db: Session, plant_id: int, name: str, kind: str, *, ready: bo
     db.add(recording)
     db.flush()
     return recording
+
+
+def revisions_in_total(db: Session) -> tuple[int, ...]:
+    """Changes whenever a plant is added, changed or removed. One row is quicker to poll than a thousand."""
+    return tuple(db.execute(select(func.count(), func.sum(Plant.id), func.sum(Plant.revision))).one())
 
 
 def all_plants(workspace: Workspace) -> list[Plant]:

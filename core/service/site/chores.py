@@ -12,15 +12,26 @@ log = logging.getLogger(__name__)
 STALLED_AFTER_S = 30.0
 FAILING_AFTER_S = 2.0
 """One failed round, as when a plant is removed in the middle of it, is no trouble yet."""
+RESTING, LONGEST_REST_S = 15, 1.0
+"""A chore that is not urgent rests so many times as long as it has worked. With many plants, looking at all
+of them several times a second would leave no time to score them."""
 
 
 class Chore:
     """A failure is logged once, and the work is tried again."""
 
-    def __init__(self, title: str, duty: Duty | None, work: Callable[[], object], pause_s: float) -> None:
+    def __init__(
+        self,
+        title: str,
+        duty: Duty | None,
+        work: Callable[[], object],
+        pause_s: float,
+        *,
+        is_urgent: bool = False,
+    ) -> None:
         self.title, self.duty = title, duty
         """`duty` is what every plant goes without while it fails. None: only housekeeping suffers."""
-        self._work, self._pause_s = work, pause_s
+        self._work, self._pause_s, self._resting = work, pause_s, 0 if is_urgent else RESTING
         self._began: float | None = None
         self._failure: tuple[float, type[Exception]] | None = None
         self._thread: Thread | None = None
@@ -47,7 +58,7 @@ class Chore:
 
     def _repeat(self, stopping: Event) -> None:
         while not stopping.is_set():
-            self._began = time.monotonic()
+            self._began, cpu_s = time.monotonic(), time.thread_time()
             try:
                 self._work()
                 self._failure = None
@@ -57,4 +68,6 @@ class Chore:
                     log.exception("%s failed", self.title)
                 self._failure = since, type(error)
             self._began = None
-            stopping.wait(self._pause_s)
+            stopping.wait(
+                max(self._pause_s, min(self._resting * (time.thread_time() - cpu_s), LONGEST_REST_S))
+            )

@@ -219,7 +219,7 @@ def test_a_thread_that_fails_or_hangs_is_noticed_and_so_is_its_recovery(workspac
     monkeypatch.setattr(chores, "STALLED_AFTER_S", 1)
     mended = Event()
     monkeypatch.setattr(Workers, "dispatch", lambda _: mended.is_set() or 1 / 0)
-    monkeypatch.setattr(Monitoring, "tick", lambda _: mended.wait(60))
+    monkeypatch.setattr(Monitoring, "tick_plants", lambda _: mended.wait(60))
     with wired(), Service(workspace, with_demos=False) as service:
         wait_for(lambda: failing(service) == {("jobs", None), ("judging", None)})
         assert not service.running

@@ -1,0 +1,117 @@
+"""Many plants on one real broker: a shared connection, a second process, and overload."""
+
+import math
+import time
+from contextlib import closing
+
+import numpy as np
+import psutil
+import pytest
+
+from plantwatch.core.sources import grid, mqtt, relay
+from plantwatch.core.sources.mqtt_client import Client
+from support.broker import wait_for
+
+
+def settings(broker, *addresses):
+    return {"kind": "mqtt", "url": broker.url, "addresses": addresses}
+
+
+def subscribed(link):
+    return link.message.startswith("Connected")
+
+
+def connections(broker):
+    return sum(each.status == "ESTABLISHED" for each in psutil.Process(broker.process.pid).net_connections())
+
+
+def test_plants_share_a_connection_and_come_and_go_without_touching_each_other(broker, reading):
+    broker.publish({"common": "9"}, retain=True)
+    first = reading(settings(broker, "common", "one"))
+    first.until(lambda link: link.counts["late"] == 1)
+    second = reading(settings(broker, "common", "two"))
+    second.until(lambda link: link.counts["late"] == 1)
+    assert (first.source.link.counts["late"], connections(broker)) == (1, 1)
+    second.until_row([1, 3], lambda: broker.publish({"common": "1", "one": "2", "two": "3"}))
+    second.source.close()
+    until = time.time() + 1
+    first.until(lambda link: (broker.publish({"common": "4", "one": "5"}), time.time() > until)[1])
+    first.until_row([6, 5], lambda: broker.publish({"common": "6", "one": "5"}))
+    first.source.close()
+    wait_for(lambda: connections(broker) == 0)
+
+
+@pytest.mark.parametrize("broker_does", ["refuse", "hang up"])
+def test_a_plant_that_the_broker_will_not_have_in_company_gets_its_own_connection(
+    broker, reading, monkeypatch, broker_does
+):
+    def only_one_topic(client, topics, ask_for=Client.ask_for):
+        client.topics = [*getattr(client, "topics", []), *topics]
+        if client.topics[1:] and broker_does == "hang up":
+            raise ConnectionError
+        return ask_for(client, topics) + client.topics[1:]
+
+    monkeypatch.setattr(Client, "ask_for", only_one_topic)
+    first = reading(settings(broker, "one"))
+    first.until(subscribed)
+    second = reading(settings(broker, "two"))
+    second.until_row([2], lambda: broker.publish({"two": "2"}))
+    first.until_row([1], lambda: broker.publish({"one": "1"}))
+    wait_for(lambda: connections(broker) == 2)
+
+
+def test_under_overload_rows_are_late_but_right_and_the_link_says_so(broker, reading, monkeypatch):
+    def slowly(router, topic, message, route=mqtt._Router.route):
+        time.sleep(0.1 * (topic == "chatter"))
+        return route(router, topic, message)
+
+    monkeypatch.setattr(mqtt._Router, "route", slowly)
+    monkeypatch.setattr("plantwatch.core.sources.mqtt_client.MESSAGES_A_TURN", 1)
+    monkeypatch.setattr(grid, "LATE_S", 1.0)
+    reader, other = reading(settings(broker, "clock"), period_s=0.5), reading(settings(broker, "chatter"))
+    reader.until(subscribed), other.until(subscribed)
+    broker.publish({"clock": str(time.time())})
+    sent, said = [], set()
+    for _ in range(10):
+        for _ in range(5):
+            broker.publish({"chatter": "1"})
+        before = time.time()
+        broker.publish({"clock": str(before)})
+        sent.append((before, time.time()))
+        time.sleep(0.2)
+        said.add(reader.source.link.message)
+    reader.until(lambda link: (said.add(link.message), time.time() > sent[-1][1] + 5)[1])
+    assert any(message.startswith("This server is overloaded") for message in said)
+    for at, (value,) in zip(reader.rows.times, reader.rows.values, strict=True):
+        surely_there = max((before for before, after in sent if after < at - grid.SURE_S - 0.1), default=0)
+        assert surely_there <= value <= at
+    assert len(reader.rows) >= 3
+
+
+def test_a_second_process_gives_the_rows_and_is_started_again(broker):
+    def until_row(source, value):
+        def arrived():
+            broker.publish({"pump": {"flow": value}})
+            return any(
+                np.array_equal(row, [value, math.nan], equal_nan=True) for row in source.read(0).values
+            )
+
+        wait_for(arrived)
+
+    def processes():
+        children = psutil.Process().children()
+        return [each for each in children if relay.__name__ in (each.as_dict(["cmdline"])["cmdline"] or ())]
+
+    with closing(relay.Relay()) as second:
+        source = second.open(settings(broker, "pump#flow", "silent"), {}, ["flow", "level"], 0.1)
+        bad = second.open(settings(broker, "pump#flow"), {}, ["flow"], 1e-9)
+        until_row(source, 0.1)
+        assert source.link.up and "level" in source.link.message
+        assert "period" in wait_for(lambda: "Connecting" not in bad.link.message and bad.link.message)
+        (process,) = processes()
+        process.kill()
+        wait_for(lambda: (source.link.up, source.link.message) == (False, relay.STOPPED))
+        until_row(source, 0.2)
+        source.close()
+        wait_for(lambda: connections(broker) == 0)
+    wait_for(lambda: not processes())
