@@ -15,11 +15,13 @@ import click
 import numpy as np
 
 from benchmarks import accuracy_field as field
+from benchmarks import accuracy_fleet as fleet
 from benchmarks import accuracy_origin as origin
 from benchmarks import accuracy_plants as plants
 from benchmarks import accuracy_public as public
 from benchmarks import accuracy_similar as similar
 from benchmarks import accuracy_tanks as tanks
+from benchmarks import fleet_pumps
 from benchmarks.accuracy_peers import peers
 from plantwatch import InputError, Monitor, UpsetWarning
 from plantwatch.core.tables.public import read_public
@@ -140,13 +142,23 @@ def made_plants(_):
     yield "The alert budget", {f"{rate} a week": plants.budget_kept(rate) for rate in (0.5, 2, 10)}
 
 
-OWN_PARTS = {"tanks": two_tanks, "plants": made_plants}
+def fleets(_):
+    rows = {f"pumps, fleet {n}": fleet.named_on_one(fleet.pumps(n), fleet_pumps.FAULTS) for n in (1, 2, 3)}
+    yield "Named on one plant", rows | {"two tanks": fleet.named_on_one(fleet.tanks(1), fleet.TANK_FAULTS)}
+
+
+def other_wells(data):
+    yield "Named on the other wells", {"default": fleet.wells(data.folder)}
+
+
+OWN_PARTS = {"tanks": two_tanks, "plants": made_plants, "fleets": fleets}
 PARTS = {
     "field": long_records,
     "detection": detection,
     "naming": naming,
     "origin": origins,
     "similar": recurrences,
+    "wells": other_wells,
     "ablation": ablation,
 } | OWN_PARTS
 

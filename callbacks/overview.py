@@ -1,15 +1,16 @@
 """The Overview, and the route that keeps its cards up to date."""
 
-from dataclasses import asdict
 from typing import Any
 
 from dash import Input, Output
+from flask import request
 
 from plantwatch.callbacks.monitor.feed import SHOWN_ROWS
 from plantwatch.callbacks.shared.access import actor, allowed
 from plantwatch.callbacks.shared.feedback import clicked, go_to
 from plantwatch.callbacks.shared.site import Site
 from plantwatch.components import overview
+from plantwatch.components.shared.event import diagnosis_words
 from plantwatch.components.shared.formats import count, percent
 from plantwatch.core.service.demos import example_plant
 from plantwatch.core.service.jobs.jobs import JobStatus
@@ -18,7 +19,7 @@ from plantwatch.core.service.live.events import telling_tags
 from plantwatch.core.service.live.glance import glance
 from plantwatch.core.service.live.monitoring import Monitoring
 from plantwatch.core.service.live.snapshot import Snapshot
-from plantwatch.core.service.plants.classes import Catalogue, catalogue
+from plantwatch.core.service.plants.classes import PRIORITIES, Catalogue, catalogue
 from plantwatch.core.service.recordings import novelty
 from plantwatch.core.service.review import review
 from plantwatch.core.service.workspace import Workspace
@@ -34,7 +35,9 @@ def register(site: Site) -> None:
     @site.page("/", "Overview", role="viewer", order=0)
     def page() -> Any:
         has_example = any(plant.name == example_plant.TITLE for plant in monitoring.plants.values())
-        return overview.layout(events.view(), is_admin=allowed("admin"), has_example=has_example)
+        return overview.layout(
+            events.view(), is_admin=allowed("admin"), is_expert=allowed("expert"), has_example=has_example
+        )
 
     @site.callback(
         Input(overview.EXAMPLE, "n_clicks"),
@@ -60,61 +63,67 @@ def register(site: Site) -> None:
 
     @site.route(overview.SOURCE, role="viewer")
     def cards() -> list[dict[str, Any]]:
+        """Every plant's state, and what a card shows besides for those in `cards`."""
+        plants, now = monitoring.plants, workspace.clock()
+        asked = request.args.getlist("cards", int)[: overview.MOST_CARDS]
+        drawn = plants.keys() if len(plants) <= overview.MOST_CARDS else set(asked)
         waiting, jobs = review.count_open_cards(workspace), status.running_jobs(workspace)
-        return [
-            {
-                "cards": waiting.get(plant.id, 0),
-                **_card(workspace, monitoring, plant, jobs.get(plant.id)),
-            }
-            for plant in monitoring.plants.values()
-        ]
+        found = []
+        for plant in plants.values():
+            snapshot = monitoring.snapshot(plant.id)
+            found.append({"cards": waiting.get(plant.id, 0), **_state(monitoring, plant, snapshot, now)})
+            if plant.id in drawn:
+                found[-1] |= _details(workspace, plant, snapshot, jobs.get(plant.id))
+        return found
 
     site.on_show("overview.follow", overview.SETUP)
 
 
-def _card(
-    workspace: Workspace, monitoring: Monitoring, plant: Plant, job: JobStatus | None
-) -> dict[str, Any]:
-    snapshot = monitoring.snapshot(plant.id)
+def _state(monitoring: Monitoring, plant: Plant, snapshot: Snapshot | None, now: float) -> dict[str, Any]:
     problems = status.problems(monitoring, plant.id, snapshot)
-    note = f"{job.title} · {percent(job.done)}" if job else count(len(plant.tags), "tag")
-    card = {"id": plant.id, "name": plant.name, "note": note, "trouble": " ".join(problems)}
+    own = {"id": plant.id, "name": plant.name, "area": plant.area, "type": plant.type}
+    own["trouble"] = " ".join(problems)
     if snapshot:
-        return card | _running(snapshot, workspace.clock())
+        return own | _running(snapshot, now)
     if not plant.is_fed:
-        last = novelty.last_glance(workspace, plant)
-        return (
-            card
-            | {"state": ["stopped", "no live source"]}
-            | (overview.glance_fields(plant, *last) if last else {})
-        )
-    return card | {
-        "state": ["bad data", "not running"]
-        if problems
-        else ["waiting", "waiting for a model" if plant.demo else "starting"]
-    }
+        return own | {"state": ["stopped", "no live source"]}
+    waiting = ["waiting", "waiting for a model" if plant.demo else "starting"]
+    return own | {"state": ["bad data", "not running"] if problems else waiting}
 
 
-def _badge(known: Catalogue, label: str, lead: str = "") -> list[str]:
-    """A kind and its words. Process data cannot prove an attack."""
+def _badge(known: Catalogue, label: str, lead: str = "", learned_on: str | None = None) -> list[str]:
+    """A kind and its words."""
     kind = status.kind_of(known, label)
-    return [kind, f"{lead}consistent with {label}" if kind == "attack" else lead + label]
+    return [kind, lead + diagnosis_words(kind, label, learned_on)]
 
 
 def _running(snapshot: Snapshot, now: float) -> dict[str, Any]:
-    known, state = snapshot.catalogue, status.steady_state(snapshot, now)
-    event, cause = None, status.gravest(snapshot) if snapshot.open else snapshot.shift
+    known, event, priority = snapshot.catalogue, None, 0
     if snapshot.open:
+        gravest = status.gravest(snapshot)
         more = f"{len(snapshot.open)} open events: " if snapshot.open[1:] else "Open event: "
-        event = _badge(known, known.name(status.gravest(snapshot).class_id), more)
+        event = _badge(known, known.name(gravest.class_id), more, gravest.learned_on)
+        named = (known[each.class_id] for each in snapshot.open if each.class_id)
+        priority = max((1 + PRIORITIES.index(state.priority) for state in named), default=0)
     return {
         "mode": snapshot.mode,
-        "state": _badge(known, state),
+        "state": _badge(known, status.steady_state(snapshot, now)),
         "event": event,
+        "priority": priority,
         "shift": snapshot.shift and [SHIFTED, f"Shift: {telling_tags(snapshot.plant, snapshot.shift)}"],
-        "freshness": asdict(status.freshness(snapshot, now)),
-        "band": status.recent_kinds(snapshot, SHOWN_ROWS),
-        **overview.glance_fields(
-            snapshot.plant, glance(snapshot.plant, snapshot.model, snapshot.buffer, cause)
-        ),
+        "freshness": vars(status.freshness(snapshot, now)),
     }
+
+
+def _details(
+    workspace: Workspace, plant: Plant, snapshot: Snapshot | None, job: JobStatus | None
+) -> dict[str, Any]:
+    about = " · ".join(filter(None, [plant.type, count(len(plant.tags), "tag")]))
+    details: dict[str, Any] = {"note": f"{job.title} · {percent(job.done)}" if job else about}
+    if snapshot:
+        cause = status.gravest(snapshot) if snapshot.open else snapshot.shift
+        seen = glance(snapshot.plant, snapshot.model, snapshot.buffer, cause)
+        details["band"] = status.recent_kinds(snapshot, SHOWN_ROWS)
+        return details | overview.glance_fields(snapshot.plant, seen)
+    last = None if plant.is_fed else novelty.last_glance(workspace, plant)
+    return details | (overview.glance_fields(plant, *last) if last else {})

@@ -31,10 +31,18 @@ from plantwatch.core.store.schema import Event, Plant
 SETUP = "overview-setup"
 EXAMPLE = "overview-example"
 SOURCE = "/overview.json"
+MOST_CARDS = 24
+"""Further plants get a tile, for which the server works out far less."""
 
 
-def layout(events: Any, *, is_admin: bool, has_example: bool) -> html.Div:
-    actions = [*presenting.entries(), link_button("Add a plant", "/plants/new", symbol="plus-lg")]
+def layout(events: Any, *, is_admin: bool, is_expert: bool, has_example: bool) -> html.Div:
+    actions = [link_button("Fleet", "/fleet")] * is_expert
+    if is_admin:
+        actions = [
+            *presenting.entries(),
+            *actions,
+            link_button("Add a plant", "/plants/new", symbol="plus-lg"),
+        ]
     totals = {
         "plants": "Plants",
         "events": "With an open event",
@@ -42,13 +50,20 @@ def layout(events: Any, *, is_admin: bool, has_example: bool) -> html.Div:
         "stale": "Without fresh data",
         "cards": "Cards to review",
     }
-    search = field("Find a plant", dbc.Input(type="search"))
+    search = field("Find a plant", dbc.Input(type="search", placeholder="Name, area or type"))
     nothing = empty_state("No plants yet", "Add one from a file of its history, or from a live source.")
-    patterns = [_card(), *map(state_badge, LOOKS), *map(mode_badge, MODES)]
+    patterns = [_area(), _card(), _tile(), *map(state_badge, LOOKS), *map(mode_badge, MODES)]
     return html.Div(
         [
-            dcc.Store(SETUP, data={"source": SOURCE, "bands": {kind: band_colour(kind) for kind in LOOKS}}),
-            page_header("Overview", actions=actions if is_admin else None),
+            dcc.Store(
+                SETUP,
+                data={
+                    "source": SOURCE,
+                    "most": MOST_CARDS,
+                    "bands": {kind: band_colour(kind) for kind in LOOKS},
+                },
+            ),
+            page_header("Overview", actions=actions),
             html.Div(
                 [*(stat(label, slot(f"total-{name}")) for name, label in totals.items()), search],
                 className="pw-panel overview-totals",
@@ -96,6 +111,22 @@ def _example() -> html.Div:
         [html.Strong("Boiler house"), hint(words), button("Add this demo plant", EXAMPLE, symbol="plus-lg")],
         className="pw-panel overview-example",
     )
+
+
+def _area() -> html.Section:
+    return html.Section(
+        [
+            html.Div([html.H2(slot("area")), hint(slot("summary"))], className="overview-area-head"),
+            html.Div(className="overview-cards"),
+            html.Div(className="overview-tiles"),
+        ],
+        className="overview-area",
+    )
+
+
+def _tile() -> html.A:
+    """Stands for a plant where there are too many for a card each."""
+    return html.A([html.Strong(slot("name")), slot("words")], className="overview-tile")
 
 
 def _card() -> html.Article:

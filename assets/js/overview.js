@@ -3,10 +3,28 @@
   const EVERY_MS = 2000;
   const FEW_PLANTS = 9;
   const STALE = ["bad data", "stale"];
+  const PASSING = ["unknown", "fault", "attack", "recovering"];
+  const NEEDS = { "total-events": "with an open event", "total-stale": "without fresh data", "total-shifts": "shifted", "total-cards": "to review" };
+
+  const lost = (plant) => plant.state[0] === STALE[0];
+  // An open event, by its class's priority. Then lost data, then what can wait.
+  const urgency = (plant) => (plant.event ? 16 * (1 + plant.priority) : 0) + 8 * lost(plant) + 4 * Boolean(plant.trouble) + 2 * Boolean(plant.shift) + Boolean(plant.cards);
+
+  const totals = (plants) => ({
+    "total-plants": `${plants.length}`,
+    "total-events": `${plants.filter((plant) => plant.event).length}`,
+    "total-shifts": `${plants.filter((plant) => plant.shift).length}`,
+    "total-stale": `${plants.filter(lost).length}`,
+    "total-cards": `${plants.reduce((sum, plant) => sum + plant.cards, 0)}`,
+  });
+
+  function arrange(parent, children) {
+    if (children.length !== parent.children.length || children.some((child, i) => child !== parent.children[i])) parent.replaceChildren(...children);
+  }
 
   class Overview {
     constructor(root, setup) {
-      Object.assign(this, { root, setup, plants: null, cards: new Map() });
+      Object.assign(this, { root, setup, plants: null, cards: new Map(), tiles: new Map(), areas: new Map() });
       this.shelf = root.querySelector(".overview-plants");
       this.search = root.querySelector("input[type=search]");
       this.search.addEventListener("input", () => this.show());
@@ -21,7 +39,8 @@
     async run() {
       const timer = setInterval(() => this.show(), 1000);
       const take = (plants) => Object.assign(this, { plants, heard: performance.now() }).show();
-      await plantwatch.keepAsking(() => this.setup.source, take, () => this.root.isConnected, EVERY_MS);
+      const address = () => `${this.setup.source}?${new URLSearchParams([...this.cards.keys()].map((id) => ["cards", id]))}`;
+      await plantwatch.keepAsking(address, take, () => this.root.isConnected, EVERY_MS);
       clearInterval(timer);
     }
 
@@ -31,26 +50,48 @@
         const age = plant.freshness && plantwatch.judgeAge(plant.freshness, this.heard);
         return { ...plant, age: age?.text ?? "", state: age?.stale ? STALE : plant.state };
       });
-      const lost = (plant) => plant.state[0] === STALE[0];
       const many = plants.length > FEW_PLANTS;
-      // Among many, those that need somebody come first. Otherwise each keeps its place.
-      const urgency = (plant) => 4 * Boolean(plant.event) + 2 * lost(plant) + Boolean(plant.cards || plant.shift);
-      if (many) plants.sort((a, b) => urgency(b) - urgency(a));
-      this.cards = new Map(plants.map((plant) => [plant.id, this.draw(plant)]));
-      const cards = [...this.cards.values()];
-      if (cards.length !== this.shelf.children.length || cards.some((card, i) => card !== this.shelf.children[i])) {
-        const focused = document.activeElement;
-        this.shelf.replaceChildren(...cards);
-        focused.focus({ preventScroll: true });
-      }
+      const hasAreas = plants.some((plant) => plant.area);
+      // Those that need somebody come first, and so do their areas. A few plants without areas keep their places.
+      if (many || hasAreas) plants.sort((a, b) => urgency(b) - urgency(a));
+      const wanted = this.search.value.trim().toLowerCase();
+      const found = plants.filter((plant) => [plant.name, plant.area, plant.type].some((text) => text?.toLowerCase().includes(wanted)));
+      // Where not all can have a card, only those get one that need somebody.
+      const carded = found.length > this.setup.most ? found.filter(urgency).slice(0, this.setup.most) : found;
+      this.cards = new Map(carded.map((plant) => [plant.id, this.draw(plant)]));
+      this.tiles = new Map(found.filter((plant) => !this.cards.has(plant.id)).map((plant) => [plant.id, this.tile(plant)]));
+      const areas = new Map(found.map((plant) => [plant.area, []]));
+      for (const plant of found) areas.get(plant.area).push(plant);
+      const focused = document.activeElement;
+      this.areas = new Map([...areas].map(([name, members]) => [name, this.area(name, members, hasAreas)]));
+      arrange(this.shelf, [...this.areas.values()]);
+      if (focused !== document.activeElement) focused.focus({ preventScroll: true });
       this.root.dataset.plants = many ? "many" : plants.length ? "few" : "none";
-      plantwatch.fill(this.root.querySelector(".overview-totals"), {
-        "total-plants": `${plants.length}`,
-        "total-events": `${plants.filter((plant) => plant.event).length}`,
-        "total-shifts": `${plants.filter((plant) => plant.shift).length}`,
-        "total-stale": `${plants.filter(lost).length}`,
-        "total-cards": `${plants.reduce((sum, plant) => sum + plant.cards, 0)}`,
-      });
+      plantwatch.fill(this.root.querySelector(".overview-totals"), totals(plants));
+    }
+
+    area(name, plants, isHeaded) {
+      const area = this.areas.get(name) ?? this.copy(".overview-area");
+      const [head, cards, tiles] = area.children;
+      const sums = totals(plants);
+      const needs = Object.entries(NEEDS).filter(([key]) => sums[key] !== "0").map(([key, words]) => `${sums[key]} ${words}`);
+      head.hidden = !isHeaded;
+      plantwatch.fill(head, { area: name ?? "No area", summary: [`${plants.length} plant${plants.length > 1 ? "s" : ""}`, ...needs].join(" · ") });
+      arrange(cards, plants.flatMap((plant) => this.cards.get(plant.id) ?? []));
+      arrange(tiles, plants.flatMap((plant) => this.tiles.get(plant.id) ?? []));
+      return area;
+    }
+
+    tile(plant) {
+      const tile = this.tiles.get(plant.id) ?? this.copy(".overview-tile");
+      // Single samples come and go. A tile tells of what lasts.
+      const state = PASSING.includes(plant.state[0]) ? ["normal", "no open event"] : plant.state;
+      const [kind, words] = plant.state === STALE ? STALE : (plant.event ?? plant.shift ?? state);
+      const said = [words, plant.cards && `${plant.cards} to review`, plant.trouble].filter(Boolean).join(" · ");
+      if (tile.title === `${plant.name}: ${said}`) return tile;
+      Object.assign(tile, { href: `/plants/${plant.id}`, title: `${plant.name}: ${said}` }).dataset.kind = kind;
+      plantwatch.fill(tile, { name: plant.name, words: said });
+      return tile;
     }
 
     draw(plant) {
@@ -59,7 +100,6 @@
       page.href = `/plants/${plant.id}`;
       review.href = `${page.href}/review`;
       review.hidden = !plant.cards;
-      card.hidden = !plant.name.toLowerCase().includes(this.search.value.trim().toLowerCase());
       card.dataset.kind = (plant.state === STALE ? STALE : (plant.event ?? plant.shift ?? plant.state))[0];
       card.querySelector(".overview-band").style.backgroundImage = this.gradient(plant.band ?? []);
       this.place(card, "mode", plant.mode, () => this.copy(`.pw-mode-${plant.mode}`));
@@ -68,6 +108,7 @@
       this.chart(card, plant.novelty ?? []);
       plantwatch.fill(card, {
         tag: "",
+        note: "",
         ...plant,
         cards: `${plant.cards} to review`,
         latest: latest === null ? "" : `${latest.toFixed(latest < 10 ? 2 : 0)}, limit 1`,

@@ -56,6 +56,7 @@ class ApiEvent(ApiAnswer):
     end: datetime = Field(description="Of its last row so far.")
     open: bool
     settled: bool = Field(description="It ended because the plant settled there, not because it came back.")
+    learned_on: str | None = Field(description="The other plant of its type whose case gave the diagnosis.")
     found_late: bool = Field(description="It was found in rows that a historian gave afterwards.")
     size: float | None = Field(description="How far out a shift has been, as a multiple of the limits.")
     kind: str = Field(description='Its class\'s, or "unknown" or "shifted". Only a verdict proves "attack".')
@@ -176,6 +177,7 @@ def _event(event: Event, plant: Plant, known: Catalogue, follow_up: FollowUp) ->
             **{name: instant(getattr(event, name)) for name in ("start", "raised", "end")},
             **{name: getattr(follow_up, name) or None for name in notes.FIELDS},
             "mode": event.mode,
+            "learned_on": event.learned_on,
             "found_late": event.found_at is not None,
             "kind": known.kind_of(event),
             "class_id": state and state.id,

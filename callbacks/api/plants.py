@@ -30,6 +30,8 @@ class ApiTag(ApiAnswer):
 class ApiPlant(ApiAnswer):
     id: int
     name: str
+    area: str | None
+    type: str | None
     period_s: float
     zone: str | None = Field(description="Null: its times are a file's own clock, given as if it were UTC.")
     source: str | None = Field(description='Such as "opcua", "mqtt" or "push".')
@@ -103,7 +105,7 @@ def register(site: Site) -> None:
         stored = status.open_records(workspace, snapshot).values() if snapshot else ()
         latest = float(snapshot.buffer.times[-1]) if snapshot and len(snapshot.buffer) else None
         own: dict[str, Any] = {
-            name: getattr(plant, name) for name in ("id", "name", "period_s", "zone", "tags")
+            name: getattr(plant, name) for name in ("id", "name", "area", "type", "period_s", "zone", "tags")
         }
         return ApiPlant(
             **own,

@@ -103,11 +103,14 @@ def register(site: Site) -> None:
         Input(page.SAVE, "n_clicks"),
         State(page.NAME, "value"),
         State(page.ZONE, "value"),
+        State(page.AREA, "value"),
+        State(page.TYPE, "value"),
         PLANT_ID,
         role="expert",
     )
-    def save(_clicks: int, name: str, zone: str, plant_id: int) -> None:
+    def save(_clicks: int, name: str, zone: str, area: str, plant_type: str, plant_id: int) -> None:
         plant_settings.edit_plant(workspace, actor(), plant_id, name, zone)
+        plant_settings.set_group(workspace, actor(), plant_id, area or "", plant_type or "")
         toast("Saved.")
         reload_page()
 

@@ -55,14 +55,19 @@ def new_plant(*, is_admin: bool) -> html.Div:
         f"Up to {MAX_BYTES / 2**30:g} GiB and {MOST_TAGS:,} tags."
     )
     live = _other_way(
-        "Connect to live data", "Read tags from a historian, with their past, or over OPC UA or MQTT.", "live"
+        "Connect to live data",
+        "Read tags from a historian, with their past, or over OPC UA or MQTT.",
+        "/plants/new/live",
     )
-    whole = _other_way("Import a plant", "One that Plantwatch has exported, or a public data set.", "import")
+    whole = _other_way(
+        "Import a plant", "One that Plantwatch has exported, or a public data set.", "/plants/new/import"
+    )
+    many = _other_way("Add many plants", "Similar ones, from a table of their tags.", "/fleet")
     return _narrow(
         page_header("Add a plant", "See whether Plantwatch would have caught a trip that you remember."),
         steps(1),
         dropzone(NEW_PLANT, "Drop an export from your historian here", formats),
-        grid(is_admin and live, whole),
+        grid(is_admin and live, whole, many, least_rem=14),
     )
 
 
@@ -143,8 +148,8 @@ def _narrow(*content: Any) -> html.Div:
     return html.Div(stack(*content), className="data-narrow")
 
 
-def _other_way(title: str, text: str, way: str) -> html.Section:
-    return panel(None, hint(text), link_button(title, f"/plants/new/{way}", symbol="arrow-right"))
+def _other_way(title: str, text: str, path: str) -> html.Section:
+    return panel(None, hint(text), link_button(title, path, symbol="arrow-right"))
 
 
 def _totals(found: Mapping[str, Any]) -> html.Div:

@@ -140,6 +140,8 @@ def _line(snapshot: Snapshot, detection: Detection, event: Event | None, may_jud
     if detection.is_under_way:
         since = "already under way"
     words = telling_tags(plant, detection) + (f": {how_far(detection.size)}" if detection.size else "")
+    if detection.learned_on and not (event and event.verdict):
+        words = f"Learned on {detection.learned_on}. {words}"
     harmless = None
     if may_judge and event and not event.verdict:
         harmless = harmless_button(event.id, "monitor", is_shift=event.is_shift)

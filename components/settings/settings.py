@@ -22,7 +22,7 @@ from plantwatch.core.service.configuring.plant_settings import FILE_TIME, zones
 from plantwatch.core.service.site.upkeep import DAY_S, KEPT_AROUND_ROWS
 from plantwatch.core.store.schema import Plant
 
-NAME, ZONE, SAVE = (f"settings-{x}" for x in ("name", "zone", "save"))
+NAME, AREA, TYPE, ZONE, SAVE = (f"settings-{x}" for x in ("name", "area", "type", "zone", "save"))
 DAYS, FOR_EVER, KEEP = (f"settings-{x}" for x in ("days", "for-ever", "keep"))
 TYPED_NAME, REMOVE = "settings-typed-name", "settings-remove"
 PAGE_CLASS = "pw-stack settings-page"
@@ -81,6 +81,15 @@ def _identity(plant: Plant) -> html.Section:
     return panel(
         "Plant",
         field("Name", dbc.Input(id=NAME, value=plant.name, autoComplete="off")),
+        grid(
+            field("Area", dbc.Input(id=AREA, value=plant.area or ""), "It groups the Overview."),
+            field(
+                "Type",
+                dbc.Input(id=TYPE, value=plant.type or "", disabled=bool(plant.demo)),
+                "It shares its classes.",
+            ),
+            least_rem=8,
+        ),
         field(
             "Time zone",
             zone_select(ZONE, plant.zone, optional=not plant.is_fed),

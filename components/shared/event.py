@@ -38,14 +38,20 @@ def class_badge(state: PlantClass | None) -> html.Span:
     return state_badge(state.kind, state.name) if state else state_badge(UNKNOWN)
 
 
-def event_badge(catalogue: Catalogue, event: Event) -> html.Span:
+def diagnosis_words(kind: str, name: str, learned_on: str | None = None) -> str:
     """Process data cannot prove intent, so an attack is not stated as one until an expert has said so."""
+    return (
+        "consistent with " * (kind == "attack") + name + (f", learned on {learned_on}" if learned_on else "")
+    )
+
+
+def event_badge(catalogue: Catalogue, event: Event) -> html.Span:
     state = catalogue[event.named_id] if event.named_id else None
     if state is None:
         return state_badge(SHIFTED, "shift") if event.is_shift else class_badge(None)
-    if state.kind == "attack" and not event.verdict:
-        return state_badge(state.kind, f"consistent with {state.name}")
-    if state.name == NORMAL and event.verdict:
+    if not event.verdict:
+        return state_badge(state.kind, diagnosis_words(state.kind, state.name, event.learned_on))
+    if state.name == NORMAL:
         return state_badge(NORMAL, "accepted shift" if event.is_shift else "false alarm")
     return class_badge(state)
 
@@ -105,6 +111,7 @@ def event_facts(detail: EventDetail) -> html.Dl:
             "The model said",
             f"{diagnosis} ({percent(event.confidence)} sure)" if event.class_id else diagnosis,
         ),
+        ("Learned on", event.learned_on),
         ("Named by", verdict and f"{verdict.actor}, {moment(verdict.given_at, plant.zone or 'UTC')}"),
         ("Priority", state and state.kind in TROUBLE and state.priority),
         ("Technique", technique_of(state)),

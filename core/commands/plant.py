@@ -20,6 +20,7 @@ from plantwatch.core.service.configuring.removal import remove_plant
 from plantwatch.core.service.configuring.wiring import Wire, pick, suggest, wires_of
 from plantwatch.core.service.models import models
 from plantwatch.core.service.plants.plants import all_plants, recordings
+from plantwatch.core.service.recordings.normal_period import call_period_normal
 from plantwatch.core.service.site.accounts import COMMAND_LINE
 from plantwatch.core.service.transfer import file_imports, plant_imports, uploads
 from plantwatch.core.service.transfer.archive_export import export_plant
@@ -134,6 +135,8 @@ def remove(workspace: Workspace, plant: Plant, yes: bool) -> None:
 @command.command()
 @click.argument("plant")
 @click.option("--name", default="", help="Its new name.")
+@click.option("--area", help='Where it stands, for the Overview. "" removes it.')
+@click.option("--type", "plant_type", help='Plants of one type share their classes. "" removes it.')
 @click.option("--zone", help="The time zone to show, such as Europe/Berlin.")
 @click.option("--retention-days", type=float, help="How long unlabelled live samples are kept.")
 @click.option("--keep-all", is_flag=True, help="Keep them for ever.")
@@ -142,15 +145,18 @@ def edit(
     workspace: Workspace,
     plant: Plant,
     name: str,
+    area: str | None,
+    plant_type: str | None,
     zone: str | None,
     retention_days: float | None,
     keep_all: bool,
 ) -> None:
-    """Change a plant's name, time zone or retention."""
+    """Change a plant's name, area, type, time zone or retention."""
     if keep_all and retention_days is not None:
         raise InputError("Give either --retention-days or --keep-all.")
     if name or zone:
         plant_settings.edit_plant(workspace, COMMAND_LINE, plant.id, name or plant.name, zone)
+    plant_settings.set_group(workspace, COMMAND_LINE, plant.id, area, plant_type)
     if keep_all or retention_days is not None:
         plant_settings.set_retention(workspace, COMMAND_LINE, plant.id, retention_days)
     say(_summary(workspace, workspace.store.get(Plant, plant.id)))
@@ -308,10 +314,12 @@ def disconnect(workspace: Workspace, plant: Plant) -> None:
 
 @command.command()
 @click.argument("plant")
+@click.option("--period", nargs=2, metavar="FROM TO", help="Only this: two times, or two row numbers.")
 @in_workspace
-def normal(workspace: Workspace, plant: Plant) -> None:
-    """Label all that a live plant has recorded as normal, and train its first model."""
-    rows = _confirming(partial(first_model.call_normal, workspace, COMMAND_LINE, plant.id))
+def normal(workspace: Workspace, plant: Plant, period: tuple[str, str] | None) -> None:
+    """Label all that a plant has recorded live as normal, or else its imported history, and train it."""
+    label = partial(call_period_normal, period=period) if period else first_model.call_normal
+    rows = _confirming(partial(label, workspace, COMMAND_LINE, plant.id))
     _train(workspace, plant.id)
     say(f"Trained {plant.name} on {rows:,} rows.")
 
@@ -352,7 +360,10 @@ def _summary(workspace: Workspace, plant: Plant) -> str:
     rows = sum(recording.rows for recording in recordings(workspace, plant.id))
     source = plant.source["url"] if plant.source else "simulated" if plant.demo else "no live source"
     sizes = f"{len(plant.tags):,} tags, {rows:,} rows at {plant.period_s:g} s"
-    return _line(str(plant.id), plant.name, sizes, "trained" if plant.model_id else "no model", source)
+    group = plant.type and f"type {plant.type}", plant.area and f"area {plant.area}"
+    return _line(
+        str(plant.id), plant.name, sizes, "trained" if plant.model_id else "no model", source, *group
+    )
 
 
 def _line(*parts: Any) -> str:

@@ -1,12 +1,14 @@
 """All that a trained monitor knows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from plantwatch.core.detection.budget import Calibration
+from plantwatch.core.detection.events.shared import NO_CASES, LentCases
 from plantwatch.core.detection.events.signature import Signatures
 from plantwatch.core.detection.rules import Rules
 from plantwatch.core.detection.scoring.baseline import LAGS, Baseline
@@ -37,20 +39,33 @@ class Knowledge:
     classifier: Classifier | None
     view: View
 
+    lent = NO_CASES  # by other plants, and no part of a model's file
+
+    def borrowing(self, lent: LentCases) -> Self:
+        """A copy that also names events after these cases."""
+        other = replace(self)
+        other.lent = lent
+        return other
+
     @cached_property
     def names(self) -> NDArray[np.object_]:
         """The label for each code."""
-        return np.array([*self.classes, SHIFTED, BAD_DATA, UNKNOWN], object)
+        return np.array([*self._labels, SHIFTED, BAD_DATA, UNKNOWN], object)
 
     @cached_property
     def codes(self) -> dict[str, int]:
         """Of the labels that an event can have."""
-        return {name: code for code, name in enumerate(self.classes)} | {UNKNOWN: UNKNOWN_CODE}
+        return {name: code for code, name in enumerate(self._labels) if name} | {UNKNOWN: UNKNOWN_CODE}
 
     @cached_property
     def recovering(self) -> int:
         """Its code. Past all classes if no tail was taught."""
         return [*self.classes, RECOVERING].index(RECOVERING)
+
+    @property
+    def _labels(self) -> list[str]:
+        """The code just past the classes stays free: see `recovering`."""
+        return [*self.classes, "", *self.lent.labels] if self.lent.cases else self.classes
 
     @property
     def jumps(self) -> Floats | None:

@@ -1,4 +1,4 @@
-"""Where searches and repeats run: in this process, or on the Dask cluster that PLANTWATCH_CLUSTER names."""
+"""Where searches, repeats and fleets run: here, or on the Dask cluster that PLANTWATCH_CLUSTER names."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator
@@ -16,6 +16,10 @@ Result = TypeVar("Result")
 
 # A task that waited for tasks of its own could leave no worker free to run them.
 _in_task = ContextVar("in_task", default=False)
+
+
+def has_cluster() -> bool:
+    return _cluster() is not None
 
 
 def workers() -> int:

@@ -75,6 +75,9 @@ class Plant(Base):
     period_s: Mapped[float]
     zone: Mapped[str | None]
     """The time zone that pages show. None: a file's own clock, stored as if it were UTC."""
+    area: Mapped[str | None]
+    type: Mapped[str | None]
+    """Plants of one type share their faults and attacks."""
     demo: Mapped[str | None]
     """The name of a definition in data/, if this is a demo plant."""
     source: Mapped[Json]
@@ -140,6 +143,8 @@ class Tag(Base):
     """No longer recorded. Its samples stay."""
     role: Mapped[str | None]
     """What a model does with it: one of `Role`. None: training recognises that."""
+    type_tag: Mapped[str | None]
+    """What the plant's type calls it. None: by its name."""
 
 
 class Recording(Base):
@@ -211,6 +216,26 @@ class PlantClass(Base):
     priority: Mapped[str] = mapped_column(default="medium")
     merged_into: Mapped[int | None]
     """Labels and events keep pointing here, so that a merge can be taken back."""
+    learned_on: Mapped[str | None]
+    """The name of the plant of its type from which it came, as that was then."""
+
+
+class SharedCase(Base):
+    """What one occurrence shows the other plants of a type. It follows from the plant's labels."""
+
+    __tablename__ = "shared_cases"
+    id: Mapped[Id]
+    plant_id: Mapped[OfPlant]
+    recording_id: Mapped[OfRecording]
+    start: Mapped[float]
+    end: Mapped[float]
+    class_id: Mapped[int | None] = mapped_column(ForeignKey("classes.id", ondelete="CASCADE"))
+    """None: it was given a shared name, and an expert found it to be no fault or attack."""
+    tags: Mapped[Json]
+    """Those of the model that measured it, as the type calls them."""
+    origin: Mapped[int]
+    signatures: Mapped[bytes]
+    """Little-endian float32, a row for each age. Empty if it shows no clear departure."""
 
 
 class Verdict(Base):
@@ -294,6 +319,8 @@ class Event(Base):
     """When a shift last said so: when it was raised, or had grown much further."""
     closed_at: Mapped[float | None]
     """Until when a monitored one was on record as open. Its `end` is known only after a lull."""
+    learned_on: Mapped[str | None]
+    """The name of the plant whose case gave the diagnosis, if that is another of its type."""
 
     verdict: Mapped[Verdict | None] = relationship(lazy="joined", viewonly=True)
 
@@ -360,6 +387,8 @@ class Job(Base):
     """"queued", "running", "done", "failed" or "cancelled"."""
     submitted_at: Mapped[float]
     finished_at: Mapped[float | None]
+    within_id: Mapped[int | None]
+    """The fleet's job that does this one. If that ends first, a worker does."""
     interruptions: Mapped[int] = mapped_column(default=0)
     error: Mapped[str | None]
     params: Mapped[Json]

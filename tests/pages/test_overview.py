@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from plantwatch.core.samples import TagInfo
+from plantwatch.core.service.configuring.plant_settings import set_group
 from plantwatch.core.service.plants.plants import add_plant
 from plantwatch.core.service.service import Service
 from plantwatch.core.service.workspace import Workspace
@@ -18,27 +19,34 @@ MARKUP = "<b>Boiler</b> & co"
 @pytest.fixture(scope="module")
 def service(tmp_path_factory):
     with Workspace(tmp_path_factory.mktemp("workspace")) as workspace:
-        add_two_tanks(workspace)
         with workspace.store.change("test", "add plants") as (db, _):
             for name in (MARKUP, *(f"Line {number}" for number in range(198))):
-                add_plant(db, name, [TagInfo("flow")], 1.0, "UTC")
+                plant = add_plant(db, name, [TagInfo("flow")], 1.0, "UTC")
+                plant.area = "North" if plant.id > 100 else None
+        set_group(workspace, "test", add_two_tanks(workspace), "north", None)
         with Service(workspace, with_demos=False) as running:
             running.monitoring.refresh()
             yield running
 
 
-def test_every_plant_has_a_card_that_follows_it(page, service):
+def test_plants_stand_by_area_and_those_in_need_come_first_with_a_card(page, service):
     page.goto("/")
-    cards = page.locator(".overview-plants article:visible")
-    expect(cards).to_have_count(200)
+    cards, tiles = (page.locator(f".overview-plants {each}") for each in ("article", ".overview-tile"))
+    areas = page.locator(".overview-plants .overview-area-head")
+    expect(tiles).to_have_count(200)
+    expect(tiles.filter(has_text=MARKUP)).to_contain_text("no live source")
+    expect(areas).to_have_text(["No area100 plants", "North100 plants"])
+    page.get_by_label("Find a plant").fill("TANK")
+    expect(cards).to_have_count(1)
     tanks = cards.filter(has_text="Two tanks")
     expect(tanks).to_contain_text("SIMULATION")
     expect(tanks.locator(".overview-state")).to_contain_text("normalData")
     expect(tanks.locator(".overview-chart path")).to_have_attribute("d", re.compile(r"^M0 [\d.]+L1 "))
     expect(tanks.locator(".overview-tag")).to_contain_text("its normal")
-    expect(cards.filter(has_text=MARKUP)).to_contain_text("no live source")
+    page.get_by_label("Find a plant").fill("")
+    expect(cards).to_have_count(0)
 
-    stream = service.monitoring.streams[1]
+    stream = service.monitoring.streams[200]
     stream.set_paused(True)
     stream.inject("F-5")
     stream.skip(60)
@@ -47,13 +55,14 @@ def test_every_plant_has_a_card_that_follows_it(page, service):
     expect(tanks.get_by_role("link", name="1 to review")).to_be_visible()
     expect(page.get_by_role("row").filter(has_text="Two tanks")).to_contain_text("going on")
 
-    page.get_by_label("Find a plant").fill("TANK")
-    expect(cards).to_have_count(1)
+    expect(areas.first).to_have_text("North100 plants · 1 with an open event · 1 to review")
+    page.get_by_label("Find a plant").fill("north")
+    expect(tiles).to_have_count(99)
     assert_accessible(page)
     page.get_by_role("link", name="Two tanks").first.press("Enter")
     expect(page).to_have_title("Monitor · Two tanks · Plantwatch")
     page.go_back()
-    expect(cards).to_have_count(200)
+    expect(tiles).to_have_count(199)
 
 
 def test_the_theme_follows_the_system_until_one_is_chosen(page):

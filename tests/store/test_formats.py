@@ -15,6 +15,7 @@ from plantwatch.core.service.alarms import journal
 from plantwatch.core.service.jobs.kinds import KINDS
 from plantwatch.core.service.models import models
 from plantwatch.core.service.plants.classes import catalogue
+from plantwatch.core.service.plants.plants import recordings
 from plantwatch.core.service.review import ongoing, review
 from plantwatch.core.service.site import accounts, audit
 from plantwatch.core.service.site.backup import restore
@@ -27,7 +28,7 @@ from support.files import FIRST, first_backup
 from support.live import live_service, run, wired
 from support.plants import START, Clock, advance, by_hand, events_of, pump_rows, run_jobs
 
-LATER = FIRST.with_name("format-0011")
+LATER = [FIRST.with_name(f"format-{number}") for number in ("0011", "0012")]
 """Written by support/new_format.py."""
 
 
@@ -137,8 +138,9 @@ def test_every_kind_of_job_that_the_first_format_stored_has_its_function():
         assert list(signature(resolve_name(KINDS[kind])).parameters) == ["task"]
 
 
-def test_a_workspace_of_a_later_format_opens_and_its_leak_goes_on(tmp_path):
-    folder = shutil.copytree(LATER / "workspace", tmp_path / "workspace")
+@pytest.mark.parametrize("later", LATER, ids=lambda folder: folder.name)
+def test_a_workspace_of_a_later_format_opens_and_its_leak_goes_on(later, tmp_path):
+    folder = shutil.copytree(later / "workspace", tmp_path / "workspace")
     with Workspace(folder, Clock(START + 260)) as workspace:
         assert accounts.authenticate(workspace, "admin", "later format").role == "admin"
         (before,) = events_of(workspace, 2)
@@ -152,9 +154,18 @@ def test_a_workspace_of_a_later_format_opens_and_its_leak_goes_on(tmp_path):
             assert_whole(workspace)
 
 
-def test_the_plant_archives_of_a_later_format_open(workspace):
+def test_a_stored_fleet_still_shares_its_case(tmp_path):
+    with Workspace(shutil.copytree(LATER[1] / "workspace", tmp_path / "workspace")) as workspace:
+        with wired(), by_hand(workspace) as service:
+            advance(service, service.monitoring.start_replay(3, recordings(workspace, 3)[0].id), 900)
+        (event,) = events_of(workspace, 3)
+        assert (catalogue(workspace, 3).name(event.class_id), event.learned_on) == ("Leak", "Leaking pump")
+
+
+@pytest.mark.parametrize("later", LATER, ids=lambda folder: folder.name)
+def test_the_plant_archives_of_a_later_format_open(later, workspace):
     for name in ("plant.zip", "live-plant.zip"):
-        plant_imports.start_archive(workspace, "test", LATER / name)
+        plant_imports.start_archive(workspace, "test", later / name)
         assert [job.error for job in run_jobs(workspace)] == [None]
     assert_whole(workspace)
     assert [catalogue(workspace, 2).name(event.named_id) for event in events_of(workspace, 2)] == ["Leak"]

@@ -44,7 +44,7 @@ def add_live_pump(workspace, name="Pump", *, trained=False, zone="UTC"):
     plant_id, _ = add_pump(workspace, pump_rows(600), name, normal_rows=600 if trained else 0)
     with workspace.store.change("test", "connect", plant_id) as (db, _):
         plant = db.get(Plant, plant_id)
-        plant.source, plant.zone = {"kind": "mqtt"}, zone
+        plant.source, plant.zone = {"kind": "mqtt", "url": "mqtt://127.0.0.1"}, zone
     return plant_id
 
 

@@ -6,13 +6,13 @@ from tempfile import TemporaryDirectory
 
 from alembic.script import ScriptDirectory
 
+from plantwatch.core.service.configuring.plant_settings import set_group
 from plantwatch.core.service.plants.classes import Description
 from plantwatch.core.service.review import review
 from plantwatch.core.service.site import accounts
 from plantwatch.core.service.transfer.archive_export import export_plant
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.store.database import migration_config
-from plantwatch.core.store.schema import Plant
 from support.files import FIRST
 from support.live import add_live_pump, live_service, run
 from support.plants import Clock, add_pump, advance, by_hand, events_of, pump_rows, run_jobs
@@ -33,8 +33,6 @@ def add_pump_from_a_file(workspace):
 def add_leaking_pump(workspace):
     """A live plant, stopped during a leak that has been named and whose alarm has been acknowledged."""
     plant_id = add_live_pump(workspace, "Leaking pump", trained=True)
-    with workspace.store.change("admin", "connect source", plant_id) as (db, _):
-        db.get(Plant, plant_id).source = {"kind": "mqtt", "url": "mqtt://127.0.0.1"}
     with live_service(workspace) as service:
         run(service, 100)
         service.monitoring.streams[plant_id].source.flow_drop = 8
@@ -48,6 +46,15 @@ def add_leaking_pump(workspace):
         service.alarms.acknowledge("admin", service.alarms.board.live[0].call)
 
 
+def add_to_fleet(workspace):
+    """The leaking pump shares its leak with a third one."""
+    for plant_id in (
+        2,
+        add_pump(workspace, pump_rows(900, [(700, 800)], seed=3), "Twin", normal_rows=600)[0],
+    ):
+        set_group(workspace, "admin", plant_id, "North", "Feed pump")
+
+
 def write():
     target = FIRST.with_name(f"format-{ScriptDirectory.from_config(migration_config()).get_current_head()}")
     target.mkdir()  # one that exists is never written again
@@ -56,6 +63,7 @@ def write():
             accounts.add_user(workspace, "admin", "admin", "admin", "later format")
             add_pump_from_a_file(workspace)
             add_leaking_pump(workspace)
+            add_to_fleet(workspace)
             export_plant(workspace, "admin", 1, target / "plant.zip")
             export_plant(workspace, "admin", 2, target / "live-plant.zip")
         for name in ("database", "models"):

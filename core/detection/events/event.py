@@ -101,7 +101,10 @@ class OpenEvent:
         self.name(model, offset)
 
     def name(self, model: Model, offset: Floats) -> None:
-        """By the class that claims most of its rows, or else by the example that its signature is like."""
+        """By the class that claims most of its rows, or else by the example that its signature is like.
+
+        The plant's own examples come before those that others have lent.
+        """
         episode, signatures = self.episode, model.signatures
         departures = signatures.departures(model.baseline, model.rules, self.onset, offset)
         departure, match = clearest(departures), signatures.likest(departures)
@@ -115,6 +118,10 @@ class OpenEvent:
         if claimed == UNKNOWN and match.is_close:
             episode.label = episode.closest = model.classes[match.code]
             episode.confidence = match.likeness
+            return
+        if claimed == UNKNOWN and (lent := model.lent.likest(model, self.onset, offset)):
+            episode.label, episode.closest, episode.confidence = lent[0], *lent
+            self.is_familiar = True
             return
         votes = self.closest or {model.classes[0]: 1}
         likeliest = max(votes, key=lambda name: (name != RECOVERING, votes[name]))

@@ -40,6 +40,7 @@ class Departure(NamedTuple):
     magnitudes: Floats
     """(channels,) the logarithm of how far beyond the noise each is, or 0."""
     frozen: Marks
+    noise: Floats
 
     @property
     def is_clear(self) -> bool:
@@ -89,7 +90,7 @@ class Signatures:
 
         def departure(origin: Floats | float, noise: Floats) -> Departure:
             sizes = np.abs(during - origin).mean(axis=0) / noise
-            return Departure(during - origin, np.log(np.maximum(sizes, 1)), onset.frozen)
+            return Departure(during - origin, np.log(np.maximum(sizes, 1)), onset.frozen, noise)
 
         from_normal = departure(offset, self.noise[FROM_NORMAL, age])
         if len(before) < LEAST_BEFORE:

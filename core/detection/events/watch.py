@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from plantwatch.core.detection.budget import LI, Budget, K
 from plantwatch.core.detection.events.episodes import Episode, ShiftEpisode
+from plantwatch.core.detection.events.shared import LentCases
 from plantwatch.core.detection.events.stream import DefaultStream
 from plantwatch.core.detection.inputs import MOST_FALSE_EVENTS, MOST_K, positive_number, whole_number
 from plantwatch.core.detection.model import BAD_DATA_CODE, SHIFTED_CODE, UNKNOWN_CODE, Model
@@ -20,6 +21,7 @@ from plantwatch.core.detection.storage import from_bytes, to_bytes
 from plantwatch.core.detection.verdicts import Verdicts, WatchSetting
 from plantwatch.core.errors import InputError
 from plantwatch.core.samples import Floats, Marks
+from plantwatch.core.states import UNKNOWN
 
 if TYPE_CHECKING:
     from plantwatch.core.detection.monitor import Monitor
@@ -88,6 +90,19 @@ class Watch:
         self._per_week = positive_number("The alert budget", false_events_per_week, MOST_FALSE_EVENTS)
         self.budget: Budget = model.calibration.budget(self._per_week, period_s, k, li, model.rules)
         self._setting: WatchSetting[Any] = WatchSetting(model, k, li, self.budget.thresholds, period_s)
+
+    def borrow(self, lent: LentCases) -> None:
+        """Go on with these cases of other plants. Open events that no own class has named are named anew."""
+        stream = self._state.stream
+        if not isinstance(stream, DefaultStream):
+            return
+        if lent is not self._model.lent:
+            self._model = self._model.borrowing(lent)
+            self._setting = self._setting._replace(model=self._model)
+        for event in stream.events.open:
+            label = event.episode.label
+            if label not in self._model.classes and (lent.cases or label != UNKNOWN):
+                event.name(self._setting.model, stream.recent.level.mean)
 
     @property
     def rows(self) -> int:

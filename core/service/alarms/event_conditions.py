@@ -226,6 +226,9 @@ class _About:
         sentences = [
             found_at and f"Found late, {(found_at - event.start) / 60:,.0f} min after it began.",
             tags and f"Seen in {tags}.",
+            event.learned_on
+            and not (self.stored and self.stored.has_verdict)
+            and f"Learned on {event.learned_on}.",
             origin and whom_to_call(origin),
             event.size and f"Up to {event.size:.1f} times the limits of normal.",
             event.settled and "The plant has settled there, and has not come back.",

@@ -13,10 +13,9 @@ from sqlalchemy.orm import Session
 from plantwatch.core.detection.backtest import EXCUSED, NO_INCIDENT, Mask, check_horizon
 from plantwatch.core.detection.periods import Period
 from plantwatch.core.errors import InputError
-from plantwatch.core.progress import Progress
 from plantwatch.core.samples import Block
 from plantwatch.core.service.jobs import jobs
-from plantwatch.core.service.models import models, training
+from plantwatch.core.service.models import borrowing, models, training
 from plantwatch.core.service.models.models import PlantModel
 from plantwatch.core.service.plants.classes import IGNORED, TROUBLE, Catalogue
 from plantwatch.core.service.plants.labels import LabelSpan, flattened, paint, standing_spans
@@ -40,7 +39,9 @@ LEAST_UNLABELLED = 0.05
 class Candidate:
     """The model to test, and how it differs from the live one."""
 
-    model: PlantModel
+    live: PlantModel | None
+    runs: list[training.LabelledRun]
+    """To train one on, where the live one will not do."""
     catalogue: Catalogue
     """The plant's, and any class that only this model has."""
     withheld_events: bool = False
@@ -64,7 +65,6 @@ class Exam:
     """One recording's answers: its labels over the file's own, and what the plant's other labels teach."""
 
     def __init__(self, workspace: Workspace, plant_id: int, recording_id: int) -> None:
-        self._workspace = workspace
         self.plant, self.recording = (
             workspace.store.get(Plant, plant_id),
             recordings.get(workspace, plant_id, recording_id),
@@ -94,22 +94,22 @@ class Exam:
             stopped[rows] = not running
         return truth, paint(block.times, self._seen_by(model)) > 0, stopped
 
-    def candidate(self, progress: Progress, *, teach_first: bool = False) -> Candidate:
+    def candidate(self, workspace: Workspace, *, teach_first: bool = False) -> Candidate:
         """The live model if it is up to date and has seen none of the answers, or else a new one.
 
         With `teach_first`, a new one that is taught the first case of each name.
         """
         events = [span for span in self._own if self.catalogue[span.class_id].kind in (*TROUBLE, RECOVERING)]
         later_normal = self._later_normal()
-        live = models.live_model(self._workspace, self.plant)
-        retraining = jobs.recent(self._workspace, self.plant.id, ("train",), limit=1)
+        live = models.live_model(workspace, self.plant)
+        retraining = jobs.recent(workspace, self.plant.id, ("train",), limit=1)
         is_out_of_date = any(job.state in jobs.UNFINISHED for job in retraining)
         needs_other_labels = teach_first or bool(later_normal)
         if live and not (is_out_of_date or needs_other_labels):
             seen = self._seen_by(live)
             knows_an_answer = any(overlap(event, taught) for event in events for taught in seen)
             if not knows_an_answer:
-                return Candidate(live, self.catalogue)
+                return Candidate(live, [], self.catalogue)
         ignored = self.catalogue.built_in(IGNORED).id
         hidden = [
             LabelSpan(recording_id, span.start, span.end, ignored)
@@ -118,10 +118,9 @@ class Exam:
             for recording_id in self._same
         ]
         known, firsts = self._first_cases() if teach_first else (self.catalogue, [])
-        with self._workspace.store.read() as db:
+        with workspace.store.read() as db:
             runs = list(training.labelled_runs(db, self.plant, known, [*self._spans, *hidden, *firsts]))
-        model = training.train(self.plant, known, runs, None, progress)
-        return Candidate(model, known, bool(events), bool(later_normal))
+        return Candidate(None, runs, known, bool(events), bool(later_normal))
 
     def _first_cases(self) -> tuple[Catalogue, list[LabelSpan]]:
         """With a catalogue in which the file's own names are classes too. None of them is stored."""
@@ -253,9 +252,10 @@ def fingerprint(workspace: Workspace, plant: Plant) -> str:
     with workspace.store.read() as db:
         known = Catalogue(db, plant.id)
         spans = [(*astuple(span), known.taught_as(span.class_id)) for span in standing_spans(db, plant.id)]
+        lent = borrowing.case_ids(db, plant)
     settings = plant.k, plant.li, plant.false_events_per_week, plant.stopped_tag_id, plant.stopped_below
     tags = [(tag.id, tag.role) for tag in plant.tags]
-    return hashlib.blake2b(repr((spans, settings, tags)).encode(), digest_size=8).hexdigest()
+    return hashlib.blake2b(repr((spans, settings, tags, *lent)).encode(), digest_size=8).hexdigest()
 
 
 def is_outdated(workspace: Workspace, plant: Plant, result: dict[str, Any]) -> bool:

@@ -1,15 +1,19 @@
-"""A live plant with no history records until the user says "that was normal"."""
+"""A plant has no model until the user says "that was normal", of its live rows or its imported history."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sqlalchemy import select
 
 from plantwatch.core.errors import InputError
-from plantwatch.core.service.plants.classes import catalogue
+from plantwatch.core.service.plants import plants
+from plantwatch.core.service.plants.classes import Catalogue
+from plantwatch.core.service.plants.labels import TimeRange, paint, standing_spans
 from plantwatch.core.service.review.review import label_range
 from plantwatch.core.service.review.teaching import Confirmed
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.states import NORMAL
+from plantwatch.core.store import samples
 from plantwatch.core.store.schema import Plant, Recording
 
 FEWEST_ROWS = 100
@@ -32,22 +36,36 @@ def recorded(workspace: Workspace, plant: Plant) -> Recorded:
 
 
 def call_normal(workspace: Workspace, actor: str, plant_id: int, confirmed: Confirmed = ()) -> int:
-    """Label all live rows so far as normal, queue the first training, and say how many rows that is."""
-    plant = workspace.store.get(Plant, plant_id)
+    """Label all live rows so far as normal, or else all imported ones, and say how many rows that is."""
+    plant, found = workspace.store.get(Plant, plant_id), plants.recordings(workspace, plant_id)
     if plant.model_id:
         raise InputError(f"{plant.name} has a model already. Label further ranges on its Data tab.")
-    so_far = recorded(workspace, plant)
-    if (recording := so_far.recording) is None or so_far.rows < FEWEST_ROWS:
-        raise InputError(f"Only {so_far.rows:,} live rows are recorded. Training needs {FEWEST_ROWS}.")
-    normal = catalogue(workspace, plant_id).built_in(NORMAL)
-    label_range(
-        workspace,
-        actor,
-        plant_id,
-        recording.id,
-        recording.start or 0,
-        recording.end or 0,
-        normal.id,
-        confirmed,
+    live = [each for each in found if each.kind == "live"]
+    ranges = [TimeRange(each.id, each.start or 0, each.end or 0) for each in live or found]
+    return label_normal(
+        workspace, actor, plant_id, ranges, confirmed, f"{'live ' * bool(live)}rows are recorded"
     )
-    return so_far.rows
+
+
+def label_normal(
+    workspace: Workspace,
+    actor: str,
+    plant_id: int,
+    ranges: Sequence[TimeRange],
+    confirmed: Confirmed,
+    what: str,
+) -> int:
+    """Label ranges, queue the training, and say how many rows that is. `what` names those in an error.
+
+    Incidents that a file marks are left out, and no range is labelled twice.
+    """
+    with workspace.store.read() as db:
+        normal, spans = Catalogue(db, plant_id).built_in(NORMAL), standing_spans(db, plant_id)
+        times = {each: samples.read(db, each.recording_id, [], each.start, each.end).times for each in ranges}
+    if (rows := sum(map(len, times.values()))) < FEWEST_ROWS:
+        raise InputError(f"Only {rows:,} {what}. Training needs {FEWEST_ROWS}.")
+    for each, at in times.items():
+        earlier = [s for s in spans if (s.recording_id, s.class_id) == (each.recording_id, normal.id)]
+        if not paint(at, earlier).all():
+            label_range(workspace, actor, plant_id, *each, normal.id, confirmed, spare_incidents=True)
+    return rows

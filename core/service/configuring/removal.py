@@ -4,6 +4,7 @@ from sqlalchemy import update
 
 from plantwatch.core.errors import InputError
 from plantwatch.core.service.jobs import jobs
+from plantwatch.core.service.models import sharing
 from plantwatch.core.service.plants.plants import unused_name
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.store.database import fetch
@@ -19,6 +20,7 @@ def remove_plant(workspace: Workspace, actor: str, plant_id: int, typed_name: st
         if str(typed_name or "").split() != plant.name.split():
             raise InputError(f'Nothing was removed. To remove it, type its name exactly: "{plant.name}".')
         entry.detail, plant.name = plant.name, unused_name(db, f"{plant.name[:50]} (being removed)")
+        sharing.leave(db, plant)
         plant.source = plant.secrets = plant.demo = plant.model_id = None
         db.execute(update(Recording).where(Recording.plant_id == plant_id).values(ready=False))
         unfinished = update(Job).where(Job.plant_id == plant_id, Job.state.in_(jobs.UNFINISHED))

@@ -72,6 +72,21 @@ def retrain(
     return enqueue(db, workspace, actor, "train", reason, plant_id, **({"undo": True} if is_undo else {}))
 
 
+def adopt(workspace: Workspace, within_id: int, plant_id: int, kind: str) -> int | None:
+    """Take a plant's latest unfinished job of a kind away from the workers, for another job to do.
+
+    Earlier trainings are cancelled, since they must not end after it.
+    """
+    own = select(Job).where(Job.plant_id == plant_id, Job.kind == kind, Job.state.in_(UNFINISHED))
+    with workspace.store.write() as db:
+        if not (found := db.scalars(own.order_by(Job.id).with_for_update()).all()):
+            return None
+        for job in found[:-1] if kind == "train" else ():
+            job.state, job.finished_at = "cancelled", workspace.clock()
+        found[-1].state, found[-1].within_id = "running", within_id
+        return found[-1].id
+
+
 def mark_running(workspace: Workspace, job_id: int) -> bool:
     """False if the job has ended meanwhile, as by a cancel."""
     unfinished = update(Job).where(Job.id == job_id, Job.state.in_(UNFINISHED))

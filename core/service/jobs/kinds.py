@@ -6,6 +6,8 @@ KINDS = {
     "blind_spots": "plantwatch.core.service.backtests.blind_spots_job:run",
     "demo": "plantwatch.core.service.demos.first_history_job:run",
     "experiment": "plantwatch.core.service.experiments.experiment_job:run",
+    "fleet_add": "plantwatch.core.service.fleets.add_job:run",
+    "fleet_train": "plantwatch.core.service.fleets.train_job:run",
     "import_history": "plantwatch.core.service.transfer.import_history_job:run",
     "import_plant": "plantwatch.core.service.transfer.import_archive_job:run",
     "import_upload": "plantwatch.core.service.transfer.import_upload_job:run",

@@ -5,7 +5,7 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pkgutil import resolve_name
 from typing import Any
@@ -43,6 +43,11 @@ class Task:
             with suppress(Exception):  # progress may be lost, as on a full disk; the job may not
                 self.workspace.cache.set(progress_key(self.job.id), (float(done), step), expire=86400)
 
+    def require_unfinished(self) -> None:
+        """For a job that makes several changes, before each."""
+        if self.workspace.store.get(Job, self.job.id).state not in UNFINISHED:
+            raise InputError("The job was cancelled.")
+
     @contextmanager
     def conclude(self, action: str) -> Iterator[tuple[Session, AuditEntry]]:
         """The job's last change. It ends the job too, so that it happens once, and never after a cancel."""
@@ -58,13 +63,16 @@ class Task:
         return db.connection().execute(ending).rowcount > 0
 
 
-def run_job(workspace: Workspace, job_id: int) -> Job:
-    """Run a job in this process, and give it back ended. A failure is in its `error`."""
+def run_job(workspace: Workspace, job_id: int, rest: Callable[[Task], Any] | None = None) -> Job:
+    """Run a job in this process, and give it back ended. A failure is in its `error`.
+
+    `rest` stands in for its function, where part of the work has been done elsewhere.
+    """
     task = Task(workspace, workspace.store.get(Job, job_id))
     result: Any = None
     error = None
     try:
-        result = resolve_name(KINDS[task.job.kind])(task)
+        result = (rest or resolve_name(KINDS[task.job.kind]))(task)
     except (InputError, OSError) as cause:
         error = str(cause)
     except Exception as cause:
@@ -72,7 +80,8 @@ def run_job(workspace: Workspace, job_id: int) -> Job:
         error = f"It failed unexpectedly ({type(cause).__name__}). The log has the details."
     with workspace.store.write() as db:
         task.end(db, "failed" if error else "done", error)
-        db.execute(update(Job).where(Job.id == job_id, Job.state == "done").values(result=result))
+        if not error:
+            db.execute(update(Job).where(Job.id == job_id, Job.state == "done").values(result=result))
     return workspace.store.get(Job, job_id)
 
 

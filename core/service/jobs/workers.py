@@ -65,13 +65,15 @@ class Workers:
 
     def dispatch(self) -> None:
         """One round. The service calls it several times a second."""
-        unfinished = select(Job.id, Job.plant_id, Job.kind, Job.state).where(Job.state.in_(UNFINISHED))
+        unfinished = select(Job.id, Job.plant_id, Job.kind, Job.within_id).where(Job.state.in_(UNFINISHED))
         with self._workspace.store.read() as db:
             jobs = {job.id: job for job in db.execute(unfinished.order_by(Job.id))}
         for worker in list(self._workers):
             self._look_after(worker, worker.job_id in jobs)
         taken = {worker.job_id for worker in self._workers}
-        lanes = {(job.plant_id, job.kind) for job in jobs.values() if job.id in taken}
+        lanes = {
+            (job.plant_id, job.kind) for job in jobs.values() if job.id in taken or job.within_id in jobs
+        }
         for job in jobs.values():
             if (job.plant_id, job.kind) not in lanes and self._start(job.id):
                 lanes.add((job.plant_id, job.kind))

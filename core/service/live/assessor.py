@@ -52,7 +52,7 @@ class Assessor:
             self.finish()
         self.plant, self.catalogue, self.model = plant, catalogue, model
         self.tag_ids, self._signs = plant.tag_ids, self._signs.under(plant)
-        self._class_ids |= model.class_ids if model else {}
+        self._class_ids |= model.class_ids | model.borrowed.class_ids if model else {}
         self._names = {name: catalogue.name(class_id) for name, class_id in self._class_ids.items()}
         self.budget = model.monitor.budget(plant.false_events_per_week, plant.period_s) if model else None
         self.k = plant.k or (self.budget.k if self.budget else None)
@@ -61,8 +61,9 @@ class Assessor:
             return
         if model.id == old.id:
             self._tuned(watch)
+            self._collect()
         elif _reading(model) == _reading(old):
-            self._switch(self._tuned(watch), model, recent)
+            self._switch(watch, model, recent)
         else:
             were_open = {each.key: each for each in self.open}
             ended = self.warm_up(recent, [Earlier(key, each.start) for key, each in were_open.items()])
@@ -157,12 +158,15 @@ class Assessor:
     def _tuned(self, watch: Watch) -> Watch:
         if self.k and self.li:
             watch.tune(self.k, self.li, self.plant.false_events_per_week, self.plant.period_s)
+        if self.model:
+            watch.borrow(self.model.borrowed.cases)
         return watch
 
     def _switch(self, watch: Watch, model: PlantModel, recent: Block) -> None:
         judged = [recent[rows] for rows, running in stretches(self.plant, recent) if running]
         values = Block.join([recent[:0], *judged]).values[-watch.rows :]
         watch.switch(model.monitor, align(values, self.tag_ids, model.tag_ids))
+        self._tuned(watch)
         for identity in self._register.identities:
             identity.excused_to_row = watch.rows
         self._collect()
@@ -250,6 +254,7 @@ class Assessor:
             closest_id=self._class_ids.get(episode.closest),
             confidence=episode.confidence,
             settled=episode.settled,
+            learned_on=model.borrowed.learned_on.get(episode.label),
             evidence=self._signs.evidence(unnamed),
         )
 

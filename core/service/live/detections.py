@@ -42,6 +42,7 @@ class Detection:
     is_under_way: bool = False
     """It was there when watching began, so nobody has seen its onset."""
     found_at: float | None = None
+    learned_on: str | None = None
 
     @property
     def key(self) -> "Key":

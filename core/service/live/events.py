@@ -56,7 +56,7 @@ def record(
         has_changed = (event.class_id, event.signature) != (detection.class_id, detection.signature)
         event.class_id, event.closest_id = detection.class_id, detection.closest_id
         event.confidence, event.signature = detection.confidence, detection.signature
-        event.evidence = detection.evidence
+        event.evidence, event.learned_on = detection.evidence, detection.learned_on
         if has_changed and event.verdict_id is None:
             file_on_card(db, event)
     db.add(event)

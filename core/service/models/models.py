@@ -16,6 +16,7 @@ from plantwatch.core.detection.monitor import Monitor
 from plantwatch.core.errors import InputError, NeedsConfirmation
 from plantwatch.core.samples import Block
 from plantwatch.core.service.jobs import jobs
+from plantwatch.core.service.models.borrowing import NOTHING_BORROWED, Borrowed, Lent
 from plantwatch.core.service.plants.stretches import as_frame
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.store import samples
@@ -57,6 +58,8 @@ class PlantModel:
     version: int | None = None
     """None while it is only a candidate."""
     upsets: Sequence[Upset] = ()
+    borrowed: Borrowed = NOTHING_BORROWED
+    """From the other plants of its type, as it stood when the model was loaded."""
 
     def excerpt(
         self,
@@ -78,7 +81,12 @@ class PlantModel:
 
 def load(workspace: Workspace, model_id: int) -> PlantModel:
     with workspace.store.read() as db:
-        stored = fetch(db, ModelVersion, model_id)
+        return read(db, workspace, model_id)
+
+
+def read(db: Session, workspace: Workspace, model_id: int) -> PlantModel:
+    """`load`, within a transaction."""
+    stored = fetch(db, ModelVersion, model_id)
     try:
         monitor = _read(workspace.folder("models") / stored.file)
     except (InputError, OSError) as error:
@@ -93,6 +101,7 @@ def load(workspace: Workspace, model_id: int) -> PlantModel:
         stored.id,
         stored.version,
         upsets_of(stored),
+        Lent.read(db, stored.plant_id).to(stored.tag_ids),
     )
 
 

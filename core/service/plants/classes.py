@@ -61,6 +61,12 @@ class Catalogue:
     def named(self, name: str) -> PlantClass | None:
         return next((state for state in self.classes if state.name.casefold() == name.casefold()), None)
 
+    def trouble_called(self, name: str) -> PlantClass | None:
+        """The fault or attack that another plant's class of this name is here, also after a merge."""
+        namesakes = (state for state in self.by_id.values() if state.name.casefold() == name.casefold())
+        state = self.named(name) or next(namesakes, None)
+        return self[state.id] if state and self[state.id].kind in TROUBLE else None
+
     def built_in(self, name: str) -> PlantClass:
         return next(state for state in self.classes if state.name == name)
 
@@ -96,7 +102,8 @@ def add_class(db: Session, plant_id: int, description: Description) -> PlantClas
     """A new class. One whose verdicts were all undone gives up its name, and is used again."""
     known = Catalogue(db, plant_id)
     state = known.named(clean_name(description.name, "class"))
-    if state is None or state.id in {known[span.class_id].id for span in standing_spans(db, plant_id)}:
+    labelled = {known[span.class_id].id for span in standing_spans(db, plant_id)} if state else set()
+    if state is None or state.learned_on or state.id in labelled:
         state = PlantClass(plant_id=plant_id)
     describe_class(state, description, known)
     db.add(state)

@@ -3,6 +3,7 @@
 Labels, classes, tags, their roles and the stopped rule change only within `teach`. It compares the plant
 before and after, so it needs to know nothing of the change. What the records cannot foresee, as when a new
 normal merely resembles an attack, models/safety.py finds in the trained model, which is then held back.
+What passes the door is shared with the plant's type in the same transaction (models/sharing.py).
 """
 
 from collections.abc import Collection, Iterator
@@ -14,7 +15,7 @@ from sqlalchemy.orm import Session
 
 from plantwatch.core.errors import NeedsConfirmation
 from plantwatch.core.service.jobs import jobs
-from plantwatch.core.service.models import models
+from plantwatch.core.service.models import models, sharing
 from plantwatch.core.service.plants.classes import Catalogue
 from plantwatch.core.service.review.taught import Taught, silenced, unwatched
 from plantwatch.core.service.workspace import Workspace
@@ -46,6 +47,7 @@ def teach(
     with workspace.store.change(actor, action, plant_id) as (db, entry):
         plant, change = fetch(db, Plant, plant_id), Change()
         before = Taught.read(db, plant, Catalogue(db, plant_id))
+        described = sharing.descriptions(db, plant)
         yield db, change
         db.flush()
         catalogue = Catalogue(db, plant_id)
@@ -62,6 +64,8 @@ def teach(
             raise NeedsConfirmation(warnings)
 
         entry.detail = f"{change.detail}. Confirmed: {' '.join(warnings)}" if warnings else change.detail
+        if sharing.share(db, plant, live, workspace.clock(), described):
+            entry.detail = f"{entry.detail.rstrip('.')}. Shared with the type {plant.type}"
         if loses_normal:
             _withdraw_model(db, workspace, plant)
         elif can_train and not after.trains_like(before):

@@ -7,7 +7,8 @@
 - `alarms.jsonl`, the alarm journal, from format 2 on;
 - `SHA256SUMS`, the checksums of all these, from format 2 on.
 
-Only the fields named here leave a workspace, so no secret can.
+Only the fields named here leave a workspace, so no secret can. The cases that a plant shares with its type
+are measured again from its labels.
 """
 
 from collections.abc import Iterable
@@ -28,7 +29,7 @@ from pydantic import (
 from plantwatch.core.detection.first_format import RENAMED
 from plantwatch.core.detection.origin.signs import Sign
 from plantwatch.core.detection.scoring.roles import Role
-from plantwatch.core.service.configuring.plant_settings import check_zone
+from plantwatch.core.service.configuring.plant_settings import LONGEST_GROUP, check_zone
 from plantwatch.core.service.configuring.tags import LONGEST_NAME, check_names
 from plantwatch.core.service.plants import settings
 from plantwatch.core.service.plants.classes import BUILT_IN
@@ -48,6 +49,7 @@ Time = Annotated[float, Field(ge=EARLIEST, le=LATEST)]
 Figure = Annotated[float, Field(allow_inf_nan=True)]
 Count = Annotated[int, Field(ge=0, lt=2**31)]
 Text = Annotated[str, StringConstraints(max_length=1_000_000, pattern=r"^[^\x00]*$")]
+GroupName = Annotated[Text, StringConstraints(min_length=1, max_length=LONGEST_GROUP)]
 Item = TypeVar("Item")
 Many = Annotated[list[Item], Field(fail_fast=True)]
 """A complaint about each of a million wrong items would take gigabytes."""
@@ -93,6 +95,8 @@ class PlantRecord(Archived):
     name: Text
     period_s: settings.PeriodS
     zone: Annotated[str, AfterValidator(check_zone)] | None
+    area: GroupName | None = None
+    type: GroupName | None = None
     demo: Text | None
     false_events_per_week: settings.FalseEventsPerWeek
     k: settings.WindowRows | None
@@ -112,6 +116,7 @@ class TagRecord(Numbered):
     address: Text | None
     dropped: bool
     role: Role | None = None
+    type_tag: Text | None = None
 
     @model_validator(mode="after")
     def _shorten(self) -> Self:
@@ -133,6 +138,7 @@ class ClassRecord(Numbered):
     technique: Text
     priority: Literal["low", "medium", "high"]
     merged_into: int | None
+    learned_on: Text | None = None
 
 
 class VerdictRecord(Numbered):
@@ -187,6 +193,7 @@ class EventRecord(Numbered):
     size: float | None = None
     renewed: Time | None = None
     closed_at: Time | None = None
+    learned_on: Text | None = None
 
 
 class LabelRecord(Numbered):

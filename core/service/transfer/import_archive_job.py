@@ -15,6 +15,7 @@ from plantwatch.core.samples import Block, TagInfo
 from plantwatch.core.service.configuring.connections import park
 from plantwatch.core.service.jobs import jobs
 from plantwatch.core.service.jobs.worker import Task
+from plantwatch.core.service.models import models, sharing
 from plantwatch.core.service.plants import demos
 from plantwatch.core.service.plants.classes import BUILT_IN, Catalogue
 from plantwatch.core.service.plants.plants import unused_name
@@ -80,6 +81,9 @@ def run(task: Task) -> dict[str, int]:
             fetch(db, Job, task.job.id).result = result  # whoever sees the job done needs it at once
             for path, fields in zip(drafts, stored, strict=True):
                 path.replace(folder / fields["file"])
+            if plant.type:
+                live = models.read(db, task.workspace, plant.model_id) if plant.model_id else None
+                sharing.share(db, plant, live, task.workspace.clock())
         undo.pop_all()
     return result
 
@@ -132,6 +136,7 @@ def _store_records(
     )
     for tag, record in zip(plant.tags, manifest.tags, strict=True):
         tag.address, tag.dropped, tag.role = record.address, record.dropped, record.role
+        tag.type_tag = record.type_tag
     classes = _store_classes(db, manifest, plant)
     verdicts = _insert(db, Verdict, manifest.verdicts, [own] * len(manifest.verdicts), class_id=classes)
     cards = _insert(db, Card, manifest.cards, [own] * len(manifest.cards))
@@ -151,12 +156,12 @@ def _store_records(
         }
         for model, fields in zip(manifest.models, model_files, strict=True)
     ]
-    models = _insert(db, ModelVersion, manifest.models, of_models)
+    versions = _insert(db, ModelVersion, manifest.models, of_models)
     of_events = [
         own
         | {
             "open": False,
-            "model_id": models.get(event.model_id),
+            "model_id": versions.get(event.model_id),
             "evidence": [_remapped(item, tag_id=tags) for item in event.evidence or ()],
         }
         for event in manifest.events
@@ -168,7 +173,7 @@ def _store_records(
 
     old = manifest.plant
     loops = None if old.loops is None else [_remapped(one, pv=tags, op=tags, sp=tags) for one in old.loops]
-    settings = _remapped(old, stopped_tag_id=tags) | {"model_id": models.get(old.model_id), "loops": loops}
+    settings = _remapped(old, stopped_tag_id=tags) | {"model_id": versions.get(old.model_id), "loops": loops}
     for field, value in (settings | {"name": plant.name}).items():
         setattr(plant, field, value)
     return {"event": events, "class": classes, "tag": tags}

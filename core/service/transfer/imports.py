@@ -71,18 +71,31 @@ class Draft:
     def conclude(self, action: str) -> Iterator[tuple[Session, AuditEntry]]:
         """`Task.conclude`, in which the recordings become visible."""
         with self._task.conclude(action) as (db, entry):
-            db.execute(update(Recording).where(Recording.id.in_(self.recording_ids)).values(ready=True))
+            self._show(db)
             if self.plant_id is not None:
                 entry.plant_id = self.plant_id
                 fetch(db, Plant, self.plant_id).revision += 1
             yield db, entry
 
+    def keep(self, db: Session) -> None:
+        """In place of `conclude`, within a change of a job that goes on to another draft."""
+        job = self._unfinished(db)
+        job.params = job.params | {"draft": None}
+        self._show(db)
+
+    def _show(self, db: Session) -> None:
+        db.execute(update(Recording).where(Recording.id.in_(self.recording_ids)).values(ready=True))
+
+    def _unfinished(self, db: Session) -> Job:
+        job = db.get(Job, self._task.job.id, with_for_update=True)
+        if job is None or job.state not in UNFINISHED:
+            raise InputError("The job was cancelled.")
+        return job
+
     @contextmanager
     def _step(self) -> Iterator[Session]:
         with self._workspace.store.write() as db:
-            job = db.get(Job, self._task.job.id, with_for_update=True)
-            if job is None or job.state not in UNFINISHED:
-                raise InputError("The job was cancelled.")
+            job = self._unfinished(db)
             yield db
             job.params = job.params | {"draft": {"plant": self.plant_id, "recordings": [*self.recording_ids]}}
 

@@ -48,15 +48,16 @@ class Upload:
     def opened(self) -> Iterator[list[IO[bytes]]]:
         """The files, under the names that the user knows."""
         with ExitStack() as stack:
-            files: list[IO[bytes]] = []
-            for number, (name, size) in enumerate(zip(self.names, self.sizes, strict=True)):
-                path = self.folder / str(number)
-                if path.stat().st_size != size:
-                    raise InputError(f"{name} has not arrived whole. Upload it again.")
-                raw = stack.enter_context(io.FileIO(path))
-                raw.name = name
-                files.append(io.BufferedReader(raw))
-            yield files
+            yield [stack.enter_context(self.one(number)) for number in range(len(self.names))]
+
+    @contextmanager
+    def one(self, number: int) -> Iterator[IO[bytes]]:
+        path = self.folder / str(number)
+        if path.stat().st_size != self.sizes[number]:
+            raise InputError(f"{self.names[number]} has not arrived whole. Upload it again.")
+        with io.FileIO(path) as raw:
+            raw.name = self.names[number]
+            yield io.BufferedReader(raw)
 
     def remove(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
@@ -80,7 +81,7 @@ def announce(workspace: Workspace, files: Any) -> str:
         raise InputError("Choose at least one file.") from None
     if len(files) > MOST_FILES:
         raise InputError(f"Too many files: {len(files):,}; the limit is {MOST_FILES:,}.")
-    names, sizes = [_plain_name(file.name) for file in files], [file.size for file in files]
+    names, sizes = [plain_name(file.name) for file in files], [file.size for file in files]
     if 0 in sizes:
         raise InputError(f"{names[sizes.index(0)]} is empty.")
     if sum(sizes) > MAX_BYTES:
@@ -127,6 +128,6 @@ def remove_forgotten(workspace: Workspace) -> None:
                 shutil.rmtree(folder)
 
 
-def _plain_name(name: str) -> str:
+def plain_name(name: str) -> str:
     last = re.split(r"[/\\]", name)[-1]
     return "".join(filter(str.isprintable, last[-LONGEST_NAME:])).strip() or "file"

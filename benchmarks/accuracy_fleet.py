@@ -1,0 +1,107 @@
+"""Shared classes: a fault is named on one plant, and must be recognised on the others of its type.
+
+Each plant learns only its own normal. A case is the first event that it raised after the fault began.
+"""
+
+from collections import Counter
+from typing import NamedTuple
+from unittest.mock import patch
+
+import numpy as np
+
+from benchmarks import fleet_pumps
+from benchmarks.accuracy_field import records
+from plantwatch import Monitor, simulate
+from plantwatch.core.detection.events.shared import LentCase, LentCases, look_at
+from plantwatch.core.simulators import two_tank
+
+PLANTS = 30
+TANK_FAULTS, OTHER_TANK_FAULTS = ("F-1", "A-1", "F-2", "A-2", "F-3"), ("F-4", "F-5")
+
+
+class Case(NamedTuple):
+    plant: object
+    name: str
+    monitor: Monitor
+    values: np.ndarray
+    onset: int
+
+    def first_event(self, lent=()):
+        watch = self.monitor.watch()
+        watch.borrow(LentCases(list(lent)))
+        watch.judge(self.values)
+        watch.finish()
+        raised = [event for event in watch.take_closed() if event.raised >= self.onset]
+        return min(raised, key=lambda event: event.raised, default=None)
+
+    def look(self):
+        event = self.first_event()
+        return event and look_at(self.monitor.model, self.values, event.first, event.last)
+
+    def outcome(self, taught):
+        """`taught` has pairs of another plant's case and its look."""
+        tags = self.monitor.tags
+        lent = [LentCase(look.in_tags(c.monitor.tags, tags), c.name, c.name) for c, look in taught if look]
+        if (event := self.first_event(lent)) is None:
+            return "not raised"
+        return {self.name: "named", "unknown": "unknown"}.get(event.label, "misnamed")
+
+
+def pumps(seed):
+    for number in range(PLANTS):
+        pump = fleet_pumps.Pump([seed, number])
+        monitor = Monitor().fit(pump.run(rows=3000))
+        for name in (*fleet_pumps.FAULTS, *fleet_pumps.OTHER_FAULTS):
+            yield Case(number, name, monitor, pump.run(name).to_numpy(), fleet_pumps.ONSET)
+
+
+def tanks(seed):
+    """The tanks' area, the level's set point and each instrument's noise differ."""
+    for number in range(PLANTS):
+        random = np.random.default_rng([seed, number])
+        noise = {tag: size * 2 ** random.uniform(-1, 1.5) for tag, size in two_tank.SIGNALS.items()}
+        build = {
+            "AREA": two_tank.AREA * 2 ** random.uniform(-0.5, 1),
+            "SET_POINT": random.uniform(0.35, 0.55),
+        }
+        with patch.multiple(two_tank, SIGNALS=noise, **build):
+            runs = [
+                simulate("two-tank", name, int(random.integers(2**32)), rows=rows, onset=1000)
+                for name, rows in (("normal", 2500), *((n, 1200) for n in (*TANK_FAULTS, *OTHER_TANK_FAULTS)))
+            ]
+        normal, *faults = (run[800:] for run in runs)  # by then the controller has found its set point
+        monitor = Monitor().fit(normal.drop(columns="label"))
+        for run in faults:
+            yield Case(number, run["label"].iloc[200], monitor, run[monitor.tags].to_numpy(), 200)
+
+
+def named_on_one(cases, faults, teachers=10):
+    """Each of the first plants in turn names its one case of every fault. Means over those and the faults."""
+    cases, taught_ones, strangers = list(cases), Counter(), Counter()
+    for teacher in range(teachers):
+        taught = [(case, case.look()) for case in cases if case.plant == teacher and case.name in faults]
+        for case in cases:
+            if case.plant != teacher:
+                (taught_ones if case.name in faults else strangers)[case.outcome(taught)] += 1
+    return {
+        f"{outcome}, of {PLANTS - 1}": round(taught_ones[outcome] / teachers / len(faults), 1)
+        for outcome in ("named", "misnamed", "unknown", "not raised")
+    } | {"untaught faults given a name": strangers["misnamed"] / strangers.total()}
+
+
+def wells(folder):
+    """Each well in turn is left out, and borrows from all cases of the others."""
+    cases, paths = [], sorted(folder.rglob("wells-faults/*.parquet"))
+    for record, path in zip(records(folder, "wells-faults"), paths, strict=True):
+        onset = record.incidents[0, 0]
+        monitor = record.taught(Monitor, int(0.6 * onset))
+        values = record.frame[monitor.tags].to_numpy()
+        cases.append(Case(path.name.partition("_")[0], record.truth[onset], monitor, values, onset))
+    looks = [(case, case.look()) for case in cases]
+    outcomes = Counter(
+        case.outcome([pair for pair in looks if pair[0].plant != case.plant]) for case in cases
+    )
+    return {
+        f"{outcome}, of {len(cases)}": outcomes[outcome]
+        for outcome in ("named", "misnamed", "unknown", "not raised")
+    }
