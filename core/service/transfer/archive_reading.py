@@ -165,7 +165,7 @@ def _is_plausible_model(path: Path, packed_bytes: int) -> bool:
     """A model's file is a zip too. Loading it names any other damage."""
     with suppress(BadZipFile, EOFError, KeyError, RuntimeError, zlib.error), ZipFile(path) as model:
         members = model.infolist()
-        if any(each.compress_type != ZIP_STORED or each.file_size != each.compress_size for each in members):
+        if any(each.compress_type not in (ZIP_STORED, ZIP_DEFLATED) for each in members):
             return False
         if sum(each.file_size for each in members) > _plausible_bytes(packed_bytes):
             return False
