@@ -11,7 +11,7 @@ from plantwatch.core.detection.budget import Calibration
 from plantwatch.core.detection.events.shared import NO_CASES, LentCases
 from plantwatch.core.detection.events.signature import Signatures
 from plantwatch.core.detection.rules import Rules
-from plantwatch.core.detection.scoring.baseline import LAGS, Baseline
+from plantwatch.core.detection.scoring.baseline import LAGS, SURPRISE, Baseline
 from plantwatch.core.detection.scoring.changes import Changes
 from plantwatch.core.detection.scoring.gate import Gate
 from plantwatch.core.detection.scoring.limits import Limits
@@ -72,6 +72,11 @@ class Knowledge:
         """The steps beyond which the intake holds a row back, if it does."""
         return None
 
+    def beyond(self, z: Floats) -> Floats:
+        """(rows,) above 0 for one that is abnormal in itself, whatever came before it."""
+        low, high = self.baseline.bounds
+        return np.maximum(low - z, z - high).max(axis=1)
+
     @property
     def memory(self) -> int:
         return max(self.rules.reference + 2 * self.rules.fast, getattr(self.classifier, "memory", 0))
@@ -86,6 +91,12 @@ class Model(Knowledge):
     @property
     def jumps(self) -> Floats:
         return self.changes.jumps
+
+    def beyond(self, z: Floats) -> Floats:
+        """Also by a level or a mismatch that would take the shortest window past its limit."""
+        static = slice(SURPRISE * z.shape[1])
+        energies = self.baseline.channels(np.tile(z, LAGS + 1))[:, static] ** 2 / self.gate.windows[0]
+        return np.maximum(super().beyond(z), np.sqrt(energies / self.limits.usual[0, static]).max(axis=1) - 1)
 
     @property
     def memory(self) -> int:

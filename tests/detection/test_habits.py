@@ -108,6 +108,13 @@ def test_coarser_rounding_than_in_training_raises_nothing():
     assert monitor.events(with_twin(signals(1000, 1)).round({"twin": 0})) == []
 
 
+def test_a_single_row_that_breaks_a_relation_is_not_normal_though_it_is_in_range(monitor):
+    frame = signals(200, 2)
+    frame.iloc[100] = [11, 9, 10, 10]
+    assert np.flatnonzero(monitor.predict(frame)["label"] != "normal").tolist() == [100]
+    assert monitor.events(frame) == []
+
+
 @pytest.mark.parametrize("rows", [range(100, 400, 20), range(100, 400, 3), range(100, 400, 2)])
 @pytest.mark.parametrize("tags", [1, 4])
 def test_spikes_are_unknown_but_raise_nothing(monitor, rows, tags):

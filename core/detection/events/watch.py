@@ -203,14 +203,14 @@ class Watch:
         return self._of_all_rows(taken, taken.arrived, last)
 
     def _of_all_rows(self, taken: Taken, arrived: Floats, last: Verdicts) -> Verdicts:
-        """A held row is unknown if it is out of range, and with a dead tag nothing is plainly normal."""
+        """A held row is unknown if it is plainly abnormal, and with a dead tag nothing is plainly normal."""
         model, numbers = self._model, np.arange(self.rows - len(arrived), self.rows)
         judged = Verdicts.join([last.of(slice(-1, None)), self._state.last])
         judged = judged.of(taken.known.searchsorted(numbers, "right"))
-        low, high = model.baseline.bounds
         is_held = np.ones(len(numbers), bool)
         is_held[taken.known - numbers[0]] = False
-        beyond = np.maximum(low - arrived, arrived - high).max(axis=1)
+        beyond = np.zeros(len(numbers))
+        beyond[is_held] = model.beyond(arrived[is_held])
         is_wild = is_held & (beyond > 0) & (judged.label <= 0)
         judged.label[is_wild], judged.novelty[is_wild] = UNKNOWN_CODE, 1 + beyond[is_wild]
         if gaps := taken.gaps:
