@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from plantwatch.components.data.spikes import bounds, keep_spikes_out
 from plantwatch.components.data.sweep import blank, over, place, unit_of
 from plantwatch.components.shared.figures import SERIES, Figure, figure, plain
 from plantwatch.components.shared.formats import duration, number
+from plantwatch.components.shared.spikes import bounds, keep_spikes_out
 from plantwatch.components.shared.trends import Trend, trends
 from plantwatch.core.samples import Block
 from plantwatch.core.service.plants.labels import TimeRange

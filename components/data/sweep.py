@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from plantwatch.components.data.spikes import keep_spikes_out
 from plantwatch.components.shared.badges import LOOKS
 from plantwatch.components.shared.figures import SERIES, Figure, figure, plain, tint
 from plantwatch.components.shared.formats import local_time, moment
 from plantwatch.components.shared.marks import file_marks, named_where_free, visible
+from plantwatch.components.shared.spikes import keep_spikes_out
 from plantwatch.components.shared.trends import StateSpan, Trend, plot_times, trends
 from plantwatch.core.service.plants.classes import TROUBLE, Catalogue
 from plantwatch.core.service.recordings.novelty import NoveltyTrend

@@ -9,6 +9,7 @@ from plantwatch.components.models.models import standing
 from plantwatch.components.shared.figures import Figure, chart, confusion_matrix, graph
 from plantwatch.components.shared.formats import MISSING, count, duration, moment, percent, rate, zone_name
 from plantwatch.components.shared.widgets import grid, hint, link_button, notice, panel, row, stat, table
+from plantwatch.core.detection.budget import ENOUGH_EVENTS
 from plantwatch.core.detection.rules import WEEK_S
 from plantwatch.core.service.plants.classes import Catalogue
 from plantwatch.core.store.schema import ModelVersion, Plant
@@ -18,7 +19,8 @@ CHART_HEIGHT = 220
 LEGEND_LETTERS = 18
 ALONE = (
     "These scores and the charts below are of the classifier alone, which names samples of classes that it "
-    "was taught. They say nothing about false events, or about anything new."
+    "was taught. Its held-out samples come from the same cases, so a new case is harder. The scores say "
+    "nothing about false events, or about anything new."
 )
 LEAST_POINTS = 3
 """Fewer make no chart."""
@@ -85,15 +87,14 @@ def _trial(plant: Plant, found: Report) -> list[Any]:
         ]
     weeks = trial["seconds"] / WEEK_S
     budget = f"; budget {found['budget']:g}" if "budget" in found else ""
+    per_week, basis = rate(trial["events"] / weeks), "in that time" if weeks >= 1 else "extrapolated"
+    if not trial["events"]:  # which a short trial shows of nearly any model
+        per_week, basis = f"< {rate(ENOUGH_EVENTS / weeks)}", "all that so long a trial can show"
     figures = grid(
         stat(
             "False events", f"{trial['events']:,}", f"in {duration(trial['seconds'])} of unseen normal time"
         ),
-        stat(
-            "False events a week",
-            rate(trial["events"] / weeks),
-            f"{'in that time' if weeks >= 1 else 'extrapolated'}{budget}",
-        ),
+        stat("False events a week", per_week, f"{basis}{budget}"),
         stat("Time in alarm", percent(trial["alarmed"], 1), "of that time"),
         stat("Shifts", f"{trial['shifts']:,}", "in that time"),
         least_rem=9,
@@ -141,17 +142,18 @@ def _by_class(found: Report, names: Mapping[str, str]) -> html.Section:
     test = found.get("test", {"classes": []})
 
     def line(name: str, rows: int) -> list[str]:
-        scores = [MISSING] * 3
+        scores = [MISSING] * 4
         if name in test["classes"] and any(test["confusion"][place := test["classes"].index(name)]):
-            scores = [f"{test[key][place]:.3f}" for key in ("precision", "recall", "f1")]
+            held_out = f"{sum(test['confusion'][place]):,}"
+            scores = [held_out, *(f"{test[key][place]:.3f}" for key in ("precision", "recall", "f1"))]
         return [names.get(name, name), f"{rows:,}", *scores]
 
-    columns = ["Class", "Labelled", "Precision", "Recall", "F1"]
+    columns = ["Class", "Labelled", "Held out", "Precision", "Recall", "F1"]
     lines = [line(*pair) for pair in found["rows"].items()]
     about = "Precision: how often the name was right. Recall: how much of the class was found. F1 joins both."
     return panel(
         "Classifier: scores on held-out samples",
-        table(columns, lines, range(1, 5)),
+        table(columns, lines, range(1, 6)),
         html.Div(hint(about), className="pw-footnote"),
         flush=True,
     )

@@ -10,6 +10,7 @@ from plantwatch.components.shared.badges import LOOKS, mode_badge, state_badge
 from plantwatch.components.shared.figures import Figure, graph
 from plantwatch.components.shared.formats import duration, moment, number, percent
 from plantwatch.components.shared.marks import file_marks, named_where_free
+from plantwatch.components.shared.spikes import keep_spikes_out
 from plantwatch.components.shared.trends import StateSpan, Trend, trends, trends_height
 from plantwatch.components.shared.widgets import (
     button,
@@ -141,7 +142,9 @@ def event_trends(detail: EventDetail, tags: int = 4) -> Figure:
     marked = named_where_free(file_marks(detail.catalogue, detail.incidents, first, last), last - first)
     shaded = [StateSpan(event.start, event.end, kind), *marked]
     drawn = trends(rows.times, lines, detail.plant.zone, shaded=shaded)
-    if any(detail.left_out):
+    if event.is_shift:  # an incident within it would flatten its drift
+        keep_spikes_out(drawn)
+    elif any(detail.left_out):
         own = [trace for trace in drawn["data"] if "legendgroup" not in trace]
         drawn["data"] += [_outliers(trace, detail.left_out, trace is own[0]) for trace in own]
         drawn["layout"]["showlegend"] = True

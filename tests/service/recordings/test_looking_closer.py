@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from plantwatch import InputError, NeedsConfirmation
-from plantwatch.components.data.spikes import bounds
+from plantwatch.components.shared.spikes import bounds, keep_spikes_out
+from plantwatch.components.shared.trends import Trend, trends
 from plantwatch.core.service.jobs import jobs
 from plantwatch.core.service.plants.classes import Description, catalogue
 from plantwatch.core.service.plants.labels import TimeRange
@@ -153,6 +154,8 @@ def test_a_spike_leaves_the_scale_and_a_fault_does_not():
     values[[500, 700]] = -9999, 9999
     low, high = bounds([values])
     assert -50 < low < -3 and 52 < high < 100
+    keep_spikes_out(drawn := trends(np.arange(1000.0), [Trend("flow", "", values, normal=(-90, -80))], None))
+    assert drawn["layout"]["yaxis"]["range"] == [-92.5, high]
 
 
 def test_a_list_of_incidents_becomes_labels_once(workspace):

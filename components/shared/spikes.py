@@ -41,7 +41,8 @@ def keep_spikes_out(drawn: Figure) -> None:
     for name, traces in by_axis.items():
         axis = drawn["layout"][name.replace("y", "yaxis")]
         if axis.get("type") != "log" and (limits := bounds([trace["y"] for trace in traces])):
-            axis["range"] = limits
+            wanted = [*limits, *axis.get("autorangeoptions", {}).get("include", ())]  # the normal band
+            axis["range"] = limits = [min(wanted), max(wanted)]
             drawn["data"] += [_marks(trace, *limits) for trace in traces]
 
 
