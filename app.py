@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import logging
 import mimetypes
 import pkgutil
@@ -110,6 +111,8 @@ def run(host: str, port: int, workspace: Path, public_url: str | None = None) ->
         with listen(host, port) as listener, closing(Service(opened)) as service:
             notifications.link_to(opened, public_url)
             server = create_server(service, listener, address)
+            gc.freeze()
+            gc.enable()
             service.start()
             name = f"[{host}]" if ":" in host else host
             url = public_url or f"http://{name}:{listener.getsockname()[1]}/"

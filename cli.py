@@ -1,5 +1,6 @@
 """The `plantwatch` command."""
 
+import gc
 import pkgutil
 import sys
 from importlib import import_module
@@ -35,9 +36,13 @@ class Commands(click.Group):
 @workspace_option
 def serve(host: str, port: int, public_url: str | None, workspace: Path) -> None:
     """Monitor the plants and serve the dashboard."""
-    from plantwatch.app import run
+    gc.disable()  # until it serves: all that is loaded stays, and collecting would take a fifth of the start
+    try:
+        from plantwatch.app import run
 
-    run(host, port, workspace, public_url)
+        run(host, port, workspace, public_url)
+    finally:
+        gc.enable()
 
 
 @click.group(cls=Commands)

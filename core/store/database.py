@@ -7,13 +7,9 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from importlib import import_module
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from alembic import command
-from alembic.config import Config
-from alembic.runtime.migration import MigrationContext
-from alembic.script import ScriptDirectory
-from sqlalchemy import URL, Connection, Engine, MetaData, create_engine, event, select, update
+from sqlalchemy import URL, Connection, Engine, MetaData, create_engine, event, inspect, select, update
 from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session
 
@@ -21,9 +17,14 @@ from plantwatch.core.errors import InputError, NotFoundError, StorageError
 from plantwatch.core.store import former
 from plantwatch.core.store.schema import AuditEntry, Base, Plant, Setting
 
+if TYPE_CHECKING:
+    from alembic.config import Config
+
 Clock = Callable[[], float]
 Record = TypeVar("Record", bound=Base)
 
+MIGRATIONS = Path(__file__).with_name("migrations")
+"""Each file in its `versions` begins with its revision."""
 PAUSE_S = 0.02
 OLDEST_SQLITE = (3, 34)
 """That of RHEL 9. It has no RETURNING and no DROP COLUMN."""
@@ -94,17 +95,25 @@ class Store:
         self.engine.dispose()
 
     def _migrate(self) -> None:
-        config = migration_config()
-        scripts = ScriptDirectory.from_config(config)
+        """Alembic takes a fifth of a second to import, which only an upgrade should wait for."""
+        formats = sorted(path.name[:4] for path in (MIGRATIONS / "versions").glob("[0-9]*.py"))
         with self.engine.connect() as connection:
-            found = MigrationContext.configure(connection).get_current_revision()
-        if found == scripts.get_current_head():
+            has_one = inspect(connection).has_table("alembic_version")
+            found = (
+                connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
+                if has_one
+                else None
+            )
+        if found == formats[-1]:
             return
-        if found not in (None, *(script.revision for script in scripts.walk_revisions())):
+        if found not in (None, *formats):
             raise InputError(
                 f"This workspace was written by a newer Plantwatch (format {found}). "
                 "It is untouched: upgrade Plantwatch to open it."
             )
+        from alembic import command
+
+        config = migration_config()
         with self._writer.connect() as connection:
             if connection.dialect.name == "sqlite":
                 # SQLite alters a table by copying and dropping it, and the drop would cascade.
@@ -127,9 +136,11 @@ def all_tables() -> MetaData:
     return Base.metadata
 
 
-def migration_config() -> Config:
+def migration_config() -> "Config":
+    from alembic.config import Config
+
     config = Config()
-    config.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
+    config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
     return config
 
 
