@@ -320,17 +320,20 @@ class SqlTable(Database):
         return [*counters, *stored]
 
     def _readings(self, frame: pd.DataFrame, times: Floats, wanted: Wanted) -> Readings:
-        parts = []
-        good = are_good(frame[2], self.connection.good_quality) if self._columns.quality else True
+        """Row by row, which is mostly the order of time already."""
+        if frame.empty or not wanted:
+            return Readings.join([])
         codes, distinct = pd.factorize(frame[1], use_na_sentinel=False)
         keys = [_as_text(key) if self._columns.tag else "" for key in distinct.tolist()]
-        for column, positions in enumerate(wanted.values(), start=3):
-            tags = np.array([positions.get(key, -1) for key in keys], int)[codes]
-            kept = (tags >= 0) & ~np.isnan(times)
-            if self._is_sparse:
-                kept &= frame[column].notna().to_numpy()
-            parts.append(Readings(tags, times, np.where(good, numbers(frame[column]), np.nan))[kept])
-        return Readings.join(parts)
+        tags = np.array([[positions.get(key, -1) for positions in wanted.values()] for key in keys])[codes]
+        measured = frame.iloc[:, 3:]
+        values = np.column_stack([numbers(column) for _, column in measured.items()])
+        if self._columns.quality:
+            values[~are_good(frame[2], self.connection.good_quality)] = np.nan
+        kept = (tags >= 0) & ~np.isnan(times)[:, None]
+        if self._is_sparse:
+            kept &= measured.notna().to_numpy()
+        return Readings(tags[kept], times.repeat(kept.sum(axis=1)), values[kept])
 
 
 def _as_text(key: object) -> str:
