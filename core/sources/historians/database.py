@@ -4,12 +4,16 @@ import re
 import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import sqlalchemy as sa
+from numpy.typing import NDArray
+from pandas.api.types import infer_dtype
 from sqlalchemy.exc import DBAPIError, NoSuchModuleError
 
 from plantwatch.core.errors import InputError
@@ -17,6 +21,7 @@ from plantwatch.core.sources.feed import TIMEOUT_S, LoginError, without_password
 from plantwatch.core.sources.historians.base import ANSWER_S, MOST_READINGS, Historian, TooManyReadings
 from plantwatch.core.sources.settings import Connection
 
+ROWS_AT_ONCE = 200
 _BEGIN = {
     "postgresql": ("SET TRANSACTION READ ONLY", "SET LOCAL statement_timeout = {ms}"),
     "mysql": ("SET SESSION max_execution_time = {ms}", "START TRANSACTION READ ONLY"),
@@ -83,8 +88,10 @@ class Database(Historian):
         """The answer, with numbered columns."""
         with self.reading(limit_s) as db:
             result = db.execute(query)
-            rows = list(map(tuple, result.all()))  # pandas is ten times slower with the rows as they come
-        return pd.DataFrame.from_records(rows, columns=range(len(result.keys())), coerce_float=True)
+            # A list of all rows would keep the garbage collector busy for longer than the query takes.
+            rows = chain.from_iterable(result.partitions(ROWS_AT_ONCE))
+            cells = np.fromiter(chain.from_iterable(rows), object).reshape(-1, len(result.keys()))
+        return _typed(cells)
 
     def whole(self, query: sa.Select[Any], readings_in_row: int = 1) -> pd.DataFrame:
         """Likewise, unless it is too long."""
@@ -118,6 +125,18 @@ class Database(Historian):
             authorities = ssl.get_default_verify_paths().cafile or "system"
             return options | {"sslmode": "verify-full", "sslrootcert": authorities}
         return options | {"sslmode": "prefer"}
+
+
+def _typed(cells: NDArray[np.object_]) -> pd.DataFrame:
+    """A column that begins with a float holds nothing else but NULL, which spares pandas the search."""
+    table = pd.DataFrame(cells, dtype=object, copy=False)
+    if table.empty:
+        return table
+    is_float = np.array([isinstance(cell, float) for cell in cells[0]])
+    floats = pd.DataFrame(cells.compress(is_float, axis=1).astype(float), columns=table.columns[is_float])
+    others = table.loc[:, ~is_float]
+    numeric = {name: float for name, own in others.items() if infer_dtype(own) in ("decimal", "floating")}
+    return pd.concat([floats, others.astype(numeric).infer_objects()], axis=1)[table.columns]
 
 
 def last_of_each(

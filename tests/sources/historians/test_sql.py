@@ -62,6 +62,15 @@ def test_a_wide_table_with_any_kind_of_time(site, kind, stored):
     )
 
 
+@pytest.mark.parametrize("kind", ["real", "numeric", "int", "bool", "text"])
+@pytest.mark.parametrize("blank", [0, 1])
+def test_a_null_is_missing_in_any_kind_of_column(site, kind, blank):
+    site.run(f"CREATE TABLE log (time timestamptz, flow float8, other {kind})")
+    site.insert("log", [(at(T0 + n), n, None if n == blank else "1") for n in range(3)])
+    rows = [[n, n, nan if n == blank else 1] for n in range(3)]
+    same(fetched(site.settings | {"table": "log"}, ["flow", "other"], T0, T0 + 2), rows)
+
+
 def test_columns_that_are_written_on_change_are_held_if_asked(site):
     site.run("CREATE TABLE log (time timestamptz, flow real, target real)")
     site.insert("log", [(at(T0 + n), n, 7 if n == -900 else None) for n in range(-900, 2)])
