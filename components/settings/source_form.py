@@ -40,6 +40,7 @@ TESTING, CONNECTING = "source-testing", "source-connecting"
 HISTORY, WAIT, FIND, DAYS = (f"source-{x}" for x in ("history", "wait", "find", "days"))
 REBIRTH = "source-rebirth"
 CERTIFICATE_PATH = "/opcua/client-certificate.<any(der, pem):encoding>"
+_SERVERS = " ".join(kind for kind in KINDS if kind != "folder")
 _CA_HINT = "Paste it if this machine does not trust the server's certificate already."
 _HOLD_HINT = (
     "Usually left empty. Set it for MQTT topics, or a table's columns, that are written only on change."
@@ -138,16 +139,17 @@ def _connection(plant: Plant | None, saved: Mapping[str, Any], kind: str) -> htm
     history = dbc.Checkbox(HISTORY, label="Read the server's history", value=bool(saved.get("history")))
     topics = dbc.Input(id=FILTER, value="#", autoComplete="off")
     rebirth = dbc.Checkbox(REBIRTH, label="Ask nodes for a rebirth", value=bool(saved.get("rebirth")))
+    user = entry(USER, "username", placeholder="Anonymous")
+    unencrypted = dbc.Checkbox(
+        UNENCRYPTED, label="Allow an unencrypted connection", value=bool(saved.get("allow_unencrypted"))
+    )
     search = dbc.Input(id=FIND, placeholder="All", autoComplete="off")
     return panel(
         "1. Connection",
         html.Div(kinds, role="radiogroup", title="Protocol"),
         field("URL", entry(URL, "url"), examples),
-        grid(
-            field("User", entry(USER, "username", placeholder="Anonymous")),
-            field("Password", password),
-            least_rem=9,
-        ),
+        _only("folder", hint("Another folder can only be named on the server's command line.")),
+        _only(_SERVERS, grid(field("User", user), field("Password", password), least_rem=9)),
         _only(
             "opcua",
             html.Div(pin_view(pinned), id=PIN_VIEW),
@@ -165,9 +167,7 @@ def _connection(plant: Plant | None, saved: Mapping[str, Any], kind: str) -> htm
         _only("sql ignition influx pi folder", field("Tags whose names contain", search)),
         _only("mqtt sparkplug", field("Topics to listen to", topics, _only("sparkplug", _NODES_HINT))),
         _only("sparkplug", rebirth, hint(_REBIRTH_HINT)),
-        dbc.Checkbox(
-            UNENCRYPTED, label="Allow an unencrypted connection", value=bool(saved.get("allow_unencrypted"))
-        ),
+        _only(_SERVERS, unencrypted),
         html.Details([html.Summary("More settings"), further]),
         row(button("Test the connection", TEST, "primary", "broadcast"), _busy(TESTING)),
         html.Div(id=RESULT, role="status"),

@@ -19,6 +19,8 @@ FIRST_RETRY_S = 0.25
 LONGEST_RETRY_S = 5.0
 LOGIN_RETRY_S = 60.0
 """Long, because servers lock an account that keeps trying a wrong password."""
+_UNKNOWN_ISSUER = range(18, 22)
+"""OpenSSL's codes for a certificate that is self-signed, or whose issuer cannot be found."""
 MAX_SIGNALS = 2000
 
 Session = Callable[[Connection, Grid, threading.Event], None]
@@ -110,7 +112,10 @@ def explain(error: Exception, connection: Connection) -> str:
     if isinstance(error, InputError):
         return str(error)
     if isinstance(error, ssl.SSLCertVerificationError):
-        return f"The certificate of {url} is not trusted: {error.verify_message.rstrip('.')}."
+        advice = " Give its certificate authority, under More settings or with --ca."
+        is_issuer_unknown = error.verify_code in _UNKNOWN_ISSUER
+        cause = error.verify_message.rstrip(".")
+        return f"The certificate of {url} is not trusted: {cause}." + advice * is_issuer_unknown
     if isinstance(error, ssl.SSLError):
         return f"{url} did not complete the TLS handshake ({error.reason})."
     if isinstance(error, TimeoutError):

@@ -176,7 +176,7 @@ def test_a_plant_from_a_file_is_matched_to_a_broker_over_tls(page, service, tmp_
         expect(page.get_by_text("Bad", exact=True).locator("+ div")).to_have_text("1")
 
 
-def test_a_sparkplug_node_is_asked_for_its_birth_only_with_leave(page, tmp_path):
+def test_a_sparkplug_node_is_asked_for_its_birth_only_with_leave_and_then_recorded(page, tmp_path):
     with Broker(tmp_path) as broker, edge(broker) as node:
         page.goto("/plants/new/live")
         page.get_by_label("Sparkplug B").check()
@@ -188,3 +188,10 @@ def test_a_sparkplug_node_is_asked_for_its_birth_only_with_leave(page, tmp_path)
         page.get_by_label("Ask nodes for a rebirth").check()
         press(page, "Test the connection")
         expect(page.get_by_text("1 birth, with 3 numbers")).to_be_visible()
+        press(page, "Add all 3")
+        expect(page.get_by_text("Every tag has a signal")).to_be_visible()
+        page.get_by_label("Plant name").fill("Edge")
+        press(page, "Start recording")
+        expect(page.get_by_text("Receiving")).to_be_visible()
+        page.get_by_role("link", name="Monitor", exact=True).click()
+        page.wait_for_function(f"{TREND}?.y.at(-1) === -12")

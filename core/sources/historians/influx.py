@@ -36,7 +36,7 @@ class Influx(WebService):
                 signals += found(_signals(series, fields[measurement]), text).signals
             if len(signals) > MAX_SIGNALS:
                 break
-        return found(signals, text)
+        return found(sorted(signals, key=lambda signal: signal.address.casefold()), text)
 
     def between(self, addresses: Sequence[str], start: float, end: float) -> Readings:
         return self._read(addresses, start, end, only_last=False)

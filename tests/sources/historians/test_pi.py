@@ -103,7 +103,7 @@ def test_a_failure_is_never_taken_for_an_empty_range(server, answer, cause):
 def test_a_wrong_login_an_unknown_authority_and_a_slow_server(server, monkeypatch):
     with pytest.raises(InputError, match="refused the user name or password"):
         probe(server.settings, {"password": "wrong"})
-    with pytest.raises(InputError, match="is not trusted"):
+    with pytest.raises(InputError, match=r"is not trusted.*Give its certificate authority"):
         probe(server.settings | {"certificate": ""}, SECRETS)
     with pytest.raises(InputError, match="unencrypted"):
         probe(server.settings | {"url": "http://localhost/piwebapi", "certificate": ""}, SECRETS)
