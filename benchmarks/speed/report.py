@@ -12,6 +12,7 @@ PARTS = {
     "fit": "method:fit",
     "search": "learning:search",
     "retraining": "learning:retraining",
+    "verdict": "verdict:measure",
     "live-page": "live_page:measure",
     "site": "site:measure",
     "launch": "pages:launch",

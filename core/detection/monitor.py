@@ -19,10 +19,10 @@ from plantwatch.core.detection.events.onsets import onset_at
 from plantwatch.core.detection.events.signature import clearest
 from plantwatch.core.detection.events.watch import Watch
 from plantwatch.core.detection.files import read_monitor, write_monitor
-from plantwatch.core.detection.fitting.default import train
+from plantwatch.core.detection.fitting.default import train, train_on_top
 from plantwatch.core.detection.fitting.lesson import lesson, wild_rows
 from plantwatch.core.detection.fitting.training import Training
-from plantwatch.core.detection.fitting.trial import count_upsets, try_forward
+from plantwatch.core.detection.fitting.trial import count_upsets, try_again, try_forward
 from plantwatch.core.detection.inputs import (
     MOST_FALSE_EVENTS,
     MOST_K,
@@ -194,13 +194,15 @@ class Monitor:
         confirmed: Any = None,
         progress: Progress = silent,
         previous: "Monitor | None" = None,
+        same_normal: bool = False,
     ) -> Self:
         """Learn from runs, each one continuous stretch. Without labels all of it counts as normal.
 
         A run's label is one name, or a Series of names in which None marks rows that are only context.
         Stretches of normal rows that look abnormal are left out, and listed in `report["upsets"]`, unless
         they are `confirmed`: True, or for each run a mark for each row.
-        `previous` lets the search for the classifier start where that monitor's ended.
+        `previous` lets the search for the classifier start where that monitor's ended. With `same_normal`,
+        the normal rows are some of those that it has learned, and all that it knows of them is kept.
         """
         started, lessons = time.perf_counter(), read_lessons(runs, labels, confirmed)
         if strangers := [tag for tag in self._roles if tag not in lessons.tags]:
@@ -215,6 +217,14 @@ class Monitor:
         training = Training(lessons, self._roles, self.rules, self.seed, **choices)
         if self.method == "paper":
             self._model = train_as_published(training)
+        elif same_normal:
+            kept, report = (previous.model, previous.report) if previous else (None, {})
+            if not (isinstance(kept, Model) and kept.tags == lessons.tags and "trial" in report):
+                raise InputError("same_normal needs a previous monitor with the same method and tags.")
+            self._model, trial = train_on_top(training, kept, report), report["trial"]
+            training.report["trial"] = trial and try_again(
+                training, self._model, self.false_events_per_week, trial
+            )
         else:
             self._model = train(training)
             count_upsets(training, self._model)

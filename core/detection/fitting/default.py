@@ -1,6 +1,8 @@
 """From lessons to a model with the default method."""
 
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -34,11 +36,24 @@ CONFIDENT = 0.9
 
 
 def train(training: Training) -> Model:
-    history, normal = _normal(training)
+    return _model(training, *_normal(training))
+
+
+def train_on_top(training: Training, kept: Model, report: Mapping[str, Any]) -> Model:
+    """With that model's knowledge of normal operation. The lessons hold only a sample of its normal rows."""
+    training.use(kept.roles)
+    history = training.history(LEAST_ROWS)
+    training.report["rows"][kept.classes[0]] = report["rows"][kept.classes[0]]
+    training.report |= {"upsets": [], "unwatched": report["unwatched"]}
+    normal = Normal(kept.baseline, kept.limits, kept.changes, replace(kept.calibration))
+    return _model(training, history, normal, kept.signatures.noise)
+
+
+def _model(training: Training, history: History, normal: Normal, noise: Floats | None = None) -> Model:
     lessons, rules = training.lessons, training.rules
     training.progress(0.15, "Working out the features")
     gate, classifier, view = _gate(training, history, normal)
-    signatures, examples = fit_signatures(lessons, history, normal, rules)
+    signatures, examples = fit_signatures(lessons, history, normal, rules, noise)
     known = lessons.tags, lessons.classes, lessons.period_s, training.roles, rules, normal.baseline
     learned = signatures, normal.calibration, classifier, view
     model = Model(*known, *learned, normal.limits, normal.changes, gate)

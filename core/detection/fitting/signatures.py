@@ -21,6 +21,7 @@ from plantwatch.core.detection.fitting.limits import Normal
 from plantwatch.core.detection.inputs import Lessons
 from plantwatch.core.detection.rules import Rules
 from plantwatch.core.detection.scoring.baseline import CHANNELS, Baseline
+from plantwatch.core.samples import Floats
 from plantwatch.core.states import RECOVERING
 
 TRIALS = 100  # stretches of normal history
@@ -45,10 +46,13 @@ def without_examples(tags: int, classes: int, rules: Rules) -> Signatures:
 
 
 def fit_signatures(
-    lessons: Lessons, history: History, normal: Normal, rules: Rules
+    lessons: Lessons, history: History, normal: Normal, rules: Rules, noise: Floats | None = None
 ) -> tuple[Signatures, list[Example]]:
+    """The `noise` is measured unless it is given."""
     signatures = without_examples(len(lessons.tags), len(lessons.classes), rules)
-    if len(history.z) > 2 * (rules.reference + rules.ages[-1]):
+    if noise is not None:
+        signatures.noise = noise
+    elif len(history.z) > 2 * (rules.reference + rules.ages[-1]):
         signatures.noise = _noise(history, normal.baseline, rules)
     examples = list(_examples(lessons, signatures, normal, rules))
     codes, oldest = (

@@ -17,7 +17,7 @@ from plantwatch.core.detection.rules import Rules
 from plantwatch.core.detection.scoring.baseline import Baseline
 from plantwatch.core.detection.scoring.classes import Space
 from plantwatch.core.detection.scoring.lof import Reference
-from plantwatch.core.detection.scoring.roles import Role
+from plantwatch.core.detection.scoring.roles import Role, Roles
 from plantwatch.core.errors import InputError
 from plantwatch.core.learning.classifier import Classifier
 from plantwatch.core.learning.evolved import EvolvedNetwork
@@ -41,13 +41,13 @@ class Training:
     ) -> None:
         """`earlier` is the classifier of the previous model, whose search this one's starts from."""
         self.given, self.rules, self.seed, self.progress = lessons, rules, seed, progress
-        self.roles = fit_roles(lessons.tags, lessons.normal(lessons.runs), roles, lessons.period_s or 1.0)
-        self.lessons = replace(lessons, runs=[self.roles.signals(run) for run in lessons.runs])
-        self.report: dict[str, Any] = {
-            "classifier": {},
-            "roles": dict(zip(lessons.tags, self.roles.names, strict=True)),
-        }
+        self.report: dict[str, Any] = {"classifier": {}}
+        self.use(fit_roles(lessons.tags, lessons.normal(lessons.runs), roles, lessons.period_s or 1.0))
         self._neighbours, self._slot, self._earlier = neighbours, slot, earlier
+
+    def use(self, roles: Roles) -> None:
+        self.roles, self.report["roles"] = roles, dict(zip(self.given.tags, roles.names, strict=True))
+        self.lessons = replace(self.given, runs=[roles.signals(run) for run in self.given.runs])
 
     def history(self, least_rows: int) -> History:
         self.progress(0.0, "Learning normal operation")

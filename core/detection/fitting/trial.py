@@ -1,5 +1,6 @@
 """The trial forward in time: a model that is fitted on the earlier history watches the later."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -26,45 +27,56 @@ def try_forward(training: Training, model: Model, per_week: float) -> dict[str, 
 
     The last third of the normal history is watched. Stretches that training left out are not counted.
     """
-    given, period_s = training.given, model.period_s or 1.0
+    given = training.given
     is_normal = np.concatenate(training.lessons.codes) == 0
     rows = np.flatnonzero(is_normal)[-MOST_VALUES // len(given.tags) :]
     if len(rows) < LEAST_ROWS:
         return None
     training.progress(0.85, "Trying it on later history")
-    numbers, cut, ends = (
-        np.arange(len(is_normal)),
-        rows[2 * len(rows) // 3],
-        np.cumsum([len(run) for run in given.runs]),
-    )
+    numbers, cut = np.arange(len(is_normal)), rows[2 * len(rows) // 3]
     earlier = np.where(is_normal & (numbers >= rows[0]) & (numbers < cut), 0, UNTAUGHT)
-    lessons = replace(given, classes=given.classes[:1], codes=np.split(earlier, ends[:-1]))
-    rules = replace(model.rules, upset=np.inf)
-    fitted = train(Training(lessons, training.report["roles"], rules, training.seed))
+    lessons = replace(given, classes=given.classes[:1], codes=_by_run(training, earlier))
+    fitted = train(
+        Training(lessons, training.report["roles"], replace(model.rules, upset=np.inf), training.seed)
+    )
 
-    counted = np.split(is_normal & (numbers >= cut), ends[:-1])
+    model.calibration.trial_rows = int(np.count_nonzero(rows >= cut))
     found, shifts = [], 0
-    for run, marks in zip(given.runs, counted, strict=True):
+    for values, marks in _latest(training, model):
+        watch = _watched(fitted, values, LOOSEST * per_week)
+        found += [[*each.peaks, rows] for each, rows in _counted(watch, marks)]
+        shifts += len(watch.take_closed_shifts())
+    return try_again(training, model, per_week, {"unknown": found, "shifts": shifts})
+
+
+def try_again(training: Training, model: Model, per_week: float, earlier: dict[str, Any]) -> dict[str, Any]:
+    """Adds the events that the model's classes raise to the unknown ones of a trial on the same rows."""
+    found, calibration, period_s = [*earlier["unknown"]], model.calibration, model.period_s or 1.0
+    for values, marks in _latest(training, model) if len(model.classes) > 1 else ():
+        events = _counted(_watched(model, values, per_week), marks)
+        found += [[np.inf, np.inf, rows] for each, rows in events if each.label != UNKNOWN]
+    table = np.array(found, float).reshape(-1, 3)
+    calibration.trial = table[:, :2].copy()
+    is_raised = (calibration.trial > calibration.thresholds(per_week, period_s, model.rules)).any(axis=1)
+    return earlier | {
+        "seconds": calibration.trial_rows * period_s,
+        "events": int(is_raised.sum()),
+        "alarmed": min(float(table[is_raised, 2].sum()) / calibration.trial_rows, 1),
+    }
+
+
+def _latest(training: Training, model: Model) -> Iterator[tuple[Floats, Marks]]:
+    """The parts of the runs that hold the trial's normal rows, with a mark on each of those."""
+    is_counted = np.concatenate(training.lessons.codes) == 0
+    is_counted[: np.flatnonzero(is_counted)[-model.calibration.trial_rows :][0]] = False
+    for run, marks in zip(training.given.runs, _by_run(training, is_counted), strict=True):
         if marks.any():
             span = slice(max(int(marks.argmax()) - model.memory, 0), len(marks) - int(marks[::-1].argmax()))
-            watch = _watched(fitted, run[span], LOOSEST * per_week)
-            found += [(each.peaks, rows) for each, rows in _counted(watch, marks[span])]
-            shifts += len(watch.take_closed_shifts())
-            if len(model.classes) > 1:  # only the final model knows the classes
-                events = _counted(_watched(model, run[span], per_week), marks[span])
-                found += [((np.inf, np.inf), rows) for each, rows in events if each.label != UNKNOWN]
+            yield run[span], marks[span]
 
-    peaks = np.array([peak for peak, _ in found]).reshape(-1, 2)
-    tried = int(np.count_nonzero(rows >= cut))
-    model.calibration.trial_rows, model.calibration.trial = tried, peaks
-    is_raised = (peaks > model.calibration.thresholds(per_week, period_s, rules)).sum(axis=1) > 0
-    alarmed = sum(rows for (_, rows), raised in zip(found, is_raised, strict=True) if raised)
-    return {
-        "seconds": tried * period_s,
-        "events": int(is_raised.sum()),
-        "alarmed": min(alarmed / tried, 1),
-        "shifts": shifts,
-    }
+
+def _by_run(training: Training, entries: np.ndarray) -> list[np.ndarray]:
+    return np.split(entries, np.cumsum([len(run) for run in training.given.runs])[:-1])
 
 
 def count_upsets(training: Training, model: Model) -> None:

@@ -9,6 +9,7 @@ from sqlalchemy import func, select
 from plantwatch.core.progress import Progress, part, silent
 from plantwatch.core.service.jobs.worker import Task
 from plantwatch.core.service.models import models, safety, sharing, training
+from plantwatch.core.service.models.material import Material
 from plantwatch.core.service.models.models import PlantModel
 from plantwatch.core.service.plants.classes import Catalogue
 from plantwatch.core.service.plants.labels import standing_spans
@@ -22,7 +23,7 @@ class Course:
 
     plant: Plant
     catalogue: Catalogue
-    runs: list[training.LabelledRun]
+    material: Material
     live: PlantModel | None
     is_undo: bool
 
@@ -31,12 +32,13 @@ class Course:
         task.progress(0.02, "Reading the historical database")
         with task.workspace.store.read() as db:
             plant, catalogue = fetch(db, Plant, task.plant_id), Catalogue(db, task.plant_id)
-            runs = list(training.labelled_runs(db, plant, catalogue, standing_spans(db, plant.id)))
-        return cls(plant, catalogue, runs, models.live_model(task.workspace, plant), "undo" in task.params)
+            live = models.live_model(task.workspace, plant)
+            material = Material.read(db, plant, catalogue, standing_spans(db, plant.id), live)
+        return cls(plant, catalogue, material, live, "undo" in task.params)
 
     def work(self, progress: Progress = silent) -> "NewModel":
-        given, live = (self.plant, self.catalogue, self.runs), self.live
-        candidate = training.train(*given, live, part(progress, 0.05, 0.85))
+        given, live = (self.plant, self.catalogue), self.live
+        candidate = self.material.train(*given, live, part(progress, 0.05, 0.85))
         progress(0.85, "Checking it on the old classes")
         if live is None or self.is_undo:  # what an undone verdict has taught is no yardstick
             return NewModel(self.plant, self.catalogue, candidate, [])
@@ -44,7 +46,7 @@ class Course:
             self.plant,
             self.catalogue,
             candidate,
-            training.losses(training.outcomes(*given, live, candidate), live),
+            training.losses(training.outcomes(*given, self.material.checked, live, candidate), live),
         )
 
 

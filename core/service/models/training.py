@@ -67,8 +67,13 @@ def train(
     runs: Sequence[LabelledRun],
     live: PlantModel | None,
     progress: Progress = silent,
+    *,
+    same_normal: bool = False,
 ) -> PlantModel:
-    """A candidate. It leaves out tags that have no value in half of the normal rows, as a new tag has not."""
+    """A candidate. It leaves out tags that have no value in half of the normal rows, as a new tag has not.
+
+    `same_normal`: the normal rows are a sample of those that the live model has learned.
+    """
     normal_rows = sum(int((run.labels == NORMAL).sum()) for run in runs)
     if not normal_rows and (telling := [tag for tag in plant.tags if tag.id == plant.stopped_tag_id]):
         raise InputError(
@@ -81,6 +86,8 @@ def train(
     good = np.sum([np.isfinite(run.block.values)[run.labels == NORMAL].sum(axis=0) for run in runs], axis=0)
     tags = [tag for tag, usable in zip(plant.tags, good >= normal_rows / 2, strict=True) if usable]
     tags = [tag for tag in tags if tag.role != Role.RECORDED]
+    if live and same_normal:
+        tags = [tag for tag in plant.tags if tag.id in live.tag_ids]
     if not tags:
         raise InputError("No watched tag has values in even half of the range that is labelled as normal.")
     tag_ids, names = [tag.id for tag in tags], [tag.name for tag in tags]
@@ -96,12 +103,17 @@ def train(
     )
     roles = {tag.name: tag.role for tag in tags if tag.role}
     monitor = Monitor(false_events_per_week=plant.false_events_per_week, classifier=classifier, roles=roles)
-    previous, confirmed = live.monitor if live and same_kind else None, [run.confirmed for run in runs]
+    previous, confirmed = (
+        live.monitor if live and (same_kind or same_normal) else None,
+        [run.confirmed for run in runs],
+    )
     with warnings.catch_warnings(action="ignore", category=UpsetWarning):  # the pages show them
-        monitor.fit(frames, labels, confirmed=confirmed, progress=progress, previous=previous)
+        monitor.fit(
+            frames, labels, confirmed=confirmed, progress=progress, previous=previous, same_normal=same_normal
+        )
     monitor.report["budget"] = plant.false_events_per_week
     class_ids = {state.name: state.id for state in catalogue.classes if state.name in monitor.classes}
-    trained_on = [taught for run in runs for taught in _taught_ranges(run)]
+    trained_on = [taught for run in runs for taught in ranges_of(run, pd.notna(run.labels))]
     upsets = [
         Upset(
             runs[each["run"]].recording_id,
@@ -187,6 +199,6 @@ def _frame(plant: Plant, block: Block, tag_ids: list[int], names: list[str]) -> 
     return as_frame(Block(block.times, samples.align(block.values, plant.tag_ids, tag_ids)), names)
 
 
-def _taught_ranges(run: LabelledRun) -> list[tuple[int, float, float]]:
-    edges = stretches_of(pd.notna(run.labels))
+def ranges_of(run: LabelledRun, marked: Marks) -> list[tuple[int, float, float]]:
+    edges = stretches_of(marked)
     return [(run.recording_id, float(run.block.times[a]), float(run.block.times[b - 1])) for a, b in edges]

@@ -11,6 +11,7 @@ from plantwatch.core.samples import Block
 from plantwatch.core.service.jobs.worker import Task
 from plantwatch.core.service.live.assessor import Assessor
 from plantwatch.core.service.models import models, safety, training
+from plantwatch.core.service.models.material import Material
 from plantwatch.core.service.models.models import PlantModel
 from plantwatch.core.service.plants.classes import SILENT, TROUBLE, Catalogue
 from plantwatch.core.service.review import review
@@ -43,11 +44,11 @@ def run(task: Task) -> dict[str, Any]:
             proposed, state
         )
         hides = silenced(db, catalogue, before, replace(before, spans=spans))
-        runs = list(training.labelled_runs(db, plant, catalogue, spans))
-    live = models.live_model(workspace, plant)
-    candidate = training.train(plant, catalogue, runs, live, part(task.progress, 0.05, 0.7))
+        live = models.live_model(workspace, plant)
+        material = Material.read(db, plant, catalogue, spans, live, is_preview=True)
+    candidate = material.train(plant, catalogue, live, part(task.progress, 0.05, 0.7))
     task.progress(0.7, "Checking it on the old classes")
-    outcomes = training.outcomes(plant, catalogue, runs, live, candidate)
+    outcomes = training.outcomes(plant, catalogue, material.checked, live, candidate)
 
     past = [e for e in next(event_batches(workspace, plant.id, Filter()), []) if e.id not in picked]
     past = [event for event in past if not event.is_shift][:RESCORED_EVENTS]
