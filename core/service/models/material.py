@@ -5,9 +5,10 @@ of it, and its classifier sees a sample of those rows.
 """
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from importlib.metadata import version
+from typing import Any
 
 import numpy as np
 from sqlalchemy.orm import Session
@@ -75,10 +76,10 @@ class Material:
             candidate.monitor.report["normal"] = {"fingerprint": self.fingerprint, "ranges": taught}
             return candidate
         known = candidate.monitor.report["normal"] = live.monitor.report["normal"]
-        taught = [LabelSpan(*each, class_id=1) for each in (*known["ranges"], *candidate.trained_on)]
+        spans = _spans([*known["ranges"], *candidate.trained_on], class_id=1)
         trained_on = [
             (recording_id, start, end)
-            for recording_id, own in sorted(by_recording(taught).items())
+            for recording_id, own in sorted(by_recording(spans).items())
             for start, end in ranges(own, 0)
         ]
         return replace(candidate, trained_on=trained_on, upsets=live.upsets)
@@ -108,10 +109,13 @@ def _fingerprint(db: Session, plant: Plant, normal: Sequence[LabelSpan]) -> str:
 
 def _learned(live: PlantModel, class_id: int) -> list[LabelSpan]:
     """The running time that it was taught as normal, without its upsets."""
-    taught = [LabelSpan(*each, class_id=class_id) for each in live.monitor.report["normal"]["ranges"]]
-    upsets = [LabelSpan(*each[:3], class_id=0) for each in live.upsets]
+    taught, upsets = _spans(live.monitor.report["normal"]["ranges"], class_id), _spans(live.upsets, 0)
     flat = (span for _, own in sorted(by_recording([*taught, *upsets]).items()) for span in flattened(own))
     return [span for span in flat if span.class_id]
+
+
+def _spans(found: Iterable[Sequence[Any]], class_id: int) -> list[LabelSpan]:
+    return [LabelSpan(recording_id, start, end, class_id) for recording_id, start, end, *_ in found]
 
 
 def _split(spans: list[LabelSpan], latest_s: float) -> tuple[list[LabelSpan], list[LabelSpan]]:

@@ -54,7 +54,7 @@ def test_naming_a_fault_reads_a_sample_and_gives_what_the_whole_history_gives(ri
 @pytest.mark.parametrize("change", ["a false alarm", "a role", "a fault within it"])
 def test_a_change_to_normal_operation_has_it_learned_again(rig, change):
     if change == "a role":
-        tags.set_role(rig.workspace, "ann", rig.id, rig.plant.tag_ids[2], "context")
+        tags.set_role(rig.workspace, "ann", rig.id, rig.plant.tag_ids[2:], "context")
         rig.train()
     elif change == "a false alarm":
         rig.name(rig.add_event(), "normal")
