@@ -16,6 +16,16 @@ MOST_TAGS = 1000
 """Of a model, and so of a plant, a table and a source."""
 
 
+def greatest(table: Floats) -> Floats:
+    """(rows,) of each row. An array's own `max` takes half as long again on a single row."""
+    return np.maximum.reduce(table, 1)
+
+
+def total(table: Floats) -> Floats:
+    """(rows,) likewise."""
+    return np.add.reduce(table, 1)
+
+
 def stretches_of(marked: Marks) -> NDArray[np.intp]:
     """(stretches, 2) the start of each run of marked rows, and the row after its end."""
     return np.flatnonzero(np.diff(marked, prepend=False, append=False)).reshape(-1, 2)

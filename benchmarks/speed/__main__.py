@@ -7,11 +7,15 @@ import time
 from dataclasses import asdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
 import click
 
 from benchmarks.speed.measuring import Setup, alone
 from benchmarks.speed.report import PARTS, figures_of, table
+
+ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "NUMBA_NUM_THREADS": "1"}
+"""For the parts that count CPU time, of which a waiting thread would use much."""
 
 
 @click.command(help=__doc__)
@@ -32,14 +36,16 @@ from benchmarks.speed.report import PARTS, figures_of, table
 )
 @click.option("--json", "output", type=click.File("w", lazy=False), help="Also write the figures there.")
 def main(parts, scales, data, output):
-    os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "NUMBA_NUM_THREADS": "1"}
     os.environ.pop("PLANTWATCH_DATABASE_URL", None)  # the parts fill workspaces of their own
     results, failed = {}, []
     for part in parts or PARTS:
         figures, began = [], time.monotonic()
         for scale in scales:
             try:
-                with TemporaryDirectory() as folder:
+                with (
+                    TemporaryDirectory() as folder,
+                    patch.dict(os.environ, {} if part == "scoring" else ONE_THREAD),
+                ):
                     figures += alone(figures_of, part, Setup(scale, Path(folder), data))
             except Exception as error:
                 click.echo(error.__cause__ or error, err=True)

@@ -92,9 +92,15 @@ def cpu_s(work: Callable[[], object]) -> float:
     return time.process_time() - began
 
 
-def in_turns(*works: Callable[[], object], rounds: int = 5) -> list[float]:
-    """The median CPU seconds of each. They take turns, so that a busy spell slows them all."""
-    return [median(times) for times in zip(*([*map(cpu_s, works)] for _ in range(rounds)), strict=True)]
+def wall_s(work: Callable[[], object]) -> float:
+    began = time.perf_counter()
+    work()
+    return time.perf_counter() - began
+
+
+def in_turns(*works: Callable[[], object], rounds: int = 5, timed=cpu_s) -> list[float]:
+    """The median seconds of each. They take turns, so that a busy spell slows them all."""
+    return [median(times) for times in zip(*([*map(timed, works)] for _ in range(rounds)), strict=True)]
 
 
 def fresh_process() -> ProcessPoolExecutor:

@@ -1,7 +1,11 @@
-"""`Monitor` from Python, beside scikit-learn's scaler, LOF and MLP."""
+"""`Monitor` from Python, beside scikit-learn's scaler, LOF and MLP.
+
+Scoring is wall time, with the libraries' default threads.
+"""
 
 import warnings
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,9 +14,11 @@ from sklearn.neighbors import LocalOutlierFactor
 from sklearn.neural_network import MLPClassifier
 from sklearn.preprocessing import StandardScaler
 
-from benchmarks.speed.measuring import Cost, Figure, Setup, alone, cost, cpu_s, in_turns
+from benchmarks.speed.measuring import Cost, Figure, Setup, alone, cost, cpu_s, in_turns, wall_s
 from benchmarks.speed.plants import related_tags
 from plantwatch import Monitor
+from plantwatch.core.detection.inputs import MOST_CLASSES
+from plantwatch.core.samples import MOST_TAGS
 from plantwatch.core.tables.public import read_public
 
 FIT_TAGS = 50
@@ -43,17 +49,22 @@ def scoring(setup: Setup) -> Iterator[Figure]:
     times = in_turns(
         lambda: [ours.step(row) for row in stepped],
         lambda: [peer.predict(row[None]) for row in stepped],
-        rounds=3,
+        rounds=7,
+        timed=wall_s,
     )
     mine, theirs = (1e6 * seconds / len(stepped) for seconds in times)
-    yield Figure("`step`", f"{len(stepped):,} {rows}", mine, "µs a row", theirs, times=5)
+    yield Figure("`step`", f"{len(stepped):,} {rows}", mine, "µs a row", theirs, times=10)
 
     times = in_turns(
-        lambda: ours.predict(frame), lambda: ours.events(frame), lambda: peer.predict(values), rounds=3
+        lambda: ours.predict(frame),
+        lambda: ours.events(frame),
+        lambda: peer.predict(values),
+        rounds=7,
+        timed=wall_s,
     )
     predicted, evented, theirs = (1e6 * seconds / len(frame) for seconds in times)
-    yield Figure("`predict`", f"{len(frame):,} {rows}", predicted, "µs a row", theirs, times=2)
-    yield Figure("`events`", f"{len(frame):,} {rows}", evented, "µs a row", theirs)
+    yield Figure("`predict`", f"{len(frame):,} {rows}", predicted, "µs a row", theirs, times=4)
+    yield Figure("`events`", f"{len(frame):,} {rows}", evented, "µs a row", theirs, times=3)
 
 
 def fit(setup: Setup) -> Iterator[Figure]:
@@ -68,6 +79,27 @@ def fit(setup: Setup) -> Iterator[Figure]:
     if peer is None:
         growth = spent.cpu_s / alone(_fit, rows // 10).cpu_s
         yield Figure("Its growth", size, growth, "× the time of a tenth", most=12)
+
+
+def largest(setup: Setup) -> Iterator[Figure]:
+    """At `--scale 10`, the most tags and the most classes that a model can have."""
+    tags, classes = min(setup.size(100), MOST_TAGS), min(setup.size(20), MOST_CLASSES)
+    spent, size = alone(_fit_and_save, tags, 1, setup.folder)
+    yield Figure("`fit`, many tags", f"5,000 rows × {tags:,} tags", spent.cpu_s, "CPU s", most=5)
+    yield Figure("Its model file", f"{tags:,} tags", size / 1e6, "MB", most=20)
+    spent, _ = alone(_fit_and_save, FIT_TAGS, classes, setup.folder)
+    yield Figure("`fit`, many classes", f"{classes} of 300 rows", spent.peak_bytes / 1e6, "MB", most=1000)
+
+
+def _fit_and_save(tags: int, classes: int, folder: Path) -> tuple[Cost, int]:
+    random, monitor = np.random.default_rng(0), Monitor().fit(related_tags(300, 5))  # the imports
+    runs = [related_tags(5000, tags)]
+    for number in range(1, classes):
+        runs.append(related_tags(300, tags, number))
+        runs[-1][:, random.choice(tags, 3)] += random.choice([-10, 10], 3)
+    spent = cost(lambda: monitor.fit(runs, ["normal", *(f"fault {n}" for n in range(1, classes))]))
+    monitor.save(folder / "model")
+    return spent, (folder / "model").stat().st_size
 
 
 def _fit(rows: int) -> Cost:

@@ -10,6 +10,7 @@ from benchmarks.speed.measuring import Figure, Setup
 PARTS = {
     "scoring": "method:scoring",
     "fit": "method:fit",
+    "largest": "method:largest",
     "search": "learning:search",
     "retraining": "learning:retraining",
     "verdict": "verdict:measure",

@@ -13,7 +13,7 @@ import numpy as np
 
 from plantwatch.core.learning.classifier import Examples, Ints
 from plantwatch.core.progress import Progress, silent
-from plantwatch.core.samples import Floats
+from plantwatch.core.samples import Floats, greatest, total
 
 Hidden = tuple[int, ...]
 """The number of units in each hidden layer."""
@@ -41,15 +41,15 @@ class Network:
     def probabilities(self, x: Floats) -> Floats:
         """(rows, classes) for (rows, features)."""
         for weights, biases in zip(self.weights[:-1], self.biases, strict=False):
-            x = np.maximum(x @ weights + biases, 0)
-        return softmax(x @ self.weights[-1] + self.biases[-1])
+            x = np.maximum(x.dot(weights) + biases, 0)
+        return softmax(x.dot(self.weights[-1]) + self.biases[-1])
 
 
 def softmax(scores: Floats) -> Floats:
     """Scores as probabilities along axis 1. Works in place."""
-    scores -= scores.max(axis=1, keepdims=True)
+    scores -= greatest(scores)[:, None]
     np.exp(scores, out=scores)
-    scores /= scores.sum(axis=1, keepdims=True)
+    scores /= total(scores)[:, None]
     return scores
 
 

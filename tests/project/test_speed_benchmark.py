@@ -33,7 +33,7 @@ def test_works_take_turns_and_one_slow_round_does_not_count(monkeypatch):
 def test_scoring_is_reported_per_row_against_its_peer(monkeypatch, tmp_path):
     """With a clock by which each work takes a millisecond longer than the one before it."""
 
-    def in_turns(*works, rounds):
+    def in_turns(*works, **_):
         answers.extend(work() for work in works)
         return [0.001 * place for place in range(1, len(works) + 1)]
 
@@ -42,8 +42,8 @@ def test_scoring_is_reported_per_row_against_its_peer(monkeypatch, tmp_path):
     figures = list(method.scoring(Setup(0.01, tmp_path)))
     assert [(f.work, round(f.value), round(f.peer), f.met) for f in figures] == [
         ("`step`", 50, 100, False),
-        ("`predict`", 10, 30, True),
-        ("`events`", 20, 30, None),
+        ("`predict`", 10, 30, False),
+        ("`events`", 20, 30, False),
     ]
     stepped, peer_stepped, predicted, _, (_, peer_predicted) = answers
     assert (len(stepped), len(peer_stepped), len(predicted), len(peer_predicted)) == (20, 20, 100, 100)

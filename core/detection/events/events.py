@@ -22,6 +22,7 @@ from plantwatch.core.detection.events.signature import Onset
 from plantwatch.core.detection.events.sudden import Sudden
 from plantwatch.core.detection.model import Model
 from plantwatch.core.detection.verdicts import WatchSetting
+from plantwatch.core.samples import greatest
 from plantwatch.core.states import RECOVERING
 
 Sizes = dict[int, list[tuple[float, float]]]
@@ -47,7 +48,7 @@ class Events:
             return [None] * rows
         counts = range(self.past.count - rows + 1, self.past.count + 1)
         numbers = (
-            each.tolist() for each in (scored.rows, scored.known, part.change, part.departures.max(axis=1))
+            each.tolist() for each in (scored.rows, scored.known, part.change, greatest(part.departures))
         )
         claims = [names[code] if code else None for code in scored.claim.tolist()]
         closest = [names[code] for code in scored.closest.tolist()]

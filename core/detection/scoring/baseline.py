@@ -132,7 +132,7 @@ def relying(missing: Marks, reliance: Floats) -> Marks:
 
 def side_by_side(rows: Floats) -> Floats:
     """Each row from the third on, beside the two before it."""
-    return np.concatenate([rows[LAGS - lag : len(rows) - lag] for lag in range(LAGS + 1)], axis=1)
+    return np.concatenate((rows[2:], rows[1:-1], rows[:-2]), axis=1)
 
 
 def chunks(rows: int, size: int = CHUNK) -> Iterator[slice]:

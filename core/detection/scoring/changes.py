@@ -9,7 +9,7 @@ from plantwatch.core.detection.rules import Rules
 from plantwatch.core.detection.scoring.intake import Taken
 from plantwatch.core.detection.scoring.tail import Tail, windowed
 from plantwatch.core.learning.classifier import Ints
-from plantwatch.core.samples import Floats, Marks
+from plantwatch.core.samples import Floats, Marks, total
 
 
 @dataclass
@@ -29,7 +29,7 @@ def strength_of(contrasts: Floats, known: Floats, least: float) -> Floats:
 
     `contrasts` are in their scales. A strength of at most `least` is of no interest, and may be overstated.
     """
-    strengths = _sizes(contrasts).sum(axis=1)
+    strengths = total(_sizes(contrasts))
     if len(known) and len(rows := np.flatnonzero(strengths > least)):
         nearest = distances(evidence_of(contrasts[rows]), known).min(axis=1)
         strengths[rows] = np.minimum(strengths[rows], nearest)

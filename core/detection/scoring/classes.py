@@ -8,7 +8,7 @@ import numpy as np
 
 from plantwatch.core.learning.classifier import Ints
 from plantwatch.core.learning.mlp import softmax
-from plantwatch.core.samples import Floats, Marks
+from plantwatch.core.samples import Floats, Marks, greatest
 
 SHRINKAGE = 0.2  # added to the variance of every feature within the classes
 EXTRA = 4  # dimensions beyond the discriminants
@@ -61,16 +61,17 @@ class Space:
 
     def place(self, features: Floats) -> Floats:
         """From all features, or from as many of the first as the axes are made of."""
-        return features @ self.axes[: features.shape[1]] - self.origin
+        return features.dot(self.axes[: features.shape[1]]) - self.origin
 
     def separations(self, places: Floats) -> Floats:
         """(rows, classes) the squared distance to each class's centre, along the discriminants."""
         along = places[:, : self.centres.shape[1]]
-        return np.abs(np.vecdot(along, along)[:, None] - 2 * along @ self.centres.T + self._squares)
+        weights, squares = self._terms
+        return np.abs(along.dot(weights) + squares + np.vecdot(along, along)[:, None])
 
     @cached_property
-    def _squares(self) -> Floats:
-        return np.vecdot(self.centres, self.centres)
+    def _terms(self) -> tuple[Floats, Floats]:
+        return -2 * self.centres.T, np.vecdot(self.centres, self.centres)[None]
 
     def pooled(self, chances: Floats, separations: Floats) -> Floats:
         """A classifier's probabilities, weighed by how near each class is.
@@ -127,4 +128,4 @@ class Extents:
         if spoiled is not None:
             offsets *= ~np.tile(spoiled, features.shape[1] // spoiled.shape[1])
         doubts = np.maximum(ambiguity(separations), self.strictness.take(codes))
-        return np.abs(offsets, out=offsets).max(axis=1) * doubts
+        return greatest(np.abs(offsets, out=offsets)) * doubts

@@ -9,7 +9,7 @@ import numpy as np
 from plantwatch.core.detection.rules import Rules
 from plantwatch.core.detection.scoring.baseline import CHANNELS
 from plantwatch.core.detection.scoring.tail import Tail, windowed
-from plantwatch.core.samples import Floats, Marks
+from plantwatch.core.samples import Floats, Marks, greatest
 
 WINDOWS = (3, 12, 32)  # rows
 LONG_WINDOW = 128  # joins them where the examples of every class are long
@@ -44,7 +44,8 @@ class Statistics(NamedTuple):
         features = np.empty((rows, 2, windows - 1, channels))
         np.arcsinh(means[:, :2], out=features[:, 0, :2])
         sizes = energies[:, 1:] + QUIETEST
-        sizes[:, 0] -= NEARLY_ALL * means[:, 1] ** 2
+        spreads = sizes[:, 0]
+        spreads -= NEARLY_ALL * np.square(means[:, 1])
         np.log(sizes, out=features[:, 1])
         if windows > len(WINDOWS):
             np.arcsinh(LONG_GAIN * means[:, -1], out=features[:, 0, -1])
@@ -81,11 +82,12 @@ class Running:
 def excess(energies: Floats, limits: Floats, rules: Rules) -> Floats:
     """(rows,) the greatest ratio of a channel's size to its limit, over the two shorter windows."""
     ratios = without_echo(energies, rules) / limits
-    return np.sqrt(ratios.reshape(len(ratios), -1).max(axis=1))
+    return np.sqrt(greatest(ratios.reshape(len(ratios), -1)))
 
 
 def without_echo(energies: Floats, rules: Rules) -> Floats:
     """(rows, 2, channels) without what the longer window only remembers."""
     energies = energies[:, :2].copy()
-    energies[:, 1] *= energies[:, 1] <= rules.echo * energies[:, 0]
+    longer = energies[:, 1]
+    longer[longer > rules.echo * energies[:, 0]] = 0
     return energies

@@ -92,7 +92,7 @@ class Intake:
         """Without limits for the `jumps` of the tracks, no row is held back."""
         numbers, gaps, missing = np.arange(self.rows, self.rows + len(values)), None, None
         read: Floats
-        if np.abs(values).max() < LARGEST:
+        if np.count_nonzero(np.abs(values) < LARGEST) == values.size:
             read = (values - baseline.mean) / baseline.scale
         elif not (missing := np.isnan(read := baseline.standardise(values))).any():
             missing = None

@@ -1,12 +1,13 @@
 """The local outlier factor (Breunig et al. 2000) of new points against a fixed reference set."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from plantwatch.core.learning.classifier import Ints
-from plantwatch.core.samples import Floats
+from plantwatch.core.samples import Floats, total
 
 MOST_ROWS = 256  # whose distances to all points are held at once
 
@@ -38,8 +39,8 @@ class Lof:
     def factor(self, x: Floats) -> Floats:
         """(rows,) for (rows, dimensions)."""
         nearest, distances = self._nearest(x, self.neighbours)
-        reach = np.maximum(distances, self.radii.take(nearest)).sum(axis=1)
-        return reach * self.densities.take(nearest).sum(axis=1) / self.neighbours**2
+        reach = np.maximum(distances, self.radii.take(nearest))
+        return total(reach) * total(self.densities.take(nearest)) / self.neighbours**2
 
     def _nearest(self, x: Floats, count: int) -> tuple[Ints, Floats]:
         if len(x) > MOST_ROWS:
@@ -47,10 +48,15 @@ class Lof:
                 self._nearest(x[start : start + MOST_ROWS], count) for start in range(0, len(x), MOST_ROWS)
             ]
             return np.vstack([part[0] for part in parts]), np.vstack([part[1] for part in parts])
-        ranks = self.half_norms - x @ self.points
+        ranks = x.dot(self.points)
+        np.subtract(self.half_norms, ranks, out=ranks)
         nearest = ranks.argpartition(count - 1, axis=1)[:, :count].copy()
-        squares = 2 * ranks[np.arange(len(x))[:, None], nearest] + np.vecdot(x, x)[:, None]
-        return nearest, np.sqrt(np.abs(squares))
+        offsets = self._rows.take(nearest, axis=0) - x[:, None]
+        return nearest, np.sqrt(np.vecdot(offsets, offsets))
+
+    @cached_property
+    def _rows(self) -> Floats:
+        return self.points.T.copy()
 
 
 @dataclass

@@ -12,7 +12,7 @@ from plantwatch.core.detection.scoring.changes import Contrasts
 from plantwatch.core.detection.scoring.features import Running, excess
 from plantwatch.core.detection.scoring.intake import Taken
 from plantwatch.core.learning.classifier import Ints
-from plantwatch.core.samples import Floats, Marks
+from plantwatch.core.samples import Floats, Marks, greatest
 
 
 class Scored(NamedTuple):
@@ -73,7 +73,7 @@ class Scorer:
         isolation = factor / gate.reference.limits[0]
         changes = self.contrasts.push(taken, model.rules)
         limits = model.limits.at(changes[1])
-        outside = np.maximum(excess(statistics.energies, limits, model.rules), taken.frozen.max(axis=1))
+        outside = np.maximum(excess(statistics.energies, limits, model.rules), greatest(taken.frozen))
         np.maximum(outside, isolation, out=outside)
 
         chances = self.chances.of(model, places, values)
@@ -81,7 +81,7 @@ class Scorer:
             separations = gate.space.separations(places)
             if not hasattr(model.classifier, "describe"):
                 chances = gate.space.pooled(chances, separations)
-        likeliest, confidence = chances.argmax(axis=1), chances.max(axis=1)
+        likeliest, confidence = chances.argmax(axis=1), greatest(chances)
         claim, closest, novelty = likeliest, likeliest, outside
         if gate.extents and np.count_nonzero(likeliest):
             is_candidate, foreign = gate.is_candidate(outside, likeliest, confidence), outside

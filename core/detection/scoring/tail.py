@@ -44,7 +44,7 @@ def windowed(weights: Floats, past: Floats) -> Floats:
     """(rows, windows, columns) sums by the weights (windows, memory), for each row that has such a past."""
     windows, memory = weights.shape
     if len(past) == memory:
-        return (weights @ past)[None]
+        return weights.dot(past)[None]
     band, sums = _band(weights.tobytes(), windows), np.empty((len(past) - memory + 1, windows, past.shape[1]))
     for start in range(0, len(sums), TILE):
         tile, rows = (
