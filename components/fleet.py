@@ -1,5 +1,6 @@
 """The Fleet page: adding many plants, training them in one action, and what each type shares."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -50,7 +51,7 @@ def layout(choice: Any, latest: Any) -> html.Div:
 def training(types: Sequence[PlantType], areas: Sequence[str]) -> html.Section:
     def select(id: str, names: Sequence[str], everything: str) -> dbc.Select:
         options: Any = [{"label": everything, "value": ""}, *({"label": n, "value": n} for n in names)]
-        return dbc.Select(options, "", id=id)
+        return dbc.Select(options, "", id=id, placeholder=everything)
 
     period = (
         "Times in each plant's zone, or row numbers. Incidents that a file marks are left out. "
@@ -81,12 +82,12 @@ def _adding() -> html.Section:
     about = (
         "A row for each plant. After its own columns comes one for each tag of the type, with this plant's "
         'name for it. For live data, write "source" for "file", name a plant that is connected, '
-        "and give addresses."
+        "and give addresses. For example:"
     )
     return panel(
         "Add plants from a table",
-        table(["plant", "type", "area", "file", "flow", "pressure"], EXAMPLE),
         hint(about),
+        table(["plant", "type", "area", "file", "flow", "pressure"], EXAMPLE),
         dropzone(UPLOAD, "Drop the table here, with the files that it names", "CSV or Excel"),
     )
 
@@ -104,8 +105,15 @@ def _results(job: JobStatus, outcomes: Sequence[Outcome]) -> html.Section:
     if outcomes[SHOWN_ROWS:]:
         words += f". The {SHOWN_ROWS} that most need a look are shown"
     saved = link_button("All as CSV", f"{PATH}/{job.id}/results.csv", symbol="download", download=True)
+    usual, times = Counter(each.get("note") for each in shown).most_common(1)[0] if shown else (None, 0)
+    foot = None
+    if usual and times > max(len(shown) / 2, 1):
+        shown = [{**each, "note": None} if each.get("note") == usual else each for each in shown]
+        foot = html.Div(
+            hint(f"For {count(times, 'plant')} without a remark: {usual}"), className="settings-foot"
+        )
     listing = _added(shown) if job.kind == ADD else _tested(shown)
-    return panel(job.title, listing, actions=[hint(words), saved], flush=True, name="fleet-results")
+    return panel(job.title, listing, foot, actions=[hint(words), saved], flush=True, name="fleet-results")
 
 
 def _added(outcomes: Sequence[Outcome]) -> html.Div:
@@ -119,12 +127,13 @@ def _added(outcomes: Sequence[Outcome]) -> html.Div:
 def _tested(outcomes: Sequence[Outcome]) -> html.Div:
     def line(each: Outcome) -> list[Any]:
         if "incidents" not in each:
-            return [_plant(each, "data"), each["area"], *[MISSING] * 6, _remark(each)]
+            return [_plant(each, "data"), each["area"], *[MISSING] * 7, _remark(each)]
         return [
             _plant(each, f"backtest?recording={each['recording_id']}"),
             each["area"],
             f"{each['caught']:,} of {each['incidents']:,}" if each["incidents"] else MISSING,
-            f"{each['misnamed']:,}" if each["incidents"] else MISSING,
+            f"{each['named']:,}",
+            f"{each['misnamed']:,}",
             f"{each['false_events']:,}",
             rate(each["false_events_per_week"]),
             percent(each["alarmed"], 1),
@@ -132,8 +141,8 @@ def _tested(outcomes: Sequence[Outcome]) -> html.Div:
             _remark(each),
         ]
 
-    figures = ["Caught", "Misnamed", "False events", "False a week", "In alarm", "Tested on"]
-    return table(["Plant", "Area", *figures, "Remark"], map(line, outcomes), numeric=range(2, 8))
+    figures = ["Caught", "Named", "Misnamed", "False events", "False a week", "In alarm", "Tested on"]
+    return table(["Plant", "Area", *figures, "Remark"], map(line, outcomes), numeric=range(2, 9))
 
 
 def _plant(each: Outcome, tab: str) -> Any:

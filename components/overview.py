@@ -119,6 +119,7 @@ def _area() -> html.Section:
             html.Div([html.H2(slot("area")), hint(slot("summary"))], className="overview-area-head"),
             html.Div(className="overview-cards"),
             html.Div(className="overview-tiles"),
+            html.Details([html.Summary(slot("quiet")), html.Div(className="overview-tiles")]),
         ],
         className="overview-area",
     )

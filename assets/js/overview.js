@@ -2,13 +2,15 @@
 (() => {
   const EVERY_MS = 2000;
   const FEW_PLANTS = 9;
+  const MOST_UNFOLDED = 80;
   const STALE = ["bad data", "stale"];
   const PASSING = ["unknown", "fault", "attack", "recovering"];
   const NEEDS = { "total-events": "with an open event", "total-stale": "without fresh data", "total-shifts": "shifted", "total-cards": "to review" };
 
   const lost = (plant) => plant.state[0] === STALE[0];
+  const unjudged = (plant) => plant.state[0] === "waiting";
   // An open event, by its class's priority. Then lost data, then what can wait.
-  const urgency = (plant) => (plant.event ? 16 * (1 + plant.priority) : 0) + 8 * lost(plant) + 4 * Boolean(plant.trouble) + 2 * Boolean(plant.shift) + Boolean(plant.cards);
+  const urgency = (plant) => (plant.event ? 16 * (1 + plant.priority) : 0) + 8 * lost(plant) + 4 * Boolean(plant.trouble) + 2 * Boolean(plant.shift) + Boolean(plant.cards || unjudged(plant));
 
   const totals = (plants) => ({
     "total-plants": `${plants.length}`,
@@ -28,6 +30,7 @@
       this.shelf = root.querySelector(".overview-plants");
       this.search = root.querySelector("input[type=search]");
       this.search.addEventListener("input", () => this.show());
+      this.shelf.addEventListener("toggle", () => this.show(), true);
       this.shelf.addEventListener("click", (event) => {
         const link = event.target.closest("a");
         if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
@@ -59,26 +62,34 @@
       // Where not all can have a card, only those get one that need somebody.
       const carded = found.length > this.setup.most ? found.filter(urgency).slice(0, this.setup.most) : found;
       this.cards = new Map(carded.map((plant) => [plant.id, this.draw(plant)]));
-      this.tiles = new Map(found.filter((plant) => !this.cards.has(plant.id)).map((plant) => [plant.id, this.tile(plant)]));
+      const tiles = new Map();
       const areas = new Map(found.map((plant) => [plant.area, []]));
       for (const plant of found) areas.get(plant.area).push(plant);
       const focused = document.activeElement;
-      this.areas = new Map([...areas].map(([name, members]) => [name, this.area(name, members, hasAreas)]));
+      this.areas = new Map([...areas].map(([name, members]) => [name, this.area(name, members, hasAreas, found.length > MOST_UNFOLDED, tiles)]));
+      this.tiles = tiles;
       arrange(this.shelf, [...this.areas.values()]);
       if (focused !== document.activeElement) focused.focus({ preventScroll: true });
       this.root.dataset.plants = many ? "many" : plants.length ? "few" : "none";
       plantwatch.fill(this.root.querySelector(".overview-totals"), totals(plants));
     }
 
-    area(name, plants, isHeaded) {
+    area(name, plants, isHeaded, folds, drawn) {
       const area = this.areas.get(name) ?? this.copy(".overview-area");
-      const [head, cards, tiles] = area.children;
+      const [head, cards, tiles, fold] = area.children;
       const sums = totals(plants);
       const needs = Object.entries(NEEDS).filter(([key]) => sums[key] !== "0").map(([key, words]) => `${sums[key]} ${words}`);
       head.hidden = !isHeaded;
       plantwatch.fill(head, { area: name ?? "No area", summary: [`${plants.length} plant${plants.length > 1 ? "s" : ""}`, ...needs].join(" · ") });
       arrange(cards, plants.flatMap((plant) => this.cards.get(plant.id) ?? []));
-      arrange(tiles, plants.flatMap((plant) => this.tiles.get(plant.id) ?? []));
+      // Or the quiet plants of one area would push the next area's troubles off the screen.
+      const others = plants.filter((plant) => !this.cards.has(plant.id));
+      const folded = folds ? others.filter((plant) => !urgency(plant)) : [];
+      const tile = (plant) => drawn.set(plant.id, this.tile(plant)).get(plant.id);
+      fold.hidden = !folded.length;
+      plantwatch.fill(fold.firstChild, { quiet: `${folded.length} with nothing to attend to` });
+      arrange(tiles, (folds ? others.filter(urgency) : others).map(tile));
+      arrange(fold.lastChild, fold.open ? folded.map(tile) : []);
       return area;
     }
 

@@ -105,6 +105,7 @@ def database(plant: Plant, holdings: Sequence[Holding]) -> html.Section:
             [
                 _BUILT_IN_NOTES.get(state.name, state.advice),
                 hint(current_technique(state.technique) if state.kind == "attack" else ""),
+                hint(state.learned_on and f"Shared by its type, first from {state.learned_on}"),
             ],
             f"{len(held.spans):,}",
             duration(held.labelled_s),

@@ -21,7 +21,7 @@ from plantwatch.components.shared.widgets import (
     table,
 )
 from plantwatch.core.detection.scoring.roles import Role
-from plantwatch.core.service.configuring.tags import AUTOMATIC
+from plantwatch.core.service.configuring.tags import AUTOMATIC, as_type_calls
 from plantwatch.core.store.schema import Plant, Tag
 
 SEARCH, PAGE, SHOWN_PAGE, LIST = (f"tags-{x}" for x in ("search", "page", "shown-page", "list"))
@@ -67,7 +67,7 @@ def listing(plant: Plant, tags: Sequence[Tag], in_use: Mapping[int, str], page: 
         (
             _name(tag),
             tag.unit,
-            tag.description,
+            " · ".join(filter(None, [tag.description, as_type_calls(tag)])),
             *[html.Code(tag.address)] * wired,
             _role(plant, tag, in_use.get(tag.id)),
             _actions(plant, tag),

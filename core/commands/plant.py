@@ -209,7 +209,7 @@ def tag(
             shown = (
                 "dropped" if one.dropped else one.role or (found != Role.WATCHED and f"{found} (recognised)")
             )
-            say(_line(one.name, one.unit, one.description, one.address, shown))
+            say(_line(one.name, one.unit, one.description, one.address, shown, tags.as_type_calls(one)))
 
 
 @command.command()

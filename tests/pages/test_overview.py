@@ -33,7 +33,8 @@ def test_plants_stand_by_area_and_those_in_need_come_first_with_a_card(page, ser
     page.goto("/")
     cards, tiles = (page.locator(f".overview-plants {each}") for each in ("article", ".overview-tile"))
     areas = page.locator(".overview-plants .overview-area-head")
-    expect(tiles).to_have_count(200)
+    page.get_by_text("100 with nothing to attend to").first.click()
+    expect(tiles).to_have_count(100)
     expect(tiles.filter(has_text=MARKUP)).to_contain_text("no live source")
     expect(areas).to_have_text(["No area100 plants", "North100 plants"])
     page.get_by_label("Find a plant").fill("TANK")
@@ -57,12 +58,12 @@ def test_plants_stand_by_area_and_those_in_need_come_first_with_a_card(page, ser
 
     expect(areas.first).to_have_text("North100 plants · 1 with an open event · 1 to review")
     page.get_by_label("Find a plant").fill("north")
-    expect(tiles).to_have_count(99)
+    expect(areas).to_have_count(1)
     assert_accessible(page)
     page.get_by_role("link", name="Two tanks").first.press("Enter")
     expect(page).to_have_title("Monitor · Two tanks · Plantwatch")
     page.go_back()
-    expect(tiles).to_have_count(199)
+    expect(cards).to_have_count(1)
 
 
 def test_the_theme_follows_the_system_until_one_is_chosen(page):

@@ -43,6 +43,11 @@ def tags_named(workspace: Workspace, plant_id: int, names: Sequence[str]) -> lis
     return [known[name] for name in names]
 
 
+def as_type_calls(tag: Tag) -> str:
+    """Words for a list of tags, where the plant's type has another name for it."""
+    return f"the type's {tag.type_tag}" if tag.type_tag not in (None, tag.name) else ""
+
+
 def cleaned(info: TagInfo) -> TagInfo:
     unit, description = (" ".join(clean_note(text).split()) for text in (info.unit, info.description))
     if len(unit) > LONGEST_UNIT or len(description) > LONGEST_DESCRIPTION:

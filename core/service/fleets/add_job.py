@@ -51,7 +51,8 @@ def run(task: Task) -> list[dict[str, Any]]:
     with _given(task) as given:
         adder, outcomes = Adder(task, given), dict[int, dict[str, Any]]()
         # Plants that share a file come together, so that it is read once.
-        for row in sorted(given.roster, key=lambda row: row.file):
+        firsts = {row.file: row.row for row in reversed(given.roster)}
+        for row in sorted(given.roster, key=lambda row: firsts[row.file]):
             task.progress(len(outcomes) / len(given.roster), f"Adding {row.plant}")
             outcomes[row.row] = {"plant": row.plant, "type": row.type, "area": row.area} | adder.add(row)
     return [outcomes[row.row] for row in given.roster]

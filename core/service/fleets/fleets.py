@@ -21,7 +21,7 @@ ADD, TRAIN = "fleet_add", "fleet_train"
 COLUMNS = {
     ADD: ("plant", "type", "area", "outcome", "problem", "note"),
     TRAIN: (
-        *("plant", "type", "area", "model", "incidents", "caught", "misnamed", "false_events"),
+        *("plant", "type", "area", "model", "incidents", "caught", "named", "misnamed", "false_events"),
         *("false_events_per_week", "alarmed", "tested_days", "shifts", "problem", "note"),
     ),
 }
@@ -44,7 +44,8 @@ def add_from_file(workspace: Workspace, actor: str, table: Path, options: ReadOp
 
 def add_from_upload(workspace: Workspace, actor: str, key: str, *, is_admin: bool) -> int:
     """The upload holds the table and the files that it names. Only an admin may connect live sources."""
-    title = f"Adding plants from {uploads.find(workspace, key).title}"
+    uploads.find(workspace, key)
+    title = "Adding plants from a table"
     return jobs.submit(workspace, actor, ADD, title, None, upload=key, options={}, admin=is_admin)
 
 

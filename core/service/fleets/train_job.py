@@ -138,7 +138,8 @@ def _note_model(task: Task, row: Row) -> None:
 def _figures(result: dict[str, Any]) -> Row:
     return {name: result[name] for name in ("caught", "false_events", "false_events_per_week", "alarmed")} | {
         "incidents": len(result["incidents"]),
-        "misnamed": sum(each["misnamed"] for each in result["naming"]),
+        "named": sum(each["named"] for each in result["naming"]),
+        "misnamed": sum(each["out_of_place"] for each in result["naming"]),
         "tested_days": result["quiet_s"] / DAY_S,
         "shifts": len(result["shifts"]),
     }

@@ -181,6 +181,9 @@ class Assessor:
     def _scored(self, buffer: ScoredRows, watch: Watch, model: PlantModel) -> ScoredRows:
         scores = watch.push(align(buffer.values, self.tag_ids, model.tag_ids))
         self.masked_ids = [model.tag_ids[model.monitor.tags.index(name)] for name in scores.masked]
+        for episode in watch.open if model.borrowed.class_ids else ():
+            if episode.label in model.borrowed.class_ids:  # the classifier has never seen that class
+                scores.confidence[scores.label == episode.label] = episode.confidence
         return replace(
             buffer,
             label=self._renamed(scores.label),

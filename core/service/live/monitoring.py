@@ -4,6 +4,7 @@ import gc
 import logging
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from threading import RLock
 from typing import Any
@@ -20,6 +21,7 @@ from plantwatch.core.service.live.lost_rows import LostRows
 from plantwatch.core.service.live.snapshot import Snapshot
 from plantwatch.core.service.live.stream import Stream
 from plantwatch.core.service.models import models
+from plantwatch.core.service.models.borrowing import Lent
 from plantwatch.core.service.plants import demos
 from plantwatch.core.service.plants.classes import Catalogue, catalogue
 from plantwatch.core.service.plants.plants import add_recording, revisions_in_total
@@ -128,7 +130,8 @@ class Monitoring:
                 with self._storing:
                     self._retired = [stream for stream in self._retired if stream.plant.id != plant_id]
                 self.plants = _without(self.plants, plant_id)
-            for plant in changed:
+            eventful = {key for key, stream in self.streams.items() if stream.is_eventful}
+            for plant in sorted(changed, key=lambda plant: plant.id not in eventful):
                 self.problems = _without(self.problems, plant.id)
                 with self._isolated(plant):
                     self._follow(plant)
@@ -307,7 +310,12 @@ class Monitoring:
                 stream.look_afresh()
 
     def _knowledge(self, plant: Plant) -> tuple[Catalogue, models.PlantModel | None]:
-        model = None
+        stream, model = self.streams.get(plant.id), None
+        if stream and (running := stream.assessor.model) and running.id == plant.model_id:
+            # A shared case changes every plant of its type, and their files need not be read again.
+            with self._workspace.store.read() as db:
+                borrowed = Lent.read(db, plant.id).to(running.tag_ids)
+                return Catalogue(db, plant.id), replace(running, borrowed=borrowed)
         with self._isolated(plant):  # without its model a plant is still recorded
             model = models.load(self._workspace, plant.model_id) if plant.model_id else None
         return catalogue(self._workspace, plant.id), model

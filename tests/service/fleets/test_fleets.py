@@ -55,7 +55,8 @@ def test_from_a_table_to_one_table_of_results_and_a_name_that_all_know(workspace
     )
     assert "Low flow, learned on Pump 1" in command("fleet", "types")
 
-    assert [row["model"] for row in trained(workspace)] == [2, 2, 2]
+    # Pump 1 is tested without its own answer, and nobody else has named the fault.
+    assert [(row["model"], row["named"]) for row in trained(workspace)] == [(2, 0), (2, 1), (2, 1)]
     assert len(review.recent_verdicts(workspace, 2)) == 1  # the period is not labelled twice
     for plant_id in (2, 3):
         (event,) = events_of(workspace, plant_id)

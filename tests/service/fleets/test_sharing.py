@@ -72,7 +72,8 @@ def test_a_fault_named_once_is_known_on_the_others_until_that_is_undone(fleet):
     drop(fleet, C, flow=0, pressure=0.8, ends=False)
     assert said(fleet, B) == ("Leak", "A", False)
     assert said(fleet, C) == said(fleet, STRANGER) == ("unknown", None, True)
-    assert fleet.monitoring.snapshot(B).buffer.label[-1] == "Leak"
+    shown = fleet.monitoring.snapshot(B)
+    assert (shown.buffer.label[-1], shown.buffer.confidence[-1]) == ("Leak", shown.open[0].confidence)
     (alarm,) = [each for each in fleet.alarms.board.live if each.plant_id == B]
     assert (alarm.name, alarm.priority) == ("Leak", "high")
     assert [job.plant_id for job in run_jobs(workspace)] == [A]  # no other plant's model is touched
