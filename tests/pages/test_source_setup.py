@@ -159,7 +159,7 @@ def test_a_plant_from_a_file_is_matched_to_a_broker_over_tls(page, service, tmp_
         page.get_by_label("Password").fill(LOGIN[1])
         press(page, "Test the connection")
         expect(page.get_by_text("is not trusted")).to_be_visible()
-        page.get_by_text("More settings").click()
+        page.get_by_text("More settings", exact=True).click()
         page.get_by_label("Certificate authority").fill(broker.certificate)
         press(page, "Test the connection")
         expect(page.get_by_label("Signal of flow")).to_have_value("site/pump#Flow")

@@ -42,7 +42,7 @@ class RepeatedHour:
         return (
             f"The clock showed {self.first:%H:%M} to {self.first + self.length:%H:%M} twice on "
             f"{self.first:%Y-%m-%d}, and nothing tells which readings came first, so they count as missing. "
-            "A column `id` that counts the rows would tell, and so would times in UTC."
+            "An id column that counts the rows would tell, and so would times in UTC."
         )
 
     def holds(self, time: sa.ColumnElement[Any], margin: timedelta = timedelta()) -> Condition:
