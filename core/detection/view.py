@@ -12,7 +12,7 @@ from plantwatch.core.samples import Floats
 
 GRID = 60
 NEIGHBOURS, LEAST_EDGE = 10, 1.5
-NOVELTY_TITLE = "Novelty (the limit is half way up)"
+NOVELTY_TITLE = "Novelty (limit half way)"
 
 
 @dataclass(frozen=True)

@@ -71,8 +71,8 @@ class Scorer:
         places = gate.space.place(features)
         factor = gate.reference.factor(places)
         isolation = factor / gate.reference.limits[0]
-        changes = self.contrasts.push(taken, model.rules)
-        limits = model.limits.at(changes[1])
+        tracks, contrasts = self.contrasts.push(taken, model.rules)
+        limits = model.limits.at(contrasts)
         outside = np.maximum(excess(statistics.energies, limits, model.rules), greatest(taken.frozen))
         np.maximum(outside, isolation, out=outside)
 
@@ -91,18 +91,24 @@ class Scorer:
                 np.maximum(foreign, factor / gate.reference.limits.take(likeliest), out=foreign)
             claim, closest, novelty = gate.judge(outside, foreign, likeliest, is_candidate)
             np.subtract(1, novelty / 2, out=confidence, where=closest != likeliest)
-        verdicts = claim, closest, novelty, confidence, chances, places
         return Scored(
             taken.rows,
             taken.known,
             values,
             np.zeros(values.shape, bool) if taken.missing is None else taken.missing,
             taken.frozen,
-            *changes,
-            *statistics,
+            tracks,
+            contrasts,
+            statistics.means,
+            statistics.energies,
             isolation,
             outside,
-            *verdicts,
+            claim,
+            closest,
+            novelty,
+            confidence,
+            chances,
+            places,
         )
 
 
