@@ -54,6 +54,13 @@ def test_each_kind_of_trouble_has_its_origin(monitor, case, seed):
         assert signs["flow"] == sign
 
 
+def test_a_reading_that_was_stuck_or_noisy_before_its_event_is_still_the_sensor(monitor):
+    noisy = signals(ROWS, 1, flow=np.random.default_rng(1).normal(0, 2, ROWS))
+    stuck = signals(ROWS, 1).assign(flow=12.0)
+    for frame, sign in (noisy, Sign.NOISY), (stuck, Sign.FROZEN):
+        assert monitor.explain(frame, 0, 12)[0].sign == sign
+
+
 def test_a_loop_that_begins_to_swing_is_a_matter_for_control_if_the_loop_is_known():
     names = {"flow": "FIC1.PV", "level": "FIC1.OP"}
     swing = 3 * ON * np.sin(AGE / 3), 3 * ON * np.cos(AGE / 3)

@@ -4,7 +4,7 @@ import numpy as np
 
 from plantwatch.core.detection.events.signature import CLEAR, Departure, Onset
 from plantwatch.core.detection.origin.signs import Sign
-from plantwatch.core.detection.scoring.baseline import CHANNELS, LEVEL, MISMATCH, Baseline
+from plantwatch.core.detection.scoring.baseline import CHANNELS, LEVEL, MISMATCH, SURPRISE, Baseline
 from plantwatch.core.learning.classifier import Ints
 from plantwatch.core.samples import Floats
 
@@ -32,11 +32,24 @@ def signs_at(baseline: Baseline, onset: Onset, departure: Departure, ranked: Int
         return dict.fromkeys(frozen.tolist(), Sign.FROZEN)
     for tag in ranked[:SUSPECTS].tolist():
         if explain_all(np.array([tag])):
-            return {tag: _shape(_course(baseline, onset, departure, tag), len(onset.before))}
+            return {tag: _sign_of(baseline, onset, departure, tag)}
     # A broken relation shows in all its tags, so those whose own levels have moved are named first.
     is_clear = magnitudes.reshape(CHANNELS, -1) > CLEAR
     moved = np.flatnonzero(is_clear[LEVEL] if is_clear[LEVEL].sum() > 1 else is_clear.any(axis=0))
     return dict.fromkeys(moved.tolist(), Sign.MOVED)
+
+
+def _sign_of(baseline: Baseline, onset: Onset, departure: Departure, tag: int) -> Sign:
+    """Of a tag that explains the whole event. It may have stuck, or grown noisy, well before the onset."""
+    own, rows = departure.magnitudes.reshape(CHANNELS, -1)[:, tag], onset.rows[:, tag]
+    if len(rows) >= SHAPE_ROWS:
+        if not np.ptp(np.append(onset.before[-1:, tag], rows)):  # while its relations say that it should move
+            return Sign.FROZEN
+        surprises = departure.offsets[:, SURPRISE * len(baseline.mean) + tag]
+        is_mostly_surprise = own[SURPRISE] > max(CLEAR, own[LEVEL] + CLEAR / 2)
+        if is_mostly_surprise and surprises.std() > abs(surprises.mean()) and _is_rough(rows):
+            return Sign.NOISY
+    return _shape(_course(baseline, onset, departure, tag), len(onset.before))
 
 
 def _course(baseline: Baseline, onset: Onset, departure: Departure, tag: int) -> Floats:
