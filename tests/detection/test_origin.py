@@ -55,10 +55,11 @@ def test_each_kind_of_trouble_has_its_origin(monitor, case, seed):
 
 
 def test_a_reading_that_was_stuck_or_noisy_before_its_event_is_still_the_sensor(monitor):
-    noisy = signals(ROWS, 1, flow=np.random.default_rng(1).normal(0, 2, ROWS))
-    stuck = signals(ROWS, 1).assign(flow=12.0)
+    noisy = signals(ROWS, 1, flow=np.random.default_rng(7).normal(0, 2, ROWS))
+    stuck = signals(ROWS, 1)
+    stuck.iloc[397:, 0] = 13.0
     for frame, sign in (noisy, Sign.NOISY), (stuck, Sign.FROZEN):
-        assert monitor.explain(frame, 0, 12)[0].sign == sign
+        assert monitor.explain(frame, 400, 410)[0].sign == sign
 
 
 def test_a_loop_that_begins_to_swing_is_a_matter_for_control_if_the_loop_is_known():
