@@ -12,7 +12,7 @@ from paho.mqtt.client import MQTTMessage
 
 from plantwatch.core.errors import InputError
 from plantwatch.core.sources.feed import MAX_SIGNALS, Probe, Signal
-from plantwatch.core.sources.grid import Arrival, Grid, Reception
+from plantwatch.core.sources.grid import Arrival, Grid
 from plantwatch.core.sources.mqtt_client import Client, connect
 from plantwatch.core.sources.mqtt_sharing import Subscriber, listen
 from plantwatch.core.sources.payloads import Dialect
@@ -63,11 +63,11 @@ def session(connection: Connection, grid: Grid, closed: threading.Event) -> None
         else:
             grid.put_all(found)
 
-    def begin(refused: list[str], reception: Reception) -> None:
-        for topic in _unless_all(refused, router.tags):
+    def begin(refused: list[str], client: Client) -> None:
+        for topic in unless_all(refused, router.tags):
             for tag in chain(*router.tags[topic].values()):
                 grid.note(tag, "the broker refuses its topic")
-        grid.connected(reception=reception)
+        grid.connected(reception=client.reception)
 
     listen(connection, Subscriber(grid, list(router.tags), receive, begin, closed))
 
@@ -125,10 +125,10 @@ def _name(address: str) -> str:
 def subscribe(client: Client, topics: Sequence[str], receive: Callable[[MQTTMessage], None]) -> list[str]:
     """Gives the topics that the broker refused."""
     client.on_message = lambda _client, _data, message: receive(message)
-    return _unless_all(client.ask_for(topics), topics)
+    return unless_all(client.ask_for(topics), topics)
 
 
-def _unless_all(refused: list[str], topics: Collection[str]) -> list[str]:
+def unless_all(refused: list[str], topics: Collection[str]) -> list[str]:
     if len(refused) == len(topics):
         raise InputError(f"The broker refuses a subscription to {refused[0]}. Check this user's rights.")
     return refused

@@ -14,12 +14,12 @@ from weakref import WeakSet
 
 from paho.mqtt.client import MQTTMessage
 
-from plantwatch.core.sources.grid import Grid, Reception
+from plantwatch.core.sources.grid import Grid
 from plantwatch.core.sources.mqtt_client import Client, connect
 from plantwatch.core.sources.settings import Connection
 
 MOST_JOINING = 100  # plants that subscribe together
-SWEEP_S = 0.5  # between looks for plants that have left
+SWEEP_S = 0.1  # between ticks, and looks for plants that have left
 
 _lock = threading.Lock()
 _shared: dict[Hashable, "_Shared"] = {}
@@ -33,27 +33,32 @@ class Subscriber:
     grid: Grid
     topics: Collection[str]
     receive: Callable[[str, MQTTMessage], None]
-    begin: Callable[[list[str], Reception], None]
+    begin: Callable[[list[str], Client], None]
     """Gets the topics that the broker has refused."""
     closed: threading.Event
+    tick: Callable[[], None] = lambda: None
+    """Several times a second, once it has begun."""
     heard: set[str] = field(default_factory=set)
     ended: Future[None] = field(default_factory=Future)
 
 
-def listen(connection: Connection, subscriber: Subscriber) -> None:
-    """Returns once it is closed or must connect anew, and raises when the connection fails."""
-    login = connection.url, connection.username, connection.password, connection.certificate
+def listen(connection: Connection, subscriber: Subscriber, filter_of: Callable[[str], str] = str) -> None:
+    """Returns once it is closed or must connect anew, and raises when the connection fails.
+
+    Where the topics have wildcards, `filter_of` gives the one that a message's topic falls under.
+    """
+    login = connection.kind, connection.url, connection.username, connection.password, connection.certificate
     with _lock:
         key = subscriber.grid if subscriber.grid in _apart else login
-        shared = _shared[key] = _shared.get(key) or _Shared(key, connection)
+        shared = _shared[key] = _shared.get(key) or _Shared(key, connection, filter_of)
         shared.joining.append(subscriber)
     subscriber.ended.result()
 
 
 class _Shared:
-    def __init__(self, key: Hashable, connection: Connection) -> None:
+    def __init__(self, key: Hashable, connection: Connection, filter_of: Callable[[str], str]) -> None:
         self.joining: deque[Subscriber] = deque()
-        self._key = key
+        self._key, self._filter_of = key, filter_of
         self._members: set[Subscriber] = set()
         self._by_topic: dict[str, list[Subscriber]] = {}
         self._swept_at = 0.0
@@ -101,26 +106,23 @@ class _Shared:
                 _apart.add(subscriber.grid)
                 _end(subscriber)
                 continue
-            try:
-                subscriber.begin(own, client.reception)
-            except Exception as error:
-                _end(subscriber, error)
+            _call(subscriber, subscriber.begin, own, client)
 
     def _deliver(self, message: MQTTMessage) -> None:
-        topic = message.topic
+        topic = self._filter_of(message.topic)
         for subscriber in self._by_topic.get(topic, ()):
             # A broker repeats what it has retained whenever another plant subscribes.
             if subscriber.ended.done() or (message.retain and topic in subscriber.heard):
                 continue
             subscriber.heard.add(topic)
-            try:
-                subscriber.receive(topic, message)
-            except Exception as error:
-                _end(subscriber, error)
+            _call(subscriber, subscriber.receive, topic, message)
 
     def _sweep(self, client: Client) -> None:
         self._swept_at = time.monotonic()
-        for subscriber in [each for each in self._members if each.closed.is_set() or each.ended.done()]:
+        for subscriber in [*self._members]:
+            if not (subscriber.closed.is_set() or subscriber.ended.done()):
+                _call(subscriber, subscriber.tick)
+                continue
             _end(subscriber)
             self._members.remove(subscriber)
             for topic in subscriber.topics:
@@ -128,6 +130,14 @@ class _Shared:
                 if not self._by_topic[topic]:
                     del self._by_topic[topic]
                     client.unsubscribe(topic)
+
+
+def _call(subscriber: Subscriber, function: Callable[..., None], *arguments: object) -> None:
+    """An error ends that plant's listening, and no other's."""
+    try:
+        function(*arguments)
+    except Exception as error:
+        _end(subscriber, error)
 
 
 def _end(subscriber: Subscriber, error: Exception | None = None) -> None:

@@ -11,6 +11,7 @@ from typing import Any
 from asyncua import Client, ua
 
 from plantwatch.core.errors import InputError
+from plantwatch.core.sources import opcua_sharing
 from plantwatch.core.sources.certificates import read_certificates
 from plantwatch.core.sources.feed import TIMEOUT_S, Probe, explain
 from plantwatch.core.sources.grid import MAX_WAIT_S, Grid, patience
@@ -20,6 +21,7 @@ from plantwatch.core.sources.settings import Connection
 
 RETRY_NODES_S = 5.0
 """A server that has just started may not have loaded all its nodes."""
+PARTING_S = 0.5
 SERVER_STATE = f"i={ua.ObjectIds.Server_ServerStatus_State}"
 WORKING_STATES = (ua.ServerState.Running, ua.ServerState.CommunicationFault)
 """In a communication fault, the values that it affects say so by their own status (Part 5, 12.6)."""
@@ -28,14 +30,17 @@ WORKING_STATES = (ua.ServerState.Running, ua.ServerState.CommunicationFault)
 def session(connection: Connection, grid: Grid, closed: threading.Event) -> None:
     # asyncua's own reconnection would keep the namespace indexes from before a restart.
     async def run() -> None:
-        async with connect(connection) as client:
+        async with opcua_sharing.shared_client(connection) as client:
+            subscription = Subscription(client, connection.addresses, grid)
             try:
-                await Subscription(client, connection.addresses, grid).follow(closed)
+                await subscription.follow(closed)
             except Exception as error:
                 grid.lose(explain(error, connection))  # now, as taking leave of a hung server is slow
                 raise
+            finally:
+                await subscription.end()
 
-    asyncio.run(run())
+    opcua_sharing.run(run())
 
 
 def probe(connection: Connection, under: str) -> Probe:
@@ -89,7 +94,8 @@ class Subscription:
         self._pace_s = self._interval_s
         self._heard = time.monotonic()
         self._sequence: int | None = None
-        self._started = False
+        self._id: int | None = None
+        self._started = self._has_ended = False
         self._failure = ""
 
     async def follow(self, closed: threading.Event) -> None:
@@ -100,6 +106,7 @@ class Subscription:
             PublishingEnabled=True,
         )
         granted = await self._client.uaclient.create_subscription(request, self._receive)
+        self._id = granted.SubscriptionId
         self._pace_s = granted.RevisedPublishingInterval / 1000 * granted.RevisedMaxKeepAliveCount
         retry_at = -math.inf
         while not closed.is_set():
@@ -115,6 +122,13 @@ class Subscription:
                 raise InputError(self._failure)
             if time.monotonic() - self._heard > patience(self._pace_s) + TIMEOUT_S:
                 raise TimeoutError
+
+    async def end(self) -> None:
+        """The session may go on for other plants."""
+        self._has_ended = True
+        if self._id is not None:
+            with suppress(Exception):
+                await asyncio.wait_for(self._client.uaclient.delete_subscriptions([self._id]), PARTING_S)
 
     async def _monitor(self, subscription: ua.CreateSubscriptionResult) -> None:
         namespaces = await self._client.get_namespace_array()
@@ -147,6 +161,8 @@ class Subscription:
                 self._grid.note(handle, result.StatusCode.name)
 
     def _receive(self, result: ua.PublishResult) -> None:
+        if self._has_ended:
+            return
         self._heard = time.monotonic()
         message = result.NotificationMessage
         if self._sequence is not None and message.SequenceNumber > self._sequence + 1:

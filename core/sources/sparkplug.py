@@ -18,6 +18,7 @@ from plantwatch.core.sources import mqtt
 from plantwatch.core.sources.feed import MAX_SIGNALS, Probe, Signal
 from plantwatch.core.sources.grid import Grid
 from plantwatch.core.sources.mqtt_client import Client, connect
+from plantwatch.core.sources.mqtt_sharing import Subscriber, listen
 from plantwatch.core.sources.settings import Connection
 from plantwatch.core.sources.sparkplug_nodes import UNBORN, EdgeNode, NodeMessage
 from plantwatch.core.sources.sparkplug_payloads import Metric, decode, rebirth_request
@@ -35,56 +36,68 @@ _TOPIC = re.compile(
 _HOUSEKEEPING = ("bdSeq", "Node Control/", "Device Control/")
 
 
+def _filter(group: str, node: str) -> str:
+    """All of a node's devices are heard, since they share its sequence."""
+    return f"{NAMESPACE}/{group}/+/{node}/#"
+
+
+def _filter_of(topic: str) -> str:
+    _, group, _, node, *_ = topic.split("/")
+    return _filter(group, node)
+
+
 class _Listener:
     """Follows edge nodes, which go by "group/node". Its callbacks get that name first."""
 
     def __init__(
         self,
-        client: Client,
+        names: Collection[str],
         on_value: Callable[[str, str, Metric, float], None],
         on_loss: Callable[[str, str | None, str], None] = lambda *_: None,
         on_garbage: Callable[[], None] = lambda: None,
     ) -> None:
+        """A name may have "+" for its group or its node."""
         self.nodes: dict[str, EdgeNode] = {}
-        self._client, self._on_value, self._on_loss, self._on_garbage = client, on_value, on_loss, on_garbage
+        self.topics = {_filter(*name.split("/")): name for name in names}
+        self._on_value, self._on_loss, self._on_garbage = on_value, on_loss, on_garbage
         self._ticked_at = -math.inf
 
-    def subscribe(self, names: Collection[str]) -> list[str]:
-        """A name may have "+" for its group or its node. Gives those that the broker refuses.
-
-        All of a node's devices are heard, since they share its sequence.
-        """
-        topics = {"{}/{}/+/{}/#".format(NAMESPACE, *name.split("/")): name for name in names}
-        refused = [topics[topic] for topic in mqtt.subscribe(self._client, list(topics), self._receive)]
-        for name in names:
-            if "+" not in name and name not in refused:
+    def begin(self, refused: list[str]) -> None:
+        for topic, name in self.topics.items():
+            if topic in refused:
+                self._on_loss(name, None, "the broker refuses its topic")
+            elif "+" not in name:
                 self._node(name)
-        return refused
 
-    def run_until(
-        self, done: Callable[[], bool], may_ask: int, on_tick: Callable[[], None] = lambda: None
-    ) -> None:
+    def tick(self, client: Client, may_ask: int) -> None:
         """The first `may_ask` nodes are asked for a rebirth when they need one."""
+        self._ticked_at = now = time.monotonic()
+        for place, (name, node) in enumerate(self.nodes.items()):
+            node.tick(now)
+            if place < may_ask and node.asks_for_birth(now):
+                client.publish(
+                    "{}/{}/NCMD/{}".format(NAMESPACE, *name.split("/")), rebirth_request(time.time())
+                )
+
+    def listen(self, connection: Connection, may_ask: int, done: Callable[[], bool] = lambda: False) -> None:
+        """For a moment, on a connection of its own."""
 
         def is_done() -> bool:
-            if (now := time.monotonic()) - self._ticked_at >= TICK_S:
-                self._ticked_at = now
-                for place, (name, node) in enumerate(self.nodes.items()):
-                    node.tick(now)
-                    if place < may_ask and node.asks_for_birth(now):
-                        topic = "{}/{}/NCMD/{}".format(NAMESPACE, *name.split("/"))
-                        self._client.publish(topic, rebirth_request(time.time()))
-                on_tick()
-            return done()
+            if time.monotonic() - self._ticked_at >= TICK_S:
+                self.tick(client, may_ask)
+            return done() or time.monotonic() > end
 
-        self._client.run_until(is_done)
+        with connect(connection) as client:
+            self.begin(mqtt.subscribe(client, list(self.topics), self.receive))
+            end = time.monotonic() + mqtt.LISTEN_S
+            client.run_until(is_done)
 
     def _node(self, name: str) -> EdgeNode:
         if name not in self.nodes:
             self.nodes[name] = EdgeNode(partial(self._on_value, name), partial(self._on_loss, name))
         return self.nodes[name]
 
-    def _receive(self, message: MQTTMessage) -> None:
+    def receive(self, message: MQTTMessage) -> None:
         if message.retain or not (topic := _TOPIC.fullmatch(message.topic)):
             return  # a retained one is of any age, and a command is not for us
         group, kind, node, *device = filter(None, topic.groups())
@@ -126,14 +139,22 @@ def session(connection: Connection, grid: Grid, closed: threading.Event) -> None
         for tag in wiring.under(node, device):
             grid.void(tag, reason)
 
-    with connect(connection) as client:
-        listener = _Listener(client, take, lose, grid.reject)
-        for node in wiring.by_node:
-            lose(node, None, UNBORN)
-        for node in listener.subscribe(wiring.by_node):
-            lose(node, None, "the broker refuses its topic")
+    def begin(refused: list[str], client: Client) -> None:
+        def tick() -> None:
+            listener.tick(client, wiring.may_ask)
+            grid.beat(HEARTBEAT_S)
+
+        listener.begin(mqtt.unless_all(refused, listener.topics))
         grid.connected(HEARTBEAT_S, client.reception)
-        listener.run_until(closed.is_set, wiring.may_ask, partial(grid.beat, HEARTBEAT_S))
+        subscriber.tick = tick
+
+    listener = _Listener(wiring.by_node, take, lose, grid.reject)
+    for node in wiring.by_node:
+        lose(node, None, UNBORN)
+    subscriber = Subscriber(
+        grid, list(listener.topics), lambda _, message: listener.receive(message), begin, closed
+    )
+    listen(connection, subscriber, _filter_of)
 
 
 def check(connection: Connection) -> Probe:
@@ -143,11 +164,7 @@ def check(connection: Connection) -> Probe:
         for tag in () if math.isnan(value) else wiring.fed_by(node, device, metric):
             silent.pop(tag, None)
 
-    with connect(connection) as client:
-        listener = _Listener(client, take)
-        listener.subscribe(wiring.by_node)
-        end = time.monotonic() + mqtt.LISTEN_S
-        listener.run_until(lambda: not silent or time.monotonic() > end, wiring.may_ask)
+    _Listener(wiring.by_node, take).listen(connection, wiring.may_ask, lambda: not silent)
     return Probe("Connected.", silent=list(silent.values()))
 
 
@@ -169,11 +186,8 @@ def probe(connection: Connection, under: str) -> Probe:
                 address, metric.name.rpartition("/")[2], metric.unit, metric.problem, shown
             )
 
-    with connect(connection) as client:
-        listener = _Listener(client, take)
-        listener.subscribe(["/".join([*steps, "+", "+"][:2])])
-        end = time.monotonic() + mqtt.LISTEN_S
-        listener.run_until(lambda: time.monotonic() > end, MOST_ASKED * connection.rebirth)
+    listener = _Listener(["/".join([*steps, "+", "+"][:2])], take)
+    listener.listen(connection, MOST_ASKED * connection.rebirth)
     heard = f"{counted(len(born), 'birth')}, with {counted(len(signals), 'number')}"
     message = f"Connected. Heard in {mqtt.LISTEN_S:g} s: {heard}."
     if unborn := sorted(listener.nodes.keys() - born):

@@ -15,6 +15,7 @@ from asyncua.server.uaprocessor import UaProcessor
 from plantwatch.core.errors import InputError
 from plantwatch.core.sources import grid, live, opcua, opcua_client
 from plantwatch.core.sources.live import check_settings, check_source, probe
+from support.broker import wait_for
 from support.opcua_server import LOGIN, OpcUaServer, address
 
 NAN = float("nan")
@@ -124,6 +125,20 @@ def test_an_unchanged_value_is_held_and_nothing_is_written(server, setup, readin
     assert reader.source.link.counts["good"] == 3
     assert "Publish" in requests
     assert not requests & {"Write", "Call", "AddNodes", "DeleteNodes", "HistoryUpdate"}
+
+
+def test_plants_on_one_server_share_a_session_that_outlasts_the_first(server, setup, reading):
+    settings, secrets = setup(server, "Level", password=LOGIN[1])
+    first = reading(settings, secrets)
+    first.until_row([0.5])
+    logins = len(server.logins)
+    second = reading(settings | {"addresses": [address("Flow")]}, secrets)
+    second.until_row([2])
+    first.source.close()
+    subscriptions = server.server.iserver.subscription_service.subscriptions
+    wait_for(lambda: len(subscriptions) == 1)
+    second.until_row([3], lambda: server.write("Flow", 3.0))
+    assert len(server.logins) == logins
 
 
 def test_status_codes_and_missing_or_wrong_timestamps(server, setup, reading):

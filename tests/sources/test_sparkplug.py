@@ -48,6 +48,17 @@ def test_it_waits_for_a_birth_holds_values_until_a_death_and_sends_nothing(broke
         assert node.commands == []
 
 
+def test_two_plants_on_one_node_each_get_their_own_metrics(broker, reading):
+    with edge(broker) as node:
+        readers = [reading(source(broker, addresses=[address])) for address in ADDRESSES[:2]]
+        for reader in readers:
+            reader.until(lambda link: link.message.startswith("No value"))
+        node.send("NBIRTH", node_birth())
+        node.send("DBIRTH", pump_birth())
+        readers[0].until_row([-12])
+        readers[1].until_row([2.5])
+
+
 def test_with_leave_it_asks_for_a_rebirth_and_for_nothing_else(broker, reading, monkeypatch):
     monkeypatch.setattr(mqtt, "LISTEN_S", 1.5)
     with edge(broker) as node:
