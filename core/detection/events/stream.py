@@ -143,7 +143,7 @@ class DefaultStream:
         departures = (scored.outside * is_near)[:, None].repeat(len(model.tags) + 1, axis=1)
         label, novelty = scored.claim.copy(), scored.novelty
         if np.count_nonzero(is_open := is_near & (label == 0)):
-            departures[is_open] = recent.departures(scored, model)[is_open]
+            departures[is_open] = recent.departures(scored if is_open.all() else scored.of(is_open), model)
             # An open shift has a deadband on both sides. Before that, the recent level must explain it well.
             edge, near = (
                 (model.rules.deadband, 1)

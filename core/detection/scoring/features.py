@@ -87,7 +87,7 @@ def excess(energies: Floats, limits: Floats, rules: Rules) -> Floats:
 
 def without_echo(energies: Floats, rules: Rules) -> Floats:
     """(rows, 2, channels) without what the longer window only remembers."""
-    energies = energies[:, :2].copy()
-    longer = energies[:, 1]
-    longer[longer > rules.echo * energies[:, 0]] = 0
-    return energies
+    kept, shorter, longer = np.empty((len(energies), 2, energies.shape[2])), energies[:, 0], energies[:, 1]
+    kept[:, 0] = shorter
+    np.multiply(longer, longer <= rules.echo * shorter, out=kept[:, 1])
+    return kept

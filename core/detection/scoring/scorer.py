@@ -43,7 +43,7 @@ class Scored(NamedTuple):
     places: Floats
     """(rows, dimensions) in the space of the gate."""
 
-    def of(self, rows: slice) -> "Scored":
+    def of(self, rows: slice | Marks) -> "Scored":
         return Scored._make(each[rows] for each in self)
 
     @classmethod
