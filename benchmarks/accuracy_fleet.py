@@ -10,12 +10,13 @@ from unittest.mock import patch
 import numpy as np
 
 from benchmarks import fleet_pumps
-from benchmarks.accuracy_field import records
+from benchmarks.accuracy_field import EARLY, records
 from plantwatch import Monitor, simulate
-from plantwatch.core.detection.events.shared import LentCase, LentCases, look_at
+from plantwatch.core.detection.events.shared import LENT, LentCase, LentCases, look_at
 from plantwatch.core.simulators import two_tank
 
 PLANTS = 30
+OUTCOMES = "named", "misnamed", "unknown", "not raised"
 TANK_FAULTS, OTHER_TANK_FAULTS = ("F-1", "A-1", "F-2", "A-2", "F-3"), ("F-4", "F-5")
 
 
@@ -26,25 +27,31 @@ class Case(NamedTuple):
     values: np.ndarray
     onset: int
 
-    def first_event(self, lent=()):
+    def events(self, lent=()):
         watch = self.monitor.watch()
         watch.borrow(LentCases(list(lent)))
         watch.judge(self.values)
         watch.finish()
-        raised = [event for event in watch.take_closed() if event.raised >= self.onset]
-        return min(raised, key=lambda event: event.raised, default=None)
+        return sorted(watch.take_closed(), key=lambda event: event.raised)
+
+    def first_event(self, lent=()):
+        return next((event for event in self.events(lent) if event.raised >= self.onset), None)
 
     def look(self):
         event = self.first_event()
         return event and look_at(self.monitor.model, self.values, event.first, event.last)
 
-    def outcome(self, taught):
+    def lent(self, taught):
         """`taught` has pairs of another plant's case and its look."""
         tags = self.monitor.tags
-        lent = [LentCase(look.in_tags(c.monitor.tags, tags), c.name, c.name) for c, look in taught if look]
-        if (event := self.first_event(lent)) is None:
+        return [
+            LentCase(look.in_tags(c.monitor.tags, tags), c.name, LENT + c.name) for c, look in taught if look
+        ]
+
+    def outcome(self, taught):
+        if (event := self.first_event(self.lent(taught))) is None:
             return "not raised"
-        return {self.name: "named", "unknown": "unknown"}.get(event.label, "misnamed")
+        return {LENT + self.name: "named", "unknown": "unknown"}.get(event.label, "misnamed")
 
 
 def pumps(seed):
@@ -85,7 +92,7 @@ def named_on_one(cases, faults, teachers=10):
                 (taught_ones if case.name in faults else strangers)[case.outcome(taught)] += 1
     return {
         f"{outcome}, of {PLANTS - 1}": round(taught_ones[outcome] / teachers / len(faults), 1)
-        for outcome in ("named", "misnamed", "unknown", "not raised")
+        for outcome in OUTCOMES
     } | {"untaught faults given a name": strangers["misnamed"] / strangers.total()}
 
 
@@ -98,10 +105,12 @@ def wells(folder):
         values = record.frame[monitor.tags].to_numpy()
         cases.append(Case(path.name.partition("_")[0], record.truth[onset], monitor, values, onset))
     looks = [(case, case.look()) for case in cases]
-    outcomes = Counter(
-        case.outcome([pair for pair in looks if pair[0].plant != case.plant]) for case in cases
-    )
-    return {
-        f"{outcome}, of {len(cases)}": outcomes[outcome]
-        for outcome in ("named", "misnamed", "unknown", "not raised")
-    }
+    outcomes, is_wrong = Counter(), []
+    for case in cases:
+        taught = [(other, look) for other, look in looks if other.plant != case.plant]
+        outcomes[case.outcome(taught)] += 1
+        for event in case.events(case.lent(taught)):
+            is_right = event.label == LENT + case.name and event.raised >= case.onset - EARLY
+            is_wrong.append(event.label != "unknown" and not is_right)
+    counts = {f"{outcome}, of {len(cases)}": outcomes[outcome] for outcome in OUTCOMES}
+    return counts | {"of all events, wrongly named": f"{sum(is_wrong)} of {len(is_wrong)}"}

@@ -9,6 +9,7 @@ from plantwatch.core.detection.events.episodes import Episode
 from plantwatch.core.detection.events.explanation import explain
 from plantwatch.core.detection.events.hold import Hold
 from plantwatch.core.detection.events.rows import Row
+from plantwatch.core.detection.events.shared import LENT
 from plantwatch.core.detection.events.signature import CLEAR, Onset, clearest
 from plantwatch.core.detection.model import Model
 from plantwatch.core.detection.rules import Rules
@@ -46,7 +47,8 @@ class OpenEvent:
 
     @property
     def is_named(self) -> bool:
-        return self.episode.label != UNKNOWN
+        """By its own plant. A lent name must not keep any other event from being raised."""
+        return self.episode.label != UNKNOWN and not self.episode.label.startswith(LENT)
 
     def origin(self, model: Model) -> Floats:
         """(tags,) where the plant came from. What has crept in, or was always there, came from normal."""
@@ -54,7 +56,7 @@ class OpenEvent:
 
     def may_settle(self, since: int) -> bool:
         """A named fault stays an event for as long as it lasts."""
-        return not self.is_named or self.firm < since
+        return self.episode.label == UNKNOWN or self.firm < since
 
     def may_go_this_way(self, row: Row, has_moved: Marks, rules: Rules) -> bool:
         """While a familiar fault unfolds, what its own tags do is its course. So is the end of a false
@@ -119,10 +121,6 @@ class OpenEvent:
             episode.label = episode.closest = model.classes[match.code]
             episode.confidence = match.likeness
             return
-        if claimed == UNKNOWN and (lent := model.lent.likest(model, self.onset, offset)):
-            episode.label, episode.closest, episode.confidence = lent[0], *lent
-            self.is_familiar = True
-            return
         votes = self.closest or {model.classes[0]: 1}
         likeliest = max(votes, key=lambda name: (name != RECOVERING, votes[name]))
         if match.likeness >= model.rules.named:
@@ -130,3 +128,5 @@ class OpenEvent:
         episode.label, episode.closest = claimed, likeliest if claimed == UNKNOWN else claimed
         rows = sum(votes.values()) if claimed == UNKNOWN else votes.get(claimed, 1)
         episode.confidence = self.sureness.get(episode.closest, 0.0) / rows
+        if claimed == UNKNOWN and (lent := model.lent.likest(model, self.onset, offset)):
+            episode.label, episode.confidence = lent

@@ -25,6 +25,7 @@ from plantwatch.core.samples import Floats
 if TYPE_CHECKING:
     from plantwatch.core.detection.model import Knowledge
 
+LENT = "\n"  # begins a lent case's label, and no class's name
 WEIGHTS = (1.0, 0.3, 0.3)  # of levels, mismatches and surprises
 LEAST_LIKENESS = 0.7  # two plants' cases of one fault are less alike than one plant's
 RIVAL = 0.8  # of its distance from the next class: no further may an event be from the likest
@@ -54,7 +55,7 @@ class LentCase(NamedTuple):
     name: str | None
     """Of its class. None for what only looked like one."""
     label: str | None
-    """What an event like it is called. With None it only speaks against the other classes."""
+    """What an event like it is called, LENT first. With None it only speaks against the other classes."""
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,7 @@ from plantwatch.core.service.jobs.worker import Task
 from plantwatch.core.service.review.teaching import teach
 from plantwatch.core.service.text import clean_line, clean_name
 from plantwatch.core.service.transfer import uploads
+from plantwatch.core.service.transfer.file_imports import stored_period
 from plantwatch.core.service.transfer.import_upload_job import store_table
 from plantwatch.core.service.transfer.imports import Draft
 from plantwatch.core.sources import live
@@ -94,6 +95,7 @@ class Adder:
         plant_id = store_table(draft, table, None, row.plant, Path(row.file).name).plant_id
         self._place(row, plant_id, draft.keep)
         caveats = [each for each in table.findings if each.kind in CAVEATS]
+        caveats += stored_period(table, None)[1]
         return plant_id, [each.message for each in caveats if not each.tags or names.intersection(each.tags)]
 
     def _from_source(self, row: ListedPlant) -> tuple[int, list[str]]:

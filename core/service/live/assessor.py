@@ -254,7 +254,7 @@ class Assessor:
         return replace(
             unnamed,
             class_id=self._class_ids.get(episode.label),
-            closest_id=self._class_ids.get(episode.closest),
+            closest_id=model.borrowed.class_ids.get(episode.label) or self._class_ids.get(episode.closest),
             confidence=episode.confidence,
             settled=episode.settled,
             learned_on=model.borrowed.learned_on.get(episode.label),

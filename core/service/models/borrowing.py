@@ -9,7 +9,7 @@ import numpy as np
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from plantwatch.core.detection.events.shared import NO_CASES, CaseLook, LentCase, LentCases
+from plantwatch.core.detection.events.shared import LENT, NO_CASES, CaseLook, LentCase, LentCases
 from plantwatch.core.detection.events.signature import signature_length
 from plantwatch.core.service.plants.classes import Catalogue
 from plantwatch.core.store.schema import Plant, PlantClass, SharedCase, Tag
@@ -70,7 +70,7 @@ class Lent(NamedTuple):
         for case, state, plant_id, plant in self.offers:
             label = None
             if state and plant_id != self.plant_id:
-                label = f"{state.id}\n{plant_id}"  # no class's name has a line break
+                label = f"{LENT}{state.id} {plant_id}"
                 class_ids[label], learned_on[label] = state.id, plant
             cases.append(LentCase(_look(*case, tags), state.name if state else None, label))
         return Borrowed(LentCases(cases), class_ids, learned_on)
