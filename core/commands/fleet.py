@@ -6,7 +6,6 @@ from typing import Any
 import click
 import pandas as pd
 
-from plantwatch.core.commands.plant import in_workspace
 from plantwatch.core.errors import InputError
 from plantwatch.core.service.fleets import fleets
 from plantwatch.core.service.site.accounts import COMMAND_LINE
@@ -17,6 +16,7 @@ from plantwatch.core.tables.flags import reading_options
 from plantwatch.core.tables.options import ReadOptions
 from plantwatch.core.tables.table import counted
 from plantwatch.core.terminal import OUTPUT, check_outputs, overwrite_option, progress_bar, say
+from plantwatch.core.terminal_plants import in_workspace
 
 
 @click.group("fleet")

@@ -1,42 +1,32 @@
 """`plantwatch plant`: the plants of a workspace, whether or not its server is running."""
 
-import os
-from collections.abc import Callable
 from dataclasses import replace
-from functools import partial, wraps
+from functools import partial
 from pathlib import Path
-from typing import IO, Any
 
 import click
 
 from plantwatch.core.detection.scoring.roles import Role
-from plantwatch.core.errors import InputError, NeedsConfirmation
-from plantwatch.core.options import workspace_option
+from plantwatch.core.errors import InputError
 from plantwatch.core.progress import part
 from plantwatch.core.samples import TagInfo
-from plantwatch.core.service.configuring import connections, first_model, past, plant_settings, tags
-from plantwatch.core.service.configuring.connections import Access
+from plantwatch.core.service.configuring import connections, first_model, plant_settings, tags
 from plantwatch.core.service.configuring.removal import remove_plant
-from plantwatch.core.service.configuring.wiring import Wire, pick, suggest, wires_of
-from plantwatch.core.service.models import models
-from plantwatch.core.service.plants.plants import all_plants, recordings
+from plantwatch.core.service.plants.plants import all_plants
 from plantwatch.core.service.recordings.normal_period import call_period_normal
 from plantwatch.core.service.site.accounts import COMMAND_LINE
 from plantwatch.core.service.transfer import file_imports, plant_imports, uploads
 from plantwatch.core.service.transfer.archive_export import export_plant
 from plantwatch.core.service.transfer.foreground import finish, finish_training
 from plantwatch.core.service.workspace import Workspace
-from plantwatch.core.sources.settings import KINDS, PORTS, has_history
 from plantwatch.core.store.schema import Plant
 from plantwatch.core.tables.caveats import CAVEATS
 from plantwatch.core.tables.flags import reading_options
 from plantwatch.core.tables.options import OptionNeeded, ReadOptions
 from plantwatch.core.tables.public import SETS
-from plantwatch.core.tables.table import listed
 from plantwatch.core.terminal import OUTPUT, check_outputs, overwrite_option, progress_bar, say
-
-PASSWORD_VARIABLE = "PLANTWATCH_SOURCE_PASSWORD"
-Command = Callable[..., None]
+from plantwatch.core.terminal_connect import connect
+from plantwatch.core.terminal_plants import confirming, in_workspace, line, retrain, summary
 
 name_option = click.option("--name", default="", help="The new plant's name.")
 
@@ -46,25 +36,14 @@ def command() -> None:
     """Add, connect, edit, export, import and remove plants. PLANT is a name or an id."""
 
 
-def in_workspace(function: Command) -> Command:
-    """Gives a command the open workspace, and the `Plant` if it has a PLANT argument."""
-
-    @workspace_option
-    @wraps(function)
-    def opened(workspace: Path, **given: Any) -> None:
-        with Workspace(workspace) as held:
-            if "plant" in given:
-                given["plant"] = plant_settings.find_plant(held, given["plant"])
-            function(held, **given)
-
-    return opened
+command.add_command(connect)
 
 
 @command.command("list")
 @in_workspace
 def list_plants(workspace: Workspace) -> None:
     """Show the plants."""
-    say(*(_summary(workspace, plant) for plant in all_plants(workspace)))
+    say(*(summary(workspace, plant) for plant in all_plants(workspace)))
 
 
 @command.command()
@@ -159,7 +138,7 @@ def edit(
     plant_settings.set_group(workspace, COMMAND_LINE, plant.id, area, plant_type)
     if keep_all or retention_days is not None:
         plant_settings.set_retention(workspace, COMMAND_LINE, plant.id, retention_days)
-    say(_summary(workspace, workspace.store.get(Plant, plant.id)))
+    say(summary(workspace, workspace.store.get(Plant, plant.id)))
 
 
 @command.command()
@@ -197,11 +176,11 @@ def tag(
     chosen_ids = [one.id for one in chosen]
     if role:
         given = None if role == tags.AUTOMATIC else role
-        _confirming(partial(tags.set_role, workspace, COMMAND_LINE, plant.id, chosen_ids, given))
+        confirming(partial(tags.set_role, workspace, COMMAND_LINE, plant.id, chosen_ids, given))
     if drop is not None:
-        _confirming(partial(tags.set_dropped, workspace, COMMAND_LINE, plant.id, chosen_ids, drop))
+        confirming(partial(tags.set_dropped, workspace, COMMAND_LINE, plant.id, chosen_ids, drop))
     if role or drop is not None:
-        _train(workspace, plant.id)
+        retrain(workspace, plant.id)
     in_use = tags.roles_in_use(workspace, workspace.store.get(Plant, plant.id))
     for one in tags.find_tags(workspace, plant.id):
         if not names or one.id in chosen_ids:
@@ -209,98 +188,7 @@ def tag(
             shown = (
                 "dropped" if one.dropped else one.role or (found != Role.WATCHED and f"{found} (recognised)")
             )
-            say(_line(one.name, one.unit, one.description, one.address, shown, tags.as_type_calls(one)))
-
-
-@command.command()
-@click.argument("name", metavar="PLANT")
-@click.argument("url")
-@click.option("--tag", "typed", multiple=True, nargs=2, metavar="NAME ADDRESS", help="A tag and its signal.")
-@click.option(
-    "--under",
-    multiple=True,
-    help="Take the signals of an OPC UA folder, an MQTT topic filter or a historian's search.",
-)
-@click.option("--list", "only_list", is_flag=True, help="Show the signals, and change nothing.")
-@click.option("--user", default="", help=f"Its password is read from {PASSWORD_VARIABLE}.")
-@click.option("--pin", default="", help="OPC UA: the SHA-256 fingerprint of the server's certificate.")
-@click.option("--ca", type=click.File(errors="replace"), help="The authority to check a TLS server against.")
-@click.option("--allow-unencrypted", is_flag=True, help="OPC UA with no pin, or a login without TLS.")
-@click.option("--hold-s", type=float, help="The age at which a tag's last reading expires.")
-@click.option("--time-field", default="", help="MQTT: the JSON field with the timestamp.")
-@click.option("--good-quality", default="", help="MQTT and SQL: a quality that means good, such as 0.")
-@click.option("--kind", type=click.Choice(list(KINDS)), help="Needed for sparkplug, ignition and pi.")
-@click.option("--rebirth", is_flag=True, help="Sparkplug: allow asking its nodes for a rebirth.")
-@click.option("--history", is_flag=True, help="OPC UA: read the server's history, as from a historian.")
-@click.option("--table", help="SQL: the table or view.")
-@click.option("--time-column", help="SQL: without it, all four columns are guessed.")
-@click.option("--tag-column")
-@click.option("--value-column")
-@click.option("--quality-column")
-@click.option("--time-zone", help="SQL and folders: the zone of stored times that name none.")
-@click.option("--wait-s", type=float, help="How long a historian's row waits for late readings.")
-@click.option("--days", type=float, help="Also store that much of a historian's past as a recording.")
-@click.option("--period-s", type=float, help="A new plant's period. Default: a historian's own, or 1.")
-@click.option("--drop-others", is_flag=True, help="Drop an existing plant's tags that get no signal.")
-@in_workspace
-def connect(
-    workspace: Workspace,
-    name: str,
-    url: str,
-    typed: tuple[tuple[str, str], ...],
-    under: tuple[str, ...],
-    only_list: bool,
-    user: str,
-    pin: str,
-    ca: IO[str] | None,
-    kind: str | None,
-    days: float | None,
-    period_s: float | None,
-    drop_others: bool,
-    **settings: Any,
-) -> None:
-    """Connect a plant to the source at URL, or to a folder of files. A new name makes a new plant.
-
-    A new plant takes every signal --under a folder or filter; an existing one those named like its tags.
-    """
-    plant = plant_settings.plant_called(workspace, name)
-    plant_id, kind = plant.id if plant else None, kind or _kind_of(url)
-    url = str(Path(url).resolve()) if kind == "folder" else url
-    settings |= {"kind": kind, "url": url, "username": user, "certificate": ca.read() if ca else ""}
-    if kind == "opcua" and (pin or not settings["allow_unencrypted"]):
-        settings["certificate"] = connections.pinned_certificate(workspace, url, pin)
-    access = Access(settings, os.environ.get(PASSWORD_VARIABLE, "") if user else "", may_name_folder=True)
-    places = under or ([""] if only_list or (has_history(settings) and not typed) else [])
-    probes = [connections.try_source(workspace, access, plant_id, place) for place in places]
-    signals = [signal for probe in probes for signal in probe.signals]
-    for probe in probes:
-        if probe.choices and not probe.connected:
-            tables = "" if settings["table"] else f" --table can be {listed(probe.choices['table'], 20)}."
-            raise InputError(probe.message + tables)
-    if only_list:
-        say(*(_line(s.address, s.name, s.value is not None and f"{s.value:g}", s.unit) for s in signals))
-        return
-    addresses = dict(typed)
-    known = [replace(w, address=addresses.pop(w.name, w.address)) for w in (wires_of(plant) if plant else ())]
-    wires = [*known, *(Wire(*pair) for pair in addresses.items())]
-    if plant:
-        change = partial(
-            connections.connect, workspace, COMMAND_LINE, plant.id, access, suggest(wires, signals)
-        )
-        _confirming(partial(change, drop_others=drop_others, warn=say))
-        _train(workspace, plant.id)
-    else:
-        period_s = 1.0 if period_s is None and not has_history(settings) else period_s
-        connections.add_live_plant(
-            workspace, COMMAND_LINE, name, access, pick(wires, signals), period_s, warn=say
-        )
-    plant = plant_settings.find_plant(workspace, name)
-    if days:
-        with progress_bar() as progress:
-            fetched = finish(workspace, past.fetch_history(workspace, COMMAND_LINE, plant.id, days), progress)
-        if fetched["remark"]:
-            say(fetched["remark"])
-    say(_summary(workspace, plant), "It is recorded while the server runs.")
+            say(line(one.name, one.unit, one.description, one.address, shown, tags.as_type_calls(one)))
 
 
 @command.command()
@@ -319,52 +207,13 @@ def disconnect(workspace: Workspace, plant: Plant) -> None:
 def normal(workspace: Workspace, plant: Plant, period: tuple[str, str] | None) -> None:
     """Label all that a plant has recorded live as normal, or else its imported history, and train it."""
     label = partial(call_period_normal, period=period) if period else first_model.call_normal
-    rows = _confirming(partial(label, workspace, COMMAND_LINE, plant.id))
-    _train(workspace, plant.id)
+    rows = confirming(partial(label, workspace, COMMAND_LINE, plant.id))
+    retrain(workspace, plant.id)
     say(f"Trained {plant.name} on {rows:,} rows.")
-
-
-def _kind_of(url: str) -> str:
-    scheme, is_url, _ = url.lower().partition("://")
-    if not is_url:
-        return "folder" if Path(url).is_dir() else "mqtt" if scheme.startswith("mqtt") else "opcua"
-    return next((kind for kind, ports in PORTS.items() if scheme.partition("+")[0] in ports), "opcua")
 
 
 def _arrive(workspace: Workspace, job_id: int) -> None:
     with progress_bar() as progress:
         plant_id = finish(workspace, job_id, part(progress, 0, 0.5))["plant_id"]
         finish_training(workspace, plant_id, part(progress, 0.5, 1))
-    say(_summary(workspace, workspace.store.get(Plant, plant_id)))
-
-
-def _confirming(change: Callable[..., Any]) -> Any:
-    """Make a change, after asking if it could hide known trouble."""
-    try:
-        return change()
-    except NeedsConfirmation as refusal:
-        say(*refusal.warnings)
-        click.confirm("Do it anyway?", abort=True)
-        return change(confirmed=refusal.warnings)
-
-
-def _train(workspace: Workspace, plant_id: int) -> None:
-    with progress_bar() as progress:
-        finish_training(workspace, plant_id, progress)
-    for newest in models.versions(workspace, plant_id)[:1]:
-        if newest.held and newest.id != workspace.store.get(Plant, plant_id).model_id:
-            say(f"Model {newest.version} is held back. {newest.held} Decide on the plant's Models tab.")
-
-
-def _summary(workspace: Workspace, plant: Plant) -> str:
-    rows = sum(recording.rows for recording in recordings(workspace, plant.id))
-    source = plant.source["url"] if plant.source else "simulated" if plant.demo else "no live source"
-    sizes = f"{len(plant.tags):,} tags, {rows:,} rows at {plant.period_s:g} s"
-    group = plant.type and f"type {plant.type}", plant.area and f"area {plant.area}"
-    return _line(
-        str(plant.id), plant.name, sizes, "trained" if plant.model_id else "no model", source, *group
-    )
-
-
-def _line(*parts: Any) -> str:
-    return " | ".join(filter(None, parts))
+    say(summary(workspace, workspace.store.get(Plant, plant_id)))
