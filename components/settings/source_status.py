@@ -62,7 +62,8 @@ def link_status(plant: Plant, link: Link | None, *, fresh: bool, problem: str) -
         return [notice("The source has been disconnected.")]
     up = bool(link and link.up)
     badge = state_badge("normal", "Receiving") if up and fresh else state_badge("bad data", "Link down")
-    if not problem and (link is None or (up and not fresh)):
+    is_waiting = link is None or (up and not fresh)
+    if is_waiting and not problem:
         badge = state_badge("waiting", "Waiting for data")
     source = plant.source
     about = [

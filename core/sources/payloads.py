@@ -202,7 +202,8 @@ def _says_bad(key: str, quality: Any, beside_value: bool) -> bool:
         return is_quality and isinstance(quality, str) and quality[:40] in words.BAD
     if abs(code) >= words.UA_UNCERTAIN:
         return True
-    if is_quality and (beside_value or quality is False or "code" in key.lower()):
+    is_surely_a_code = beside_value or quality is False or "code" in key.lower()
+    if is_quality and is_surely_a_code:
         return code not in (1, 100) and not words.is_classic_good(code)
     return is_quality and len(key) > 1 and code == 0
 

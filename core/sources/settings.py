@@ -186,7 +186,8 @@ def read_url(text: str, kind: str) -> dict[str, str]:
     server = re.sub(r"\+\w+$", "", scheme) if is_database else scheme  # a driver may follow
     if server not in ports or not re.fullmatch(r"[\w.:%-]{1,253}", host) or port == 0:
         raise wrong
-    if parts.fragment or (path and kind in BROKERS) or (parts.query and not is_database):
+    has_stray_path, has_stray_query = path and kind in BROKERS, parts.query and not is_database
+    if parts.fragment or has_stray_path or has_stray_query:
         raise wrong
     if is_database:
         path = _read_database(path, parts.query, wrong)
@@ -252,5 +253,6 @@ def _check_addresses(checked: Connection, tags: Sequence[str]) -> None:
             raise InputError(f"The address of {tag} must be group/node#metric or group/node/device#metric.")
         topic = address.partition("#")[0]
         wildcard = "+" in topic or address.endswith("#")
-        if checked.kind == "mqtt" and (not topic or wildcard or not topic.isprintable()):
+        is_one_topic = topic and topic.isprintable() and not wildcard
+        if checked.kind == "mqtt" and not is_one_topic:
             raise InputError(f"The address of {tag} must be a topic or topic#field, without wildcards.")

@@ -146,7 +146,11 @@ def _may_rest(record: Record) -> bool:
 def _reach(record: Record, moments: Ints, on_change: bool) -> float:
     """For how long a value stands. A tag with a cycle that falls silent is missing, not frozen."""
     cycle = _cycle(record)
-    if record.logged and (cycle is None or (on_change and not _repeats(record) and _may_rest(record))):
+
+    def is_logged_on_change() -> bool:
+        return cycle is None or (on_change and not _repeats(record) and _may_rest(record))
+
+    if record.logged and is_logged_on_change():
         return math.inf
     steps = np.diff(record.times)
     first, last = np.searchsorted(moments, record.times[[0, -1]])

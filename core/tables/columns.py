@@ -182,7 +182,8 @@ def _described(header: Header) -> list[Column]:
             name = f"{base} ({taken[base]})"
         taken[name] += 1
         holds = usual_kind(sample)
-        if holds == "number" and (written in words.TIME or not i) and _is_bare_date(written, sample):
+        may_be_the_time = written in words.TIME or i == 0
+        if holds == "number" and may_be_the_time and _is_bare_date(written, sample):
             holds = "stamp"
         if columns and _is_bare_clock(written, sample, columns[-1]):
             holds = "clock"
@@ -194,7 +195,8 @@ def _described(header: Header) -> list[Column]:
 def _is_bare_clock(name: str, sample: list[str], before: Column) -> bool:
     """Whether a column after a date holds the time of day without colons: 23.40.00, 234000, or an hour."""
     day = name in words.TIME and (before.written in words.DAY_OF_YEAR or before.written in words.CALENDAR[2])
-    if not (day or before.kind == "stamp") or any(":" in cell for cell in before.sample) or not any(sample):
+    follows_a_date = (day or before.kind == "stamp") and not any(":" in cell for cell in before.sample)
+    if not (follows_a_date and any(sample)):
         return False
     pattern = r"\d\d?" if name in words.CALENDAR[3] else r"\d\d?(\.\d\d){1,2}|\d{1,6}"
     named = name in words.TIME or name in words.CALENDAR[3]

@@ -287,7 +287,8 @@ def _describe(header: Header, above: dict[int, list[str]], kinds: list[str]) -> 
         if i < at and not is_plainly_units:
             return False, 0, 0
         short = all(len(cell) <= 10 and kind(cell) != "number" for cell in row)
-        guess = 0.01 if i == at + 1 and short and (not row[0] or row[0] in words.TIME) else 0
+        may_be_units = i == at + 1 and short and (not row[0] or row[0] in words.TIME)
+        guess = 0.01 if may_be_units else 0
         return titled, share if share >= 0.5 or (share and i == at + 1) else guess, -i
 
     best = max((i for i in above if above[i][0] not in words.DESCRIPTION), key=units_merit, default=None)
@@ -309,7 +310,8 @@ def _under(groups: list[str], names: list[str]) -> list[str]:
     for i, (top, name) in enumerate(zip(groups, names, strict=True)):
         ahead = groups[i + 1] if i + 1 < len(groups) and name in words.TIME else ""
         group = top or ahead or group
-        if not (name or top) or group in words.TIME or not (i or top):
+        stands_alone = not top and (i == 0 or not name)
+        if stands_alone or group in words.TIME:
             joined.append(name)
         else:
             joined.append(group if group and name in words.VALUE else f"{group} {name}".strip())

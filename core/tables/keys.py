@@ -41,7 +41,8 @@ def find_keys(columns: list[Column], times: Ints, options: ReadOptions) -> list[
             break
         keys.append(candidates.pop(best))
     asked = options.layout or options.tag_column
-    if keys and not (asked or any(map(_is_called_so, keys))) and _shared(times, keys, timed) > 0.2:
+    is_a_guess = keys and not (asked or any(map(_is_called_so, keys)))
+    if is_a_guess and _shared(times, keys, timed) > 0.2:
         keys = []
     for column in candidates[:8]:
         if _groups([*keys, column], timed).max(initial=0) > _groups(keys, timed).max(initial=0):
@@ -145,9 +146,11 @@ def _takes_turns(
     step = np.median(steps)
     shifts = abs(step) >= _SHORTEST_SHIFT and np.mean(np.abs(steps - step) <= abs(step) / 10) > 0.8
     often = changes.mean() > 0.3
-    if own_clocks and (called or (column.kind == "word" and not shifts)):
+    looks_like_names = called or (column.kind == "word" and not shifts)
+    words_take_turns = column.kind == "word" and changes.mean() > 0.5
+    if own_clocks and looks_like_names:
         return True
-    if column.kind == "word" and (called or len(measures) == 1) and changes.mean() > 0.5:
+    if words_take_turns and (called or len(measures) == 1):
         return True
 
     def has_own_level(measure: Column) -> bool:

@@ -63,9 +63,8 @@ class _Layout:
 
     def read(self, batch_rows: int | None, progress: Progress) -> Part:
         columns = self.reader.columns
-        if batch_rows and not any(
-            c.kind == "word" or c.written in words.TAG or names_owners(c) for c in columns
-        ):
+        may_be_long = any(c.kind == "word" or c.written in words.TAG or names_owners(c) for c in columns)
+        if batch_rows and not may_be_long:
             raise _WholeNeededError
         batches = self.reader.batches(batch_rows or limits.MAX_ROWS, progress)
         self.rows = next(batches)
@@ -77,7 +76,8 @@ class _Layout:
         truth = label_columns([column for column in columns if column not in timing], self.options)
         rest = [column for column in columns if column not in timing and column not in truth]
         clock, pairs = max(clocks, key=_merit, default=None), self._pairs(columns, clocks, rest)
-        if batch_rows and (pairs or not (clock and clock.stands_alone)):
+        has_one_plain_clock = not pairs and clock and clock.stands_alone
+        if batch_rows and not has_one_plain_clock:
             raise _WholeNeededError
         if pairs:
             self.understood.layout = "pairs"
@@ -168,7 +168,8 @@ class _Layout:
             words.split_suffix(clock.columns[0].written)[1] or not clock.columns[0].written
             for clock in clocks
         )
-        return pairs if self.options.layout or (len(pairs) > 1 and (alike or titled) and not long) else []
+        looks_paired = len(pairs) > 1 and (alike or titled) and not long
+        return pairs if self.options.layout or looks_paired else []
 
     def _wide(
         self, timeline: Timeline, columns: list[Column], truth: list[Column], paired: bool = False

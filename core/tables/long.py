@@ -181,11 +181,8 @@ def _either(first: Cells, second: Cells) -> Cells:
 
 def _as_label(name: str, cells: dict[str, Cells], options: ReadOptions) -> Column | None:
     """A tag's cells as a column of labels, if that is what they are."""
-    if (
-        not (name in words.LABEL or name in words.EVENT)
-        or "" not in cells
-        or options.label_column is not None
-    ):
+    is_called_a_label = name in words.LABEL or name in words.EVENT
+    if not is_called_a_label or "" not in cells or options.label_column is not None:
         return None
     column = Column(name, name, "number", [])
     column.cells = cells[""]

@@ -210,7 +210,9 @@ def _choose(readings: dict[str, Ints], spelled: set[str], where: str) -> tuple[s
     best, second = sorted(orders, key=lambda order: steps[order].max())[:2]
     longest = steps[best].max()
     monthly = longest >= DAY and second in even and most > 2 and second != "ymd"
-    if 5 * longest < steps[second].max() and (longest <= 4 * DAY or best in even) and not monthly:
+    other_order_jumps = 5 * longest < steps[second].max()
+    advances_evenly = longest <= 4 * DAY or best in even
+    if other_order_jumps and advances_evenly and not monthly:
         return best, "only then do the times advance evenly"
     if "digits" in spelled and "ymd" in orders:
         problem = f"{where} is ambiguous: the year can be first, or last (then set day_first)."

@@ -63,7 +63,9 @@ class ValueReader:
             return True
         moves, repeated = len(np.unique(values[values != end][:100_000])) > 4, np.sum(values == end) > 2
         # A valve does move to 99, and a drive to -100. Hardly anything leaps to exactly -200.
-        if moves and (code or (end < 0 and end != -100 and (repeated or end % 100 == 0 or end == -99))):
+        is_round = end % 100 == 0 or end == -99
+        is_negative_marker = end < 0 and end != -100 and (repeated or is_round)
+        if moves and (code or is_negative_marker):
             return True
         if moves and repeated and end not in (100, -100):
             self.far_off[tag] = end

@@ -59,7 +59,8 @@ class LostRows:
             for plant_id in self._unlogged:
                 log.error("%s", self.by_plant[plant_id])
             self._unlogged, self._logged_at = set(), now
-        if self._unaudited and storing and (at_once or abs(now - self._audited_at) >= TOLD_EVERY_S):
+        is_audit_due = at_once or abs(now - self._audited_at) >= TOLD_EVERY_S
+        if self._unaudited and storing and is_audit_due:
             with self._workspace.store.write() as db:
                 for plant_id, rows in self._unaudited.items():
                     detail = f"{rows:,}{self._of} could not be stored"

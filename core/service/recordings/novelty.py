@@ -58,8 +58,10 @@ def keep_up(
     newest = select(Job).where(Job.kind == KIND, Job.plant_id == plant.id).order_by(Job.id.desc()).limit(20)
     with workspace.store.read() as db:
         job = next((job for job in db.scalars(newest).all() if job.params["basis"] == key), None)
-    if job and (job.state in jobs.UNFINISHED or (job.state != "done" and not asked)):
-        return jobs.status(workspace, job.id)
+    if job:
+        failure_stands = job.state != "done" and not asked
+        if job.state in jobs.UNFINISHED or failure_stands:
+            return jobs.status(workspace, job.id)
     is_quick = (recording.rows - scored_rows(workspace, plant, recording)) * len(plant.tags) <= UNASKED_VALUES
     if plant.model_id is None or not is_behind(workspace, plant, recording) or not (asked or is_quick):
         return None

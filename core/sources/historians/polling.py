@@ -43,7 +43,7 @@ class Poller:
         self._is_wait_set, self._since = bool(connection.wait_s), since
         self._has_begun = False
         self._settled = -inf  # the newest reading that has been there for long enough
-        self._sightings: deque[tuple[float, float]] = deque()  # when each newer one was first seen
+        self._first_seen: deque[tuple[float, float]] = deque()  # when each newer one was first seen
         self._deliveries: deque[float] = deque(maxlen=10)
         self._lags: deque[tuple[float, float]] = deque()  # when and how long, each shorter than the last
         self._checked_at = self._searched_at = self._late_at = -inf
@@ -77,7 +77,7 @@ class Poller:
         self.latest = historian.newest(sampler.addresses, now)[:, 1]
         newest = float(self.latest.max())
         self._settled = min(newest, now - self.wait_s)
-        self._sightings.append((now, newest))
+        self._first_seen.append((now, newest))
         if self._since is None:
             first_row = sampler.row_until(self._settled if newest > -inf else now)
         else:
@@ -91,14 +91,14 @@ class Poller:
             self._note_lag(lag_s, now)
         self.latest = np.maximum(self.latest, stamps)
         if stamps.max() > newest:
-            self._sightings.append((now, float(stamps.max())))
+            self._first_seen.append((now, float(stamps.max())))
             self._deliveries.append(now)
         while self._lags and now - self._lags[0][0] > REMEMBERED_S:
             self._lags.popleft()
         if not self._is_wait_set:
             self.wait_s = float(np.clip(1.5 * self._lags[0][1] if self._lags else 0, *WAIT_S))
-        while self._sightings and abs(now - self._sightings[0][0]) >= self.wait_s:
-            self._settled = self._sightings.popleft()[1]
+        while self._first_seen and abs(now - self._first_seen[0][0]) >= self.wait_s:
+            self._settled = self._first_seen.popleft()[1]
 
     def _note_lag(self, lag_s: float, now: float) -> None:
         if lag_s <= WAIT_S[1]:  # no wait would do for a longer one, so it must not delay the others
