@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 from plantwatch.app import create_app
 from plantwatch.core.service.plants.classes import Description
 from plantwatch.core.service.review import review
+from plantwatch.core.service.review.event_labels import Pick
 from plantwatch.core.service.service import Service
 from plantwatch.core.service.workspace import Workspace
 
@@ -41,7 +42,7 @@ with TemporaryDirectory() as folder, Workspace(folder) as workspace, closing(Ser
     run_through(stream, "normal")
     run_through(stream, "F-2")
     ((_, events),) = wait_for(lambda: review.open_cards(workspace, 1))
-    review.give_verdict(workspace, "test", 1, [review.Pick(events[0].id)], Description("Leak", "fault"))
+    review.give_verdict(workspace, "test", 1, [Pick(events[0].id)], Description("Leak", "fault"))
     wait_for(lambda: stream.assessor.model.version == 2)
     assert run_through(stream, "F-2").count("Leak") >= 30
 print("The installed package runs the main job.")

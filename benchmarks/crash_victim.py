@@ -24,6 +24,7 @@ from plantwatch.core.service.jobs import worker, workers
 from plantwatch.core.service.plants.classes import Description, catalogue
 from plantwatch.core.service.plants.plants import add_plant, add_recording
 from plantwatch.core.service.review import review
+from plantwatch.core.service.review.event_labels import Pick
 from plantwatch.core.service.service import Service
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.sources.base import Link
@@ -153,4 +154,4 @@ def name_events(workspace, report):
         if event_id:
             known = catalogue(workspace, DIPPING).named("Dip")
             answer = known.id if known else Description("Dip", "fault")
-            report(verdict=review.give_verdict(workspace, "expert", DIPPING, [review.Pick(event_id)], answer))
+            report(verdict=review.give_verdict(workspace, "expert", DIPPING, [Pick(event_id)], answer))

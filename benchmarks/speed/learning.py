@@ -30,6 +30,7 @@ from plantwatch.core.service.plants.classes import Catalogue, Description, catal
 from plantwatch.core.service.plants.labels import add_spans, spans_of, standing_spans
 from plantwatch.core.service.plants.plants import add_recording
 from plantwatch.core.service.review import review
+from plantwatch.core.service.review.event_labels import Pick
 from plantwatch.core.service.service import Service
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.simulators.runs import training_runs
@@ -72,9 +73,7 @@ def retraining(setup: Setup) -> Iterator[Figure]:
             event, old = _unknown_event(workspace, stream), stream.assessor.model.id
             time.sleep(WORKER_WARM_S)
             began = time.perf_counter()
-            review.give_verdict(
-                workspace, ACTOR, plant.id, [review.Pick(event.id)], Description("F-5", "fault")
-            )
+            review.give_verdict(workspace, ACTOR, plant.id, [Pick(event.id)], Description("F-5", "fault"))
             wait_for(lambda: stream.assessor.model.id != old, 120)
             waited = time.perf_counter() - began
         x, y = _historical_database(workspace, plant)

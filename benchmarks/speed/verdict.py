@@ -18,6 +18,7 @@ from plantwatch.core.service.models import models
 from plantwatch.core.service.plants.classes import Description, catalogue
 from plantwatch.core.service.plants.plants import add_recording, all_plants
 from plantwatch.core.service.review import previews, review
+from plantwatch.core.service.review.event_labels import Pick
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.store import samples
 
@@ -51,7 +52,7 @@ def _name(folder: Path, rows: int) -> Cost:
         with workspace.store.write() as db:
             recording = add_recording(db, plant.id, "Later", "file")
             samples.append(db, recording.id, plant.tag_ids, later)
-            picks = [review.Pick(record(db, plant, recording.id, "replay", assessor.take_detections()[0]).id)]
+            picks = [Pick(record(db, plant, recording.id, "replay", assessor.take_detections()[0]).id)]
 
         def name() -> None:
             previews.start(workspace, ACTOR, plant.id, picks, fault := Description("Leak", "fault"))

@@ -13,8 +13,9 @@ from plantwatch.core.errors import NotFoundError
 from plantwatch.core.service.jobs import jobs
 from plantwatch.core.service.plants.classes import Description
 from plantwatch.core.service.review import previews, review
+from plantwatch.core.service.review.event_labels import Pick
 from plantwatch.core.service.review.harmless import call_harmless
-from plantwatch.core.service.review.review import Answer, Pick
+from plantwatch.core.service.review.review import Answer
 from plantwatch.core.store.schema import Event, Verdict
 
 

@@ -22,7 +22,7 @@ from plantwatch.core.service.jobs import jobs
 from plantwatch.core.service.plants.classes import catalogue
 from plantwatch.core.service.plants.labels import TimeRange
 from plantwatch.core.service.recordings import similar
-from plantwatch.core.service.review.review import Pick
+from plantwatch.core.service.review.event_labels import Pick
 from plantwatch.core.service.review.teaching import Confirmed
 from plantwatch.core.store.schema import Plant
 

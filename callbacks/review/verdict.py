@@ -19,8 +19,9 @@ from plantwatch.core.errors import InputError
 from plantwatch.core.service.jobs import jobs
 from plantwatch.core.service.plants.classes import IGNORED, Description, catalogue
 from plantwatch.core.service.review import previews, review
+from plantwatch.core.service.review.event_labels import Pick
 from plantwatch.core.service.review.harmless import call_harmless
-from plantwatch.core.service.review.review import Answer, Pick
+from plantwatch.core.service.review.review import Answer
 from plantwatch.core.service.review.teaching import Confirmed
 from plantwatch.core.store.schema import Event, Verdict
 

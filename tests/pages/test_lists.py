@@ -6,6 +6,7 @@ from plantwatch.core.service.live import status
 from plantwatch.core.service.plants.classes import Description
 from plantwatch.core.service.plants.truth import kind_in_file
 from plantwatch.core.service.review import review
+from plantwatch.core.service.review.event_labels import Pick
 from plantwatch.core.service.review.subjects import subjects
 from plantwatch.core.store.schema import Event
 from support.reviews import Rig
@@ -13,7 +14,7 @@ from support.reviews import Rig
 
 def test_each_of_the_latest_verdicts_says_what_it_was_for_also_when_undone(workspace):
     rig = Rig.add(workspace)
-    picks = [review.Pick(rig.add_event().id) for _ in range(2)]
+    picks = [Pick(rig.add_event().id) for _ in range(2)]
     verdict_id = review.give_verdict(workspace, "local", rig.id, picks, Description("Leak", "fault"))
     review.undo(workspace, "local", rig.id, verdict_id)
     given = review.recent_verdicts(workspace, rig.id)

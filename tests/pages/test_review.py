@@ -13,6 +13,7 @@ from plantwatch.core.service.jobs import jobs
 from plantwatch.core.service.plants.classes import Description
 from plantwatch.core.service.plants.labels import standing_spans
 from plantwatch.core.service.review import review
+from plantwatch.core.service.review.event_labels import Pick
 from plantwatch.core.service.service import Service
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.store.schema import Chunk, ModelVersion
@@ -140,7 +141,7 @@ def test_bad_names_and_a_quicker_expert_get_a_message_and_the_form_stays(page, r
 
     fill_in(page, "New fault", "Mine")
     expect(problem).to_be_empty()
-    review.give_verdict(rig.workspace, "bob", rig.id, [review.Pick(event.id)], Description("His", "fault"))
+    review.give_verdict(rig.workspace, "bob", rig.id, [Pick(event.id)], Description("His", "fault"))
     expect(page.locator("#inspector-news")).to_contain_text('bob has just named this "His"')
     press(page, "Confirm verdict")
     expect(problem).to_contain_text("That verdict stands")

@@ -27,6 +27,7 @@ from plantwatch.core.service.plants.classes import BUILT_IN, TROUBLE, Descriptio
 from plantwatch.core.service.plants.labels import by_recording, flattened, standing_spans
 from plantwatch.core.service.reports import periods
 from plantwatch.core.service.review import class_editing, ongoing, review
+from plantwatch.core.service.review.event_labels import Pick
 from plantwatch.core.service.review.harmless import call_harmless
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.store.alarms import AlarmChange
@@ -133,7 +134,7 @@ class Site(RuleBasedStateMachine):
     def give_verdict(self, number, name, whole_card, confirm, train):
         event = chosen(self.events, number)
         others = review.card_of(self.workspace, event) if whole_card and not event.verdict else [event]
-        picks = [review.Pick(other.id, event.verdict_id) for other in others]
+        picks = [Pick(other.id, event.verdict_id) for other in others]
         place, answer = (self.workspace, "eve", 1), self.answer(name)
         self.taught("verdict", lambda ok: review.give_verdict(*place, picks, answer, ok), confirm, train)
 
@@ -141,7 +142,7 @@ class Site(RuleBasedStateMachine):
     def call_false_alarm(self, number, confirm, train):
         event, service = chosen(self.events, number), self.service
         place = self.workspace, service.monitoring, service.alarms, "eve"
-        picks = [review.Pick(event.id, event.verdict_id)]
+        picks = [Pick(event.id, event.verdict_id)]
         self.taught("false alarm", lambda ok: call_harmless(*place, picks, ok), confirm, train)
 
     @rule(ago=st.integers(0, 400), name=names, confirm=st.booleans(), train=st.booleans())

@@ -9,6 +9,7 @@ from alembic.script import ScriptDirectory
 from plantwatch.core.service.configuring.plant_settings import set_group
 from plantwatch.core.service.plants.classes import Description
 from plantwatch.core.service.review import review
+from plantwatch.core.service.review.event_labels import Pick
 from plantwatch.core.service.site import accounts
 from plantwatch.core.service.transfer.archive_export import export_plant
 from plantwatch.core.service.workspace import Workspace
@@ -26,7 +27,7 @@ def add_pump_from_a_file(workspace):
     with by_hand(workspace) as service:
         advance(service, service.monitoring.start_replay(1, 1), 1400)
     named = Description("Low flow", "fault", "Check the strainer.")
-    review.give_verdict(workspace, "admin", 1, [review.Pick(1)], named)
+    review.give_verdict(workspace, "admin", 1, [Pick(1)], named)
     run_jobs(workspace)
 
 
@@ -38,9 +39,7 @@ def add_leaking_pump(workspace):
         service.monitoring.streams[plant_id].source.flow_drop = 8
         run(service, 100, 25)
         (event,) = events_of(workspace, plant_id)
-        review.give_verdict(
-            workspace, "admin", plant_id, [review.Pick(event.id)], Description("Leak", "fault")
-        )
+        review.give_verdict(workspace, "admin", plant_id, [Pick(event.id)], Description("Leak", "fault"))
         run_jobs(workspace)
         run(service, 50, 25)
         service.alarms.acknowledge("admin", service.alarms.board.live[0].call)

@@ -9,6 +9,7 @@ from plantwatch.core.service.plants.classes import Description, catalogue
 from plantwatch.core.service.plants.plants import add_recording
 from plantwatch.core.service.review import review
 from plantwatch.core.service.review.event_detail import event_detail
+from plantwatch.core.service.review.event_labels import Pick
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.store import samples
 from plantwatch.core.store.schema import Plant
@@ -67,7 +68,7 @@ class Rig:
     def name(self, event, name, kind="fault", actor="ann", **trim):
         """Gives the verdict's id, once the model has been trained on it."""
         known = self.catalogue.named(name)
-        pick = review.Pick(event.id, self.now(event).verdict_id, **trim)
+        pick = Pick(event.id, self.now(event).verdict_id, **trim)
         answer = known.id if known else Description(name, kind)
         verdict_id = review.give_verdict(self.workspace, actor, self.id, [pick], answer)
         self.train()

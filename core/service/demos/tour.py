@@ -26,6 +26,7 @@ from plantwatch.core.service.live.status import steady_state
 from plantwatch.core.service.loops.controller_checks import check_controller
 from plantwatch.core.service.recordings import similar
 from plantwatch.core.service.review import review
+from plantwatch.core.service.review.event_labels import Pick
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.store.schema import Event, Plant
 
@@ -142,7 +143,7 @@ class Tour:
             raise InputError("There is no event to name.")
         event = self._workspace.store.get(Event, self._event_id)
         if event.verdict_id is None:  # the presenter may have confirmed the form
-            picks = [review.Pick(member.id) for member in review.card_of(self._workspace, event)]
+            picks = [Pick(member.id) for member in review.card_of(self._workspace, event)]
             review.give_verdict(self._workspace, self._actor, plant_id, picks, self.story.verdict)
 
     def _find_similar(self, plant_id: int) -> Generator[None, None, list[similar.Likeness]]:

@@ -22,13 +22,14 @@ from plantwatch.core.service.plants.truth import incidents
 from plantwatch.core.service.recordings import recordings
 from plantwatch.core.service.review import review
 from plantwatch.core.service.review.event_detail import surroundings
+from plantwatch.core.service.review.event_labels import TAUGHT_EVENTS, Pick
 from plantwatch.core.service.review.teaching import Confirmed
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.store.database import fetch
 from plantwatch.core.store.schema import Event, Job, Plant, Recording, Tag
 
 KIND = "similar"
-MATCHES = review.TAUGHT_EVENTS - 1
+MATCHES = TAUGHT_EVENTS - 1
 """With the range itself, as many as one verdict learns from."""
 MOST_VALUES = 5_000_000
 """Rows times tags, of the range that is looked for."""
@@ -121,14 +122,14 @@ def label(
     workspace: Workspace,
     actor: str,
     plant_id: int,
-    ticked: Sequence[review.Pick | TimeRange],
+    ticked: Sequence[Pick | TimeRange],
     answer: review.Answer,
     confirmed: Confirmed = (),
 ) -> int:
     """One verdict, and so one retraining and one Undo, for all. Its events leave their cards."""
     if not ticked:
         raise InputError("Tick the cases that are the same.")
-    picks = list(dict.fromkeys(each for each in ticked if isinstance(each, review.Pick)))
+    picks = list(dict.fromkeys(each for each in ticked if isinstance(each, Pick)))
     ranges = [each for each in ticked if isinstance(each, TimeRange)]
     return review.give_verdict(workspace, actor, plant_id, picks, answer, confirmed, ranges)
 

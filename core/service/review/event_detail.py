@@ -20,7 +20,7 @@ from plantwatch.core.service.plants.classes import TROUBLE, Catalogue
 from plantwatch.core.service.plants.labels import LabelSpan, paint, standing_spans
 from plantwatch.core.service.plants.stretches import as_frame
 from plantwatch.core.service.plants.truth import incidents
-from plantwatch.core.service.review import review
+from plantwatch.core.service.review.event_labels import PATTERN, Pick, event_labels
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.states import NORMAL
 from plantwatch.core.store import samples
@@ -174,8 +174,8 @@ def _left_out(workspace: Workspace, plant: Plant, event: Event, times: Floats) -
     end = min(event.end, event.start + EXPLAINED_ROWS * plant.period_s)
     if not (inside := (times >= event.start) & (times <= end)).any():
         return inside.tolist()
-    spans = review.event_labels(workspace, plant.id, review.Pick(event.id, end=end), tail_rows=0)
-    taught = paint(times, [span for span in spans if span.class_id == review.PATTERN]) != 0
+    spans = event_labels(workspace, plant.id, Pick(event.id, end=end), tail_rows=0)
+    taught = paint(times, [span for span in spans if span.class_id == PATTERN]) != 0
     return (inside & ~taught).tolist()
 
 

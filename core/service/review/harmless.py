@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from plantwatch.core.service.alarms.alarms import Alarms
 from plantwatch.core.service.live.monitoring import Monitoring
 from plantwatch.core.service.plants.classes import catalogue
-from plantwatch.core.service.review.review import Pick, give_verdict
+from plantwatch.core.service.review.event_labels import Pick
+from plantwatch.core.service.review.review import give_verdict
 from plantwatch.core.service.review.teaching import Confirmed
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.states import NORMAL

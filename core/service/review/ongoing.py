@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 from plantwatch.core.errors import InputError
 from plantwatch.core.service.plants.classes import TROUBLE, Catalogue
 from plantwatch.core.service.plants.labels import LabelSpan, add_spans, standing_spans
-from plantwatch.core.service.review import review
+from plantwatch.core.service.review.event_labels import Pick, as_class, verdict_labels
 from plantwatch.core.service.review.teaching import teach
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.store.database import SYSTEM, fetch
@@ -36,9 +36,7 @@ def _teach(workspace: Workspace, ongoing: OngoingVerdict) -> None:
     event, verdict_id = workspace.store.get(Event, ongoing.event_id), ongoing.verdict_id
     if event.verdict_id != verdict_id:
         return
-    spans = review.verdict_labels(
-        workspace, event.plant_id, [review.Pick(event.id, verdict_id, ongoing.start)]
-    )
+    spans = verdict_labels(workspace, event.plant_id, [Pick(event.id, verdict_id, ongoing.start)])
     with teach(workspace, SYSTEM, "teach the rest of an event", event.plant_id) as (db, change):
         still_stands = fetch(db, Event, event.id).verdict_id == verdict_id
         if not still_stands or not spans or _overruled(db, event.plant_id, verdict_id, spans):
@@ -48,7 +46,7 @@ def _teach(workspace: Workspace, ongoing: OngoingVerdict) -> None:
         if state.kind not in TROUBLE:
             raise InputError(f"{state.name} is no longer a fault or an attack.")
         db.execute(delete(Label).where(Label.verdict_id == verdict_id, Label.event_id == event.id))
-        add_spans(db, review.as_class(spans, state), verdict_id)
+        add_spans(db, as_class(spans, state), verdict_id)
         change.detail = f"{state.name} ({state.kind}) for event {event.id}"
         change.reason = f'The rest of "{state.name}"'
 

@@ -14,7 +14,7 @@ from plantwatch.core.service.models import models, safety, training
 from plantwatch.core.service.models.material import Material
 from plantwatch.core.service.models.models import PlantModel
 from plantwatch.core.service.plants.classes import SILENT, TROUBLE, Catalogue
-from plantwatch.core.service.review import review
+from plantwatch.core.service.review.event_labels import Pick, as_class, verdict_labels
 from plantwatch.core.service.review.history import Filter, event_batches
 from plantwatch.core.service.review.previews import PROPOSED, Preview
 from plantwatch.core.service.review.taught import Taught, silenced
@@ -32,17 +32,15 @@ NO_EVENT = "no event"
 
 def run(task: Task) -> dict[str, Any]:
     workspace, answer = task.workspace, task.params["answer"]
-    picks = [review.Pick(event_id, None, start, end) for event_id, start, end in task.params["picks"]]
+    picks = [Pick(event_id, None, start, end) for event_id, start, end in task.params["picks"]]
     picked = {pick.event_id for pick in picks}
     task.progress(0.02, "Reading the historical database")
-    proposed = review.verdict_labels(workspace, task.plant_id, picks)
+    proposed = verdict_labels(workspace, task.plant_id, picks)
     with workspace.store.read() as db:
         plant, catalogue = fetch(db, Plant, task.plant_id), Catalogue(db, task.plant_id)
         state = _propose(catalogue, answer) if isinstance(answer, str) else catalogue[answer]
         before = Taught.read(db, plant, catalogue)
-        spans = [span for span in before.spans if span.event_id not in picked] + review.as_class(
-            proposed, state
-        )
+        spans = [span for span in before.spans if span.event_id not in picked] + as_class(proposed, state)
         hides = silenced(db, catalogue, before, replace(before, spans=spans))
         live = models.live_model(workspace, plant)
         material = Material.read(db, plant, catalogue, spans, live, is_preview=True)

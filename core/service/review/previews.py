@@ -9,7 +9,8 @@ from sqlalchemy import update
 from plantwatch.core.errors import InputError
 from plantwatch.core.service.jobs import jobs
 from plantwatch.core.service.plants.classes import SILENT, Description, catalogue
-from plantwatch.core.service.review.review import Answer, Pick, give_verdict
+from plantwatch.core.service.review.event_labels import Pick
+from plantwatch.core.service.review.review import Answer, give_verdict
 from plantwatch.core.service.review.teaching import Confirmed
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.store.database import fetch

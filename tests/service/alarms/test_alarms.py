@@ -11,8 +11,8 @@ from plantwatch.core.service.models import models
 from plantwatch.core.service.plants.classes import Description
 from plantwatch.core.service.review import review
 from plantwatch.core.service.review.class_editing import edit_class
+from plantwatch.core.service.review.event_labels import Pick
 from plantwatch.core.service.review.harmless import call_harmless
-from plantwatch.core.service.review.review import Pick
 from plantwatch.core.service.site import audit
 from plantwatch.core.sources.base import Link
 from plantwatch.core.store.alarms import JOURNAL
@@ -344,7 +344,7 @@ def test_a_taught_fault_that_lasts_is_one_alarm_however_often_the_service_restar
             if not restarts:
                 wire(service).flow_drop = 0
                 run(service, 120, step=6)
-                review.give_verdict(workspace, "eve", 1, [review.Pick(1)], Description("Leak", "fault"))
+                review.give_verdict(workspace, "eve", 1, [Pick(1)], Description("Leak", "fault"))
                 run_jobs(workspace)
             elif restarts == 1:
                 service.alarms.acknowledge_all(

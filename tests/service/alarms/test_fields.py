@@ -7,6 +7,7 @@ from plantwatch.core.service.alarms import audit_feed, notifications, outbox
 from plantwatch.core.service.alarms.notifications import Routing, latest_messages, save_route
 from plantwatch.core.service.plants.classes import Description
 from plantwatch.core.service.review import review
+from plantwatch.core.service.review.event_labels import Pick
 from plantwatch.core.store.schema import AuditEntry
 from support.broker import free_port, wait_for
 from support.live import add_live_pump, add_trouble, live_service, run, sight
@@ -41,7 +42,7 @@ def test_a_webhook_has_an_events_fields_and_hears_of_its_end_only_when_it_is_ove
         service.monitoring.streams[1].source.flow_drop = 8
         run(service, 40, step=10)
         theft = Description("Theft", "attack", technique="T0832 Manipulation of View", priority="high")
-        review.give_verdict(workspace, "eve", 1, [review.Pick(1)], theft)
+        review.give_verdict(workspace, "eve", 1, [Pick(1)], theft)
         run(service, 10, step=5)
         service.monitoring.streams[1].source.flow_drop = 0
         run(service, 150, step=10)

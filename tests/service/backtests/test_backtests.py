@@ -12,6 +12,7 @@ from plantwatch.core.service.plants.classes import Description, catalogue
 from plantwatch.core.service.plants.plants import add_recording
 from plantwatch.core.service.recordings import recordings
 from plantwatch.core.service.review import review
+from plantwatch.core.service.review.event_labels import Pick
 from plantwatch.core.service.review.notes import add_note
 from plantwatch.core.store import samples
 from plantwatch.core.store.schema import Job, Plant
@@ -102,7 +103,7 @@ def test_the_trip_that_was_labelled_is_judged_by_a_model_that_never_saw_it(works
 
 def test_a_named_event_survives_a_rerun_and_is_known_in_another_recording(workspace):
     pump = Pump(workspace)
-    picks = [review.Pick(alert["event_id"]) for alert in pump.run()["alerts"]]
+    picks = [Pick(alert["event_id"]) for alert in pump.run()["alerts"]]
     review.give_verdict(workspace, "a", pump.id, picks, Description("Trip", "fault"))
     run_jobs(workspace)
     again = pump.run()

@@ -13,6 +13,7 @@ from plantwatch.core.service.models import models
 from plantwatch.core.service.plants import demos, plants
 from plantwatch.core.service.plants.classes import Description, catalogue
 from plantwatch.core.service.review import class_editing, review
+from plantwatch.core.service.review.event_labels import Pick
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.store.schema import AuditEntry, Base, Plant
 from support.plants import (
@@ -152,7 +153,7 @@ def test_a_reset_undoes_everything_on_a_demo_and_nothing_elsewhere(any_workspace
         advance(service, stream, 200)
         service.alarms.check()
         assert service.alarms.board.standing
-        pick = review.Pick(events_of(workspace, tanks)[0].id)
+        pick = Pick(events_of(workspace, tanks)[0].id)
         review.give_verdict(workspace, "ada", tanks, [pick], Description("Stuck", "fault"))
         run_jobs(workspace)
         known = catalogue(workspace, tanks)

@@ -18,6 +18,7 @@ from plantwatch.core.service.models import models
 from plantwatch.core.service.plants.classes import Description, catalogue
 from plantwatch.core.service.plants.plants import all_plants, recordings
 from plantwatch.core.service.review import review
+from plantwatch.core.service.review.event_labels import Pick
 from plantwatch.core.service.transfer import plant_imports
 from plantwatch.core.service.transfer.foreground import finish
 from plantwatch.core.tables.roster import read_roster
@@ -51,7 +52,7 @@ def test_from_a_table_to_one_table_of_results_and_a_name_that_all_know(workspace
     table = pd.read_csv(tmp_path / "out.csv")
     assert table[["model", "incidents", "caught", "false_events"]].values.tolist() == [[1, 1, 1, 0]] * 3
     review.give_verdict(
-        workspace, "ann", 1, [review.Pick(events_of(workspace, 1)[0].id)], Description("Low flow", "fault")
+        workspace, "ann", 1, [Pick(events_of(workspace, 1)[0].id)], Description("Low flow", "fault")
     )
     assert "Low flow, learned on Pump 1" in command("fleet", "types")
 

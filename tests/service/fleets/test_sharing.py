@@ -13,6 +13,7 @@ from plantwatch.core.service.fleets import fleets
 from plantwatch.core.service.plants.classes import Description, catalogue
 from plantwatch.core.service.review import review
 from plantwatch.core.service.review.class_editing import edit_class
+from plantwatch.core.service.review.event_labels import Pick
 from plantwatch.core.service.transfer import plant_imports
 from plantwatch.core.service.transfer.archive_export import export_plant
 from plantwatch.core.store.schema import Plant
@@ -55,7 +56,7 @@ def said(service, plant_id):
 
 
 def name(service, event, answer, confirmed=()):
-    pick = review.Pick(event.id, event.verdict_id)
+    pick = Pick(event.id, event.verdict_id)
     return review.give_verdict(service.workspace, "ann", event.plant_id, [pick], answer, confirmed)
 
 

@@ -13,6 +13,7 @@ from plantwatch.core.service.plants.classes import Description, catalogue
 from plantwatch.core.service.plants.labels import paint, standing_spans
 from plantwatch.core.service.reports import periods
 from plantwatch.core.service.review import exports, history, review
+from plantwatch.core.service.review.event_labels import Pick, verdict_labels
 from plantwatch.core.service.review.harmless import call_harmless
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.store.schema import Checkpoint, Event, Plant, Recording
@@ -40,7 +41,7 @@ def record(workspace):
 
 
 def harmless(service, event, confirmed=()):
-    picks = [review.Pick(event.id)]
+    picks = [Pick(event.id)]
     return call_harmless(service.workspace, service.monitoring, service.alarms, "eve", picks, confirmed)
 
 
@@ -141,7 +142,7 @@ def test_rows_that_were_stored_ahead_of_scoring_are_judged_after_a_crash(workspa
 def test_a_name_that_is_given_and_undone_during_an_event_leaves_it_unknown_on_its_card(pump):
     play(pump, 200, flow=8)
     (before,) = events_of(pump.workspace, 1)
-    verdict = review.give_verdict(pump.workspace, "eve", 1, [review.Pick(1)], Description("Leak", "fault"))
+    verdict = review.give_verdict(pump.workspace, "eve", 1, [Pick(1)], Description("Leak", "fault"))
     run_jobs(pump.workspace)
     play(pump, 50, flow=8)
     (named,) = pump.monitoring.snapshot(1).open
@@ -193,7 +194,7 @@ def test_a_replay_under_a_later_model_changes_no_record_and_a_training_run_makes
     with by_hand(workspace) as service:
         advance(service, service.monitoring.start_replay(plant_id, recording_id), 1500)
         before = record(workspace)
-        review.give_verdict(workspace, "eve", 1, [review.Pick(1)], Description("Leak", "fault"))
+        review.give_verdict(workspace, "eve", 1, [Pick(1)], Description("Leak", "fault"))
         run_jobs(workspace)
         advance(service, replay := service.monitoring.start_replay(plant_id, recording_id), 1500)
         assert replay.buffer.label[-250] == "Leak"
@@ -238,7 +239,7 @@ def test_undoing_a_false_alarm_raises_the_fault_that_still_goes_on(pump, is_lear
 def test_a_false_alarm_on_a_known_fault_must_be_confirmed(pump):
     play(pump, 150, flow=8)
     play(pump, 200)
-    review.give_verdict(pump.workspace, "eve", 1, [review.Pick(1)], Description("Leak", "fault"))
+    review.give_verdict(pump.workspace, "eve", 1, [Pick(1)], Description("Leak", "fault"))
     run_jobs(pump.workspace)
     play(pump, 50)
     play(pump, 100, flow=8)
@@ -306,5 +307,5 @@ def test_naming_an_event_teaches_none_of_the_shift_after_it_as_recovery(shifted,
         with shifted.store.write() as db:
             db.execute(delete(Event).where(Event.is_shift))
     for event in (onset, dip):
-        spans = review.verdict_labels(shifted.workspace, 1, [review.Pick(event.id)])
+        spans = verdict_labels(shifted.workspace, 1, [Pick(event.id)])
         assert max(span.end for span in spans) <= event.end

@@ -15,6 +15,7 @@ from plantwatch.core.service.configuring.wiring import Wire
 from plantwatch.core.service.plants.classes import Description, catalogue
 from plantwatch.core.service.plants.plants import add_plant, add_recording
 from plantwatch.core.service.review import review
+from plantwatch.core.service.review.event_labels import Pick
 from plantwatch.core.service.service import Service
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.sources import mqtt
@@ -98,9 +99,7 @@ def test_naming_undoing_and_restarting_during_a_long_event_leave_one_event(tmp_p
             more_rows(service, 60)
             event = wait_for(lambda: [each for each in events_of(workspace, 1) if each.open])[0]
             assert_reads(service, event, 1, "unknown")
-            verdict = review.give_verdict(
-                workspace, "eve", 1, [review.Pick(event.id)], Description("Leak", "fault")
-            )
+            verdict = review.give_verdict(workspace, "eve", 1, [Pick(event.id)], Description("Leak", "fault"))
             assert_reads(service, event, 2, "Leak")
             review.undo(workspace, "eve", 1, verdict)
             assert_reads(service, event, 3, "unknown")

@@ -7,6 +7,7 @@ from plantwatch.core.service.models import models
 from plantwatch.core.service.plants.classes import Description, catalogue
 from plantwatch.core.service.recordings import recordings
 from plantwatch.core.service.review import review, upsets
+from plantwatch.core.service.review.event_labels import Pick
 from plantwatch.core.service.transfer import plant_imports
 from plantwatch.core.service.transfer.archive_export import export_plant
 from plantwatch.core.store.schema import Plant
@@ -77,7 +78,7 @@ def test_a_verdict_on_an_event_vouches_for_its_rows(workspace):
         advance(service, service.monitoring.start_replay(plant_id, recording_id), 1600)
     (event,) = events_of(workspace, plant_id)
     normal = catalogue(workspace, plant_id).built_in("normal").id
-    review.give_verdict(workspace, "a", plant_id, [review.Pick(event.id)], normal)
+    review.give_verdict(workspace, "a", plant_id, [Pick(event.id)], normal)
     live = models.live_model(workspace, retrained(workspace, plant_id))
     assert (live.version, live.upsets) == (2, [])
 

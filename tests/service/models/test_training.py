@@ -9,7 +9,7 @@ from plantwatch.core.service.jobs import jobs
 from plantwatch.core.service.models import models, training
 from plantwatch.core.service.plants.classes import Description
 from plantwatch.core.service.review import previews, review
-from plantwatch.core.service.review.review import Pick
+from plantwatch.core.service.review.event_labels import Pick
 from plantwatch.core.store.schema import Job
 from support.plants import add_pump, pump_rows, run_jobs
 from support.reviews import Rig

@@ -20,6 +20,7 @@ from plantwatch.core.service.recordings import (
     similar_job,
 )
 from plantwatch.core.service.review import review
+from plantwatch.core.service.review.event_labels import Pick
 from plantwatch.core.store import samples
 from plantwatch.core.store.schema import Plant
 from support.plants import START, add_pump, events_of, pump_rows, run_jobs
@@ -68,7 +69,7 @@ def test_ticked_matches_get_one_verdict_through_the_guard(workspace):
 
     def ticked():
         cases = search(workspace, plant, sought).found[:4]
-        return cases, [review.Pick(c.event.id, c.event.verdict_id) if c.event else c.where for c in cases]
+        return cases, [Pick(c.event.id, c.event.verdict_id) if c.event else c.where for c in cases]
 
     cases, picks = ticked()
     assert [case.recording.id for case in cases if not case.event] == [later.id]

@@ -15,6 +15,7 @@ from plantwatch.core.service.plants.classes import Description, catalogue
 from plantwatch.core.service.reports import periods
 from plantwatch.core.service.review import review
 from plantwatch.core.service.review.class_editing import edit_class
+from plantwatch.core.service.review.event_labels import Pick
 from plantwatch.core.service.site import upkeep
 from plantwatch.core.store import samples
 from plantwatch.core.store.schema import Plant
@@ -120,7 +121,7 @@ def test_a_report_on_a_past_period_is_the_same_whenever_it_is_made(any_workspace
         began = any_workspace.clock()
         unknown_id = sight(service, 1, None, began)
         verdict_id = review.give_verdict(
-            any_workspace, "eve", 1, [review.Pick(event_id)], Description("Drain", "fault")
+            any_workspace, "eve", 1, [Pick(event_id)], Description("Drain", "fault")
         )
         run(service, 60, step=2)
         service.monitoring.streams[1].source.cut()
@@ -135,7 +136,7 @@ def test_a_report_on_a_past_period_is_the_same_whenever_it_is_made(any_workspace
         run(service, 20, step=2)
         leak = catalogue(any_workspace, 1).named("Leak").id
         edit_class(any_workspace, "eve", 1, leak, Description("Theft", "attack", priority="low"))
-        review.give_verdict(any_workspace, "eve", 1, [review.Pick(unknown_id)], Description("Wear", "fault"))
+        review.give_verdict(any_workspace, "eve", 1, [Pick(unknown_id)], Description("Wear", "fault"))
         review.undo(any_workspace, "eve", 1, verdict_id)
         with any_workspace.store.write() as db:
             db.get(Plant, 1).source = {"kind": "mqtt", "url": "mqtt://127.0.0.1"}
@@ -248,7 +249,7 @@ def test_reports_are_single_files_in_which_names_stay_text(workspace):
     with live_service(workspace) as service:
         event_id = shift(service)
         review.give_verdict(
-            workspace, "eve", 1, [review.Pick(event_id)], Description(f"{MARKUP} 2", "attack", MARKUP)
+            workspace, "eve", 1, [Pick(event_id)], Description(f"{MARKUP} 2", "attack", MARKUP)
         )
         client = create_app(service).server.test_client()
         of_event = client.get(f"/events/{event_id}/report?download")

@@ -11,6 +11,7 @@ from plantwatch.components.reports.reports import period_report
 from plantwatch.core.service.plants.classes import Description
 from plantwatch.core.service.reports import periods
 from plantwatch.core.service.review import history, notes, review
+from plantwatch.core.service.review.event_labels import Pick
 from plantwatch.core.service.review.notes import add_note
 from plantwatch.core.service.site import audit
 from plantwatch.core.service.transfer import plant_imports
@@ -94,7 +95,7 @@ def test_each_report_has_what_was_open_at_its_end_and_never_changes(service):
     end_shift()
     service.alarms.acknowledge("otto", service.alarms.board.live[0].call, f"Rang them {MARKUP}")
     end_shift()
-    review.give_verdict(workspace, "eve", 1, [review.Pick(1)], Description("Leak", "fault"))
+    review.give_verdict(workspace, "eve", 1, [Pick(1)], Description("Leak", "fault"))
     add_note(workspace, "otto", 1, "New seal.", status="closed", owner="Nights", work_order="WO-8")
     end_shift()
 

@@ -10,7 +10,7 @@ from plantwatch import InputError
 from plantwatch.core.service.plants.classes import Description
 from plantwatch.core.service.plants.labels import standing_spans
 from plantwatch.core.service.review import class_editing, ongoing, review
-from plantwatch.core.service.review.review import Pick
+from plantwatch.core.service.review.event_labels import Pick
 from plantwatch.core.store.schema import Card, Chunk, Event
 from support.reviews import AFTER, FIRST, Rig
 
@@ -133,7 +133,7 @@ def test_maintenance_is_kept_and_not_taught(rig):
 
 
 def test_a_large_card_is_named_whole_and_taught_in_part(rig, monkeypatch):
-    monkeypatch.setattr(review, "TAUGHT_EVENTS", 2)
+    monkeypatch.setattr("plantwatch.core.service.review.event_labels.TAUGHT_EVENTS", 2)
     events = [rig.add_event() for _ in range(3)]
     give(rig, events, Description("Leak", "fault"))
     assert [rig.name_of(event) for event in events] == ["Leak"] * 3

@@ -17,6 +17,7 @@ from plantwatch.core.service.plants.plants import add_recording
 from plantwatch.core.service.plants.truth import truth_periods
 from plantwatch.core.service.recordings import recordings
 from plantwatch.core.service.review import class_editing, previews, review
+from plantwatch.core.service.review.event_labels import Pick
 from plantwatch.core.service.site import audit
 from plantwatch.core.store import samples
 from support.plants import START, pump_rows, run_jobs
@@ -31,7 +32,7 @@ def rig(workspace):
     rig = Rig.add(workspace)
     rig.theft = rig.add_event()
     attack = Description("Theft", "attack", technique=SPOOF)
-    rig.verdict_id = review.give_verdict(workspace, "ann", rig.id, [review.Pick(rig.theft.id)], attack)
+    rig.verdict_id = review.give_verdict(workspace, "ann", rig.id, [Pick(rig.theft.id)], attack)
     rig.train()
     rig.theft_id, rig.normal_id = (rig.catalogue.named(name).id for name in ("Theft", "normal"))
     return rig
@@ -52,7 +53,7 @@ def give_truth(rig, event, names):
 
 
 def by_a_card(rig):
-    return by_ann(rig, review.give_verdict, [review.Pick(rig.theft.id, rig.verdict_id)], rig.normal_id)
+    return by_ann(rig, review.give_verdict, [Pick(rig.theft.id, rig.verdict_id)], rig.normal_id)
 
 
 def by_a_files_labels(rig):
@@ -182,7 +183,7 @@ def test_a_files_incidents_and_earlier_catches_are_warned_of_and_drawn(rig):
         mark(rig, caught, rig.normal_id)()
 
     give_truth(rig, unknown, [["normal", 320], ["trip", 10], ["ignore", 20], ["trip", 10], ["normal", 340]])
-    job_id = previews.start(rig.workspace, "ann", rig.id, [review.Pick(unknown.id)], rig.normal_id)
+    job_id = previews.start(rig.workspace, "ann", rig.id, [Pick(unknown.id)], rig.normal_id)
     rig.train()
     assert previews.result(rig.workspace, job_id).hides == [
         '2 incidents that the file labels "trip" would be taught as normal.'

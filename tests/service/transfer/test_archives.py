@@ -20,6 +20,7 @@ from plantwatch.core.service.plants.labels import standing_spans
 from plantwatch.core.service.plants.plants import all_plants, recordings
 from plantwatch.core.service.recordings.recordings import set_stopped
 from plantwatch.core.service.review import class_editing, review
+from plantwatch.core.service.review.event_labels import Pick
 from plantwatch.core.service.site.backup import backup
 from plantwatch.core.service.transfer import archive_reading, checksums, plant_imports
 from plantwatch.core.service.transfer.archive_export import export_plant
@@ -80,7 +81,7 @@ def exported(tmp_path_factory):
         plant_id, recording_id = add_pump(workspace, Block(block.times, block.values, truth), normal_rows=600)
         with by_hand(workspace) as service:
             advance(service, service.monitoring.start_replay(plant_id, recording_id), 2400)
-        first = review.Pick(events_of(workspace, plant_id)[0].id)
+        first = Pick(events_of(workspace, plant_id)[0].id)
         review.give_verdict(workspace, "ann", plant_id, [first], Description("low flow", "fault"))
         span = recording_id, START + 2100, START + 2200
         slip = review.label_range(workspace, "bob", plant_id, *span, Description("slip", "attack"))
