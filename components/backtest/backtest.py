@@ -171,7 +171,8 @@ def method(result: Result) -> str:
     return (
         f"Tested with {model}{without}. A labelled event is caught by an event that is raised during it or "
         f"in the {GRACE_ROWS} samples after{early}; one that was open already catches nothing. An event in "
-        f"normal time is false until you label it, but for {AFTERMATH_ROWS} samples after a labelled one."
+        f"normal time is false until you label it. The {AFTERMATH_ROWS} samples after a labelled event "
+        "are not counted."
     )
 
 

@@ -101,7 +101,7 @@ def _trial(plant: Plant, found: Report) -> list[Any]:
     )
     method = (
         "From a trial: the whole monitor was fitted on the earlier normal history and watched the last "
-        "third, but for stretches that were left out. A trial that breaks the budget raises the thresholds, "
+        "third, except stretches that were left out. A trial that breaks the budget raises the thresholds, "
         "and is counted after that. A silent model would look perfect here: only a backtest shows what it "
         "catches."
     )

@@ -114,7 +114,7 @@ def _findings(found: Preview, silences: bool) -> list[Any]:
     else:
         checked = count(found.rescored, "past event")
         lines.append(
-            f"Of {checked}, none would change name." if found.rescored else "There are no past events."
+            f"Of {checked}, none would change name." if found.rescored else "No past event to check it on."
         )
     return [*parts, html.Ul([html.Li(line) for line in lines])]
 
