@@ -53,8 +53,8 @@ def report(
             *_trial(plant, found),
         ),
         panel("How it was trained", _figures(plant, version), hint(ALONE) if "test" in found else None),
-        grid(_by_class(found, names), curves, least_rem=26) if len(found["rows"]) > 1 else None,
-        grid(matrices, least_rem=26) if matrices else None,
+        grid(_by_class(found, names), curves, least_rem=31) if len(found["rows"]) > 1 else None,
+        grid(matrices, least_rem=31) if matrices else None,
         grid(charts, least_rem=22) if charts else None,
         _sources(plant, version, recordings),
     ]
