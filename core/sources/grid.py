@@ -111,9 +111,12 @@ class Grid:
     def put_all(self, readings: Iterable[Arrival]) -> None:
         """Likewise, those of one message."""
         with self._lock:
-            now, patience_s, proven = self._now(), patience(self._pace_s), None
+            latest, patience_s, proven = self._now(), patience(self._pace_s), None
+            earliest = latest - self._unsure_s()
             for tag, value, stamp, problem in readings:
                 sender = self._senders[tag]
+                # If this server was held up, the stamp tells when the reading came meanwhile.
+                now = latest if stamp is None else min(max(stamp + sender.behind_s, earliest), latest)
                 fate, at = sender.place(value, stamp, now, patience_s)
                 if self._heartbeat and ((first := math.isnan(self._latest[tag][1])) or fate != "good"):
                     # Whatever its stamp, this is the current value, and it will not be sent again.
@@ -175,11 +178,13 @@ class Grid:
         with self._lock:
             now = self._now()
             self._failure = reason
-            if self._lag_s() > LATE_S and self._spans and now <= self._spans[-1].expires:
-                self._skipped_rows += math.floor(self._lag_s() / self.period_s)
             if self._spans:
-                self._spans[-1].end = min(self._spans[-1].end, now)
-                self._spans[-1].expires = -math.inf
+                span, sure_to = self._spans[-1], now - self._unsure_s()
+                span.end = min(span.end, now)
+                unheard_s = self._lag_s() + now - max(span.end, sure_to)
+                if unheard_s > LATE_S and sure_to <= span.expires:
+                    self._skipped_rows += math.floor(unheard_s / self.period_s)
+                span.expires = -math.inf
             for tag in [tag for tag, (_, at) in enumerate(self._latest) if not math.isnan(at)]:
                 self._keep(tag, math.nan, now)
             self._latest, self._lost_row, self._reception = (

@@ -22,6 +22,8 @@ from plantwatch.core.sources.settings import Connection
 KEEPALIVE_S = 5
 WAIT_S = 0.1
 """How long it sleeps when nothing comes."""
+HELD_UP_S, CATCH_UP_S = 1.0, 0.5
+"""After so long without a read the socket may have been full, and the broker gets so long for the rest."""
 READ_BYTES = 2**18
 MESSAGES_A_TURN = 200
 TOPICS_PER_REQUEST = 8
@@ -40,7 +42,7 @@ class Client(paho.Client):
     def __init__(self) -> None:
         # A new id each time, because two clients with one id evict each other.
         super().__init__(CallbackAPIVersion.VERSION2, f"plantwatch{token_hex(6)}")
-        self._drained_at = time.monotonic()
+        self._drained_at, self._resumed_at = time.monotonic(), math.inf
         self.reception = Reception(self._drained_at)
         self._waiting: deque[tuple[float, float, bytes]] = deque()
         """What was read: the earliest and the latest time at which it can have come, and its bytes."""
@@ -54,7 +56,9 @@ class Client(paho.Client):
         with selectors.DefaultSelector() as selector:
             selector.register(socket, selectors.EVENT_READ)
             while not done():
-                self._drain(bool(selector.select(0 if self._unread else WAIT_S)))
+                if not self._unread:
+                    selector.select(WAIT_S)
+                self._drain()
                 failed = (self._unread and self._read()) or (self.want_write() and self.loop_write())
                 if (failed or self.loop_misc()) and not done():
                     raise ConnectionError
@@ -77,30 +81,36 @@ class Client(paho.Client):
     def _unread(self) -> bool:
         return self._taken < len(self._received) or bool(self._waiting)
 
-    def _drain(self, is_readable: bool) -> None:
-        now = began = time.monotonic()
-        while is_readable and now < began + WAIT_S:
+    def _drain(self) -> None:
+        """Only a read proves the socket empty, as of before it: the process may stand still at any point."""
+        began = time.monotonic()
+        while (now := time.monotonic()) < began + WAIT_S:
             try:
                 data = super()._sock_recv(READ_BYTES)
             except BlockingIOError:
-                is_readable = False
+                self._found_empty(now)
                 break
             except OSError:
                 data = b""  # which tells paho, in its turn, that the connection is lost
-            now = time.monotonic()
-            self._waiting.append((self._drained_at, now, data))
+            self._waiting.append((self._drained_at, time.monotonic(), data))
             self._waiting_bytes += len(data)
-            is_readable = len(data) == READ_BYTES or (
-                bool(data) and self._ssl
-            )  # TLS gives a record at a time
-        if not is_readable:
-            self._drained_at = now
+            may_hold_more = len(data) == READ_BYTES or (data and self._ssl)  # TLS gives a record at a time
+            if not may_hold_more:
+                self._found_empty(now)
+                break
         if not self._unread:
-            self.reception.heard_to, self.reception.unsure_s = now, 0.0
+            self.reception.heard_to, self.reception.unsure_s = now, now - self._drained_at
         elif self._waiting and (
             now - self._waiting[0][1] > MOST_LAG_S or self._waiting_bytes > MOST_WAITING_BYTES
         ):
             raise InputError(OVERLOADED)
+
+    def _found_empty(self, at: float) -> None:
+        if at - self._drained_at > HELD_UP_S:
+            self._resumed_at = min(self._resumed_at, at)
+            if at < self._resumed_at + CATCH_UP_S:
+                return
+        self._drained_at, self._resumed_at = at, math.inf
 
     def _read(self) -> MQTTErrorCode:
         with _turn:

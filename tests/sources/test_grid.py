@@ -316,3 +316,18 @@ def test_rows_are_not_guessed_for_a_time_in_which_the_server_stood_still(stamped
     reception.heard_to = 6.1
     clocked.to(6.1)
     assert (clocked.column(), clocked.grid.link.skipped_rows) == (rows, skipped)
+
+
+@pytest.mark.parametrize(("last_sent", "skipped"), [(11, 0), (5, 5)])
+def test_stamped_rows_outlast_a_long_standstill_or_are_counted_if_the_broker_gave_up(last_sent, skipped):
+    clocked, reception = ClockedGrid(), Reception(0.2)
+    clocked.grid.connected(reception=reception)
+    clocked.count([0])
+    reception.heard_to, reception.unsure_s = 11.5, 11.0
+    clocked.to(11.5)
+    for second in range(1, last_sent + 1):
+        clocked.grid.put(0, second, START + second)
+    clocked.grid.lose("Gone.")
+    clocked.to(20)
+    assert clocked.column() == {second: min(second, last_sent) for second in range(12 - skipped)}
+    assert clocked.grid.link.skipped_rows == skipped

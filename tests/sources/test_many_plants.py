@@ -1,6 +1,7 @@
 """Many plants on one real broker: a shared connection, a second process, and overload."""
 
 import math
+import selectors
 import time
 from contextlib import closing
 
@@ -86,6 +87,28 @@ def test_under_overload_rows_are_late_but_right_and_the_link_says_so(broker, rea
         surely_there = max((before for before, after in sent if after < at - grid.SURE_S - 0.1), default=0)
         assert surely_there <= value <= at
     assert len(reader.rows) >= 3
+
+
+def test_a_backlog_larger_than_the_socket_keeps_its_times_after_a_standstill(broker, reading, monkeypatch):
+    def standing_still(selector, timeout=None, select=selectors.DefaultSelector.select):
+        """A wait that a stop of the process outlasts ends with no look at the socket."""
+        if not steps:
+            return select(selector, timeout)
+        for step in steps:
+            time.sleep(max(0, step / 10 - time.time()))
+            broker.publish({"a": {"timestamp": step * 100, "n": step % 1000, "filler": "x" * 20_000}})
+        steps.clear()
+        return []
+
+    steps = []
+    reader = reading(settings(broker, "a#n"), period_s=0.1)
+    reader.until(subscribed)
+    sent = range(first := math.ceil(time.time() * 10) + 5, first + 25)
+    steps.extend(sent)
+    monkeypatch.setattr(selectors.DefaultSelector, "select", standing_still)
+    reader.until(lambda link: len(reader.rows) >= len(sent) or link.counts["late"])
+    assert reader.source.link.counts["late"] == 0
+    assert reader.rows.values[: len(sent), 0].tolist() == [step % 1000 for step in sent]
 
 
 def test_a_second_process_gives_the_rows_and_is_started_again(broker):
