@@ -114,6 +114,9 @@ def _headline(kind: str, state: Any, meaning: Any, confidence: Any = None) -> ht
 
 def _no_event(snapshot: Snapshot, cards: int) -> html.Div:
     plant = snapshot.plant
+    if snapshot.model is None and plant.model_id:  # its file cannot be read
+        path = f"/plants/{plant.id}/models"
+        return html.Div(link_button("Choose another model", path), className="monitor-event")
     if snapshot.model is None:
         path = f"/plants/{plant.id}/{'settings' if plant.source else 'data'}"
         return html.Div(link_button("Teach it what is normal", path), className="monitor-event")

@@ -81,7 +81,7 @@ class Alarms:
         if self._deciding_failed:
             return "Alarms cannot be updated. Watch the plants on the Overview."
         if self._storing_failed:
-            return f"Alarms go on, but their journal cannot be stored ({len(self._unsaved):,} rows wait)."
+            return f"Alarms go on, but their journal cannot be stored (rows waiting: {len(self._unsaved):,})."
         return ""
 
     def decide(self) -> None:

@@ -263,7 +263,7 @@ def test_alarms_and_messages_go_on_without_the_database_and_are_stored_later(any
             rounds(14)
             titles = ["Advisory, Pump: Unknown event", "High alarm, Pump: No data"]
             assert [posted["title"] for posted in hook.received] == titles
-            assert "4 rows wait" in service.alarms.notice
+            assert "rows waiting: 4" in service.alarms.notice
         rounds(4)
         assert (service.alarms.notice, len(hook.received)) == ("", 2)
     assert fates(any_workspace) == 2 * [("Hook", "sent", 1)]

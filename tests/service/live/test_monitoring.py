@@ -3,6 +3,7 @@ import pytest
 from sqlalchemy import event
 
 from plantwatch import InputError
+from plantwatch.components.monitor.diagnosis import details
 from plantwatch.core.errors import StorageError
 from plantwatch.core.samples import Block
 from plantwatch.core.service.live.assessor import Assessor
@@ -144,6 +145,7 @@ def test_a_damaged_model_is_reported_and_its_plant_is_still_recorded(workspace):
         advance(service, stream, 10)
         assert "model 1 is damaged" in service.monitoring.problems[plant_id]
         assert stream.snapshot.state(workspace.clock()) == "not monitored"
+        assert "Choose another model" in str(details(stream.snapshot, {}, [], 0, may_judge=True))
         assert len(stored_rows(workspace, stream)) == stream.rows
 
 
