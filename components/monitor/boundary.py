@@ -30,7 +30,7 @@ _LIMIT = {
 def caption(monitor: Monitor) -> str:
     if monitor.model.view.whole:
         return "The model's own tags. Samples outside the dotted line are unknown."
-    return "Up is novelty: above the dashed line, a sample is outside what was taught. No point is moved."
+    return "Up is novelty: above the dashed line, a sample is outside what was taught."
 
 
 def boundary_figure(monitor: Monitor, present_names: tuple[tuple[str, str], ...] = ()) -> Figure:

@@ -48,7 +48,7 @@ def reactor_cascade(
         *opening_stages(FAULTS, model),
         Stage("valve", "Is the valve sticking?", [STICTION], [TUNING, CP, K01], deepcopy(model)),
         Stage("tuning", "Is it the tuning, not the model?", [TUNING], [CP, K01], deepcopy(model)),
-        Stage("parameter", "Is it Cp, not k01?", [CP], [K01], deepcopy(model)),
+        Stage("parameter", "Is it heat capacity, not reaction rate?", [CP], [K01], deepcopy(model)),
     ]
     stages[0].odds = odds
     return Cascade(stages, hard=hard)
