@@ -10,9 +10,13 @@ from plantwatch.callbacks.shared.access import actor, allowed
 from plantwatch.callbacks.shared.feedback import clicked
 from plantwatch.callbacks.shared.site import Site
 from plantwatch.components import fleet as page
+from plantwatch.components.review.review import names_to_check
 from plantwatch.core.service.fleets import fleets
 from plantwatch.core.service.jobs import jobs
+from plantwatch.core.service.review import review
 from plantwatch.core.spreadsheets import write_csv
+
+NAMES_SHOWN = 20
 
 
 def register(site: Site) -> None:
@@ -20,7 +24,7 @@ def register(site: Site) -> None:
 
     @site.page(page.PATH, "Fleet", role="expert")
     def fleet() -> Any:
-        return page.layout(choice.view(), latest.view())
+        return page.layout(choice.view(), latest.view(), borrowed.view())
 
     @site.poll("fleet-choice", role="expert", every_s=3)
     def choice() -> Any:
@@ -30,6 +34,10 @@ def register(site: Site) -> None:
     def latest() -> Any:
         job = next(iter(jobs.recent(workspace, None, tuple(fleets.COLUMNS), limit=1)), None)
         return page.latest(job, fleets.outcome(workspace, job.id)[1] if job else [], fleets.types(workspace))
+
+    @site.poll("fleet-borrowed", role="expert", every_s=5)
+    def borrowed() -> Any:
+        return names_to_check(review.names_to_check(workspace, None, NAMES_SHOWN), of_fleet=True)
 
     @site.callback(Input(page.UPLOAD, "data"), role="expert")
     def add(key: str) -> None:

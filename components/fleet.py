@@ -41,11 +41,13 @@ EXAMPLE = [
 Outcome = Mapping[str, Any]
 
 
-def layout(choice: Any, latest: Any) -> html.Div:
+def layout(choice: Any, latest: Any, borrowed: Any) -> html.Div:
     header = page_header(
         "Fleet", "Add and train many plants at once. Plants of one type share their classes."
     )
-    return html.Div([header, grid(_adding(), choice, least_rem=30), latest], className="pw-stack fleet")
+    return html.Div(
+        [header, grid(_adding(), choice, least_rem=30), borrowed, latest], className="pw-stack fleet"
+    )
 
 
 def training(types: Sequence[PlantType], areas: Sequence[str]) -> html.Section:

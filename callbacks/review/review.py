@@ -11,6 +11,7 @@ from plantwatch.callbacks.shared.feedback import reload_page
 from plantwatch.callbacks.shared.routing import PLANT_ID, in_plant, query
 from plantwatch.callbacks.shared.site import Site
 from plantwatch.components.review import review as page
+from plantwatch.components.shared.widgets import stack
 from plantwatch.core.service.plants.classes import catalogue
 from plantwatch.core.service.review import review
 from plantwatch.core.service.review.subjects import subjects
@@ -29,8 +30,11 @@ def register(site: Site) -> None:
     @site.plant_tab("/review", "Review", role="viewer", order=10)
     def review_page(plant: Plant) -> Any:
         waiting = [events for _, events in review.open_cards(workspace, plant.id)]
-        asked = (event for events in waiting for event in events if str(event.id) == query().get("event"))
-        event = workspace.store.get(Event, next(asked, waiting[0][-1]).id) if waiting else None
+        borrowed = review.names_to_check(workspace, plant.id, CARDS_SHOWN).latest
+        ids = [member.id for members in waiting for member in reversed(members)]
+        ids += [event.id for event, _, _ in borrowed]
+        asked = (event_id for event_id in ids if str(event_id) == query().get("event"))
+        event = workspace.store.get(Event, next(asked, ids[0])) if ids else None
         return page.layout(
             plant,
             cards.view(plant.id, event and event.id),
@@ -52,7 +56,10 @@ def register(site: Site) -> None:
         waiting = review.open_cards(workspace, plant_id)
         with workspace.store.read() as db:
             latest = [fetch(db, Event, members[-1].id) for _, members in waiting[:CARDS_SHOWN]]
-        return page.cards(workspace.store.get(Plant, plant_id), waiting, latest, open_id)
+        return stack(
+            page.cards(workspace.store.get(Plant, plant_id), waiting, latest, open_id),
+            page.names_to_check(review.names_to_check(workspace, plant_id, CARDS_SHOWN), open_id),
+        )
 
     @site.poll("review-verdicts", role="viewer")
     def verdicts(plant_id: int) -> Any:
@@ -63,5 +70,6 @@ def register(site: Site) -> None:
 
     @site.callback(cards.changed, State(page.IDLE, "data"), PLANT_ID, role="viewer")
     def open_first_card(_cards: str, idle: bool, plant_id: int) -> None:
-        if idle and review.count_open_cards(workspace).get(plant_id):
+        has_cards = review.count_open_cards(workspace).get(plant_id)
+        if idle and (has_cards or review.names_to_check(workspace, plant_id, 0).total):
             reload_page()

@@ -7,11 +7,11 @@ from dash import dcc, html
 
 from plantwatch.components.history.classes import undo_button
 from plantwatch.components.shared.badges import pill, state_badge
-from plantwatch.components.shared.event import class_badge, event_link, length, seen_in
+from plantwatch.components.shared.event import class_badge, event_badge, event_link, length, seen_in
 from plantwatch.components.shared.formats import count, moment
 from plantwatch.components.shared.widgets import attributes, empty_state, hint, link_button, panel, row, stack
 from plantwatch.core.service.plants.classes import Catalogue
-from plantwatch.core.service.review.review import Member, OpenCard
+from plantwatch.core.service.review.review import Member, NamesToCheck, OpenCard
 from plantwatch.core.service.review.subjects import Subject
 from plantwatch.core.states import SHIFTED, UNKNOWN
 from plantwatch.core.store.schema import Event, Plant, Verdict
@@ -53,11 +53,7 @@ def cards(
             hint(f"{moment(latest.start, plant.zone)} · {length(plant, latest)}"),
         ]
         is_open = any(event.id == open_id for event in events)
-        return html.Li(
-            dcc.Link(words, f"/plants/{plant.id}/review?event={latest.id}"),
-            className="review-card",
-            **attributes(aria_current="true" if is_open else None),
-        )
+        return _entry(words, latest, is_open=is_open)
 
     rest = len(waiting) - len(shown)
     return panel(
@@ -67,10 +63,42 @@ def cards(
             className="review-list review-cards",
         ),
         None if waiting else html.Div("No cards.", className="review-note"),
-        html.Div(f"And {rest:,} more.", className="review-note") if rest > 0 else None,
+        _more(rest),
         actions=pill(f"{len(waiting):,}", strong=bool(waiting)),
         flush=True,
     )
+
+
+def names_to_check(found: NamesToCheck, open_id: int | None = None, *, of_fleet: bool = False) -> Any:
+    def entry(event: Event, plant: Plant, known: Catalogue) -> html.Li:
+        words = [
+            row(html.Strong(plant.name) if of_fleet else None, event_badge(known, event)),
+            hint(f"{moment(event.start, plant.zone)} · {length(plant, event)} · {seen_in(plant, event)}"),
+        ]
+        return _entry(words, event, is_open=event.id == open_id)
+
+    if not found.total:
+        return None
+    return panel(
+        "Names to check",
+        html.Ul([entry(*each) for each in found.latest], className="review-list review-cards"),
+        _more(found.total - len(found.latest)),
+        html.Div("A new fault can pass for one that another plant has had.", className="review-note"),
+        actions=pill(f"{found.total:,}"),
+        flush=True,
+    )
+
+
+def _entry(words: list[Any], event: Event, *, is_open: bool) -> html.Li:
+    return html.Li(
+        dcc.Link(words, f"/plants/{event.plant_id}/review?event={event.id}"),
+        className="review-card",
+        **attributes(aria_current="true" if is_open else None),
+    )
+
+
+def _more(rest: int) -> Any:
+    return html.Div(f"And {rest:,} more.", className="review-note") if rest > 0 else None
 
 
 def verdicts(

@@ -9,7 +9,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from sqlalchemy import URL, Connection, Engine, MetaData, create_engine, event, inspect, select, update
+from sqlalchemy import URL, Connection, Engine, MetaData, create_engine, event, func, inspect, select, update
 from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session
 
@@ -28,6 +28,7 @@ MIGRATIONS = Path(__file__).with_name("migrations")
 PAUSE_S = 0.02
 OLDEST_SQLITE = (3, 34)
 """That of RHEL 9. It has no RETURNING and no DROP COLUMN."""
+SHARING_LOCK = int.from_bytes(b"shar")
 SYSTEM = "Plantwatch"
 """The actor of changes that no person made."""
 
@@ -71,13 +72,17 @@ class Store:
 
     @contextmanager
     def change(
-        self, actor: str, action: str, plant_id: int | None = None
+        self, actor: str, action: str, plant_id: int | None = None, *, shares: bool = False
     ) -> Iterator[tuple[Session, AuditEntry]]:
         """A transaction for what somebody decides, with its audit entry, whose `detail` the caller fills in.
 
-        Changes to one plant take turns, and the running service follows them.
+        Changes to one plant take turns, and the running service follows them. One that `shares` may
+        write to other plants too. Those take turns among themselves, before they hold any plant, or two could
+        each wait for the other's. SQLite has one writer anyway.
         """
         with self.write() as db, ExitStack() as around:
+            if shares and self.engine.dialect.name == "postgresql":
+                db.execute(select(func.pg_advisory_xact_lock(SHARING_LOCK)))
             if plant_id is not None:
                 db.execute(update(Plant).where(Plant.id == plant_id).values(revision=Plant.revision + 1))
                 fetch(db, Plant, plant_id)

@@ -15,7 +15,7 @@ KIND = "remove_plant"
 
 def remove_plant(workspace: Workspace, actor: str, plant_id: int, typed_name: str) -> int:
     """`typed_name` must be the plant's. Gives the id of the job that finishes the removal."""
-    with workspace.store.change(actor, "remove plant", plant_id) as (db, entry):
+    with workspace.store.change(actor, "remove plant", plant_id, shares=True) as (db, entry):
         plant = fetch(db, Plant, plant_id)
         if str(typed_name or "").split() != plant.name.split():
             raise InputError(f'Nothing was removed. To remove it, type its name exactly: "{plant.name}".')

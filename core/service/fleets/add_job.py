@@ -56,6 +56,11 @@ def run(task: Task) -> list[dict[str, Any]]:
         for row in sorted(given.roster, key=lambda row: firsts[row.file]):
             task.progress(len(outcomes) / len(given.roster), f"Adding {row.plant}")
             outcomes[row.row] = {"plant": row.plant, "type": row.type, "area": row.area} | adder.add(row)
+    with task.workspace.store.read() as db:  # as the plant has them: "feed pump" has joined "Feed pump"
+        groups = db.execute(select(Plant.id, Plant.type, Plant.area))
+        stored = {each.id: {"type": each.type, "area": each.area} for each in groups}
+    for outcome in outcomes.values():
+        outcome.update(stored.get(outcome.get("plant_id"), {}))
     return [outcomes[row.row] for row in given.roster]
 
 

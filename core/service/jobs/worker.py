@@ -49,9 +49,12 @@ class Task:
             raise InputError("The job was cancelled.")
 
     @contextmanager
-    def conclude(self, action: str) -> Iterator[tuple[Session, AuditEntry]]:
+    def conclude(self, action: str, *, shares: bool = False) -> Iterator[tuple[Session, AuditEntry]]:
         """The job's last change. It ends the job too, so that it happens once, and never after a cancel."""
-        with self.workspace.store.change(self.job.actor, action, self.job.plant_id) as (db, entry):
+        with self.workspace.store.change(self.job.actor, action, self.job.plant_id, shares=shares) as (
+            db,
+            entry,
+        ):
             if not self.end(db, "done"):
                 raise InputError("The job was cancelled.")
             yield db, entry

@@ -9,6 +9,8 @@ from plantwatch.core.service.live.snapshot import Snapshot
 from plantwatch.core.store.schema import Card, Event, Plant, Recording
 
 UNDER_REVIEW: ColumnElement[bool] = and_(Event.card_id.is_not(None), Event.verdict_id.is_(None))
+BORROWED_NAME: ColumnElement[bool] = and_(Event.learned_on.is_not(None), Event.verdict_id.is_(None))
+"""Named after another plant's case, which no expert has confirmed or corrected."""
 EXPLAINED_ROWS = 2000
 """The evidence of a long event comes from its beginning."""
 COMPARED_EVENTS = 500

@@ -2,6 +2,7 @@
 
 Only trouble travels, and it only names events that would have been unknown. No other plant's labels, limits
 or model are touched, so nothing here can make a fault pass as normal there.
+`share` and `leave` belong within a `store.change` that `shares`.
 """
 
 from dataclasses import fields

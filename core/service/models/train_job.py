@@ -67,7 +67,7 @@ class NewModel:
         # The file is whole before the database names it, so a crash cannot leave half a model live.
         file = f"{uuid4().hex}.npz"
         candidate.monitor.save(workspace.folder("models") / file)
-        with task.conclude("train model") as (db, entry):
+        with task.conclude("train model", shares=True) as (db, entry):
             latest = db.scalar(
                 select(func.max(ModelVersion.version)).where(ModelVersion.plant_id == plant.id)
             )

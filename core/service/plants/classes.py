@@ -10,7 +10,7 @@ from plantwatch.core.service.plants.labels import standing_spans
 from plantwatch.core.service.text import clean_name, clean_note
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.states import NORMAL, RECOVERING, RESERVED, SHIFTED, UNKNOWN
-from plantwatch.core.store.schema import Event, PlantClass
+from plantwatch.core.store.schema import Event, Plant, PlantClass, SharedCase
 
 IGNORED = "ignored"
 """Maintenance or bad data: kept, and never taught."""
@@ -98,14 +98,25 @@ def catalogue(workspace: Workspace, plant_id: int) -> Catalogue:
         return Catalogue(db, plant_id)
 
 
+def shared_names(db: Session, plant_id: int) -> set[str]:
+    """Of the classes that another plant of its type has a case of, in lower case."""
+    own_type = select(Plant.type).where(Plant.id == plant_id).scalar_subquery()
+    cases = select(PlantClass.name).join(SharedCase, SharedCase.class_id == PlantClass.id)
+    cases = cases.join(Plant, Plant.id == SharedCase.plant_id).where(
+        Plant.type == own_type, Plant.id != plant_id
+    )
+    return {name.casefold() for name in db.scalars(cases.distinct())}
+
+
 def add_class(db: Session, plant_id: int, description: Description) -> PlantClass:
-    """A new class. One whose verdicts were all undone gives up its name, and is used again."""
+    """A new class. One whose verdicts were all undone, on every plant of the type, is used again."""
     known = Catalogue(db, plant_id)
     state = known.named(clean_name(description.name, "class"))
     labelled = {known[span.class_id].id for span in standing_spans(db, plant_id)} if state else set()
-    if state is None or state.learned_on or state.id in labelled:
+    if state is None or state.id in labelled or state.name.casefold() in shared_names(db, plant_id):
         state = PlantClass(plant_id=plant_id)
     describe_class(state, description, known)
+    state.learned_on = None
     db.add(state)
     db.flush()
     return state

@@ -26,7 +26,7 @@ from plantwatch.core.store.schema import Event, Plant
 EVENT_FIELDS = (
     *("id", "start", "end", "duration_s", "open", "name", "kind", "named_by"),
     *("diagnosis", "confidence", "mode", "recording", "tags", "shift", "size", "settled", "found_late"),
-    *("origin", "status", "owner", "work_order", "notes"),
+    *("origin", "status", "owner", "work_order", "notes", "learned_on"),
 )
 BATCH_VALUES = 200_000
 
@@ -115,6 +115,7 @@ def _described(workspace: Workspace, plant: Plant, wanted: Filter) -> Iterator[l
                 "found_late": event.found_at is not None,
                 "origin": origin_of(event),
                 **_follow_up(follow_ups[event.id], plant.zone),
+                "learned_on": event.learned_on,
             }
             for event, start, end in zip(events, starts, ends, strict=True)
         ]

@@ -12,8 +12,8 @@ from sqlalchemy import Select, func, select, tuple_
 from sqlalchemy.orm import Session, defer
 
 from plantwatch.core.errors import InputError
-from plantwatch.core.service.live.events import UNDER_REVIEW
-from plantwatch.core.service.plants.classes import Catalogue
+from plantwatch.core.service.live.events import BORROWED_NAME, UNDER_REVIEW
+from plantwatch.core.service.plants.classes import Catalogue, shared_names
 from plantwatch.core.service.plants.labels import LabelSpan, paint, standing_spans
 from plantwatch.core.service.review import notes
 from plantwatch.core.service.workspace import Workspace
@@ -26,6 +26,7 @@ STATUSES = {
     "under review": UNDER_REVIEW,
     "named by an expert": Event.verdict_id.is_not(None),
     "named by the model": Event.verdict_id.is_(None) & Event.class_id.is_not(None),
+    "named from another plant": BORROWED_NAME,
     "follow-up not closed": Event.id.in_(notes.unfinished()),
 }
 
@@ -123,18 +124,19 @@ def event_batches(workspace: Workspace, plant_id: int, wanted: Filter) -> Iterat
 
 
 def holdings(workspace: Workspace, plant: Plant) -> list[Holding]:
-    """Normal, and every class that has labels or events."""
+    """Normal, and every class that has labels or events, or that its type shares."""
     counted = select(_NAMED_ID, func.count()).select_from(Event).outerjoin(Verdict)
     with workspace.store.read() as db:
         catalogue, spans = Catalogue(db, plant.id), standing_spans(db, plant.id)
         events = dict(db.execute(counted.where(Event.plant_id == plant.id).group_by(_NAMED_ID)).all())
+        shared = shared_names(db, plant.id)
     seconds = _labelled_seconds(spans, plant.period_s)
     found = []
     for state in catalogue.classes:
         ids = catalogue.ids_of(state.id)
         own = [span for span in reversed(spans) if span.class_id in ids]
         held = Holding(state, own, sum(seconds[i] for i in ids), sum(events.get(i, 0) for i in ids))
-        if held.spans or held.events or state.name == NORMAL:
+        if held.spans or held.events or state.name == NORMAL or state.name.casefold() in shared:
             found.append(held)
     return found
 

@@ -5,10 +5,10 @@ from itertools import groupby
 from typing import NamedTuple
 
 from sqlalchemy import func, select
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, defer
 
 from plantwatch.core.errors import InputError
-from plantwatch.core.service.live.events import UNDER_REVIEW, file_on_card
+from plantwatch.core.service.live.events import BORROWED_NAME, UNDER_REVIEW, file_on_card
 from plantwatch.core.service.plants.classes import IGNORED, TROUBLE, Catalogue, Description, add_class
 from plantwatch.core.service.plants.labels import LabelSpan, TimeRange, add_spans
 from plantwatch.core.service.plants.truth import incidents
@@ -68,6 +68,22 @@ def count_open_cards(workspace: Workspace) -> dict[int, int]:
     query = select(Event.plant_id, func.count(Event.card_id.distinct())).where(UNDER_REVIEW)
     with workspace.store.read() as db:
         return dict(db.execute(query.group_by(Event.plant_id)).all())
+
+
+class NamesToCheck(NamedTuple):
+    latest: list[tuple[Event, Plant, Catalogue]]
+    total: int
+
+
+def names_to_check(workspace: Workspace, plant_id: int | None, limit: int) -> NamesToCheck:
+    """The events of one plant, or of all, that are on no card because they borrowed a name. Newest first."""
+    which = [BORROWED_NAME] if plant_id is None else [BORROWED_NAME, Event.plant_id == plant_id]
+    newest = select(Event).options(defer(Event.signature)).where(*which).order_by(Event.id.desc())
+    with workspace.store.read() as db:
+        events = db.scalars(newest.limit(limit)).all()
+        owners = {key: (fetch(db, Plant, key), Catalogue(db, key)) for key in {e.plant_id for e in events}}
+        total = db.scalar(select(func.count(Event.id)).where(*which)) or 0
+    return NamesToCheck([(event, *owners[event.plant_id]) for event in events], total)
 
 
 def give_verdict(

@@ -44,7 +44,7 @@ def teach(
     workspace: Workspace, actor: str, action: str, plant_id: int, confirmed: Confirmed = ()
 ) -> Iterator[tuple[Session, Change]]:
     """A change with its audit entry and its retraining, or else `NeedsConfirmation` and no change at all."""
-    with workspace.store.change(actor, action, plant_id) as (db, entry):
+    with workspace.store.change(actor, action, plant_id, shares=True) as (db, entry):
         plant, change = fetch(db, Plant, plant_id), Change()
         before = Taught.read(db, plant, Catalogue(db, plant_id))
         described = sharing.descriptions(db, plant)

@@ -69,7 +69,7 @@ def run(task: Task) -> dict[str, int]:
         recordings = _store_samples(task, draft, archive, manifest, plant)
 
         result = {"plant_id": plant.id}
-        with draft.conclude("import plant") as (db, entry):
+        with draft.conclude("import plant", shares=True) as (db, entry):
             plant = fetch(db, Plant, plant.id)
             new_ids = _store_records(db, manifest, plant, recordings, stored)
             store_alarms(db, archive, plant.id, new_ids, entry.at)

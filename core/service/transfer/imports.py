@@ -68,9 +68,9 @@ class Draft:
                 samples.append(db, recording_id, tag_ids, block[rows])
 
     @contextmanager
-    def conclude(self, action: str) -> Iterator[tuple[Session, AuditEntry]]:
+    def conclude(self, action: str, *, shares: bool = False) -> Iterator[tuple[Session, AuditEntry]]:
         """`Task.conclude`, in which the recordings become visible."""
-        with self._task.conclude(action) as (db, entry):
+        with self._task.conclude(action, shares=shares) as (db, entry):
             self._show(db)
             if self.plant_id is not None:
                 entry.plant_id = self.plant_id

@@ -91,6 +91,12 @@ def test_a_bad_row_stops_no_other_and_the_table_can_be_given_again(workspace, tm
     ] * 2
 
 
+def test_the_results_spell_types_and_areas_as_the_plants_have_them(workspace, tmp_path):
+    table = write_fleet(tmp_path, 2)
+    table.write_text(table.read_text("utf-8-sig").replace("Feed pump;South", "feed  pump;north"))
+    assert [(row["type"], row["area"]) for row in added(workspace, table)] == [("Feed pump", "North")] * 2
+
+
 def test_an_upload_reaches_no_file_of_the_server(workspace, tmp_path):
     table = write_fleet(tmp_path, 2)
     table.write_text(table.read_text("utf-8-sig").replace("pump2.csv", str(tmp_path / "pump2.csv")))

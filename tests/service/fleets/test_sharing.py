@@ -1,6 +1,11 @@
 """What is named on one plant of a type is known on the others, and can hide nothing there."""
 
+import csv
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
+from threading import Barrier, BrokenBarrierError
+from unittest.mock import patch
 
 import pytest
 
@@ -10,15 +15,18 @@ from plantwatch.core.service.configuring import tags
 from plantwatch.core.service.configuring.plant_settings import set_group
 from plantwatch.core.service.configuring.removal import remove_plant
 from plantwatch.core.service.fleets import fleets
+from plantwatch.core.service.models import sharing
 from plantwatch.core.service.plants.classes import Description, catalogue
-from plantwatch.core.service.review import review
+from plantwatch.core.service.reports import periods
+from plantwatch.core.service.review import exports, history, review
 from plantwatch.core.service.review.class_editing import edit_class
 from plantwatch.core.service.review.event_labels import Pick
 from plantwatch.core.service.transfer import plant_imports
 from plantwatch.core.service.transfer.archive_export import export_plant
+from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.store.schema import Plant
 from support.live import add_live_pump, live_service, run
-from support.plants import events_of, run_jobs
+from support.plants import START, Clock, add_pump, events_of, pump_rows, run_jobs
 
 LEAK = Description("Leak", "fault", "Check the seal.", priority="high")
 A, B, C, STRANGER = 1, 2, 3, 4
@@ -87,6 +95,46 @@ def test_a_fault_named_once_is_known_on_the_others_until_that_is_undone(fleet):
     run(fleet, 10, 5)
     assert said(fleet, B) == ("unknown", None, True)
     assert [event.open for event in events_of(workspace, B)] == [True]
+
+
+def test_a_borrowed_name_is_listed_until_it_is_judged_and_exports_and_reports_say_whose_it_is(fleet):
+    workspace = fleet.workspace
+    name(fleet, drop(fleet, A), LEAK)
+    event = drop(fleet, B)
+
+    def to_check(plant_id):
+        return [each.id for each, _, _ in review.names_to_check(workspace, plant_id, 10).latest]
+
+    assert (to_check(None), to_check(B), to_check(A)) == ([event.id], [event.id], [])
+    plant, wanted = workspace.store.get(Plant, B), history.Filter(status="named from another plant")
+    (exported,) = csv.DictReader("".join(exports.events_csv(workspace, plant, wanted)).splitlines())
+    assert (exported["name"], exported["learned_on"]) == ("Leak", "A")
+    (part,) = periods.period(workspace, START, workspace.clock(), B).plants
+    assert "Learned on A." in part.events[0].detail
+
+    verdict_id = name(fleet, event, Description("Blockage", "fault"))
+    assert to_check(None) == []
+    review.undo(workspace, "ann", B, verdict_id)
+    assert to_check(None) == [event.id]
+
+
+def test_a_shared_class_can_be_chosen_where_it_has_never_occurred_and_is_free_once_undone(fleet):
+    workspace = fleet.workspace
+
+    def offered():
+        return "Leak" in [
+            held.state.name for held in history.holdings(workspace, workspace.store.get(Plant, B))
+        ]
+
+    event = drop(fleet, B)
+    verdict_id = name(fleet, drop(fleet, A), LEAK)
+    assert offered()
+    with pytest.raises(InputError, match="already a class"):
+        name(fleet, event, LEAK)
+    review.undo(workspace, "ann", A, verdict_id)
+    assert not offered()
+    name(fleet, event, LEAK)
+    assert catalogue(workspace, B).named("Leak").learned_on is None
 
 
 def test_an_open_event_takes_the_name_and_keeps_it_across_a_restart_unless_its_plant_has_gone(pumps):
@@ -159,3 +207,23 @@ def test_edits_reach_the_type_and_a_plant_that_joins_gets_its_classes(fleet, tmp
     assert {job.error for job in run_jobs(workspace)} == {None}
     drop(fleet, C)
     assert said(fleet, C)[:2] == ("Seal leak", "A again")
+
+
+def test_verdicts_on_two_plants_of_a_type_at_once_both_stand_on_postgresql(postgres_url, tmp_path):
+    both_inside, share = Barrier(2), sharing.share
+
+    def share_together(*arguments):
+        with suppress(BrokenBarrierError):
+            both_inside.wait(0.5)
+        return share(*arguments)
+
+    def label(ids, answer):
+        return review.label_range(workspace, "ann", *ids, START + 700, START + 779, answer)
+
+    with Workspace(tmp_path, Clock(), postgres_url) as workspace:
+        plants = [add_pump(workspace, pump_rows(900, [(700, 780)]), each, normal_rows=600) for each in "AB"]
+        for plant_id, _ in plants:
+            set_group(workspace, "ann", plant_id, None, "Pump")
+        with patch.object(sharing, "share", share_together), ThreadPoolExecutor() as pool:
+            list(pool.map(label, plants, (LEAK, replace(LEAK, name="Blockage"))))
+        assert fleets.types(workspace)[0].classes == {"Leak": ["A"], "Blockage": ["B"]}
