@@ -67,19 +67,19 @@ def blind_spots(
     for frame in [history] if isinstance(history, pd.DataFrame) else history:
         values, (times, period_s) = tag_values(frame, monitor.tags), clock_of(frame, period_s)
         runs += [values[rows] for rows in continuous(times, period_s, np.zeros(len(times)))]
-    bench, step_s = _Bench(monitor, runs, period_s or 1.0), period_s or 1.0
+    trials, step_s = _Trials(monitor, runs, period_s or 1.0), period_s or 1.0
     spots = []
     for column, tag in enumerate(monitor.tags):
         progress(column / len(monitor.tags), f"Tampering with {tag}")
-        spread, scale = bench.spread(column)
+        spread, scale = trials.spread(column)
         bias, drift = (
-            bench.smallest(column, scale, shape)
-            for shape in (np.ones(bench.rows), np.arange(1, bench.rows + 1) / bench.rows)
+            trials.smallest(column, scale, shape)
+            for shape in (np.ones(trials.rows), np.arange(1, trials.rows + 1) / trials.rows)
         )
-        freeze, replay = (bench.duration(column, change) if spread else inf for change in (_freeze, _replay))
+        freeze, replay = (trials.duration(column, change) if spread else inf for change in (_freeze, _replay))
         lasting = (None if rows == inf else rows * step_s for rows in (freeze, replay))
         spots.append(Spot(tag, spread, bias, drift, *lasting))
-    return BlindSpots(spots, bench.rows * step_s, len(bench.places))
+    return BlindSpots(spots, trials.rows * step_s, len(trials.places))
 
 
 def rows_needed(monitor: Monitor, windows: int = TRIAL_WINDOWS) -> int:
@@ -88,7 +88,7 @@ def rows_needed(monitor: Monitor, windows: int = TRIAL_WINDOWS) -> int:
     return max(monitor.memory + monitor.k, rows) + rows
 
 
-class _Bench:
+class _Trials:
     """Quiet stretches of history, each a lead that warms the monitor up and then the rows of a trial."""
 
     def __init__(self, monitor: Monitor, runs: list[Floats], period_s: float) -> None:

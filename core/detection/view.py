@@ -12,7 +12,7 @@ from plantwatch.core.samples import Floats
 
 GRID = 60
 NEIGHBOURS, LEAST_EDGE = 10, 1.5
-NOVELTY_TITLE = "Novelty (limit half way)"
+NOVELTY_TITLE = "Novelty"
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class View:
         plane = np.linalg.svd(places - places.mean(axis=0), full_matrices=False)[2][:1].T
         shares = ((tag_weights @ plane) ** 2).reshape(-1, len(tags)).sum(axis=0)
         main = [tags[tag] for tag in np.argsort(-shares)[:2] if shares[tag] > shares.max() / 10]
-        title = "Where the known states differ" + (f" (mostly {', '.join(main)})" if main else "")
+        title = "Where known states differ" + (f" (mostly {', '.join(main)})" if main else "")
         return cls(plane, np.column_stack((places @ plane, _height(novelty))), labels, [title, NOVELTY_TITLE])
 
     @classmethod

@@ -183,7 +183,8 @@ class Events:
         # Where there are names to give, an alarm waits a few rows for the right one.
         is_due = not event.is_raised and (age >= rules.ages[1] or len(model.classes) == 1)
         has_paused = rest == rules.fast and age - rest < rules.ages[-1]
-        if is_due or has_paused or (not rest and age in rules.ages):
+        has_grown = not rest and age in rules.ages
+        if is_due or has_paused or has_grown:
             rows = self.past.up_to(row).values[-age:][: event.own_rows(rules) if rest else age]
             frozen = event.onset.frozen | (part.scored.frozen[row.at] > 1)
             event.onset = Onset(event.onset.before, rows[: rules.ages[-1]].copy(), frozen)

@@ -31,7 +31,8 @@ class Spikes:
 
     def is_calm(self, tracks: Floats, limits: Floats) -> bool:
         """Whether all these rows pass at once. If not, they must go through `sort`."""
-        if self.held or self.pace or self.wary or np.count_nonzero(self._steps(tracks) > limits):
+        is_unsettled = self.held or self.pace or self.wary
+        if is_unsettled or np.count_nonzero(self._steps(tracks) > limits):
             return False
         self.last = tracks[-1:]
         return True
