@@ -276,8 +276,9 @@ class Monitoring:
         return open_source(settings, secrets, names, plant.period_s, recording.end)
 
     def _stream(self, assessor: Assessor, source: Source, recording: Recording) -> Stream:
-        rows_before = partial(resuming.rows_before, self._workspace, assessor.plant, recording.id)
-        return Stream(assessor, source, recording, rows_before)
+        stored = self._workspace, assessor.plant, recording.id
+        lead_in = partial(resuming.lead_in, *stored) if has_history(assessor.plant.source) else None
+        return Stream(assessor, source, recording, partial(resuming.rows_before, *stored), lead_in)
 
     def _dismiss(self, stream: Stream) -> None:
         """End what an expert has called normal, ahead of the model that learns it."""

@@ -17,6 +17,7 @@ from plantwatch.core.service.plants.classes import Catalogue
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.store import samples
 from plantwatch.core.store.alarms import JOURNAL
+from plantwatch.core.store.database import fetch
 from plantwatch.core.store.schema import Checkpoint, Event, Plant, Recording
 
 log = logging.getLogger(__name__)
@@ -59,6 +60,29 @@ def rows_before(workspace: Workspace, plant: Plant, recording_id: int, time: flo
     with workspace.store.read() as db:
         start, end = time - WARM_ROWS * plant.period_s, nextafter(time, -inf)
         return samples.read(db, recording_id, plant.tag_ids, start, end)
+
+
+def lead_in(workspace: Workspace, plant: Plant, recording_id: int, time: float) -> Block:
+    """The same for a live recording that is too young for that, with the history that was fetched before it.
+
+    A watch without a recent past misses short faults, and takes a shift for an event.
+    No rows if there is no such history, or if the watch has begun a record that it must keep to.
+    """
+    start, nothing = time - WARM_ROWS * plant.period_s, Block.empty(len(plant.tags))
+    with workspace.store.read() as db:
+        begins = fetch(db, Recording, recording_id).start or time
+        has_a_record = db.scalar(select(Event.id).where(Event.recording_id == recording_id).limit(1))
+        fetched = select(Recording.id).where(
+            Recording.plant_id == plant.id,
+            Recording.kind == "file",
+            Recording.ready,
+            Recording.start < begins,
+        )
+        history_id = db.scalar(fetched.order_by(Recording.end.desc()).limit(1))
+        if has_a_record or history_id is None:
+            return nothing
+        history = samples.read(db, history_id, plant.tag_ids, start, nextafter(min(begins, time), -inf))
+    return Block.join([history, rows_before(workspace, plant, recording_id, time)]) if history else nothing
 
 
 def resume(

@@ -51,8 +51,9 @@ class Stream:
         source: Source,
         recording: Recording,
         rows_before: Callable[[float], Block] | None = None,
+        lead_in: Callable[[float], Block] | None = None,
     ) -> None:
-        """`rows_before` gives the stored rows that lead up to a time."""
+        """`rows_before` gives the stored rows that lead up to a time, `lead_in` those to start from."""
         self.source, self.recording = source, recording
         self.mode = "replay" if isinstance(source, Replay) else recording.kind
         self.assessor = assessor
@@ -62,7 +63,7 @@ class Stream:
         """The latest events and shifts that have ended, until the alarms take them."""
         self.backlog = Backlog(recording)
         self._lock, self._failing = RLock(), Lock()
-        self._rows_before = rows_before
+        self._rows_before, self._lead_in = rows_before, lead_in
         self._noted: list[Detection] = []
         self._checkpoint: resuming.Moment | None = None
         self._checkpointed: tuple[int, float] | None = None
@@ -317,6 +318,10 @@ class Stream:
             earlier = self._rows_before(float(block.times[0]))
             is_midway = bool(len(earlier)) and earlier.times[0] != self.recording.start
             self.assessor.warm_up(earlier, midway=is_midway)
+        elif self.mode == "live" and self._lead_in and self.assessor.model:
+            earlier, self._lead_in = self._lead_in(float(block.times[0])), None
+            if earlier:
+                self.assessor.warm_up(earlier, midway=False)
         self._latest = float(block.times[-1])
         self.rows += len(block)
         scored = self.assessor.push(block)
