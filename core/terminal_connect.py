@@ -91,6 +91,9 @@ def connect(
     if only_list:
         say(*(line(s.address, s.name, s.value is not None and f"{s.value:g}", s.unit) for s in signals))
         return
+    has_nothing_to_record = not (plant or signals or typed)
+    if probes and has_nothing_to_record:
+        raise InputError(f"No signals were found. {probes[0].message}")
     addresses = dict(typed)
     known = [replace(w, address=addresses.pop(w.name, w.address)) for w in (wires_of(plant) if plant else ())]
     wires = [*known, *(Wire(*pair) for pair in addresses.items())]

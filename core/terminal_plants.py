@@ -15,6 +15,7 @@ from plantwatch.core.service.plants.plants import recordings
 from plantwatch.core.service.transfer.foreground import finish_training
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.store.schema import Plant
+from plantwatch.core.tables.table import counted
 from plantwatch.core.terminal import progress_bar, say
 
 Command = Callable[..., None]
@@ -55,7 +56,7 @@ def retrain(workspace: Workspace, plant_id: int) -> None:
 def summary(workspace: Workspace, plant: Plant) -> str:
     rows = sum(recording.rows for recording in recordings(workspace, plant.id))
     source = plant.source["url"] if plant.source else "simulated" if plant.demo else "no live source"
-    sizes = f"{len(plant.tags):,} tags, {rows:,} rows at {plant.period_s:g} s"
+    sizes = f"{counted(len(plant.tags), 'tag')}, {counted(rows, 'row')} at {plant.period_s:g} s"
     group = plant.type and f"type {plant.type}", plant.area and f"area {plant.area}"
     return line(str(plant.id), plant.name, sizes, "trained" if plant.model_id else "no model", source, *group)
 

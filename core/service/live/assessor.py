@@ -86,6 +86,14 @@ class Assessor:
         self._collect()
         return ended
 
+    def lead_in(self, rows: Block, until: float) -> None:
+        """Start afresh on rows from before the watch. A shift that stands in them counts from `until`."""
+        self.warm_up(rows)
+        for identity in self._register.identities:
+            if identity.is_shift:
+                identity.start = identity.raised = until
+        self._collect()
+
     def push(self, block: Block) -> ScoredRows:
         """Score the next rows of the plant's tags."""
         parts = []

@@ -321,7 +321,7 @@ class Stream:
         elif self.mode == "live" and self._lead_in and self.assessor.model:
             earlier, self._lead_in = self._lead_in(float(block.times[0])), None
             if earlier:
-                self.assessor.warm_up(earlier, midway=False)
+                self.assessor.lead_in(earlier, float(block.times[0]))
         self._latest = float(block.times[-1])
         self.rows += len(block)
         scored = self.assessor.push(block)

@@ -8,12 +8,15 @@ from click.testing import CliRunner
 
 from plantwatch.cli import plantwatch
 from plantwatch.core.errors import InputError
+from plantwatch.core.samples import Block
 from plantwatch.core.service.configuring import connections, past
 from plantwatch.core.service.configuring.connections import Access
 from plantwatch.core.service.configuring.first_model import recorded
 from plantwatch.core.service.configuring.plant_settings import find_plant
 from plantwatch.core.service.configuring.wiring import Wire, wires_of
-from plantwatch.core.service.plants.plants import recordings
+from plantwatch.core.service.plants.classes import catalogue
+from plantwatch.core.service.plants.plants import add_recording, recordings
+from plantwatch.core.service.review import review
 from plantwatch.core.service.transfer.archive_format import SourceRecord
 from plantwatch.core.store import samples
 from plantwatch.core.store.schema import Job, Plant
@@ -32,6 +35,17 @@ def logged(site, workspace):
     site.add_long_table()
     site.log(times, values)
     return np.c_[times, values]
+
+
+def watch(service, workspace, plant_id, rows):
+    def has_stored():
+        workspace.clock.now = time.time()
+        service.monitoring.tick()
+        service.monitoring.save()
+        service.alarms.check()
+        return recorded(workspace, workspace.store.get(Plant, plant_id)).rows == rows
+
+    wait_for(has_stored)
 
 
 def test_one_step_gives_the_period_the_columns_and_the_past(site, logged, workspace):
@@ -73,23 +87,13 @@ def test_a_fault_while_the_server_was_stopped_is_found_late_and_one_that_it_sees
     wires = [replace(wire, address=wire.name) for wire in wires_of(workspace.store.get(Plant, plant_id))]
     connections.connect(workspace, "ann", plant_id, Access(site.settings | {"wait_s": 300}), wires)
 
-    def watch(service, rows):
-        def has_stored():
-            workspace.clock.now = time.time()
-            service.monitoring.tick()
-            service.monitoring.save()
-            service.alarms.check()
-            return recorded(workspace, workspace.store.get(Plant, plant_id)).rows == rows
-
-        wait_for(has_stored)
-
     for first, after in [(1, 500), (500, 2000)]:
         with by_hand(workspace) as service:
-            watch(service, first)
+            watch(service, workspace, plant_id, first)
         site.log(times[first:after], values[first:after])
     with by_hand(workspace) as service:
-        watch(service, 2000)
-        watch(service, 2000)
+        watch(service, workspace, plant_id, 2000)
+        watch(service, workspace, plant_id, 2000)
         details = {alarm.event_id: alarm.detail for alarm in service.alarms.board.live}
     missed, seen = events_of(workspace, plant_id)
     assert (missed.start, missed.open, seen.start, seen.open) == (times[900], False, times[1950], True)
@@ -98,6 +102,31 @@ def test_a_fault_while_the_server_was_stopped_is_found_late_and_one_that_it_sees
     with workspace.store.read() as db:
         block = samples.read(db, missed.recording_id, workspace.store.get(Plant, plant_id).tag_ids)
     np.testing.assert_array_equal(np.c_[block.times, block.values], np.c_[times, values])
+
+
+def test_live_monitoring_begins_where_the_fetched_history_ends(site, workspace):
+    times = (time.time() // 60 - np.arange(2000)[::-1]) * 60
+    values = pump_rows(2000, [(1993, 1997)]).values
+    values[1000:, 2] += 1  # the plant has shifted since its normal time
+    site.add_long_table()
+    site.log(times[:1990], values[:1990])
+    workspace.clock.now = times[1989] + 1
+    plant_id = connections.add_live_plant(
+        workspace, "ann", "P", Access(site.settings), WIRES, 60, history_days=2
+    )
+    run_jobs(workspace)
+    (history,), normal = recordings(workspace, plant_id), catalogue(workspace, plant_id).built_in("normal")
+    review.label_range(workspace, "ann", plant_id, history.id, times[0], times[999], normal.id)
+    assert [job.error for job in run_jobs(workspace)] == [None]
+    with workspace.store.write() as db:
+        live = add_recording(db, plant_id, "Live data", "live")
+        samples.append(db, live.id, db.get(Plant, plant_id).tag_ids, Block(times, values)[1989:1991])
+    site.log(times[1990:], values[1990:])
+    with by_hand(workspace) as service:
+        watch(service, workspace, plant_id, 11)
+    shift, fault = sorted(events_of(workspace, plant_id), key=lambda event: event.start)
+    assert (shift.is_shift, shift.open, shift.start) == (True, True, times[1991])
+    assert (fault.is_shift, fault.start, fault.recording_id) == (False, times[1993], live.id)
 
 
 def test_the_command_connects_a_table_and_a_folder(site, logged, workspace, tmp_path):
@@ -110,6 +139,8 @@ def test_the_command_connects_a_table_and_a_folder(site, logged, workspace, tmp_
     with pytest.raises(InputError, match="--table can be 'other', 'readings'"):
         connect("Pump", site.url, *login)
     assert "3 tags, 600 rows at 60 s" in connect("Pump", site.url, *login, "--table", "readings", "--days", 1)
+    with pytest.raises(InputError, match="No signals were found"):
+        connect("Other", site.url, *login, "--table", "readings", "--under", "no such tag")
     (folder := tmp_path / "drop").mkdir()
     np.savetxt(folder / "a.csv", logged, "%.3f", ",", header="timestamp,flow,pressure,current", comments="")
     assert "3 tags, 600 rows at 60 s" in connect("Drop", folder, "--days", 1)
