@@ -12,6 +12,7 @@ from plantwatch.core.detection.periods import LONGEST_GAP_ROWS, Period
 from plantwatch.core.samples import Block, Floats
 from plantwatch.core.service.jobs import jobs
 from plantwatch.core.service.live.glance import Glance
+from plantwatch.core.service.plants.gaps import with_gaps
 from plantwatch.core.service.recordings import recordings
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.store.schema import Job, Plant, Recording
@@ -88,7 +89,7 @@ def trend(
     longest_step_s = max(3 * stride * step_s, LONGEST_GAP_ROWS * plant.period_s)
     return NoveltyTrend(
         kept["version"],
-        recordings.with_gaps(Block(shown[:, 0], shown[:, 1:]), longest_step_s),
+        with_gaps(Block(shown[:, 0], shown[:, 1:]), longest_step_s),
         [tuple(event) for event in kept["events"] if event[0] <= end and event[1] >= start],
         [Period(first, last, "shift") for first, last in kept["shifts"] if first <= end and last >= start],
     )

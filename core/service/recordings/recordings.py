@@ -9,12 +9,13 @@ import numpy as np
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
-from plantwatch.core.detection.periods import LONGEST_GAP_ROWS, Period, Runs
+from plantwatch.core.detection.periods import Period, Runs
 from plantwatch.core.errors import InputError
 from plantwatch.core.positions import read_range
 from plantwatch.core.samples import Block, Floats
 from plantwatch.core.service.plants import settings
 from plantwatch.core.service.plants.classes import IGNORED, Catalogue, Description
+from plantwatch.core.service.plants.gaps import longest_step, with_gaps
 from plantwatch.core.service.plants.labels import LabelSpan, TimeRange, add_spans, flattened, standing_spans
 from plantwatch.core.service.plants.truth import incidents, kind_in_file, truth_periods
 from plantwatch.core.service.review import review, upsets
@@ -85,7 +86,7 @@ def sweep(
         by_length = select(Event).where(*in_view).order_by(Event.start - Event.end).limit(MOST_MARKS)
         events = list(db.scalars(by_length))
         marked = incidents(db, Catalogue(db, plant.id), fetch(db, Recording, recording_id), start, end)
-    stops = Runs(_longest_step(plant, outline.starts))
+    stops = Runs(longest_step(plant, outline.starts))
     if stop_ids and plant.stopped_below is not None:
         stops.add(outline.starts, outline.high[:, -1] < plant.stopped_below)
     drawn = _line(plant, outline)
@@ -123,19 +124,7 @@ def _line(plant: Plant, outline: samples.Envelope) -> Block:
     if not np.array_equal(outline.low, outline.high, equal_nan=True):
         times = np.repeat(times, 2)
         values = np.stack([outline.low, outline.high], axis=1).reshape(len(times), -1)
-    return with_gaps(Block(times, values), _longest_step(plant, outline.starts))
-
-
-def with_gaps(block: Block, longest_step_s: float) -> Block:
-    """A row of NaN in each longer gap, so that no line is drawn across it."""
-    gaps = np.flatnonzero(np.diff(block.times) > longest_step_s)
-    times = np.insert(block.times, gaps + 1, block.times[gaps])
-    return Block(times, np.insert(block.values, gaps + 1, np.nan, axis=0))
-
-
-def _longest_step(plant: Plant, times: Floats) -> float:
-    steps = np.diff(times)
-    return max(LONGEST_GAP_ROWS * plant.period_s, 3 * float(np.median(steps)) if len(steps) else 0)
+    return with_gaps(Block(times, values), longest_step(plant, outline.starts))
 
 
 def blocks(

@@ -17,6 +17,7 @@ from plantwatch.core.samples import Block, Floats
 from plantwatch.core.service.live.events import COMPARED_EVENTS, EXPLAINED_ROWS
 from plantwatch.core.service.models import models
 from plantwatch.core.service.plants.classes import TROUBLE, Catalogue
+from plantwatch.core.service.plants.gaps import longest_step, with_gaps
 from plantwatch.core.service.plants.labels import LabelSpan, paint, standing_spans
 from plantwatch.core.service.plants.stretches import as_frame
 from plantwatch.core.service.plants.truth import incidents
@@ -99,7 +100,7 @@ def event_detail(workspace: Workspace, event_id: int) -> EventDetail:
         event = fetch(db, Event, event_id)
         plant, recording = fetch(db, Plant, event.plant_id), fetch(db, Recording, event.recording_id)
         catalogue, spans = Catalogue(db, plant.id), standing_spans(db, plant.id)
-        rows = _thinned(db, recording.id, plant.tag_ids, *surroundings(plant, event.start, event.end))
+        rows = _thinned(db, recording.id, plant, *surroundings(plant, event.start, event.end))
         marked = incidents(db, catalogue, recording, *surroundings(plant, event.start, event.end))
         closest = _closest(db, catalogue, event)
         if not any(catalogue[span.class_id] is closest for span in spans):
@@ -167,7 +168,7 @@ def _example(db: Session, plant: Plant, event: Event, cases: Sequence[LabelSpan]
     case = max(pieces.values(), key=lambda spans: spans[-1].end - spans[0].start)
     shift = event.start - case[0].start
     start, end = surroundings(plant, event.start, event.end)
-    return _moved(_thinned(db, case[0].recording_id, plant.tag_ids, start - shift, end - shift), shift)
+    return _moved(_thinned(db, case[0].recording_id, plant, start - shift, end - shift), shift)
 
 
 def _left_out(workspace: Workspace, plant: Plant, event: Event, times: Floats) -> list[bool]:
@@ -211,13 +212,14 @@ def _latest_rows(db: Session, plant: Plant, spans: Sequence[LabelSpan]) -> Block
     return Block.join(blocks)
 
 
-def _thinned(db: Session, recording_id: int, tag_ids: list[int], start: float, end: float) -> Block:
+def _thinned(db: Session, recording_id: int, plant: Plant, start: float, end: float) -> Block:
     """A range as at most 2,000 rows. A longer one is drawn from its lowest and highest values in turn."""
-    bins = samples.envelope(db, recording_id, tag_ids, start, end)
-    if np.array_equal(bins.starts, bins.ends):
-        return Block(bins.starts, bins.low)
-    values = np.stack([bins.low, bins.high], axis=1).reshape(-1, len(tag_ids))
-    return Block(np.column_stack([bins.starts, bins.ends]).ravel(), values)
+    bins = samples.envelope(db, recording_id, plant.tag_ids, start, end)
+    times, values = bins.starts, bins.low
+    if not np.array_equal(bins.starts, bins.ends):
+        times = np.column_stack([bins.starts, bins.ends]).ravel()
+        values = np.stack([bins.low, bins.high], axis=1).reshape(-1, len(plant.tags))
+    return with_gaps(Block(times, values), longest_step(plant, bins.starts))
 
 
 def _moved(block: Block, by_s: float) -> Block:

@@ -11,7 +11,9 @@ from plantwatch.core.service.plants.classes import Description
 from plantwatch.core.service.plants.labels import standing_spans
 from plantwatch.core.service.review import class_editing, ongoing, review
 from plantwatch.core.service.review.event_labels import Pick
+from plantwatch.core.store import samples
 from plantwatch.core.store.schema import Card, Chunk, Event
+from support.plants import pump_rows
 from support.reviews import AFTER, FIRST, Rig
 
 
@@ -259,3 +261,15 @@ def test_a_repeated_stretch_comes_with_its_original(rig):
         block.between(found.start, found.end).values for block in (found.rows, found.original)
     )
     assert np.array_equal(repeat, original)
+
+
+def test_no_trend_is_drawn_across_a_gap(rig):
+    event = rig.add_event()
+    with rig.workspace.store.write() as db:
+        later = pump_rows(50)
+        later.times[:] = event.end + 5000 + np.arange(50)
+        samples.append(db, event.recording_id, rig.plant.tag_ids, later)
+        db.get(Event, event.id).end = later.times[10]
+    rows = rig.detail(event).rows
+    (before_gap,) = np.flatnonzero(np.diff(rows.times) > 1000)
+    assert np.flatnonzero(np.isnan(rows.values[:, 0])).tolist() == [before_gap]
