@@ -74,7 +74,7 @@ _MOVES = (
     ("out", "Zoom out", "zoom-out"),
     ("all", "Show all", "arrows"),
 )
-_KINDS = {"file": "File", "live": "Live", "simulation": "Simulation", "training": "Training run"}
+_KINDS = {"file": "Imported", "live": "Live", "simulation": "Simulation", "training": "Training run"}
 
 
 def layout(top: Any, browser: Any, side: Sequence[Any], listing: Any) -> list[Any]:

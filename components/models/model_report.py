@@ -141,12 +141,12 @@ def _figures(plant: Plant, version: ModelVersion) -> html.Div:
 def _by_class(found: Report, names: Mapping[str, str]) -> html.Section:
     test = found.get("test", {"classes": []})
 
-    def line(name: str, rows: int) -> list[str]:
+    def line(name: str, rows: int) -> list[Any]:
         scores = [MISSING] * 4
         if name in test["classes"] and any(test["confusion"][place := test["classes"].index(name)]):
             held_out = f"{sum(test['confusion'][place]):,}"
             scores = [held_out, *(f"{test[key][place]:.3f}" for key in ("precision", "recall", "f1"))]
-        return [names.get(name, name), f"{rows:,}", *scores]
+        return [html.Span(names.get(name, name), className="text-break"), f"{rows:,}", *scores]
 
     columns = ["Class", "Labelled", "Held out", "Precision", "Recall", "F1"]
     lines = [line(*pair) for pair in found["rows"].items()]

@@ -4,6 +4,8 @@ import math
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
+from plantwatch.core.durations import in_words
+
 MISSING = "–"
 
 
@@ -26,17 +28,7 @@ def moment(seconds: float | None, zone: str | None = "UTC", *, named: bool = Tru
 
 
 def duration(seconds: float | None) -> str:
-    """In its two largest units: "45 s", "3 min 20 s", "2 d 4 h"."""
-    if seconds is None:
-        return MISSING
-    if seconds < 10:
-        return f"{round(seconds, 1):g} s"
-    whole = round(seconds)
-    for size, unit, part, smaller in ((86400, "d", 3600, "h"), (3600, "h", 60, "min"), (60, "min", 1, "s")):
-        if whole >= size:
-            rest = whole % size // part
-            return f"{whole // size} {unit} {rest} {smaller}" if rest else f"{whole // size} {unit}"
-    return f"{whole} s"
+    return MISSING if seconds is None else in_words(seconds)
 
 
 def number(value: float | None, unit: str = "") -> str:

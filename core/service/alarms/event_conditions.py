@@ -13,6 +13,7 @@ from sqlalchemy import CompoundSelect, select, union
 from sqlalchemy.orm import Session, defer
 
 from plantwatch.core.detection.origin.finding import whom_to_call
+from plantwatch.core.durations import to_the_minute
 from plantwatch.core.service.alarms.conditions import ADVISORY, Condition, EventFacts, shifted
 from plantwatch.core.service.live.detections import Detection
 from plantwatch.core.service.live.events import record_of, telling_tags
@@ -224,7 +225,7 @@ class _About:
         origin = origin_of(event) if event.class_id is None else None  # a class has its own advice
         found_at = self.stored.found_at if self.stored else None
         sentences = [
-            found_at and f"Found late, {(found_at - event.start) / 60:,.0f} min after it began.",
+            found_at and f"Found late, {to_the_minute(found_at - event.start)} after it began.",
             tags and f"Seen in {tags}.",
             event.learned_on
             and not (self.stored and self.stored.has_verdict)

@@ -14,7 +14,13 @@ from plantwatch.core.store.alarms import Alarm, AlarmChange
 from plantwatch.core.store.former import ShownSettings, present
 from plantwatch.core.store.schema import AuditEntry, Event, Plant
 
-VERDICTS = {"give verdict": "Named", "label range": "Labelled", "undo verdict": "Undid"}
+VERDICTS = {
+    "give verdict": "Named",
+    "label range": "Labelled",
+    "import incidents": "Labelled",
+    "take over labels": "Labelled",
+    "undo verdict": "Undid",
+}
 """By their action in the audit log."""
 
 _NAMING = (AlarmChange.RAISED, AlarmChange.CAME_BACK, AlarmChange.CHANGED)

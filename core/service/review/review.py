@@ -7,6 +7,7 @@ from typing import NamedTuple
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session, defer
 
+from plantwatch.core.durations import in_words
 from plantwatch.core.errors import InputError
 from plantwatch.core.service.live.events import BORROWED_NAME, UNDER_REVIEW, file_on_card
 from plantwatch.core.service.plants.classes import IGNORED, TROUBLE, Catalogue, Description, add_class
@@ -168,7 +169,7 @@ def label_range(
             ]
         add_spans(db, spans, verdict.id)
         change.detail = (
-            f"{state.name} ({state.kind}) for {end - start + plant.period_s:,.0f} s of {recording.name}"
+            f"{state.name} ({state.kind}) for {in_words(end - start + plant.period_s)} of {recording.name}"
         )
         change.reason = f'Range labelled "{state.name}"'
         return verdict.id

@@ -8,6 +8,7 @@ from math import inf
 
 import numpy as np
 
+from plantwatch.core.durations import to_the_minute
 from plantwatch.core.errors import InputError
 from plantwatch.core.progress import Progress
 from plantwatch.core.samples import Block
@@ -34,7 +35,7 @@ def check(connection: Connection) -> Probe:
         ahead_s = historian.last(addresses, now + AHEAD_S, now + 86_400).newest(len(addresses))[:, 1] - now
         if (ahead_s > AHEAD_S).mean() > 0.5:  # and not only a forecast among them
             raise InputError(
-                f"The newest reading lies {ahead_s.max() / 60:,.0f} min in the future. "
+                f"The newest reading lies {to_the_minute(ahead_s.max())} in the future. "
                 "Check the time zone of the stored times, and the clocks."
             )
         by_tag = _recent(historian, stamps.max()) if stamps.max() > -inf else Readings.join([])

@@ -9,6 +9,7 @@ from statistics import median_low
 
 import numpy as np
 
+from plantwatch.core.durations import to_the_minute
 from plantwatch.core.samples import Block, Floats
 from plantwatch.core.sources.base import Link
 from plantwatch.core.sources.feed import LOGIN_RETRY_S, LONGEST_RETRY_S, LoginError, explain
@@ -179,9 +180,9 @@ class Polled:
             message = explain(TimeoutError(), self._connection)
         elif self._blocks or newest - sampler.row * sampler.period_s > timely_s:
             behind_s = now - (self._given_to if self._given_to > -inf else sampler.row * sampler.period_s)
-            message = f"Catching up on the last {behind_s / 60:,.0f} min."
+            message = f"Catching up on the last {to_the_minute(behind_s)}."
         elif timely_s < now - newest < inf:
-            message = f"Connected, but the newest reading is {(now - newest) / 60:,.0f} min old."
+            message = f"Connected, but the newest reading is {to_the_minute(now - newest)} old."
         else:
             message = f"Connected, and waiting for data. {missing}".strip()
         # After a short stop the next row may not be due yet. That is no loss of data.

@@ -19,6 +19,7 @@ from plantwatch.core.service.recordings import (
     similar,
     similar_job,
 )
+from plantwatch.core.service.reports.past_events import past_verdicts
 from plantwatch.core.service.review import review
 from plantwatch.core.service.review.event_labels import Pick
 from plantwatch.core.store import samples
@@ -170,6 +171,8 @@ def test_a_list_of_incidents_becomes_labels_once(workspace):
         ("Trip", 2000, 2059),
         ("Trip", 4000, 4999),
     ]
+    with workspace.store.read() as db:
+        assert past_verdicts(db, plant.id, 0, workspace.clock())[-1].detail == "Trip from list.csv"
     again = known_incidents.place(workspace, plant.id, recording.id, listed)
     assert [each.left_out for each in again if not each.places] == [
         "labelled already",

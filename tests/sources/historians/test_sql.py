@@ -99,7 +99,7 @@ def test_clock_times_need_their_zone(site):
 
 def test_a_wrong_zone_shows_as_readings_from_the_future(site):
     site.run("CREATE TABLE log AS SELECT now() AT TIME ZONE 'Asia/Tokyo' AS time, 1.0 AS flow")
-    with pytest.raises(InputError, match="540 min in the future"):
+    with pytest.raises(InputError, match="9 h in the future"):
         check_source(
             site.settings | {"table": "log", "time_zone": "UTC", "addresses": ["flow"]}, {}, ["flow"]
         )
