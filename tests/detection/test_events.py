@@ -225,3 +225,13 @@ def test_a_dismissed_event_does_not_come_back_and_the_next_one_is_raised(monitor
     watch.dismiss(watch.open[0].raised)
     watch.push(values[150:])
     assert names(watch.take_closed()) == ["unknown", "leak"]
+
+
+def test_a_shift_beside_a_reading_that_has_dropped_to_zero_quotes_no_absurd_value():
+    frame = signals(1500, 3, level=during(1500, 100, 1500, 1.0))
+    frame.iloc[100:, 0] = 0
+    watch = Monitor().fit(signals(3000)).watch()
+    watch.push(frame.to_numpy())
+    (first, *_) = evidence = watch.shift.evidence
+    assert (first.tag, first.seen, len(evidence)) == ("flow", 0, 4)
+    assert all(7 < each.expected < 13 for each in evidence)

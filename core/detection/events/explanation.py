@@ -8,7 +8,7 @@ import numpy as np
 from plantwatch.core.detection.events.signature import Departure, Onset
 from plantwatch.core.detection.model import Knowledge
 from plantwatch.core.detection.origin.onset import signs_at
-from plantwatch.core.detection.scoring.baseline import CHANNELS, LEVEL
+from plantwatch.core.detection.scoring.baseline import CHANNELS, LEVEL, Baseline
 from plantwatch.core.detection.scoring.roles import Role
 from plantwatch.core.samples import Floats
 
@@ -51,12 +51,16 @@ def explain(model: Knowledge, onset: Onset, departure: Departure) -> list[TagEvi
     notable = np.count_nonzero(np.abs(gaps) > np.abs(gaps).max(axis=0) / 10, axis=0)
     row = ranked[len(gaps) - 1 - ((1 - TELLING) * notable).astype(int), tags]
     seen = onset.rows[row, tags]
-    # A broken neighbour suggests absurd values. A tag is then quoted against its own level.
-    expected, (low, high) = seen - gaps[row, tags], baseline.in_units(baseline.bounds)
-    is_absurd = (expected < np.minimum(low, seen)) | (expected > np.maximum(high, seen))
-    own = seen - offsets[row, LEVEL, tags] * baseline.unit / np.where(gains[LEVEL] == 0, 1, gains[LEVEL])
+    expected = plausible(baseline, seen, seen - gaps[row, tags], offsets[row, LEVEL, tags])
     signs = signs_at(baseline, onset, departure, np.argsort(-weights, kind="stable"))
-    return ranked_evidence(model, weights, seen, np.where(is_absurd, own, expected), signs)
+    return ranked_evidence(model, weights, seen, expected, signs)
+
+
+def plausible(baseline: Baseline, seen: Floats, expected: Floats, levels: Floats) -> Floats:
+    """A broken neighbour suggests absurd values. A tag is then quoted against its own level channel."""
+    (low, high), gains = baseline.in_units(baseline.bounds), baseline.relations.static.diagonal()
+    is_absurd = (expected < np.minimum(low, seen)) | (expected > np.maximum(high, seen))
+    return np.where(is_absurd, seen - levels * baseline.unit / np.where(gains == 0, 1, gains), expected)
 
 
 def ranked_evidence(
@@ -64,6 +68,8 @@ def ranked_evidence(
 ) -> list[TagEvidence]:
     """From an entry for each tag."""
     can_raise = np.isfinite(model.baseline.scale) & ~model.roles.having(Role.CONTEXT)
+    for values in seen, expected:  # standardising leaves a trace of rounding on a zero
+        values[np.abs(values) < 1e-12 * (np.abs(model.baseline.mean) + model.baseline.unit)] = 0
     for angle in model.roles.angles:
         seen[angle.tag], expected[angle.tag] = seen[angle.tag] % angle.turn, expected[angle.tag] % angle.turn
     shares = weights / max(float(weights[can_raise].sum()), 1e-300)

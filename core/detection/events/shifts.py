@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from plantwatch.core.detection.events.episodes import ShiftEpisode
-from plantwatch.core.detection.events.explanation import CHANNEL_WEIGHTS, ranked_evidence
+from plantwatch.core.detection.events.explanation import CHANNEL_WEIGHTS, plausible, ranked_evidence
 from plantwatch.core.detection.events.recent import MOST_FROZEN
 from plantwatch.core.detection.model import Model
 from plantwatch.core.detection.rules import DAY_S
@@ -87,6 +87,7 @@ class Shifts:
         column = tags + len(tags) * (ratios[0] < ratios[1] / 4)
         gains = static[tags, column]
         expected = seen - means[column] * model.baseline.unit / np.where(gains == 0, 1, gains)
+        expected = plausible(model.baseline, seen, expected, means[tags])
         now = np.array(
             [np.maximum(ratios.max(axis=0), frozen), CHANNEL_WEIGHTS @ ratios + frozen, seen, expected]
         )
