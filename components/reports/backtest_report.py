@@ -29,7 +29,7 @@ def backtest_report(found: BacktestFindings, made_at: float, links: list[ReportL
         **vars(found),
         result=result,
         figures=figures(result, result),
-        summary=[_catches(result), _burden(result, plant.period_s)],
+        summary=[_catches(result), _burden(result, plant.period_s), _borrowed(result)],
         cautions=[*found.outdated, *result["cautions"], *_undrawn(result)],
         axis=periods and Axis(periods[0]["start"], periods[-1]["end"], plant.zone),
         lanes=_lanes(result, false),
@@ -42,6 +42,11 @@ def backtest_report(found: BacktestFindings, made_at: float, links: list[ReportL
         made_at=made_at,
         links=links,
     )
+
+
+def _borrowed(result: Result) -> str:
+    names = [f"{name}, learned on {plant}" for name, plant in result.get("borrowed", ())]
+    return f"Names from other plants of its type: {'; '.join(names)}." if names else ""
 
 
 def _catches(result: Result) -> str:

@@ -95,6 +95,7 @@ class Sitting:
             "curve": [_figures(*each) for each in results.items()],
             "events": len(result.alerts),
             "cautions": result.cautions,
+            "borrowed": sorted({(known.name(d.class_id), d.learned_on) for d in found[own] if d.learned_on}),
             "model_id": model.id,
             "version": model.version,
             "withheld_events": candidate.withheld_events,

@@ -8,7 +8,9 @@ import pytest
 from click.testing import CliRunner
 
 from plantwatch.cli import plantwatch
+from plantwatch.components.reports.backtest_report import backtest_report
 from plantwatch.core.errors import InputError
+from plantwatch.core.service.backtests import backtests
 from plantwatch.core.service.configuring import connections
 from plantwatch.core.service.configuring.wiring import Wire
 from plantwatch.core.service.fleets import fleets
@@ -65,6 +67,8 @@ def test_from_a_table_to_one_table_of_results_and_a_name_that_all_know(workspace
             "Low flow",
             "Pump 1",
         )
+    found = backtests.findings(workspace, 2, recordings(workspace, 2)[0].id)
+    assert "Low flow, learned on Pump 1" in backtest_report(found, 0, [])
 
     # Pump 1's fault lies in this period, and nobody is there to confirm that it is normal.
     first, third = trained(workspace, ("1", "900"), area="north")
