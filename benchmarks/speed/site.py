@@ -126,20 +126,27 @@ def _publish(port: int, plants: int, by_tag: bool, start: int, seconds: int) -> 
     """Gives (plants, seconds, tags) and the worst delay. The plants take turns in half of each second."""
     values = np.array([related_tags(seconds, TAGS, seed=1 + plant) for plant in range(plants)]).round(4)
     client, delay_s = Client(CallbackAPIVersion.VERSION2), 0.0
-    client.connect("127.0.0.1", port)
+    client.connect("127.0.0.1", port, keepalive=3600)
+    client.loop(1)  # the broker's answer, which must not lie unread when this closes
+    client.socket().setblocking(True)
     for second, plant in np.ndindex(seconds, plants):
         due = start + second + 0.1 + plant / plants / 2
         time.sleep(max(due - time.time(), 0))
         row = dict(enumerate(values[plant, second].tolist()))
         if by_tag:
-            for tag, value in row.items():
-                client.publish(f"site/{plant}/{tag}", value)
+            client.socket().sendall(
+                b"".join(_packet(f"site/{plant}/{tag}", str(v)) for tag, v in row.items())
+            )
         else:
             client.publish(f"site/{plant}", json.dumps(row))
-        client.loop(0)
         delay_s = max(delay_s, time.time() - due)
     client.disconnect()
     return values, delay_s
+
+
+def _packet(topic: str, payload: str) -> bytes:
+    """A short PUBLISH. Through paho, sending them would take half of one of the machine's cores."""
+    return bytes([0x30, 2 + len(topic) + len(payload), 0, len(topic)]) + (topic + payload).encode()
 
 
 def _lag_s(workspace: Workspace, since: float) -> float:
