@@ -145,5 +145,5 @@ def _add_past(workspace: Workspace, setup: Setup) -> str:
             }
             for n, start in enumerate(np.linspace(times[500], times[-500], events).round(-1).tolist())
         ]
-        db.connection().execute(insert(Event), rows)
+        db.execute(insert(Event), rows)
     return f"{days} days, {events:,} events"
