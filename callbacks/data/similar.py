@@ -4,6 +4,7 @@ from typing import Any
 from urllib.parse import parse_qsl, urlencode
 
 from dash import ALL, Input, Output, State, set_props
+from dash.exceptions import PreventUpdate
 
 from plantwatch.callbacks.shared import retraining
 from plantwatch.callbacks.shared.access import actor, allowed
@@ -71,10 +72,19 @@ def register(site: Site) -> None:
         return job_failure("The search", job.error) if job.error else None
 
     @site.callback(
-        Output(page.RESULTS, "children"), progress.changed, *_JOB, role="viewer", prevent_initial_call=False
+        Output(page.RESULTS, "children"),
+        Output(page.SHOWN, "data"),
+        progress.changed,
+        State(page.SHOWN, "data"),
+        *_JOB,
+        role="viewer",
+        prevent_initial_call=False,
     )
-    def show(_progress: str, job_id: int, plant_id: int) -> Any:
-        return listed(job_id, plant_id) if jobs.status(workspace, job_id).state == "done" else None
+    def show(_progress: str, is_shown: bool, job_id: int, plant_id: int) -> tuple[Any, bool]:
+        """Once only. The progress may hear of the end later, and drawing again would clear the ticks."""
+        if is_shown or jobs.status(workspace, job_id).state != "done":
+            raise PreventUpdate
+        return listed(job_id, plant_id), True
 
     @site.callback(
         Input(page.AGAIN, "n_clicks"),

@@ -31,7 +31,7 @@ from plantwatch.core.service.recordings.similar import Likeness, Likenesses
 from plantwatch.core.store.schema import Plant, Tag
 
 JOB = "similar-job"
-RESULTS = "similar-results"
+RESULTS, SHOWN = "similar-results", "similar-shown"
 SEEN = "similar-seen"
 """For each case, its event and that event's verdict, as the expert was shown them."""
 TICK = "similar-tick"
@@ -64,6 +64,7 @@ def layout(plant: Plant, job_id: int, tag_ids: Sequence[int], progress: Any) -> 
         html.Div(top, className="similar-top"),
         progress,
         dcc.Store(JOB, data=job_id),
+        dcc.Store(SHOWN, data=False),
         html.Div(id=RESULTS),
     ]
 

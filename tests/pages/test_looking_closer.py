@@ -32,6 +32,8 @@ def test_a_range_is_compared_found_again_and_labelled_with_its_matches(page, ser
     page.get_by_label("flow", exact=True).check()
     press(page, "Search again")
     expect(page.get_by_role("button", name="Comparing 1 tag…")).to_be_visible()
+    expect(page.get_by_role("button", name="Label 1 case", exact=True)).to_be_visible()
+    expect(page.get_by_role("button", name="Cancel", exact=True)).to_have_count(0)
     page.get_by_label("Tick the matches of").select_option(label="80% or more")
     page.get_by_label("Label as").select_option(label="A new fault…")
     page.get_by_label("Name", exact=True).fill("Trip")
