@@ -229,7 +229,8 @@ class Stream:
             if self.mode == "replay":
                 self._take(self.source.read(now), now)
             else:
-                self._receiver.receive(self.source, now)
+                if self.mode != "live":  # a simulator also takes commands, so it is read under the lock
+                    self._receiver.receive(self.source, now)
                 self._take(self._receiver.take(), now)
             if isinstance(self.source, Replay) and self.source.ended:
                 self.finish()

@@ -29,9 +29,8 @@ class Upgrader:
 
     def _is_old(self, model_id: int, plant_id: int) -> bool:
         store = self._workspace.store
-        if (
-            "trial" in store.get(ModelVersion, model_id).report
-        ):  # which saves opening every file at each start
+        has_todays_report = "trial" in store.get(ModelVersion, model_id).report
+        if has_todays_report:  # which saves opening every file at each start
             return False
         live = models.live_model(self._workspace, store.get(Plant, plant_id))
         return bool(live and live.monitor.report.get("upgraded"))
