@@ -109,7 +109,7 @@ class Grid:
         self.put_all([(tag, value, stamp, problem)])
 
     def put_all(self, readings: Iterable[Arrival]) -> None:
-        """Likewise, those of one message."""
+        """Likewise, those that have come together."""
         with self._lock:
             latest, patience_s, proven = self._now(), patience(self._pace_s), None
             earliest = latest - self._unsure_s()

@@ -4,16 +4,14 @@ import math
 import re
 import threading
 import time
-from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from itertools import chain
-
-from paho.mqtt.client import MQTTMessage
 
 from plantwatch.core.errors import InputError
 from plantwatch.core.sources.feed import MAX_SIGNALS, Probe, Signal
 from plantwatch.core.sources.grid import Arrival, Grid
 from plantwatch.core.sources.mqtt_client import Client, connect
+from plantwatch.core.sources.mqtt_messages import Message
 from plantwatch.core.sources.mqtt_sharing import Subscriber, listen
 from plantwatch.core.sources.payloads import Dialect
 from plantwatch.core.sources.settings import Connection
@@ -27,17 +25,19 @@ class _Router:
 
     def __init__(self, connection: Connection) -> None:
         self._dialect = Dialect(connection.time_field, connection.good_quality)
-        self.tags: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
-        """By topic and path."""
+        self.tags: dict[str, dict[str, tuple[int, ...]]] = {}
+        """By topic and path. Unlike lists, tuples of numbers give the garbage collector nothing to do."""
         for tag, address in enumerate(connection.addresses):
             topic, _, path = address.partition("#")
-            self.tags[topic][path].append(tag)
+            paths = self.tags.setdefault(topic, {})
+            paths[path] = (*paths.get(path, ()), tag)
         self._signal: dict[int, str] = {}
         self._mixed: dict[int, str] = {}
 
-    def route(self, topic: str, message: MQTTMessage) -> list[Arrival] | None:
+    def route(self, message: Message) -> list[Arrival] | None:
         """None if nothing in the message is readable. An address that fits two signals gives neither."""
-        readings, wanted, signal = self._dialect.read(message.payload), self.tags.get(topic, {}), self._signal
+        readings, signal = self._dialect.read(message.payload), self._signal
+        wanted = self.tags.get(message.topic, {})
         found: list[Arrival] = []
         for path, short_path, value, stamp, _, problem in readings:
             tags = wanted.get(path, ())
@@ -54,14 +54,17 @@ class _Router:
 def session(connection: Connection, grid: Grid, closed: threading.Event) -> None:
     router = _Router(connection)
 
-    def receive(topic: str, message: MQTTMessage) -> None:
-        if (found := router.route(topic, message)) is None:
-            grid.reject()
-        elif message.retain:
-            for tag, value, stamp, _ in found:
-                grid.put_stored(tag, value, stamp)
-        else:
-            grid.put_all(found)
+    def receive(messages: list[Message]) -> None:
+        fresh: list[Arrival] = []
+        for message in messages:
+            if (found := router.route(message)) is None:
+                grid.reject()
+            elif message.retain:  # it is the first on its topic, so this keeps each tag's order
+                for tag, value, stamp, _ in found:
+                    grid.put_stored(tag, value, stamp)
+            else:
+                fresh += found
+        grid.put_all(fresh)
 
     def begin(refused: list[str], client: Client) -> None:
         for topic in unless_all(refused, router.tags):
@@ -76,8 +79,8 @@ def check(connection: Connection) -> Probe:
     """Listen for the tags alone: a broker may let this user hear no other topics."""
     router, silent = _Router(connection), dict(enumerate(connection.addresses))
 
-    def receive(message: MQTTMessage) -> None:
-        for tag, value, _, _ in router.route(message.topic, message) or ():
+    def receive(message: Message) -> None:
+        for tag, value, _, _ in router.route(message) or ():
             if not math.isnan(value):
                 silent.pop(tag, None)
 
@@ -92,7 +95,7 @@ def probe(connection: Connection, under: str) -> Probe:
     signals: dict[str, Signal] = {}
     topics, dialect = set(), Dialect(connection.time_field, connection.good_quality)
 
-    def receive(message: MQTTMessage) -> None:
+    def receive(message: Message) -> None:
         topics.add(message.topic)
         for reading in dialect.read(message.payload):
             address = f"{message.topic}#{reading.path}" if reading.path else message.topic
@@ -122,10 +125,18 @@ def _name(address: str) -> str:
     return next((step for step in reversed(steps) if step.lower() not in ("", "v", "value")), address)
 
 
-def subscribe(client: Client, topics: Sequence[str], receive: Callable[[MQTTMessage], None]) -> list[str]:
+def subscribe(client: Client, topics: Sequence[str], receive: Callable[[Message], None]) -> list[str]:
     """Gives the topics that the broker refused."""
-    client.on_message = lambda _client, _data, message: receive(message)
+    client.on_messages = one_by_one(receive)
     return unless_all(client.ask_for(topics), topics)
+
+
+def one_by_one(receive: Callable[[Message], None]) -> Callable[[list[Message]], None]:
+    def receive_all(messages: list[Message]) -> None:
+        for message in messages:
+            receive(message)
+
+    return receive_all
 
 
 def unless_all(refused: list[str], topics: Collection[str]) -> list[str]:

@@ -17,9 +17,13 @@ from plantwatch.core.errors import InputError
 from plantwatch.core.sources.certificates import trusting
 from plantwatch.core.sources.feed import TIMEOUT_S, LoginError
 from plantwatch.core.sources.grid import Reception
+from plantwatch.core.sources.mqtt_messages import Message, leading_messages
 from plantwatch.core.sources.settings import Connection
 
-KEEPALIVE_S = 5
+KEEPALIVE_S = 60
+"""What the broker is told, so that it keeps the messages for a server that stands still."""
+PING_S = 5.0
+"""How often the broker is asked for a sign of life, which it must give within `TIMEOUT_S`."""
 WAIT_S = 0.1
 """How long it sleeps when nothing comes."""
 HELD_UP_S, CATCH_UP_S = 1.0, 0.5
@@ -42,7 +46,13 @@ class Client(paho.Client):
     def __init__(self) -> None:
         # A new id each time, because two clients with one id evict each other.
         super().__init__(CallbackAPIVersion.VERSION2, f"plantwatch{token_hex(6)}")
+        self.on_messages: Callable[[list[Message]], None] = lambda _: None
+        """Gets messages that have arrived together, at the time that `reception` gives."""
+        self.on_message = lambda _client, _data, one: self.on_messages(
+            [Message(one.topic, bytes(one.payload), one.retain)]
+        )
         self._drained_at, self._resumed_at = time.monotonic(), math.inf
+        self._pinged_at, self._is_answered, self._has_hung_up = self._drained_at, True, False
         self.reception = Reception(self._drained_at)
         self._waiting: deque[tuple[float, float, bytes]] = deque()
         """What was read: the earliest and the latest time at which it can have come, and its bytes."""
@@ -60,7 +70,7 @@ class Client(paho.Client):
                     selector.select(WAIT_S)
                 self._drain()
                 failed = (self._unread and self._read()) or (self.want_write() and self.loop_write())
-                if (failed or self.loop_misc()) and not done():
+                if (failed or self._keep_alive()) and not done():
                     raise ConnectionError
                 if self.reception.heard_to > end:
                     raise TimeoutError
@@ -94,6 +104,7 @@ class Client(paho.Client):
                 data = b""  # which tells paho, in its turn, that the connection is lost
             self._waiting.append((self._drained_at, time.monotonic(), data))
             self._waiting_bytes += len(data)
+            self._is_answered, self._has_hung_up = True, not data
             may_hold_more = len(data) == READ_BYTES or (data and self._ssl)  # TLS gives a record at a time
             if not may_hold_more:
                 self._found_empty(now)
@@ -112,21 +123,42 @@ class Client(paho.Client):
                 return
         self._drained_at, self._resumed_at = at, math.inf
 
+    def _keep_alive(self) -> MQTTErrorCode:
+        """Anything that arrives is an answer. paho's own check would wait for one behind the backlog."""
+        if not self._is_answered:
+            is_dead = self._drained_at - self._pinged_at > TIMEOUT_S
+            return MQTTErrorCode.MQTT_ERR_KEEPALIVE if is_dead else MQTTErrorCode.MQTT_ERR_SUCCESS
+        if self._has_hung_up or time.monotonic() - self._pinged_at < PING_S:
+            return MQTTErrorCode.MQTT_ERR_SUCCESS
+        result = self._send_pingreq()
+        self._pinged_at, self._is_answered = time.monotonic(), False
+        return result
+
     def _read(self) -> MQTTErrorCode:
         with _turn:
-            for _ in range(MESSAGES_A_TURN):
-                if (failure := self.loop_read()) or not self._unread:
-                    break
-        return failure
+            is_between_packets = not self._in_packet["command"]
+            if is_between_packets and self._has_bytes_in_hand():
+                messages, self._taken = leading_messages(self._received, self._taken, MESSAGES_A_TURN)
+                if messages:
+                    self.on_messages(messages)
+                    return MQTTErrorCode.MQTT_ERR_SUCCESS
+            return self.loop_read()
+
+    def _has_bytes_in_hand(self) -> bool:
+        """Moves on to the next read if this one is used up. The empty one that ends a connection stays."""
+        if self._taken >= len(self._received) and self._waiting:
+            (earliest, latest, self._received), self._taken = self._waiting[0], 0
+            if self._received:
+                self._waiting_bytes -= len(self._waiting.popleft()[2])
+            self.reception.heard_to, self.reception.unsure_s = latest, latest - earliest
+        return self._taken < len(self._received)
 
     def _sock_recv(self, bufsize: int) -> bytes:
         """paho has no public way to buffer its socket."""
-        if self._taken >= len(self._received):
-            if not self._waiting:
-                raise BlockingIOError
-            (earliest, latest, self._received), self._taken = self._waiting.popleft(), 0
-            self._waiting_bytes -= len(self._received)
-            self.reception.heard_to, self.reception.unsure_s = latest, latest - earliest
+        if not (self._has_bytes_in_hand() or self._waiting):
+            if self._thread:  # a publisher has left the work to paho's own loop, so nothing drains the socket
+                return super()._sock_recv(bufsize)
+            raise BlockingIOError
         self._taken += bufsize
         return self._received[self._taken - bufsize : self._taken]
 

@@ -6,16 +6,15 @@ either gets a connection of its own, so that it costs no other plant its data.
 
 import threading
 import time
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Hashable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from weakref import WeakSet
 
-from paho.mqtt.client import MQTTMessage
-
 from plantwatch.core.sources.grid import Grid
 from plantwatch.core.sources.mqtt_client import Client, connect
+from plantwatch.core.sources.mqtt_messages import Message
 from plantwatch.core.sources.settings import Connection
 
 MOST_JOINING = 100  # plants that subscribe together
@@ -32,13 +31,15 @@ class Subscriber:
 
     grid: Grid
     topics: Collection[str]
-    receive: Callable[[str, MQTTMessage], None]
+    receive: Callable[[list[Message]], None]
+    """Gets its messages among those that have arrived together."""
     begin: Callable[[list[str], Client], None]
     """Gets the topics that the broker has refused."""
     closed: threading.Event
     tick: Callable[[], None] = lambda: None
     """Several times a second, once it has begun."""
     heard: set[str] = field(default_factory=set)
+    has_ended: bool = False
     ended: Future[None] = field(default_factory=Future)
 
 
@@ -68,7 +69,7 @@ class _Shared:
     def _run(self, connection: Connection) -> None:
         try:
             with connect(connection) as client:
-                client.on_message = lambda _client, _data, message: self._deliver(message)
+                client.on_messages = self._deliver
                 while self._is_wanted():
                     self._admit(client)
                     client.run_until(
@@ -108,19 +109,23 @@ class _Shared:
                 continue
             _call(subscriber, subscriber.begin, own, client)
 
-    def _deliver(self, message: MQTTMessage) -> None:
-        topic = self._filter_of(message.topic)
-        for subscriber in self._by_topic.get(topic, ()):
-            # A broker repeats what it has retained whenever another plant subscribes.
-            if subscriber.ended.done() or (message.retain and topic in subscriber.heard):
-                continue
-            subscriber.heard.add(topic)
-            _call(subscriber, subscriber.receive, topic, message)
+    def _deliver(self, messages: list[Message]) -> None:
+        own: defaultdict[Subscriber, list[Message]] = defaultdict(list)
+        for message in messages:
+            topic = self._filter_of(message.topic)
+            for subscriber in self._by_topic.get(topic, ()):
+                # A broker repeats what it has retained whenever another plant subscribes.
+                if not (message.retain and topic in subscriber.heard):
+                    subscriber.heard.add(topic)
+                    own[subscriber].append(message)
+        for subscriber, its_messages in own.items():
+            if not subscriber.has_ended:
+                _call(subscriber, subscriber.receive, its_messages)
 
     def _sweep(self, client: Client) -> None:
         self._swept_at = time.monotonic()
         for subscriber in [*self._members]:
-            if not (subscriber.closed.is_set() or subscriber.ended.done()):
+            if not (subscriber.closed.is_set() or subscriber.has_ended):
                 _call(subscriber, subscriber.tick)
                 continue
             _end(subscriber)
@@ -141,8 +146,9 @@ def _call(subscriber: Subscriber, function: Callable[..., None], *arguments: obj
 
 
 def _end(subscriber: Subscriber, error: Exception | None = None) -> None:
-    if subscriber.ended.done():
+    if subscriber.has_ended:
         return
+    subscriber.has_ended = True
     if error:
         subscriber.ended.set_exception(error)
     else:

@@ -52,12 +52,13 @@ class Dialect:
     time_field: str = ""
     good_quality: str = ""
 
-    def read(self, payload: bytes | bytearray) -> list[Reading]:
+    def read(self, payload: bytes) -> list[Reading]:
         """In the order written. A bare value has the path ""."""
         if len(payload) > MAX_PAYLOAD_BYTES:
             return []
         try:
-            document = json.loads(payload)
+            is_a_number = payload[-1:].isdigit()  # `float` reads it several times as fast
+            document = float(payload) if is_a_number else json.loads(payload)
         except (ValueError, RecursionError):
             document = payload.decode(errors="replace")
         if not isinstance(document, _BRANCH):

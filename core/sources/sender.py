@@ -1,7 +1,6 @@
 """What a tag's readings reveal of their sender: how its clock stands to ours, and how often it reports."""
 
 import math
-from collections import deque
 
 SLOWEST_GUESS_S = 120.0
 """A sender may be this slow without having shown that it is regular."""
@@ -19,7 +18,7 @@ class Sender:
         self.behind_s = 0.0
         """How far its clock has been found to be behind ours."""
         self._period_s = period_s
-        self._intervals: deque[float] = deque(maxlen=INTERVALS)
+        self._intervals: tuple[float, ...] = ()
         self._prompt_ones = 0
         self._heard = -math.inf
         self._stamp = -math.inf
@@ -77,7 +76,7 @@ class Sender:
         if self._prompt_ones > INTERVALS:  # as nearly all are: they would teach nothing new
             return
         if 0 < interval_s < math.inf:
-            self._intervals.append(interval_s)
+            self._intervals = (*self._intervals, interval_s)[-INTERVALS:]
             ranked = sorted(self._intervals)
             if len(ranked) > 1 and ranked[1] <= REGULAR * ranked[0]:
                 usual_s = ranked[1]

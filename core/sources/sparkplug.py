@@ -11,13 +11,12 @@ from collections import defaultdict
 from collections.abc import Callable, Collection
 from functools import partial
 
-from paho.mqtt.client import MQTTMessage
-
 from plantwatch.core.errors import InputError
 from plantwatch.core.sources import mqtt
 from plantwatch.core.sources.feed import MAX_SIGNALS, Probe, Signal
 from plantwatch.core.sources.grid import Grid
 from plantwatch.core.sources.mqtt_client import Client, connect
+from plantwatch.core.sources.mqtt_messages import Message
 from plantwatch.core.sources.mqtt_sharing import Subscriber, listen
 from plantwatch.core.sources.settings import Connection
 from plantwatch.core.sources.sparkplug_nodes import UNBORN, EdgeNode, NodeMessage
@@ -97,11 +96,11 @@ class _Listener:
             self.nodes[name] = EdgeNode(partial(self._on_value, name), partial(self._on_loss, name))
         return self.nodes[name]
 
-    def receive(self, message: MQTTMessage) -> None:
+    def receive(self, message: Message) -> None:
         if message.retain or not (topic := _TOPIC.fullmatch(message.topic)):
             return  # a retained one is of any age, and a command is not for us
         group, kind, node, *device = filter(None, topic.groups())
-        if (payload := decode(bytes(message.payload))) is None:
+        if (payload := decode(message.payload)) is None:
             self._on_garbage()
         else:
             self._node(f"{group}/{node}").receive(
@@ -151,9 +150,7 @@ def session(connection: Connection, grid: Grid, closed: threading.Event) -> None
     listener = _Listener(wiring.by_node, take, lose, grid.reject)
     for node in wiring.by_node:
         lose(node, None, UNBORN)
-    subscriber = Subscriber(
-        grid, list(listener.topics), lambda _, message: listener.receive(message), begin, closed
-    )
+    subscriber = Subscriber(grid, list(listener.topics), mqtt.one_by_one(listener.receive), begin, closed)
     listen(connection, subscriber, _filter_of)
 
 

@@ -1,5 +1,6 @@
 """Many plants on one real broker: a shared connection, a second process, and overload."""
 
+import gc
 import math
 import selectors
 import time
@@ -9,9 +10,11 @@ import numpy as np
 import psutil
 import pytest
 
-from plantwatch.core.sources import grid, mqtt, relay
+from plantwatch.core.samples import Block
+from plantwatch.core.sources import grid, mqtt, mqtt_client, relay
 from plantwatch.core.sources.mqtt_client import Client
-from support.broker import wait_for
+from plantwatch.core.sources.settings import connection
+from support.broker import PATIENCE_S, wait_for
 
 
 def settings(broker, *addresses):
@@ -24,6 +27,11 @@ def subscribed(link):
 
 def connections(broker):
     return sum(each.status == "ESTABLISHED" for each in psutil.Process(broker.process.pid).net_connections())
+
+
+def processes():
+    children = psutil.Process().children()
+    return [each for each in children if relay.__name__ in (each.as_dict(["cmdline"])["cmdline"] or ())]
 
 
 def test_plants_share_a_connection_and_come_and_go_without_touching_each_other(broker, reading):
@@ -62,9 +70,9 @@ def test_a_plant_that_the_broker_will_not_have_in_company_gets_its_own_connectio
 
 
 def test_under_overload_rows_are_late_but_right_and_the_link_says_so(broker, reading, monkeypatch):
-    def slowly(router, topic, message, route=mqtt._Router.route):
-        time.sleep(0.1 * (topic == "chatter"))
-        return route(router, topic, message)
+    def slowly(router, message, route=mqtt._Router.route):
+        time.sleep(0.1 * (message.topic == "chatter"))
+        return route(router, message)
 
     monkeypatch.setattr(mqtt._Router, "route", slowly)
     monkeypatch.setattr("plantwatch.core.sources.mqtt_client.MESSAGES_A_TURN", 1)
@@ -111,6 +119,70 @@ def test_a_backlog_larger_than_the_socket_keeps_its_times_after_a_standstill(bro
     assert reader.rows.values[: len(sent), 0].tolist() == [step % 1000 for step in sent]
 
 
+def test_a_backlog_is_not_taken_for_a_dead_broker_and_outlasts_one(broker, monkeypatch):
+    def slowly(messages):
+        got.extend(message.payload for message in messages)
+        time.sleep(0.1)
+        if len(got) == 70:
+            broker.stop()
+
+    monkeypatch.setattr(mqtt_client, "MESSAGES_A_TURN", 1)
+    monkeypatch.setattr(mqtt_client, "PING_S", 0.1)
+    got = []
+    with mqtt_client.connect(connection(settings(broker), {})) as client:
+        client.ask_for(["#"])
+        client.on_messages = slowly
+        broker.publish({f"topic{n}": n for n in range(80)})
+        with pytest.raises(ConnectionError):
+            client.run_until(lambda: False)
+    assert got == [b"%d" % n for n in range(80)]
+
+
+def test_a_broker_that_gives_no_sign_of_life_is_given_up(broker, monkeypatch):
+    with mqtt_client.connect(connection(settings(broker), {})) as client:
+        monkeypatch.setattr(mqtt_client, "PING_S", 0.1)
+        monkeypatch.setattr(mqtt_client, "TIMEOUT_S", 0.3)
+        psutil.Process(broker.process.pid).suspend()
+        with pytest.raises(ConnectionError):
+            client.run_until(lambda: False, PATIENCE_S)
+
+
+def test_a_process_that_stands_still_loses_no_row_with_a_timestamp(broker):
+    def rows():
+        blocks.append(source.read(0))
+        return Block.join(blocks)
+
+    blocks = []
+    with closing(relay.Relay()) as second:
+        source = second.open(settings(broker, "a#n"), {}, ["n"], 1.0)
+        wait_for(lambda: subscribed(source.link))
+        (process,) = processes()
+        process.suspend()
+        try:
+            sent = range(first := math.ceil(time.time()), first + 14)
+            for stamp in sent:
+                time.sleep(max(0, stamp - time.time()))
+                broker.publish({"a": {"timestamp": stamp, "n": stamp - first}})
+        finally:
+            process.resume()
+        wait_for(lambda: len(rows()) >= len(sent) or source.link.skipped_rows or not connections(broker))
+    assert rows().times[: len(sent)].tolist() == list(sent)
+    assert rows().values[: len(sent), 0].tolist() == list(range(len(sent)))
+
+
+def test_a_tag_leaves_the_garbage_collector_little_to_go_through(broker, reading):
+    """No message is given its time while it does."""
+
+    def objects(topics):
+        reader = reading(settings(broker, *topics), period_s=1)
+        reader.until_row([1] * len(topics), lambda: broker.publish(dict.fromkeys(topics, "1")))
+        gc.collect(), gc.collect()
+        return len(gc.get_objects())
+
+    before = objects(["first"])
+    assert objects([f"tag{n}" for n in range(500)]) - before < 2.5 * 500
+
+
 def test_a_second_process_gives_the_rows_and_is_started_again(broker):
     def until_row(source, value):
         def arrived():
@@ -120,10 +192,6 @@ def test_a_second_process_gives_the_rows_and_is_started_again(broker):
             )
 
         wait_for(arrived)
-
-    def processes():
-        children = psutil.Process().children()
-        return [each for each in children if relay.__name__ in (each.as_dict(["cmdline"])["cmdline"] or ())]
 
     with closing(relay.Relay()) as second:
         source = second.open(settings(broker, "pump#flow", "silent"), {}, ["flow", "level"], 0.1)

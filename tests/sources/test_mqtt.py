@@ -186,6 +186,13 @@ def test_paho_still_reads_through_the_buffer(broker):
         assert client._received
 
 
+def test_a_publisher_on_pahos_own_thread_hears_the_broker(broker):
+    with mqtt_client.connect(connection(settings(broker), {})) as client:
+        client.loop_start()
+        wait_for(client.publish("level", "1", qos=1).is_published)
+        client.loop_stop()
+
+
 def test_changed_nodes_reach_their_own_tags_and_an_address_that_fits_two_gets_neither(broker, reading):
     def changed(**nodes):
         entries = [{"NodeId": f"ns=2;s={name}", "Value": {"Value": value}} for name, value in nodes.items()]
