@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.floating[Any]]
 Marks = NDArray[np.bool_]
+Columns = TypeVar("Columns", bound=tuple[Any, ...])
 
 MOST_TAGS = 1000
 """Of a model, and so of a plant, a table and a source."""
@@ -24,6 +25,17 @@ def greatest(table: Floats) -> Floats:
 def total(table: Floats) -> Floats:
     """(rows,) likewise."""
     return np.add.reduce(table, 1)
+
+
+def medians(table: Floats) -> Floats:
+    """Of each column. On a few rows, NumPy's own spends most of its time on checks."""
+    ranked = np.sort(table, axis=0)
+    return (ranked[len(table) // 2] + ranked[(len(table) - 1) // 2]) / 2
+
+
+def joined(parts: Sequence[Columns]) -> Columns:
+    """One named tuple of arrays from at least one."""
+    return parts[0] if len(parts) == 1 else type(parts[0])(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def stretches_of(marked: Marks) -> NDArray[np.intp]:

@@ -236,13 +236,13 @@ class Monitor:
 
     def predict(self, frame: pd.DataFrame) -> pd.DataFrame:
         """For each row, from it and earlier ones only: "label", "closest", "novelty" and "confidence"."""
-        judged, names = self.watch().judge(tag_values(frame, self.tags)), self.model.names
+        judged, names = self._judging().judge(tag_values(frame, self.tags)), self.model.names
         columns = names[judged.label], names[judged.closest], judged.novelty, judged.confidence
         return pd.DataFrame(dict(zip(Prediction._fields, columns, strict=True)), as_frame(frame).index)
 
     def probabilities(self, frame: pd.DataFrame) -> pd.DataFrame:
         """What the classifier makes of each row, whatever the gate says: a column per class."""
-        judged = self.watch().judge(tag_values(frame, self.tags))
+        judged = self._judging().judge(tag_values(frame, self.tags))
         return pd.DataFrame(judged.chances, as_frame(frame).index, self.classes)
 
     def cluster(self, frame: pd.DataFrame) -> NDArray[np.bool_]:
@@ -255,7 +255,7 @@ class Monitor:
     def step(self, values: Any) -> Prediction:
         """Judge the next live sample: values in the order of `tags`, or a mapping."""
         model = self.model
-        watch = self._live = self._live or self.watch()
+        watch = self._live = self._live or self._judging()
         judged = watch.judge(sample_values(values, model.tags))
         if not watch.rows % PUSHED_ROWS:
             watch.take_closed(), watch.take_closed_shifts()
@@ -286,9 +286,7 @@ class Monitor:
 
     def watch(self, snapshot: bytes | None = None) -> Watch:
         """A stream to push rows into: a fresh one, or one that goes on from a snapshot."""
-        watch = Watch(self.model, snapshot)
-        watch.tune(self.k, self.li, self.false_events_per_week)
-        return watch
+        return self._tuned(Watch(self.model, snapshot))
 
     def explain(self, frame: pd.DataFrame, first: int, last: int) -> list[TagEvidence]:
         """The tags behind the rows at positions `first` to `last`, the most telling first."""
@@ -341,6 +339,13 @@ class Monitor:
         monitor = cls(**settings)
         monitor._model, monitor.report = model, report
         return monitor
+
+    def _judging(self) -> Watch:
+        return self._tuned(Watch(self.model, explains=False))
+
+    def _tuned(self, watch: Watch) -> Watch:
+        watch.tune(self.k, self.li, self.false_events_per_week)
+        return watch
 
     def _watched(self, values: Floats) -> Watch:
         watch = self.watch()

@@ -17,6 +17,8 @@ class WatchSetting(NamedTuple, Generic[M]):
     li: float
     thresholds: Thresholds
     period_s: float
+    explains: bool
+    """Whether events and shifts get their signatures and their evidence."""
 
 
 class Verdicts(NamedTuple):
@@ -33,7 +35,3 @@ class Verdicts(NamedTuple):
 
     def of(self, rows: slice | np.ndarray) -> "Verdicts":
         return Verdicts._make(each[rows] for each in self)
-
-    @classmethod
-    def join(cls, parts: list["Verdicts"]) -> "Verdicts":
-        return parts[0] if len(parts) == 1 else cls(*map(np.concatenate, zip(*parts, strict=True)))

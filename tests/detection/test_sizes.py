@@ -8,9 +8,7 @@ import pytest
 
 from plantwatch import Monitor
 from plantwatch.core.detection.fitting import groups
-from plantwatch.core.detection.scoring import baseline
 from plantwatch.core.detection.scoring.classes import Space
-from plantwatch.core.detection.scoring.tail import windowed
 from support.signals import during, signals
 
 UNITS = 6
@@ -25,7 +23,6 @@ def units(rows, seed):
 
 def test_a_wide_plant_is_fitted_in_groups_that_keep_its_relations(monkeypatch, tmp_path):
     monkeypatch.setattr(groups, "MOST_TAGS", 9)
-    monkeypatch.setattr(baseline, "MOST_DENSE", 9)
     Monitor(roles={"weather": "context"}).fit(units(2000, 0)).save(tmp_path / "model")
     monitor, later = Monitor.load(tmp_path / "model"), units(600, 50)
     precision = monitor.model.baseline.sample.precision
@@ -50,11 +47,3 @@ def test_the_distances_to_many_classes_take_no_more_memory_than_their_number():
     tracemalloc.stop()
     assert peak < 5 * separations.nbytes
     assert separations[7, 9] == pytest.approx(((places[7, :199] - space.centres[9]) ** 2).sum())
-
-
-@pytest.mark.parametrize("rows", [1, 2, 16, 17, 100])
-def test_windowed_sums_are_convolutions(rows):
-    random = np.random.default_rng(rows)
-    weights, past = random.normal(size=(3, 12)), random.normal(size=(rows + 11, 2))
-    expected = [[np.correlate(column, window) for column in past.T] for window in weights]
-    np.testing.assert_allclose(windowed(weights, past), np.moveaxis(expected, 2, 0))

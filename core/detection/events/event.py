@@ -10,7 +10,7 @@ from plantwatch.core.detection.events.explanation import explain
 from plantwatch.core.detection.events.hold import Hold
 from plantwatch.core.detection.events.rows import Row
 from plantwatch.core.detection.events.shared import LENT
-from plantwatch.core.detection.events.signature import CLEAR, Onset, clearest
+from plantwatch.core.detection.events.signature import CLEAR, Departure, Onset, clearest
 from plantwatch.core.detection.model import Model
 from plantwatch.core.detection.rules import Rules
 from plantwatch.core.detection.scoring.baseline import CHANNELS
@@ -20,7 +20,7 @@ from plantwatch.core.samples import Floats, Marks
 from plantwatch.core.states import NORMAL, RECOVERING, UNKNOWN
 
 
-@dataclass
+@dataclass(eq=False)
 class OpenEvent:
     episode: Episode
     onset: Onset
@@ -103,6 +103,13 @@ class OpenEvent:
         self.name(model, offset)
 
     def name(self, model: Model, offset: Floats) -> None:
+        self.describe(model, self.choose_name(model, offset))
+
+    def describe(self, model: Model, departure: Departure) -> None:
+        self.episode.signature = departure.signature().tolist()
+        self.episode.evidence = explain(model, self.onset, departure)
+
+    def choose_name(self, model: Model, offset: Floats) -> Departure:
         """By the class that claims most of its rows, or else by the example that its signature is like.
 
         The plant's own examples come before those that others have lent.
@@ -110,8 +117,6 @@ class OpenEvent:
         episode, signatures = self.episode, model.signatures
         departures = signatures.departures(model.baseline, model.rules, self.onset, offset)
         departure, match = clearest(departures), signatures.likest(departures)
-        episode.signature = departure.signature().tolist()
-        episode.evidence = explain(model, self.onset, departure)
         moved = departure.magnitudes.reshape(CHANNELS, -1).max(axis=0) + departure.frozen
         self.tags = np.flatnonzero(moved >= min(moved.max() / 2, CLEAR)).tolist()
 
@@ -120,7 +125,7 @@ class OpenEvent:
         if claimed == UNKNOWN and match.is_close:
             episode.label = episode.closest = model.classes[match.code]
             episode.confidence = match.likeness
-            return
+            return departure
         votes = self.closest or {model.classes[0]: 1}
         likeliest = max(votes, key=lambda name: (name != RECOVERING, votes[name]))
         if match.likeness >= model.rules.named:
@@ -130,3 +135,4 @@ class OpenEvent:
         episode.confidence = self.sureness.get(episode.closest, 0.0) / rows
         if claimed == UNKNOWN and (lent := model.lent.likest(model, self.onset, offset)):
             episode.label, episode.confidence = lent
+        return departure

@@ -11,6 +11,7 @@
 import math
 from collections import deque
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,15 +19,21 @@ from plantwatch.core.detection.events.episodes import Episode
 from plantwatch.core.detection.events.event import OpenEvent
 from plantwatch.core.detection.events.hold import Hold
 from plantwatch.core.detection.events.rows import Past, Row, StreamPart
-from plantwatch.core.detection.events.signature import Onset
+from plantwatch.core.detection.events.signature import Departure, Onset
 from plantwatch.core.detection.events.sudden import Sudden
 from plantwatch.core.detection.model import Model
 from plantwatch.core.detection.verdicts import WatchSetting
 from plantwatch.core.samples import greatest
 from plantwatch.core.states import RECOVERING
 
-Sizes = dict[int, list[tuple[float, float]]]
-"""Of a part's rows for each event's hold, by the row at which the event began."""
+
+class Notes(NamedTuple):
+    """While a part is followed."""
+
+    sizes: dict[OpenEvent, list[tuple[float, float]]]
+    """Of its rows, for each event's hold."""
+    named: dict[OpenEvent, Departure]
+    """What each event was last named by. Only that is explained, since nobody sees the earlier ones."""
 
 
 @dataclass
@@ -52,9 +59,12 @@ class Events:
         )
         claims = [names[code] if code else None for code in scored.claim.tolist()]
         closest = [names[code] for code in scored.closest.tolist()]
-        sizes: Sizes = {}
+        notes = Notes({}, {})
         found = map(Row, range(rows), counts, *numbers, claims, closest, scored.confidence.tolist())
-        return [self._add(row, part, sizes) for row in found]
+        labels = [self._add(row, part, notes) for row in found]
+        for event, departure in notes.named.items() if part.setting.explains else ():
+            event.describe(part.setting.model, departure)
+        return labels
 
     def close(self, event: OpenEvent, *, settled: bool = False) -> None:
         self.open = [other for other in self.open if other is not event]
@@ -72,8 +82,8 @@ class Events:
             ):
                 self.close(event)
 
-    def _add(self, row: Row, part: StreamPart, sizes: Sizes) -> str | None:
-        _, k, li, thresholds, _ = part.setting
+    def _add(self, row: Row, part: StreamPart, notes: Notes) -> str | None:
+        _, k, li, thresholds, _, _ = part.setting
         if row.number > self.number + 1:
             self.close_lost(row.number, part.setting)
         self.number = row.number
@@ -91,9 +101,9 @@ class Events:
 
         label = None
         for event in self.open:
-            if not is_tail and self._goes_on(event, row, part, sizes):
+            if not is_tail and self._goes_on(event, row, part, notes):
                 self._extend(event, row, part)
-            self._review(event, row, part)
+            self._review(event, row, part, notes)
             is_only_hovering = not (event.hold or row.claim or row.departure > 1)
             if event.active == row.counted and not is_only_hovering:
                 label = event.episode.label
@@ -127,7 +137,7 @@ class Events:
 
     def _open(self, hold: Hold | None, rows_ago: int, row: Row, part: StreamPart) -> OpenEvent:
         rules = part.setting.model.rules
-        values, numbers, _ = map(np.copy, self.past.up_to(row))
+        values, numbers = map(np.copy, self.past.up_to(row)[:2])
         first = max(len(values) - 1 - rows_ago, 0)
         onset = Onset(
             values[max(first - rules.reference, 0) : first], values[first:], part.scored.frozen[row.at] > 1
@@ -140,12 +150,12 @@ class Events:
         self.open, self.sudden.latest = [*self.open, event], row.counted
         return event
 
-    def _goes_on(self, event: OpenEvent, row: Row, part: StreamPart, sizes: Sizes) -> bool:
+    def _goes_on(self, event: OpenEvent, row: Row, part: StreamPart, notes: Notes) -> bool:
         rules, hold = part.setting.model.rules, event.hold
         if hold and row.counted - hold.held <= 2 * rules.fast:
-            if event.began not in sizes:
-                sizes[event.began] = hold.sizes(part)
-            distance, roughness = sizes[event.began][row.at]
+            if event not in notes.sizes:
+                notes.sizes[event] = hold.sizes(part)
+            distance, roughness = notes.sizes[event][row.at]
             hold.follow(row.counted, distance, roughness, rules)
         is_held = hold is not None and hold.held == row.counted
         event.greatest = max(event.greatest, row.departure)
@@ -166,7 +176,7 @@ class Events:
         return bool(part.departures[row.at, event.tags].max(initial=0) > limit)
 
     def _extend(self, event: OpenEvent, row: Row, part: StreamPart) -> None:
-        model, k, li, _, _ = part.setting
+        model, k, li, _, _, _ = part.setting
         episode, event.active = event.episode, row.counted
         episode.last = row.number
         if row.counted - event.began < model.rules.ages[-1]:
@@ -176,9 +186,9 @@ class Events:
             is_anothers = row.claim and (self._bearer(row.claim) or event) is not event
             event.count(None if is_anothers else row.claim, row.closest, row.confidence)
 
-    def _review(self, event: OpenEvent, row: Row, part: StreamPart) -> None:
+    def _review(self, event: OpenEvent, row: Row, part: StreamPart, notes: Notes) -> None:
         """Raise it, name it as it grows, and close it when it is over."""
-        model, k, _, _, _ = part.setting
+        model, k = part.setting.model, part.setting.k
         rules, age, rest = model.rules, row.counted - event.began + 1, row.counted - event.active
         # Where there are names to give, an alarm waits a few rows for the right one.
         is_due = not event.is_raised and (age >= rules.ages[1] or len(model.classes) == 1)
@@ -188,7 +198,7 @@ class Events:
             rows = self.past.up_to(row).values[-age:][: event.own_rows(rules) if rest else age]
             frozen = event.onset.frozen | (part.scored.frozen[row.at] > 1)
             event.onset = Onset(event.onset.before, rows[: rules.ages[-1]].copy(), frozen)
-            event.name(model, part.recent.level.mean)
+            notes.named[event] = event.choose_name(model, part.recent.level.mean)
         if is_due:
             event.is_raised, event.episode.raised = True, row.known
         if rest >= k and rest >= event.patience(k, rules):

@@ -37,7 +37,7 @@ def explain(model: Knowledge, onset: Onset, departure: Departure) -> list[TagEvi
     magnitudes = departure.magnitudes.reshape(CHANNELS, -1)
     offsets = departure.offsets.reshape(len(onset.rows), CHANNELS, -1)
     # Tags within the noise are ranked too, by a trace of their size.
-    traces = 1e-3 * np.tanh(np.abs(offsets).mean(axis=(0, 1)) / 10) + 1e-12
+    traces = 1e-3 * np.tanh(departure.sizes.reshape(CHANNELS, -1).mean(axis=0) / 10) + 1e-12
     weights = CHANNEL_WEIGHTS @ magnitudes**2 + FROZEN_WEIGHT * departure.frozen + traces
 
     static, dynamic = baseline.relations.static, baseline.relations.dynamic
@@ -73,10 +73,7 @@ def ranked_evidence(
     for angle in model.roles.angles:
         seen[angle.tag], expected[angle.tag] = seen[angle.tag] % angle.turn, expected[angle.tag] % angle.turn
     shares = weights / max(float(weights[can_raise].sum()), 1e-300)
-    return [
-        TagEvidence(
-            model.tags[tag], float(shares[tag]), float(seen[tag]), float(expected[tag]), signs.get(tag)
-        )
-        for tag in np.argsort(-weights, kind="stable").tolist()
-        if can_raise[tag]
-    ]
+    order = np.argsort(-weights, kind="stable")
+    order = order[can_raise[order]]
+    columns = zip(order.tolist(), *(each[order].tolist() for each in (shares, seen, expected)), strict=True)
+    return [TagEvidence(model.tags[tag], share, now, was, signs.get(tag)) for tag, share, now, was in columns]

@@ -59,23 +59,27 @@ class Kept(NamedTuple):
 class Past:
     """As many rows as an onset and its reference take, and those in hand."""
 
-    tail: Tail
-    """Each row's values, its number and its contrasts."""
-    tags: int
+    values: Tail
+    """With each row's number in a last column."""
+    contrasts: Tail
+    """In their scales."""
     count: int = 0
 
     @classmethod
     def start(cls, model: Model) -> Self:
-        tags, rules = len(model.tags), model.rules
-        return cls(Tail.of(np.empty((0, 5 * tags + 1)), rules.reference + rules.ages[-1]), tags)
+        tags, kept = len(model.tags), model.rules.reference + model.rules.ages[-1]
+        return cls(Tail.of(np.empty((0, tags + 1)), kept), Tail.of(np.empty((0, 4 * tags)), kept))
 
-    def add(self, scored: Scored, contrasts: Floats) -> None:
-        new, tags = self.tail.grown(len(contrasts))[-len(contrasts) :], self.tags
-        new[:, :tags], new[:, tags], new[:, tags + 1 :] = scored.values, scored.rows, contrasts
-        self.count += len(contrasts)
+    def add(self, scored: Scored, scales: Floats) -> Floats:
+        """Gives a view of the rows' contrasts in these scales."""
+        rows = len(scored.rows)
+        values = self.values.grown(rows)[-rows:]
+        values[:, :-1], values[:, -1] = scored.values, scored.rows
+        self.count += rows
+        return np.divide(scored.contrasts, scales, out=self.contrasts.grown(rows)[-rows:])
 
     def up_to(self, row: Row) -> Kept:
         """Views, which the next rows may overwrite."""
-        end = self.tail.end - (self.count - row.counted)
-        rows = self.tail.rows[max(end - self.tail.kept, 0) : end]
-        return Kept(rows[:, : self.tags], rows[:, self.tags], rows[:, self.tags + 1 :])
+        end = self.values.end - (self.count - row.counted)
+        rows = slice(max(end - self.values.kept, 0), end)
+        return Kept(self.values.rows[rows, :-1], self.values.rows[rows, -1], self.contrasts.rows[rows])

@@ -4,15 +4,15 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from plantwatch.core.detection.events.block import BlockSoFar, Outlying
 from plantwatch.core.detection.events.episodes import ShiftEpisode
 from plantwatch.core.detection.events.explanation import CHANNEL_WEIGHTS, plausible, ranked_evidence
-from plantwatch.core.detection.events.recent import MOST_FROZEN
+from plantwatch.core.detection.events.level import MOST_FROZEN
 from plantwatch.core.detection.model import Model
 from plantwatch.core.detection.rules import DAY_S
 from plantwatch.core.detection.scoring.baseline import CHANNELS
-from plantwatch.core.detection.scoring.scorer import Scored
 from plantwatch.core.detection.verdicts import WatchSetting
-from plantwatch.core.samples import Floats, Marks
+from plantwatch.core.samples import Floats, Marks, medians
 
 STANDING = 0.25  # of a block's rows
 
@@ -35,33 +35,34 @@ class Shifts:
     def open(self) -> ShiftEpisode | None:
         return self.current if self.is_raised else None
 
-    def follow(self, block: Scored, shifted: Marks, setting: WatchSetting[Model], is_paused: bool) -> None:
-        """Take in a block of rows. `is_paused`: an event is open, and the rows may be its own."""
-        rules, number = setting.model.rules, int(block.known[-1])
+    def follow(self, block: BlockSoFar, setting: WatchSetting[Model]) -> None:
+        """Take in a block of rows. While an event is open, they may be its own."""
+        rules, number, outlying = setting.model.rules, block.known, block.outlying()
         settling = rules.settling_rows(setting.period_s)
-        was_standing, self.is_standing = self.is_standing, bool(shifted.mean() >= STANDING)
-        if len(rows := block.rows[shifted]) and (was_standing or self.is_standing):
-            self.current = self.current or ShiftEpisode(int(rows[0]), 0, number, number)
-            self.current.last, self.rows = int(rows[-1]), self.rows + len(rows)
+        rows = outlying.rows[outlying.is_shifted].tolist() if outlying else []
+        was_standing, self.is_standing = self.is_standing, len(rows) >= STANDING * block.rows
+        if outlying and rows and (was_standing or self.is_standing):
+            self.current = self.current or ShiftEpisode(rows[0], 0, number, number)
+            self.current.last, self.rows = rows[-1], self.rows + len(rows)
             if self.is_standing or self.farthest is None:
-                self._describe(self.current, block, shifted, setting)
+                self._describe(self.current, outlying, outlying.is_shifted, setting)
             if not self.is_raised and self.rows >= 2 * settling:
                 self._raise(self.current, number)
             elif self.is_raised and self.current.size >= rules.growth * self.announced:
                 self.current.renewed, self.announced = number, self.current.size
-        elif self.current and not is_paused:
+        elif self.current and not block.was_eventful:
             # A daily swing carries a plant in and out of its limits, and that is one shift.
             patience = max(DAY_S / setting.period_s, settling) if self.is_raised else settling
             if number - self.current.last > patience:
                 self.close()
 
-    def take_over(self, block: Scored, setting: WatchSetting[Model]) -> None:
+    def take_over(self, block: BlockSoFar, setting: WatchSetting[Model]) -> None:
         """An unknown event has settled in this block. If that is outside what was taught, it is a shift."""
-        if (outside := block.outside > 1).mean() >= 0.5:
-            last, number = int(block.rows[-1]), int(block.known[-1])
+        if (outlying := block.outlying()) and 2 * outlying.is_outside.sum() >= block.rows:
+            last, number = block.last, block.known
             self.current = self.current or ShiftEpisode(last, last, number, number)
             self.current.last, self.is_standing = last, True
-            self._describe(self.current, block, outside, setting)
+            self._describe(self.current, outlying, outlying.is_outside, setting)
             if not self.is_raised:
                 self._raise(self.current, number)
 
@@ -75,13 +76,15 @@ class Shifts:
         self.is_raised, self.announced = True, shift.size
 
     def _describe(
-        self, shift: ShiftEpisode, block: Scored, rows: Marks, setting: WatchSetting[Model]
+        self, shift: ShiftEpisode, block: Outlying, rows: Marks, setting: WatchSetting[Model]
     ) -> None:
+        if not setting.explains:
+            return
         model = setting.model
         limits = model.limits.at(block.contrasts[rows][-1:]).reshape(2, -1)
-        ratios = np.sqrt(_medians(block.energies[rows, 1]) / limits[1])
+        ratios = np.sqrt(medians(block.energies[rows]) / limits[1])
         ratios, frozen = ratios.reshape(CHANNELS, -1), np.minimum(block.frozen[rows][-1], MOST_FROZEN)
-        seen, means = _medians(block.values[rows]), _medians(block.means[rows, 1])
+        seen, means = medians(block.values[rows]), medians(block.means[rows])
         # A tag that is out of its range is quoted against that, and any other against what its peers suggest.
         static, tags = model.baseline.relations.static, np.arange(len(seen))
         column = tags + len(tags) * (ratios[0] < ratios[1] / 4)
@@ -102,9 +105,3 @@ class Shifts:
         shift.evidence = [each for each in evidence if each.tag in outside] or evidence[:1]
         shift.size = max(float(sizes.max()), 1.0)
         shift.signature = (np.sign(seen - expected) * np.log(np.maximum(2 * sizes, 1))).tolist()
-
-
-def _medians(rows: Floats) -> Floats:
-    """Of each column. On so few rows, NumPy's own spends most of its time on checks."""
-    ranked = np.sort(rows, axis=0)
-    return (ranked[len(rows) // 2] + ranked[(len(rows) - 1) // 2]) / 2

@@ -4,8 +4,10 @@ A fault's strength and the plant's operating point vary, and its direction much 
 event after a single example, gather its recurrences, and say which tags are behind it.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +15,7 @@ import numpy as np
 from plantwatch.core.detection.rules import DEFAULT, Rules
 from plantwatch.core.detection.scoring.baseline import CHANNELS, Baseline
 from plantwatch.core.learning.classifier import Ints
-from plantwatch.core.samples import Floats, Marks
+from plantwatch.core.samples import Floats, Marks, medians
 
 FROM_BEFORE, FROM_NORMAL = range(2)
 SIGNATURE_WEIGHTS = (1.0, 0.6, 1.4)  # one tag's move spoils many mismatches, but few surprises
@@ -32,28 +34,32 @@ class Onset:
     """(tags,)"""
 
 
-class Departure(NamedTuple):
+@dataclass(frozen=True)
+class Departure:
     """Of an onset's channels from one origin."""
 
     offsets: Floats
     """(rows, channels)"""
+    moves: Floats
+    sizes: Floats
+    """(channels,) the mean of the offsets, and that of their sizes."""
     magnitudes: Floats
     """(channels,) the logarithm of how far beyond the noise each is, or 0."""
     frozen: Marks
     noise: Floats
 
-    @property
+    @cached_property
     def is_clear(self) -> bool:
-        return bool(self.magnitudes.max() > CLEAR or self.frozen.any())
+        return self.strength > CLEAR or bool(self.frozen.any())
 
-    @property
+    @cached_property
     def strength(self) -> float:
         """As a logarithm."""
         return float(self.magnitudes.max())
 
     def signature(self) -> Floats:
         """Of length 1, or 0. Each channel counts as a move up or down, or as a swing both ways."""
-        sidedness = self.offsets.mean(axis=0) / np.maximum(np.abs(self.offsets).mean(axis=0), 1e-12)
+        sidedness = self.moves / np.maximum(self.sizes, 1e-12)
         sizes = self.magnitudes * np.repeat(SIGNATURE_WEIGHTS, len(self.frozen))
         parts = np.concatenate([sizes * sidedness, sizes * (1 - np.abs(sidedness)), 2 * self.frozen])
         return parts / max(float(np.linalg.norm(parts)), 1e-12)
@@ -85,17 +91,18 @@ class Signatures:
     ) -> list[Departure]:
         """From the rows before, if there are any, and from normal operation, which has crept by `offset`."""
         channels = baseline.channels_of(np.concatenate((onset.before, onset.rows)))
-        before, during = np.split(channels, [len(onset.before)])
-        age = int(np.abs(np.log(np.array(rules.ages) / len(during))).argmin())
+        before, during = channels[: len(onset.before)], channels[len(onset.before) :]
+        age = min(range(len(rules.ages)), key=lambda at: abs(math.log(rules.ages[at] / len(during))))
 
         def departure(origin: Floats | float, noise: Floats) -> Departure:
-            sizes = np.abs(during - origin).mean(axis=0) / noise
-            return Departure(during - origin, np.log(np.maximum(sizes, 1)), onset.frozen, noise)
+            offsets = during - origin
+            moves, sizes = offsets.sum(axis=0) / len(during), np.abs(offsets).sum(axis=0) / len(during)
+            return Departure(offsets, moves, sizes, np.log(np.maximum(sizes / noise, 1)), onset.frozen, noise)
 
         from_normal = departure(offset, self.noise[FROM_NORMAL, age])
         if len(before) < LEAST_BEFORE:
             return [from_normal, from_normal]
-        return [departure(np.median(before, axis=0), self.noise[FROM_BEFORE, age]), from_normal]
+        return [departure(medians(before), self.noise[FROM_BEFORE, age]), from_normal]
 
     def likest(self, departures: list[Departure]) -> Match:
         """The class of the most similar example. Without examples, the code is 0."""

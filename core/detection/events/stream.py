@@ -6,10 +6,12 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from plantwatch.core.detection.events.block import BlockSoFar
 from plantwatch.core.detection.events.episodes import Episode, ShiftEpisode
 from plantwatch.core.detection.events.event import OpenEvent
 from plantwatch.core.detection.events.events import Events
-from plantwatch.core.detection.events.recent import Level, Recent
+from plantwatch.core.detection.events.level import Level
+from plantwatch.core.detection.events.recent import Recent
 from plantwatch.core.detection.events.rows import Past, StreamPart
 from plantwatch.core.detection.events.shifts import Shifts
 from plantwatch.core.detection.model import SHIFTED_CODE, UNKNOWN_CODE, Model
@@ -19,7 +21,7 @@ from plantwatch.core.detection.scoring.intake import Taken
 from plantwatch.core.detection.scoring.scorer import Scored, Scorer
 from plantwatch.core.detection.verdicts import Verdicts, WatchSetting
 from plantwatch.core.learning.classifier import Ints
-from plantwatch.core.samples import Floats
+from plantwatch.core.samples import Floats, joined
 from plantwatch.core.states import UNKNOWN
 
 
@@ -35,18 +37,18 @@ class Settling(NamedTuple):
 class DefaultStream:
     scorer: Scorer
     recent: Recent
+    block: BlockSoFar
     events: Events
     shifts: Shifts = field(default_factory=Shifts)
     settling: Settling = field(default_factory=Settling)
-    shifted: list[int] = field(default_factory=list)
-    was_eventful: bool = False
-    """Each of the block so far."""
     is_accepted: bool = False
     """Wherever the plant stands at the next row is the recent level."""
 
     @classmethod
     def start(cls, model: Model) -> Self:
-        return cls(Scorer.start(model), Recent.start(model), Events(Past.start(model)))
+        return cls(
+            Scorer.start(model), Recent.start(model), BlockSoFar.start(model), Events(Past.start(model))
+        )
 
     @property
     def open(self) -> list[Episode]:
@@ -61,14 +63,14 @@ class DefaultStream:
         scored, parts, at = self.scorer.score(taken, setting.model), [], 0
         size = _block_rows(setting)
         while at < len(scored.rows):
-            rows = min(max(size - self.recent.rows, 1), len(scored.rows) - at)
+            rows = min(max(size - self.block.rows, 1), len(scored.rows) - at)
             parts.append(
                 self._labelled(
                     scored if rows == len(scored.rows) else scored.of(slice(at, at + rows)), setting
                 )
             )
             at += rows
-            if self.recent.rows >= size:
+            if self.block.rows >= size:
                 self._end_block(setting)
         label, novelty = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
         closest = scored.closest if label is scored.claim else np.where(label > 0, label, scored.closest)
@@ -86,8 +88,7 @@ class DefaultStream:
 
     def tidy(self) -> None:
         """Before a snapshot: one array is stored much faster than a row at a time."""
-        if self.recent.block:
-            self.recent.block = [Scored.join(self.recent.block)]
+        self.block.outlying()
 
     def take_closed(self) -> list[Episode]:
         closed, self.events.closed = self.events.closed, []
@@ -109,7 +110,7 @@ class DefaultStream:
         stream.events, stream.shifts = events, self.shifts
         events.window.clear()
         parts = [stream.scorer.score(taken, model) for taken in recent]
-        scored = Scored.join(parts) if parts else None
+        scored = joined(parts) if parts else None
         if events.open and len(before := events.open[0].onset.before):
             channels = model.baseline.channels_of(before)
             stream.recent.level = Level(
@@ -124,13 +125,11 @@ class DefaultStream:
         return stream
 
     def _labelled(self, scored: Scored, setting: WatchSetting[Model]) -> tuple[Ints, Floats]:
-        model, recent, rows = setting.model, self.recent, len(scored.rows)
+        model, recent = setting.model, self.recent
         if self.is_accepted:
             recent.level, self.is_accepted = Level.at(scored, 0), False
-        contrasts = scored.contrasts / recent.scales
-        self.events.past.add(scored, contrasts)
-        recent.block.append(scored)
-        recent.rows += rows
+        contrasts = self.events.past.add(scored, recent.scales)
+        self.block.add(scored, recent.scales, model)
         change = strength_of(contrasts, model.changes.known, setting.thresholds.change)
         is_near = scored.outside > model.rules.deadband
         if not (
@@ -153,39 +152,37 @@ class DefaultStream:
             label[novelty > 1] = UNKNOWN_CODE
             label[is_open & (scored.outside > edge) & (departures.max(axis=1) <= near)] = SHIFTED_CODE
         owners = self.events.follow(StreamPart(setting, recent, scored, contrasts, change, departures))
-        self.was_eventful = self.was_eventful or bool(self.events.open) or any(owners)
+        self.block.was_eventful |= bool(self.events.open) or any(owners)
         if owned := [row for row, owner in enumerate(owners) if owner and label[row] <= 0]:
             label[owned] = [model.codes[owners[row] or UNKNOWN] for row in owned]
             # The event decides on which side of 1 their novelty lies, and the gate how far.
             own, novelty = novelty[owned], novelty.copy()
             named, unknown = np.minimum(own, 1 - 0.1 / np.maximum(own, 1)), np.maximum(own, 1 + own / 10)
             novelty[owned] = np.where(label[owned] > 0, named, unknown)
-        self.shifted += scored.rows[label == SHIFTED_CODE].tolist()
+        self.block.keep(scored, label)
         return label, novelty
 
     def _end_block(self, setting: WatchSetting[Model]) -> None:
-        model, block = setting.model, self.recent.take_block()
-        shifted = np.isin(block.rows, self.shifted) if self.shifted else np.zeros(len(block.rows), bool)
-        level, rows = Level.of(block), len(block.rows)
-        self.recent.follow_noise(block, model, self.was_eventful)
-        self.shifts.follow(block, shifted, setting, self.was_eventful)
-        if not self.was_eventful:
+        model, block, self.block = setting.model, self.block, BlockSoFar.start(setting.model)
+        level = block.level()
+        self.recent.follow_noise(block, model)
+        self.shifts.follow(block, setting)
+        if not block.was_eventful:
             memory = max(model.rules.creep_s / setting.period_s, model.rules.reference)
-            self.recent.level = self.recent.level.towards(level, -math.expm1(-rows / memory))
+            self.recent.level = self.recent.level.towards(level, -math.expm1(-block.rows / memory))
         since = self.events.past.count - model.rules.settling_rows(setting.period_s)
         if unnamed := [event for event in self.events.open if event.may_settle(since)]:
             self._settle(unnamed, block, level, setting)
         else:
             self.settling = Settling()
-        self.shifted, self.was_eventful = [], False
 
     def _settle(
-        self, unknown: list[OpenEvent], block: Scored, level: Level, setting: WatchSetting[Model]
+        self, unknown: list[OpenEvent], block: BlockSoFar, level: Level, setting: WatchSetting[Model]
     ) -> None:
         """An unknown event ends when the plant has settled where it is. A named one lasts."""
         earlier, so_far, rows = self.settling
-        rules, rows = setting.model.rules, rows + len(block.rows)
-        level = so_far.towards(level, len(block.rows) / rows) if so_far else level
+        rules, rows = setting.model.rules, rows + block.rows
+        level = so_far.towards(level, block.rows / rows) if so_far else level
         period = rules.settling_rows(setting.period_s)
         self.settling = Settling(earlier, level, rows) if rows < period else Settling(level)
         age = self.events.past.count - unknown[-1].began

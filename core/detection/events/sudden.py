@@ -4,11 +4,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from plantwatch.core.compiled import compiled
 from plantwatch.core.detection.events.event import OpenEvent
 from plantwatch.core.detection.events.hold import Hold, tracks_of
 from plantwatch.core.detection.events.rows import Past, Row, StreamPart
 from plantwatch.core.detection.rules import Rules
-from plantwatch.core.detection.scoring.changes import evidence_of
+from plantwatch.core.detection.scoring.changes import evidence_of, summed_evidence
 from plantwatch.core.samples import Floats, Marks
 
 REMEMBERED_ORIGINS = 3
@@ -38,12 +39,11 @@ class Sudden:
             self.latest = row.counted
             return None
         is_busy = bool(events) or since < 2 * rules.reference
-        evidence = evidence_of(
-            contrasts / _ceiling(kept.contrasts, since, threshold, rules) if is_busy else contrasts
-        )
-        if evidence.sum() <= threshold:
+        fresh = contrasts / _ceiling(kept.contrasts, since, threshold, rules) if is_busy else contrasts
+        if summed_evidence(fresh[None]) <= threshold:
             return None
 
+        evidence = evidence_of(fresh)
         origin = kept.values[-rules.reference - 2 * rules.fast : -rules.fast - 1].mean(axis=0)
         places, scales = (
             (tracks_of(model, origin)[0], part.scored.tracks[row.at]),
@@ -74,16 +74,22 @@ class Sudden:
 
 def _ceiling(contrasts: Floats, since: int, threshold: float, rules: Rules) -> Floats | float:
     """(contrasts,) what a change must stand out from while the plant is on the move."""
-    latest = np.abs(contrasts[-1 - rules.reference // 2 - rules.fast : -1 - rules.fast]).max(
-        axis=0, initial=0
-    )
-    has_come_to_rest = evidence_of(latest).sum() <= threshold / 2
+    latest, lately = np.zeros((2, 1, contrasts.shape[1]))
+    _raise_peaks(contrasts[-1 - rules.reference // 2 - rules.fast : -1 - rules.fast], latest[0])
+    has_come_to_rest = summed_evidence(latest) <= threshold / 2
     if has_come_to_rest:
         return 1.0
     # The rows just before are a part of this change, unless they are the latest onset's own.
     lag = min(rules.reference, since - rules.reference + rules.fast)
-    lately = np.abs(contrasts[-1 - rules.ages[-1] : -1 - lag]).max(axis=0, initial=0)
-    return 1 + rules.apart * np.maximum(lately - 1, 0)
+    _raise_peaks(contrasts[-1 - rules.ages[-1] : -1 - lag], lately[0])
+    return 1 + rules.apart * np.maximum(lately[0] - 1, 0)
+
+
+@compiled
+def _raise_peaks(contrasts: Floats, peaks: Floats) -> None:
+    for row in range(len(contrasts)):
+        for at in range(len(peaks)):
+            peaks[at] = max(peaks[at], abs(contrasts[row, at]))
 
 
 def _main_tracks(contrasts: Floats, counts: Marks, rules: Rules) -> np.ndarray:

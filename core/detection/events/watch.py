@@ -20,7 +20,7 @@ from plantwatch.core.detection.scoring.intake import Intake, Taken
 from plantwatch.core.detection.storage import from_bytes, to_bytes
 from plantwatch.core.detection.verdicts import Verdicts, WatchSetting
 from plantwatch.core.errors import InputError
-from plantwatch.core.samples import Floats, Marks
+from plantwatch.core.samples import Floats, Marks, joined
 from plantwatch.core.states import UNKNOWN
 
 if TYPE_CHECKING:
@@ -70,9 +70,14 @@ class WatchState:
 class Watch:
     """However the rows are split into pushes, and across a snapshot, the result is the same."""
 
-    def __init__(self, model: Model | PaperModel, snapshot: bytes | None = None) -> None:
-        """A snapshot must come from a watch of the same model. One that cannot be read raises InputError."""
-        self._model = model
+    def __init__(
+        self, model: Model | PaperModel, snapshot: bytes | None = None, explains: bool = True
+    ) -> None:
+        """A snapshot must come from a watch of the same model. One that cannot be read raises InputError.
+
+        Unless it `explains`, events and shifts come without their tags, and sooner.
+        """
+        self._model, self._explains = model, explains
         self._state = (
             WatchState.start(model) if snapshot is None else from_bytes(snapshot, WatchState, "snapshot")
         )
@@ -89,7 +94,9 @@ class Watch:
         period_s = period_s or model.period_s or 1.0
         self._per_week = positive_number("The alert budget", false_events_per_week, MOST_FALSE_EVENTS)
         self.budget: Budget = model.calibration.budget(self._per_week, period_s, k, li, model.rules)
-        self._setting: WatchSetting[Any] = WatchSetting(model, k, li, self.budget.thresholds, period_s)
+        self._setting: WatchSetting[Any] = WatchSetting(
+            model, k, li, self.budget.thresholds, period_s, self._explains
+        )
 
     def borrow(self, lent: LentCases) -> None:
         """Go on with these cases of other plants. Open events that no own class has named are named anew."""
@@ -146,7 +153,7 @@ class Watch:
         signals, state.previous = self._model.roles.signals(values, state.previous), values[-1:]
         if len(signals) == 1:
             return self._judge(signals)
-        return Verdicts.join([self._judge(signals[rows]) for rows in state.intake.pieces(len(signals))])
+        return joined([self._judge(signals[rows]) for rows in state.intake.pieces(len(signals))])
 
     def skip(self, rows: int) -> None:
         """So many rows never came. Events outlast a short gap, and a shift any."""
@@ -205,7 +212,7 @@ class Watch:
     def _of_all_rows(self, taken: Taken, arrived: Floats, last: Verdicts) -> Verdicts:
         """A held row is unknown if it is plainly abnormal, and with a dead tag nothing is plainly normal."""
         model, numbers = self._model, np.arange(self.rows - len(arrived), self.rows)
-        judged = Verdicts.join([last.of(slice(-1, None)), self._state.last])
+        judged = joined([last.of(slice(-1, None)), self._state.last])
         judged = judged.of(taken.known.searchsorted(numbers, "right"))
         is_held = np.ones(len(numbers), bool)
         is_held[taken.known - numbers[0]] = False

@@ -59,7 +59,7 @@ def _turning_point(model: Knowledge, values: Floats, first: int, last: int) -> i
     start = max(first + SHORTEST_TAIL, last - TURNING_ROWS)
     if start >= last:
         return last
-    z = model.baseline.standardise(values[start : last + 1]) * model.baseline.relations.static.diagonal()
+    z = model.baseline.standardised(values[start : last + 1])[0] * model.baseline.relations.static.diagonal()
     distances = pd.Series(np.sqrt(np.nansum(z**2, axis=1))).rolling(5, center=True, min_periods=1).median()
     peak = int(np.flatnonzero(distances >= PEAK * distances.max())[-1])
     after = distances.to_numpy()[peak:]

@@ -13,16 +13,17 @@ from functools import cached_property
 
 import numpy as np
 
+from plantwatch.core.compiled import compiled
 from plantwatch.core.detection.inputs import LARGEST
 from plantwatch.core.detection.scoring.curves import Curves
 from plantwatch.core.detection.scoring.gaussian import Gaussian
+from plantwatch.core.detection.scoring.sparse import Sparse
 from plantwatch.core.samples import Floats, Marks
 
 LAGS = 2
 CHANNELS = 3
 LEVEL, MISMATCH, SURPRISE = range(CHANNELS)
 CHUNK = 256  # rows that are worked on together, few enough to stay in the processor's cache
-MOST_DENSE = 400  # columns
 
 
 @dataclass
@@ -35,8 +36,8 @@ class Relations:
     """(3 × tags, tags) for surprises, from a sample beside the two before it."""
 
     @cached_property
-    def factors(self) -> tuple[Floats, Floats]:
-        return _as_factor(self.static), _as_factor(self.dynamic)
+    def both(self) -> Sparse:
+        return Sparse.of(self.static, self.dynamic)
 
 
 @dataclass
@@ -58,21 +59,19 @@ class Baseline:
     sample: Gaussian
     lagged: Gaussian
 
-    def standardise(self, values: Floats) -> Floats:
-        """With NaN for every bad value, and 0 for a tag that is not watched."""
-        z = (np.where(np.abs(values) < LARGEST, values, np.nan) - self.mean) / self.scale
-        z[:, np.isinf(self.scale)] = 0
-        return z
+    def standardised(self, values: Floats) -> tuple[Floats, bool]:
+        """With NaN for every bad value and 0 for a tag that is not watched, and whether none is bad."""
+        z = np.array(values, float, order="C")
+        return z, _standardise(z, self.mean, self.scale)
 
     def in_units(self, z: Floats) -> Floats:
         return self.mean + z * self.unit
 
     def channels(self, lagged: Floats, relations: Relations | None = None) -> Floats:
         """(rows, 3 × tags) from (rows, 3 × tags), by the baseline's own relations unless others are given."""
-        (static, dynamic), z = (relations or self.relations).factors, lagged[:, : len(self.mean)]
-        channels = np.concatenate((z @ static, lagged @ dynamic), axis=1)
+        channels = (relations or self.relations).both.applied(lagged)
         if self.curves:
-            channels[:, len(self.mean) + self.curves.tags] = self.curves.mismatches(z)
+            channels[:, len(self.mean) + self.curves.tags] = self.curves.mismatches(lagged)
         return channels
 
     def channels_of(self, values: Floats) -> Floats:
@@ -85,7 +84,7 @@ class Baseline:
 
         Each tag has two: itself, and what is left of it once the other tags' changes are allowed for.
         """
-        tracks = z @ self._tracking_factor
+        tracks = self._tracking.applied(z)
         if self.curves:
             tracks[:, len(self.mean) + self.curves.tags] = self.curves.mismatches(z) * self.curves.errors
         return tracks
@@ -107,8 +106,8 @@ class Baseline:
         return self._with_curves(self.tracking != 0)
 
     @cached_property
-    def _tracking_factor(self) -> Floats:
-        return _as_factor(self.tracking)
+    def _tracking(self) -> Sparse:
+        return Sparse.of(self.tracking)
 
     def _with_curves(self, reliance: Marks) -> Floats:
         if self.curves:
@@ -116,13 +115,16 @@ class Baseline:
         return reliance.astype(np.float32)
 
 
-def _as_factor(weights: Floats) -> Floats:
-    """For a product. Each column has only a few weights, so among many tags it pays to skip the zeros."""
-    if weights.shape[1] <= MOST_DENSE:
-        return weights
-    from scipy.sparse import csc_array
-
-    return csc_array(weights)
+@compiled
+def _standardise(values: Floats, mean: Floats, scale: Floats) -> bool:
+    bad = 0
+    for row in range(len(values)):
+        for tag in range(values.shape[1]):
+            value, is_watched = values[row, tag], scale[tag] < np.inf
+            is_bad = is_watched & (not abs(value) < LARGEST)
+            values[row, tag] = np.nan if is_bad else (value - mean[tag]) / scale[tag] if is_watched else 0.0
+            bad += is_bad
+    return bad == 0
 
 
 def relying(missing: Marks, reliance: Floats) -> Marks:

@@ -6,15 +6,17 @@ from typing import Self
 
 import numpy as np
 
+from plantwatch.core.compiled import compiled
+from plantwatch.core.detection.scoring.baseline import chunks
 from plantwatch.core.learning.classifier import Ints
-from plantwatch.core.learning.mlp import softmax
-from plantwatch.core.samples import Floats, Marks, greatest
+from plantwatch.core.samples import Floats, Marks
 
 SHRINKAGE = 0.2  # added to the variance of every feature within the classes
 EXTRA = 4  # dimensions beyond the discriminants
 FEW_AND_MANY = (2, 6)  # examples of a class
 NEARNESS = (0.5, 0.15)  # for few and for many; a half is the exponent of a Gaussian
 LEAST_CHANCE = 1e-9
+ROWS_AT_HAND = 4  # whose features fit into the processor's nearest cache
 
 LEAST_VARIANCE = 0.1
 TAIL = 0.25  # of the square of how far a tail usually lies from normal
@@ -61,30 +63,64 @@ class Space:
 
     def place(self, features: Floats) -> Floats:
         """From all features, or from as many of the first as the axes are made of."""
-        return features.dot(self.axes[: features.shape[1]]) - self.origin
+        places = np.empty((len(features), len(self.origin)))
+        for rows in chunks(len(features)):  # they may be single precision, and many
+            _project(np.ascontiguousarray(features[rows], float), self._directions, self.origin, places[rows])
+        return places
+
+    @cached_property
+    def _directions(self) -> Floats:
+        return np.ascontiguousarray(self.axes.T, float)
 
     def separations(self, places: Floats) -> Floats:
         """(rows, classes) the squared distance to each class's centre, along the discriminants."""
-        along = places[:, : self.centres.shape[1]]
-        weights, squares = self._terms
-        return np.abs(along.dot(weights) + squares + np.vecdot(along, along)[:, None])
-
-    @cached_property
-    def _terms(self) -> tuple[Floats, Floats]:
-        return -2 * self.centres.T, np.vecdot(self.centres, self.centres)[None]
+        separations = np.empty((len(places), len(self.centres)))
+        _separate(np.ascontiguousarray(places, float), np.ascontiguousarray(self.centres), separations)
+        return separations
 
     def pooled(self, chances: Floats, separations: Floats) -> Floats:
         """A classifier's probabilities, weighed by how near each class is.
 
         With few examples a network draws its borders anywhere in the gaps, and a new run falls into them.
         """
-        return softmax(np.log(chances + LEAST_CHANCE) - self.nearness * separations)
+        pooled = np.array(chances, float, order="C")
+        _weigh_by_nearness(pooled, separations, self.nearness)
+        return pooled
 
 
-def ambiguity(separations: Floats) -> Floats:
-    """Up to 1: the distance to the nearest class over that to the next."""
-    squares = np.sort(separations, axis=1)
-    return np.sqrt(squares[:, 0] / (squares[:, 1] + 1e-12))
+@compiled
+def _project(features: Floats, directions: Floats, origin: Floats, places: Floats) -> None:
+    """BLAS would start threads for this, which on a busy machine take far longer than the product."""
+    for first in range(0, len(features), ROWS_AT_HAND):
+        for axis, direction in enumerate(directions):
+            for row in range(first, min(first + ROWS_AT_HAND, len(features))):
+                along = 0.0
+                for at in range(features.shape[1]):
+                    along += features[row, at] * direction[at]
+                places[row, axis] = along - origin[axis]
+
+
+@compiled
+def _separate(places: Floats, centres: Floats, separations: Floats) -> None:
+    for row in range(len(places)):
+        for code in range(len(centres)):
+            square = 0.0
+            for axis in range(centres.shape[1]):
+                square += (places[row, axis] - centres[code, axis]) ** 2
+            separations[row, code] = square
+
+
+@compiled
+def _weigh_by_nearness(chances: Floats, separations: Floats, nearness: float) -> None:
+    for row in range(len(chances)):
+        own, least, whole = chances[row], np.inf, 0.0
+        for square in separations[row]:
+            least = min(least, square)
+        for code in range(len(own)):
+            own[code] = (own[code] + LEAST_CHANCE) * np.exp(nearness * (least - separations[row, code]))
+            whole += own[code]
+        for code in range(len(own)):
+            own[code] /= whole
 
 
 @dataclass
@@ -122,10 +158,29 @@ class Extents:
 
     def novelty(self, features: Floats, codes: Ints, separations: Floats, spoiled: Marks | None) -> Floats:
         """(rows,) above 1 where a row is not of the class given. Spoiled channels do not count."""
-        offsets = self.centres.take(codes, axis=0)
-        offsets -= features
-        offsets *= self.weights.take(codes, axis=0)
         if spoiled is not None:
-            offsets *= ~np.tile(spoiled, features.shape[1] // spoiled.shape[1])
-        doubts = np.maximum(ambiguity(separations), self.strictness.take(codes))
-        return greatest(np.abs(offsets, out=offsets)) * doubts
+            is_spoiled = np.tile(spoiled, features.shape[1] // spoiled.shape[1])
+            features = np.where(is_spoiled, self.centres[codes], features)
+        novelty = np.empty(len(features))
+        _measure(features, codes, separations, self.centres, self.weights, self.strictness, novelty)
+        return novelty
+
+
+@compiled
+def _measure(
+    features: Floats,
+    codes: Ints,
+    separations: Floats,
+    centres: Floats,
+    weights: Floats,
+    strictness: Floats,
+    novelty: Floats,
+) -> None:
+    for row, code in enumerate(codes):
+        farthest, nearest, next_nearest = 0.0, np.inf, np.inf
+        for at in range(features.shape[1]):
+            farthest = max(farthest, abs(features[row, at] - centres[code, at]) * weights[code, at])
+        for square in separations[row]:
+            nearest, next_nearest = min(nearest, square), min(next_nearest, max(nearest, square))
+        ambiguity = np.sqrt(nearest / (next_nearest + 1e-12))
+        novelty[row] = farthest * max(ambiguity, strictness[code])

@@ -6,10 +6,11 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from plantwatch.core.compiled import compiled
 from plantwatch.core.detection.rules import Rules
 from plantwatch.core.detection.scoring.baseline import CHANNELS
-from plantwatch.core.detection.scoring.tail import Tail, windowed
-from plantwatch.core.samples import Floats, Marks, greatest
+from plantwatch.core.detection.scoring.windows import Windows
+from plantwatch.core.samples import Floats, Marks
 
 WINDOWS = (3, 12, 32)  # rows
 LONG_WINDOW = 128  # joins them where the examples of every class are long
@@ -39,55 +40,72 @@ class Statistics(NamedTuple):
         The means of all windows but the third, the spread in the second, and the energy in the later ones.
         They are compressed, so that a stronger case of a fault lies close to a weaker one.
         """
-        means, energies = self
-        rows, windows, channels = means.shape
+        rows, windows, channels = self.means.shape
         features = np.empty((rows, 2, windows - 1, channels))
-        np.arcsinh(means[:, :2], out=features[:, 0, :2])
-        sizes = energies[:, 1:] + QUIETEST
-        spreads = sizes[:, 0]
-        spreads -= NEARLY_ALL * np.square(means[:, 1])
-        np.log(sizes, out=features[:, 1])
+        _before_logarithm(self.means, self.energies, features)
+        np.log(features, out=features)
         if windows > len(WINDOWS):
-            np.arcsinh(LONG_GAIN * means[:, -1], out=features[:, 0, -1])
             features[:, 1, -1] *= LONG_GAIN
         return features.reshape(rows, -1)
 
 
+@compiled
+def _before_logarithm(means: Floats, energies: Floats, features: Floats) -> None:
+    """The logarithm is left to NumPy, which vectorises it. That of the means gives their arcsinh."""
+    for row in range(len(means)):
+        for kind in range(features.shape[2]):
+            window, gain = (kind, 1.0) if kind < 2 else (kind + 1, LONG_GAIN)
+            centring = NEARLY_ALL if kind == 0 else 0.0
+            for at in range(means.shape[2]):
+                mean = gain * means[row, window, at]
+                size = abs(mean) + np.sqrt(mean**2 + 1)
+                features[row, 0, kind, at] = size if mean >= 0 else 1 / size
+            for at in range(means.shape[2]):
+                energy = energies[row, kind + 1, at] - centring * means[row, 1, at] ** 2
+                features[row, 1, kind, at] = energy + QUIETEST
+
+
 @dataclass
 class Running:
-    averages: Floats
-    """(windows, rows) weights."""
-    past: Tail
-    """(rows - 1, 2 × channels) the channels, and their squares."""
+    channels: Windows
+    squares: Windows
 
     @classmethod
     def start(cls, tags: int, windows: Sequence[int] = WINDOWS) -> Self:
         """A stream starts as if it had been normal."""
-        memory = max(windows)
-        averages = np.array([(np.arange(memory) >= memory - rows) / rows for rows in windows])
-        return cls(averages, Tail.of(np.tile(np.repeat([0.0, 1.0], CHANNELS * tags), (memory - 1, 1))))
+        return cls(Windows.start(windows, CHANNELS * tags), Windows.start(windows, CHANNELS * tags, past=1))
 
     def push(self, channels: Floats, missing: Marks | None = None) -> Statistics:
         """`missing` (rows, tags) marks estimates, which lack the noise of a measured value."""
-        rows, width = channels.shape
-        past = self.past.grown(rows)
-        past[-rows:, :width] = channels
-        squares = np.square(channels, out=past[-rows:, width:])
+        squares = np.square(channels)
         if missing is not None:
             squares += np.tile(missing, CHANNELS)
-        averages = windowed(self.averages, past)
-        return Statistics(averages[:, :, :width], averages[:, :, width:])
+        return Statistics(self.channels.push(channels), self.squares.push(squares))
 
 
 def excess(energies: Floats, limits: Floats, rules: Rules) -> Floats:
     """(rows,) the greatest ratio of a channel's size to its limit, over the two shorter windows."""
-    ratios = without_echo(energies, rules) / limits
-    return np.sqrt(greatest(ratios.reshape(len(ratios), -1)))
+    return excess_by_tag(energies, limits, rules).max(axis=1)
 
 
-def without_echo(energies: Floats, rules: Rules) -> Floats:
-    """(rows, 2, channels) without what the longer window only remembers."""
-    kept, shorter, longer = np.empty((len(energies), 2, energies.shape[2])), energies[:, 0], energies[:, 1]
-    kept[:, 0] = shorter
-    np.multiply(longer, longer <= rules.echo * shorter, out=kept[:, 1])
-    return kept
+def excess_by_tag(energies: Floats, limits: Floats, rules: Rules) -> Floats:
+    """(rows, tags) likewise. `limits` are (2, channels), or so for each row."""
+    ratios = np.zeros((len(energies), energies.shape[2] // CHANNELS))
+    _hold_against(energies, limits.reshape(-1, 2, energies.shape[2]), rules.echo, ratios)
+    return ratios
+
+
+@compiled
+def _hold_against(energies: Floats, limits: Floats, echo: float, ratios: Floats) -> None:
+    tags = ratios.shape[1]
+    for row in range(len(energies)):
+        own, greatest = limits[row % len(limits)], ratios[row]
+        for first in range(0, CHANNELS * tags, tags):
+            shorter, longer = energies[row, 0, first:], energies[row, 1, first:]
+            short_limits, long_limits = own[0, first:], own[1, first:]
+            for tag in range(tags):
+                is_only_remembered = longer[tag] > echo * shorter[tag]
+                lasting = 0.0 if is_only_remembered else longer[tag] / long_limits[tag]
+                greatest[tag] = max(greatest[tag], shorter[tag] / short_limits[tag], lasting)
+        for tag in range(tags):
+            greatest[tag] = np.sqrt(greatest[tag])

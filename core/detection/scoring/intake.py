@@ -6,11 +6,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from plantwatch.core.detection.inputs import LARGEST
+from plantwatch.core.compiled import compiled
 from plantwatch.core.detection.rules import Rules
 from plantwatch.core.detection.scoring.baseline import CHUNK, LAGS, Baseline, relying, side_by_side
 from plantwatch.core.detection.scoring.spikes import Spikes
-from plantwatch.core.detection.scoring.tail import preceding
 from plantwatch.core.learning.classifier import Ints
 from plantwatch.core.samples import Floats, Marks
 
@@ -51,8 +50,8 @@ class Taken(NamedTuple):
 @dataclass
 class Intake:
     previous: Floats
-    """(1, tags) the last row as it was read."""
-    moved_at: Ints
+    """(tags,) the last row as it was read."""
+    still_for: Ints
     still_limits: Floats
     before: Floats
     """(2, tags) the last rows that passed."""
@@ -72,7 +71,11 @@ class Intake:
         tags = len(baseline.mean)
         nothing = np.full((LAGS, tags), np.nan)
         return cls(
-            nothing[:1], np.zeros(tags, int), baseline.still_limits, nothing, np.empty((0, 1 + 3 * tags))
+            nothing[0].copy(),
+            np.zeros(tags, int),
+            baseline.still_limits,
+            nothing,
+            np.empty((0, 1 + 3 * tags)),
         )
 
     def pieces(self, rows: int) -> list[slice]:
@@ -90,21 +93,21 @@ class Intake:
 
     def take(self, values: Floats, baseline: Baseline, rules: Rules, jumps: Floats | None = None) -> Taken:
         """Without limits for the `jumps` of the tracks, no row is held back."""
-        numbers, gaps, missing = np.arange(self.rows, self.rows + len(values)), None, None
-        read: Floats
-        if np.count_nonzero(np.abs(values) < LARGEST) == values.size:
-            read = (values - baseline.mean) / baseline.scale
-        elif not (missing := np.isnan(read := baseline.standardise(values))).any():
-            missing = None
-        if missing is None:
-            z, self.seen_at = read, None
+        numbers, (read, is_whole) = (
+            np.arange(self.rows, self.rows + len(values)),
+            baseline.standardised(values),
+        )
+        if is_whole:
+            z, missing, gaps, self.seen_at = read, None, None, None
         else:
-            z, gaps = baseline.sample.complete(read), self._gaps(missing, numbers[:, None], baseline)
+            z, missing = baseline.sample.complete(read), np.isnan(read)
+            gaps = self._gaps(missing, numbers[:, None], baseline)
         if self.rows <= RESOLUTION_CHECKS[-1]:
             self._check_resolution(read, baseline, rules)
         if self.slack is not None:
             z = _unrounded(z, self.slack, baseline.sample.precision)
-        frozen, tracks = self._frozen(read, numbers[:, None]), _tracks(z, missing, baseline)
+        frozen, tracks = np.empty_like(z), _tracks(z, missing, baseline)
+        _time_rests(read, self.previous, self.still_for, self.still_limits, frozen)
         self.rows, numbers = self.rows + len(z), numbers + self.skipped
         if missing is None and (jumps is None or self.spikes.is_calm(tracks, jumps)):
             return Taken(
@@ -121,7 +124,7 @@ class Intake:
             passed, known = places[np.array(rows, int) + len(self.waiting)], known[at]
             held = places[len(places) - len(self.spikes.held) :]
         self.waiting = queue[held]
-        arrived, (z, frozen, marks) = z, np.hsplit(queue[passed, 1:].astype(float), 3)
+        arrived, (z, frozen, marks) = z, map(np.ascontiguousarray, np.hsplit(queue[passed, 1:], 3))
         missing = marks > 0 if marks.any() else None
         # A row that does not pass leaves a hole among the lags of the next ones.
         decided = np.full((held[0] if len(held) else len(queue), z.shape[1]), np.nan)
@@ -136,12 +139,6 @@ class Intake:
         dead = numbers - seen_at > baseline.gap_limits
         watched = np.isfinite(baseline.scale).sum()
         return Gaps(dead, (missing.sum(axis=1) == watched) | (2 * dead.sum(axis=1) > watched))
-
-    def _frozen(self, read: Floats, numbers: Ints) -> Floats:
-        is_still = read == preceding(read, self.previous)
-        moved_at = np.maximum.accumulate(np.where(is_still, self.moved_at, numbers))
-        self.previous, self.moved_at = read[-1:], moved_at[-1]
-        return (numbers - moved_at) / self.still_limits
 
     def _lagged(self, z: Floats, passed: Ints | None, baseline: Baseline) -> Floats:
         """Of the rows at `passed`, where `z` may have gaps, or else of all."""
@@ -167,6 +164,14 @@ class Intake:
         self.still_limits = np.where(coarse, np.inf, baseline.still_limits)
         if self.rows == RESOLUTION_CHECKS[-1]:
             self.opening = []
+
+
+@compiled
+def _time_rests(read: Floats, previous: Floats, still_for: Ints, limits: Floats, frozen: Floats) -> None:
+    for row in range(len(read)):
+        for tag in range(read.shape[1]):
+            still_for[tag] = still_for[tag] + 1 if read[row, tag] == previous[tag] else 0
+            previous[tag], frozen[row, tag] = read[row, tag], still_for[tag] / limits[tag]
 
 
 def finest_step(values: Floats) -> Floats:

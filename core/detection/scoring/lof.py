@@ -1,15 +1,15 @@
 """The local outlier factor (Breunig et al. 2000) of new points against a fixed reference set."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 
+from plantwatch.core.compiled import compiled
 from plantwatch.core.learning.classifier import Ints
-from plantwatch.core.samples import Floats, total
+from plantwatch.core.samples import Floats
 
-MOST_ROWS = 256  # whose distances to all points are held at once
+MOST_HALVINGS = 60  # of a range of distances. What they do not part is equally far
 
 
 @dataclass
@@ -38,25 +38,69 @@ class Lof:
 
     def factor(self, x: Floats) -> Floats:
         """(rows,) for (rows, dimensions)."""
-        nearest, distances = self._nearest(x, self.neighbours)
-        reach = np.maximum(distances, self.radii.take(nearest))
-        return total(reach) * total(self.densities.take(nearest)) / self.neighbours**2
+        factors = np.empty(len(x))
+        _compare_densities(*self._nearest(x, self.neighbours), self.radii, self.densities, factors)
+        return factors
 
     def _nearest(self, x: Floats, count: int) -> tuple[Ints, Floats]:
-        if len(x) > MOST_ROWS:
-            parts = [
-                self._nearest(x[start : start + MOST_ROWS], count) for start in range(0, len(x), MOST_ROWS)
-            ]
-            return np.vstack([part[0] for part in parts]), np.vstack([part[1] for part in parts])
-        ranks = x.dot(self.points)
-        np.subtract(self.half_norms, ranks, out=ranks)
-        nearest = ranks.argpartition(count - 1, axis=1)[:, :count].copy()
-        offsets = self._rows.take(nearest, axis=0) - x[:, None]
-        return nearest, np.sqrt(np.vecdot(offsets, offsets))
+        nearest, distances = np.empty((len(x), count), int), np.empty((len(x), count))
+        ranks = np.empty(len(self.half_norms))
+        _find_nearest(np.ascontiguousarray(x, float), self.points, self.half_norms, ranks, nearest, distances)
+        return nearest, distances
 
-    @cached_property
-    def _rows(self) -> Floats:
-        return self.points.T.copy()
+
+@compiled
+def _find_nearest(
+    x: Floats, points: Floats, half_norms: Floats, ranks: Floats, nearest: Ints, distances: Floats
+) -> None:
+    """In no order. Counting the points within a distance is so quick that bisecting it beats any sorting."""
+    count, size = nearest.shape[1], len(ranks)
+    for row in range(len(x)):
+        own, low = x[row], -1.0
+        for point in range(size):
+            ranks[point] = half_norms[point]
+        for axis in range(len(own)):
+            along, low = own[axis], low - own[axis] ** 2 / 2
+            for point in range(size):
+                ranks[point] -= along * points[axis, point]
+        high = ranks[0]
+        for point in range(count):
+            high = max(high, ranks[point * size // count])
+
+        for _ in range(MOST_HALVINGS):
+            middle, within = (low + high) / 2, 0
+            for point in range(size):
+                within += ranks[point] <= middle
+            low, high = (middle, high) if within < count else (low, middle)
+            if within == count:
+                low = high
+                break
+        found = 0
+        for point in range(size):
+            if ranks[point] <= low and found < count:
+                nearest[row, found], found = point, found + 1
+        for point in range(size if found < count else 0):
+            if low < ranks[point] <= high and found < count:
+                nearest[row, found], found = point, found + 1
+
+        for at in range(count):
+            square = 0.0
+            for axis in range(len(own)):
+                square += (points[axis, nearest[row, at]] - own[axis]) ** 2
+            distances[row, at] = np.sqrt(square)
+
+
+@compiled
+def _compare_densities(
+    nearest: Ints, distances: Floats, radii: Floats, densities: Floats, factors: Floats
+) -> None:
+    count = nearest.shape[1]
+    for row in range(len(nearest)):
+        reach, density = 0.0, 0.0
+        for at in range(count):
+            reach += max(distances[row, at], radii[nearest[row, at]])
+            density += densities[nearest[row, at]]
+        factors[row] = reach * density / count**2
 
 
 @dataclass

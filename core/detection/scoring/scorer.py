@@ -5,14 +5,15 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from plantwatch.core.compiled import compiled
 from plantwatch.core.detection.model import Model
 from plantwatch.core.detection.scoring.baseline import CHANNELS, relying
 from plantwatch.core.detection.scoring.chances import Chances
 from plantwatch.core.detection.scoring.changes import Contrasts
-from plantwatch.core.detection.scoring.features import Running, excess
+from plantwatch.core.detection.scoring.features import Running, excess_by_tag
 from plantwatch.core.detection.scoring.intake import Taken
 from plantwatch.core.learning.classifier import Ints
-from plantwatch.core.samples import Floats, Marks, greatest
+from plantwatch.core.samples import Floats, Marks
 
 
 class Scored(NamedTuple):
@@ -34,7 +35,6 @@ class Scored(NamedTuple):
     outside: Floats
     """Above 1 beyond normal operation as it was taught."""
     claim: Ints
-    """The class in whose box the row lies, or 0."""
     closest: Ints
     novelty: Floats
     confidence: Floats
@@ -45,10 +45,6 @@ class Scored(NamedTuple):
 
     def of(self, rows: slice | Marks) -> "Scored":
         return Scored._make(each[rows] for each in self)
-
-    @classmethod
-    def join(cls, parts: list["Scored"]) -> "Scored":
-        return parts[0] if len(parts) == 1 else cls(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 @dataclass
@@ -72,25 +68,19 @@ class Scorer:
         factor = gate.reference.factor(places)
         isolation = factor / gate.reference.limits[0]
         tracks, contrasts = self.contrasts.push(taken, model.rules)
-        limits = model.limits.at(contrasts)
-        outside = np.maximum(excess(statistics.energies, limits, model.rules), greatest(taken.frozen))
-        np.maximum(outside, isolation, out=outside)
+        by_tag = excess_by_tag(statistics.energies, model.limits.at(contrasts), model.rules)
+        outside = isolation.copy()
+        _take_greatest(by_tag, taken.frozen, outside)
 
-        chances = self.chances.of(model, places, values)
+        chances, foreign = self.chances.of(model, places, values), outside
         if gate.extents:
             separations = gate.space.separations(places)
             if not hasattr(model.classifier, "describe"):
                 chances = gate.space.pooled(chances, separations)
-        likeliest, confidence = chances.argmax(axis=1), greatest(chances)
-        claim, closest, novelty = likeliest, likeliest, outside
-        if gate.extents and np.count_nonzero(likeliest):
-            is_candidate, foreign = gate.is_candidate(outside, likeliest, confidence), outside
-            if np.count_nonzero(is_candidate):
-                excused = None if taken.missing is None else _excused(model, taken.missing, likeliest)
-                foreign = gate.extents.novelty(features, likeliest, separations, excused)
-                np.maximum(foreign, factor / gate.reference.limits.take(likeliest), out=foreign)
-            claim, closest, novelty = gate.judge(outside, foreign, likeliest, is_candidate)
-            np.subtract(1, novelty / 2, out=confidence, where=closest != likeliest)
+        likeliest = chances.argmax(axis=1)
+        if gate.extents:
+            excused = None if taken.missing is None else _excused(model, taken.missing, likeliest)
+            foreign = gate.extents.novelty(features, likeliest, separations, excused)
         return Scored(
             taken.rows,
             taken.known,
@@ -103,13 +93,19 @@ class Scorer:
             statistics.energies,
             isolation,
             outside,
-            claim,
-            closest,
-            novelty,
-            confidence,
+            *gate.judge(outside, factor, chances, likeliest, foreign),
             chances,
             places,
         )
+
+
+@compiled
+def _take_greatest(by_tag: Floats, frozen: Floats, outside: Floats) -> None:
+    for row in range(len(outside)):
+        greatest = outside[row]
+        for tag in range(by_tag.shape[1]):
+            greatest = max(greatest, max(by_tag[row, tag], frozen[row, tag]))
+        outside[row] = greatest
 
 
 def _excused(model: Model, missing: Marks, likeliest: Ints) -> Marks:

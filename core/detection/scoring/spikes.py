@@ -5,25 +5,38 @@ back where it was, the held rows were wild, and nothing that follows ever sees t
 """
 
 from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
+from plantwatch.core.compiled import compiled
 from plantwatch.core.detection.rules import Rules
-from plantwatch.core.detection.scoring.tail import preceding
 from plantwatch.core.samples import Floats
 
 BACK = 100.0  # times nearer than the row before: a row is back, even if the plant has moved meanwhile
 LEEWAY = 4.0  # times the pace of a change that is under way, up to which a step is part of it
 
 
+class Jump(NamedTuple):
+    """Of a row from the last that was passed on."""
+
+    direction: Floats
+    size: float
+    is_everywhere: bool
+    """At least half of the tags have jumped."""
+
+    def cosine(self, other: "Jump") -> float:
+        """Where most tags have jumped, the wildest would decide for all, so their signs must agree too."""
+        cosine, agreement = _compare(self.direction, other.direction)
+        return min(cosine, agreement, key=abs) if self.is_everywhere and other.is_everywhere else cosine
+
+
 @dataclass
 class Spikes:
     last: Floats | None = None
     """(1, tracks) of the last row that was passed on."""
-    held: list[Floats] = field(default_factory=list)
-    """The direction of each row that waits."""
-    size: float = 0.0
-    """How far the latest of them has jumped."""
+    held: list[Jump] = field(default_factory=list)
     wary: int = 0
     """Rows for which two alike are no proof, since wild values in most tags have just come by."""
     pace: float = 0.0
@@ -32,7 +45,7 @@ class Spikes:
     def is_calm(self, tracks: Floats, limits: Floats) -> bool:
         """Whether all these rows pass at once. If not, they must go through `sort`."""
         is_unsettled = self.held or self.pace or self.wary
-        if is_unsettled or np.count_nonzero(self._steps(tracks) > limits):
+        if is_unsettled or max(self._steps(tracks, limits)) > 1:
             return False
         self.last = tracks[-1:]
         return True
@@ -42,14 +55,14 @@ class Spikes:
 
         `tracks` (rows, tracks) has NaN for what relies on a missing value.
         """
-        steps = np.fmax.reduce(self._steps(tracks) / limits, axis=1, initial=0).tolist()
         passed: list[int] = []
         last, known = (tracks if self.last is None else self.last)[0], []
-        for row, step in enumerate(steps):
-            count, allowed = 1, max(LEEWAY * self.pace, 1)
+        for row, step in enumerate(self._steps(tracks, limits)):
+            count, allowed = 1, max(LEEWAY * self.pace, 1.0)
             if step > allowed or self.held:
-                away = (tracks[row] - last) / (allowed * limits)
-                count = self._confirmed(np.where(np.isnan(away), 0, away), rules)
+                direction = np.empty(len(limits))
+                size, is_everywhere = _measure_jump(tracks[row], last, limits, allowed, rules.jump, direction)
+                count = self._confirmed(Jump(direction, size, is_everywhere), rules)
             elif self.pace:
                 pace = max(step, self.pace / 2)
                 self.pace = pace if pace > 1 else 0.0
@@ -61,41 +74,63 @@ class Spikes:
         self.last = last[None]
         return passed, known
 
-    def _steps(self, tracks: Floats) -> Floats:
-        return np.abs(tracks - preceding(tracks, tracks[:1] if self.last is None else self.last))
+    def _steps(self, tracks: Floats, limits: Floats) -> list[float]:
+        steps = np.empty(len(tracks))
+        _largest_steps(tracks, (tracks if self.last is None else self.last)[0], limits, steps)
+        return steps.tolist()
 
-    def _confirmed(self, away: Floats, rules: Rules) -> int:
-        """How many of the latest rows pass, given how far the newest is from the last that did."""
-        size = float(np.abs(away).max())
-        is_back = size <= 1 or (bool(self.held) and size < self.size / BACK)
-        self.size = size
+    def _confirmed(self, jump: Jump, rules: Rules) -> int:
+        """How many of the latest rows pass, given the newest."""
+        is_back = jump.size <= 1 or (bool(self.held) and jump.size < self.held[-1].size / BACK)
         if is_back:
-            self.wary = rules.scatter // 2 if any(map(_is_everywhere, self.held)) else self.wary
+            self.wary = rules.scatter // 2 if any(each.is_everywhere for each in self.held) else self.wary
             self.held = []
             return 1
-        self.held.append(np.sign(away) * np.log(np.maximum(rules.jump * np.abs(away), 1)))
-        cosines = [_cosine(a, b) for a, b in zip(self.held[-2::-1][:2], self.held[::-1], strict=False)]
+        self.held.append(jump)
+        cosines = [later.cosine(earlier) for earlier, later in pairwise(self.held[-3:])]
         is_a_step = len(self.held) == 2 and not self.wary and cosines[0] > rules.confirming
         is_a_swing = len(cosines) == 2 and (
-            min(map(abs, cosines)) > rules.confirming or not _is_everywhere(self.held[-1])
+            min(map(abs, cosines)) > rules.confirming or not jump.is_everywhere
         )
         if not (is_a_step or is_a_swing or len(self.held) > rules.scatter):
             return 0
         count = 2 if is_a_step else 3 if is_a_swing else len(self.held)
-        self.held, self.pace = [], size * max(LEEWAY * self.pace, 1)
+        self.held, self.pace = [], jump.size * max(LEEWAY * self.pace, 1)
         return count
 
 
-def _is_everywhere(direction: Floats) -> bool:
-    """Whether at least half of the tags have jumped."""
-    levels = direction[: len(direction) // 2]
-    return bool(2 * np.count_nonzero(np.abs(levels) > np.log(2)) >= len(levels))
+@compiled
+def _largest_steps(tracks: Floats, before: Floats, limits: Floats, steps: Floats) -> None:
+    for row in range(len(tracks)):
+        largest = 0.0
+        for track in range(tracks.shape[1]):
+            step = abs(tracks[row, track] - before[track]) / limits[track]
+            largest = step if step > largest else largest  # never for NaN
+        steps[row], before = largest, tracks[row]
 
 
-def _cosine(a: Floats, b: Floats) -> float:
-    """Where most tags have jumped, the wildest would decide for all, so their signs must agree as well."""
-    cosine = float(a @ b / np.sqrt((a @ a) * (b @ b)))
-    if not (_is_everywhere(a) and _is_everywhere(b)):
-        return cosine
-    signs = np.sign(a * b)[: len(a) // 2]
-    return min(cosine, float(signs.sum() / max(np.count_nonzero(signs), 1)), key=abs)
+@compiled
+def _measure_jump(
+    tracks: Floats, last: Floats, limits: Floats, allowed: float, usual_steps: float, direction: Floats
+) -> tuple[float, bool]:
+    """A limit is so many `usual_steps`. The first half of the tracks are the tags themselves."""
+    size, tags, jumped = 0.0, len(tracks) // 2, 0
+    for track in range(len(tracks)):
+        away = (tracks[track] - last[track]) / (allowed * limits[track])
+        away = 0.0 if np.isnan(away) else away
+        size, steps = max(size, abs(away)), usual_steps * abs(away)
+        direction[track] = np.copysign(np.log(steps), away) if steps > 1 else 0.0
+        jumped += track < tags and steps > 2
+    return size, 2 * jumped >= tags
+
+
+@compiled
+def _compare(a: Floats, b: Floats) -> tuple[float, float]:
+    """The cosine between two directions, and that between the signs of the tags that have moved in both."""
+    product, a_square, b_square, agreeing, moved = 0.0, 0.0, 0.0, 0.0, 0.0
+    for track in range(len(a)):
+        both = a[track] * b[track]
+        product, a_square, b_square = product + both, a_square + a[track] ** 2, b_square + b[track] ** 2
+        if track < len(a) // 2:
+            agreeing, moved = agreeing + np.sign(both), moved + (both != 0)
+    return product / np.sqrt(a_square * b_square), agreeing / max(moved, 1)

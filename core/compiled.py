@@ -1,0 +1,37 @@
+"""Loops over rows, compiled by Numba when they are first called.
+
+One row costs NumPy as many calls as a thousand do, so the work on every row is written as loops.
+Numba keeps the machine code on disk, and a program that scores nothing never imports it.
+
+Each new layout or type of an argument is compiled anew, so kernels are given C-contiguous arrays of float64,
+int64 or bool, and fill those that they are handed for their results. A kernel cannot call another.
+"""
+
+from collections.abc import Callable
+from functools import cache, partial, wraps
+from typing import Any, TypeVar, cast
+
+Kernel = TypeVar("Kernel", bound=Callable[..., Any])
+
+REORDERING = {"reassoc", "contract", "arcp", "nsz"}
+"""Lets sums use vector instructions. NaN and infinity keep their meaning."""
+
+
+def compiled(function: Kernel) -> Kernel:
+    @wraps(function)
+    def kernel(*arguments: Any) -> Any:
+        return machine_code(function)(*arguments)
+
+    return cast(Kernel, kernel)
+
+
+@cache
+def machine_code(function: Callable[..., Any]) -> Any:
+    from numba import njit
+
+    # Bounds are checked, so that a model's file cannot make a kernel reach beyond an array.
+    jit = partial(njit, function, boundscheck=True, error_model="numpy", fastmath=REORDERING)
+    try:
+        return jit(cache=True)
+    except RuntimeError:  # no folder can be written to, so each process compiles for itself
+        return jit()
