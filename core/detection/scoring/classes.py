@@ -92,11 +92,11 @@ class Space:
 def _project(features: Floats, directions: Floats, origin: Floats, places: Floats) -> None:
     """BLAS would start threads for this, which on a busy machine take far longer than the product."""
     for first in range(0, len(features), ROWS_AT_HAND):
-        for axis, direction in enumerate(directions):
+        for axis in range(len(directions)):
             for row in range(first, min(first + ROWS_AT_HAND, len(features))):
-                along = 0.0
-                for at in range(features.shape[1]):
-                    along += features[row, at] * direction[at]
+                own, direction, along = features[row], directions[axis], 0.0
+                for at in range(len(own)):
+                    along += own[at] * direction[at]
                 places[row, axis] = along - origin[axis]
 
 
