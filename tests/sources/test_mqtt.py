@@ -16,7 +16,7 @@ from plantwatch.core.errors import InputError
 from plantwatch.core.sources import mqtt, mqtt_client
 from plantwatch.core.sources.live import check_source, probe
 from plantwatch.core.sources.settings import connection
-from support.broker import Broker, free_port
+from support.broker import Broker, free_port, wait_for
 
 NAN = float("nan")
 PASSWORD = "s3cret/p@ss"
