@@ -21,7 +21,7 @@ from benchmarks import accuracy_plants as plants
 from benchmarks import accuracy_public as public
 from benchmarks import accuracy_similar as similar
 from benchmarks import accuracy_tanks as tanks
-from benchmarks import fleet_pumps
+from benchmarks import fleet_chillers, fleet_exchangers, fleet_pumps
 from benchmarks.accuracy_peers import peers
 from plantwatch import InputError, Monitor, UpsetWarning
 from plantwatch.core.tables.public import read_public
@@ -143,8 +143,18 @@ def made_plants(_):
 
 
 def fleets(_):
-    rows = {f"pumps, fleet {n}": fleet.named_on_one(fleet.pumps(n), fleet_pumps.FAULTS) for n in (1, 2, 3)}
-    yield "Named on one plant", rows | {"two tanks": fleet.named_on_one(fleet.tanks(1), fleet.TANK_FAULTS)}
+    kinds = {
+        "pumps": (partial(fleet.simulated, fleet_pumps.Pump), fleet_pumps.FAULTS, (1, 2, 3)),
+        "two tanks": (fleet.tanks, fleet.TANK_FAULTS, (1, 2)),
+        "exchangers": (partial(fleet.simulated, fleet_exchangers.Exchanger), fleet_exchangers.FAULTS, (1, 2)),
+        "chillers": (partial(fleet.simulated, fleet_chillers.Chiller), fleet_chillers.FAULTS, (1, 2)),
+    }
+    rows = {
+        f"{kind}, fleet {seed}": fleet.named_on_one(cases(seed), faults)
+        for kind, (cases, faults, seeds) in kinds.items()
+        for seed in seeds
+    }
+    yield "Named on one plant", rows
 
 
 def other_wells(data):

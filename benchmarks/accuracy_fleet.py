@@ -9,8 +9,8 @@ from unittest.mock import patch
 
 import numpy as np
 
-from benchmarks import fleet_pumps
 from benchmarks.accuracy_field import EARLY, records
+from benchmarks.fleet_pumps import ONSET
 from plantwatch import Monitor, simulate
 from plantwatch.core.detection.events.shared import LENT, LentCase, LentCases, look_at
 from plantwatch.core.simulators import two_tank
@@ -54,12 +54,12 @@ class Case(NamedTuple):
         return {LENT + self.name: "named", "unknown": "unknown"}.get(event.label, "misnamed")
 
 
-def pumps(seed):
+def simulated(build, seed):
     for number in range(PLANTS):
-        pump = fleet_pumps.Pump([seed, number])
-        monitor = Monitor().fit(pump.run(rows=3000))
-        for name in (*fleet_pumps.FAULTS, *fleet_pumps.OTHER_FAULTS):
-            yield Case(number, name, monitor, pump.run(name).to_numpy(), fleet_pumps.ONSET)
+        plant = build([seed, number])
+        monitor = Monitor().fit(plant.run(rows=3000))
+        for name in plant.faults:
+            yield Case(number, name, monitor, plant.run(name).to_numpy(), ONSET)
 
 
 def tanks(seed):

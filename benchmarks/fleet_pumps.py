@@ -23,6 +23,8 @@ ONSET, FAULT_ROWS = 300, 200
 class Pump:
     """Sizes differ tenfold, the set point from 60 to 100% of the rating, and each tag's noise fourfold."""
 
+    faults = (*FAULTS, *OTHER_FAULTS)
+
     def __init__(self, seed):
         self.random = random = np.random.default_rng(seed)
         self.size, self.head = 10 ** random.uniform(0, 1), random.uniform(3, 12)
@@ -32,17 +34,17 @@ class Pump:
 
     def run(self, fault=None, rows=ONSET + FAULT_ROWS):
         """A row a second. A fault builds up from ONSET in 2 to 15 s, to 0.6 to 1.6 times its usual size."""
-        random, on = self.random, dict.fromkeys((*FAULTS, *OTHER_FAULTS), 0.0)
+        random, on = self.random, dict.fromkeys(self.faults, 0.0)
         if fault:
-            on[fault] = _lagged(np.arange(rows) >= ONSET, random.uniform(2, 15)) * random.uniform(0.6, 1.6)
+            on[fault] = lagged(np.arange(rows) >= ONSET, random.uniform(2, 15)) * random.uniform(0.6, 1.6)
         strainer, worn, bearing, throttled, meter, leak, winding = on.values()
 
         def wander(seconds):
-            return _lagged(random.normal(size=rows + 500), seconds)[500:] * np.sqrt(2 * seconds)
+            return lagged(random.normal(size=rows + 500), seconds)[500:] * np.sqrt(2 * seconds)
 
         # The controller takes some seconds to bring the measured flow back to its set point.
         upset = 0.08 * (meter - worn - throttled - strainer / 2) + np.zeros(rows)
-        measured = self.set_point * (1 + self.swing * wander(60) + upset - _lagged(upset, 8))
+        measured = self.set_point * (1 + self.swing * wander(60) + upset - lagged(upset, 8))
         delivered = measured / (1 + 0.12 * meter)
         flow = delivered * (1 + 0.15 * leak)
         suction = 1.5 + 0.02 * wander(90) - (0.2 + 0.5 * strainer) * flow**2
@@ -56,7 +58,7 @@ class Pump:
             discharge,
             2950 * speed,
             self.size * self.head * (0.2 + power),
-            self.ambient + 25 + _lagged(15 * (power - power[0]) + 12 * bearing, 40) + 0.2 * wander(120),
+            self.ambient + 25 + lagged(15 * (power - power[0]) + 12 * bearing, 40) + 0.2 * wander(120),
             2 * speed**2 * (1 + 0.9 * bearing + 0.3 * strainer + 0.15 * worn),
         ]
         values = np.column_stack(columns)
@@ -64,6 +66,6 @@ class Pump:
         return pd.DataFrame(values, pd.date_range("2026-01-01", periods=rows, freq="s"), list(NOISE))
 
 
-def _lagged(values, seconds):
+def lagged(values, seconds):
     kept = np.exp(-1 / seconds)
     return lfilter([1 - kept], [1, -kept], values)

@@ -112,9 +112,11 @@ class OpenEvent:
     def choose_name(self, model: Model, offset: Floats) -> Departure:
         """By the class that claims most of its rows, or else by the example that its signature is like.
 
-        The plant's own examples come before those that others have lent.
+        The plant's own examples come before those that others have lent. A borrowed name is given
+        once, since another would raise a second alarm.
         """
         episode, signatures = self.episode, model.signatures
+        borrowed = (episode.label, episode.confidence) if episode.label.startswith(LENT) else None
         departures = signatures.departures(model.baseline, model.rules, self.onset, offset)
         departure, match = clearest(departures), signatures.likest(departures)
         moved = departure.magnitudes.reshape(CHANNELS, -1).max(axis=0) + departure.frozen
@@ -133,6 +135,6 @@ class OpenEvent:
         episode.label, episode.closest = claimed, likeliest if claimed == UNKNOWN else claimed
         rows = sum(votes.values()) if claimed == UNKNOWN else votes.get(claimed, 1)
         episode.confidence = self.sureness.get(episode.closest, 0.0) / rows
-        if claimed == UNKNOWN and (lent := model.lent.likest(model, self.onset, offset)):
+        if claimed == UNKNOWN and (lent := borrowed or model.lent.likest(model, self.onset, offset)):
             episode.label, episode.confidence = lent
         return departure

@@ -99,7 +99,7 @@ class Watch:
         )
 
     def borrow(self, lent: LentCases) -> None:
-        """Go on with these cases of other plants. Open events that no own class has named are named anew."""
+        """Go on with these cases of other plants. They may name an open event, or take its name away."""
         stream = self._state.stream
         if not isinstance(stream, DefaultStream):
             return
@@ -107,9 +107,11 @@ class Watch:
             self._model = self._model.borrowing(lent)
             self._setting = self._setting._replace(model=self._model)
         for event in stream.events.open:
-            label = event.episode.label
-            if label not in self._model.classes and (lent.cases or label != UNKNOWN):
-                event.name(self._setting.model, stream.recent.level.mean)
+            label, offset = event.episode.label, stream.recent.level.mean
+            is_open_to_names = label not in self._model.classes and (lent.cases or label != UNKNOWN)
+            if is_open_to_names and not lent.uphold(label, self._model, event.onset, offset):
+                event.episode.label = UNKNOWN
+                event.name(self._setting.model, offset)
 
     @property
     def rows(self) -> int:
@@ -184,6 +186,7 @@ class Watch:
         model, old = monitor.model, self._state
         if model.tags != self._model.tags or type(model) is not type(self._model):
             raise InputError("A watch can only switch to a model with the same tags and method.")
+        model = model.borrowing(self._model.lent) if self._model.lent.cases else model
         recent = np.asarray(recent, float).reshape(-1, len(model.tags))
         self._model, self._state = model, WatchState.start(model, self.rows - len(recent))
         self.tune(self._setting.k, self._setting.li, self._per_week, self._setting.period_s)
