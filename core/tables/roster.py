@@ -1,5 +1,6 @@
 """A table of plants, as people keep one in a spreadsheet: a row a plant, and a column a tag of its type."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,6 +14,8 @@ from plantwatch.core.tables.table import listed, quoted
 
 MOST_PLANTS = 5000
 OWN_COLUMNS = ("plant", "type", "area", "file", "source")
+REMARKS = re.compile("(remark|note|comment|description)s?", re.IGNORECASE)
+"""The titles of columns that are for people."""
 
 
 class NotARoster(InputError):
@@ -83,7 +86,11 @@ def _body(sheet: Sheet, header: int) -> Iterator[tuple[int, list[str]]]:
 
 
 def _listed(number: int, titles: list[str], cells: list[str]) -> ListedPlant:
-    given = {title: cell for title, cell in zip(titles, cells, strict=True) if cell}
+    given = {
+        title: cell
+        for title, cell in zip(titles, cells, strict=True)
+        if cell and not REMARKS.fullmatch(title)
+    }
     if "" in given:
         raise InputError(f"Row {number:,} has {quoted(given[''])} in a column without a name.")
     if "plant" not in given:

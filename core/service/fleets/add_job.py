@@ -195,8 +195,10 @@ def _positions(row: ListedPlant, tags: Sequence[TagInfo | Tag], owner: str) -> l
         own: {exact[own]} if own in exact else loose.get(_letters(own), set()) for own in row.tags.values()
     }
     if lacking := [own for own, fitting in found.items() if len(fitting) != 1]:
+        columns = [name for name, own in row.tags.items() if own in lacking]
         raise InputError(
-            f"{owner} has no tag {listed(lacking)}. It has {listed([tag.name for tag in tags])}."
+            f"{owner} has no tag {listed(lacking)}, which the table gives for {listed(columns)}. "
+            f"It has {listed([tag.name for tag in tags])}."
         )
     if len(set(positions := [min(fitting) for fitting in found.values()])) < len(positions):
         raise InputError("It gives one of the plant's tags for two of the type's.")
