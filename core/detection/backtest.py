@@ -20,7 +20,9 @@ from plantwatch.core.states import BAD_DATA, NORMAL, RECOVERING, UNKNOWN
 
 TESTED, TRAINING, STOPPED, EXCUSED = "tested", "training", "stopped", "ignored"
 CAUGHT, FALSE = "caught", "false"
-EXCUSES = (EXCUSED, "ignore", RECOVERING, BAD_DATA)
+UNTOLD = (EXCUSED, "ignore", BAD_DATA)
+"""Labels that do not say whether an incident has begun or ended."""
+EXCUSES = (*UNTOLD, RECOVERING)
 """Labels of time that is neither normal nor an incident."""
 NO_INCIDENT = (NORMAL, *EXCUSES)
 GRACE_ROWS = 10
@@ -31,6 +33,7 @@ OFTEN_ALARMED = 0.05
 """Of normal time. Operators stop heeding an alarm that is on for over an hour a day."""
 BUDGETS = (0.1, 0.3, 1.0, 3.0, 10.0)
 """False events a week, for the curve of caught against false."""
+MOST_UNCHECKED = 3
 
 Mask = NDArray[np.bool_]
 
@@ -92,6 +95,8 @@ class Backtest:
     alarmed: float
     """The share of that time in which an event was open."""
     horizon_s: float
+    unchecked: Sequence[tuple[str, str]] = ()
+    """An incident's label and the class that it was called, where nothing says whether they mean the same."""
 
     @property
     def caught(self) -> int:
@@ -132,6 +137,11 @@ class Backtest:
         if 2 * self.caught < len(self.incidents):
             missed = len(self.incidents) - self.caught
             cautions.append(f"It missed {missed:,} of {len(self.incidents):,}, so its silence means little.")
+        cautions += [
+            f'What the file labels "{label}" was named "{name}", which counts as neither right nor wrong. '
+            "If they are the same, give the class the file's name."
+            for label, name in self.unchecked[:MOST_UNCHECKED]
+        ]
         if not self.incidents:
             cautions.append("No labelled event was tested, so nothing is known about what it would catch.")
         if not self.quiet_s:
@@ -139,6 +149,19 @@ class Backtest:
         elif self.quiet_s < WEEK_S:
             cautions.append("Less than a week was tested, so the weekly rate is a rough extrapolation.")
         return cautions
+
+
+@dataclass(frozen=True)
+class Truth:
+    """One incident, however often ignored rows interrupt its label."""
+
+    name: str
+    lead_in: float
+    """The start of the ignored rows just before it, or else its own."""
+    start: float
+    first_end: float
+    """Of its first piece."""
+    end: float
 
 
 class Ledger:
@@ -158,7 +181,8 @@ class Ledger:
         last_trouble = np.maximum.accumulate(np.where(troubled, times, self._last_trouble))
         quiet = (use == TESTED) & (times - last_trouble > self._aftermath_s) & np.isfinite(values).any(axis=1)
         self._uses.add(times, use)
-        self._truths.add(times, np.where(troubled, truth, NORMAL))
+        untold = pd.Series(truth).isin(UNTOLD).to_numpy()
+        self._truths.add(times, np.where(troubled, truth, np.where(untold, EXCUSED, NORMAL)))
         self._quiet.add(times, np.where(quiet, TESTED, ""))
         self._quiet_rows, self._last_trouble = self._quiet_rows + int(quiet.sum()), last_trouble[-1]
 
@@ -168,20 +192,26 @@ class Ledger:
         shifts: Iterable[Period] = (),
         horizon_s: float = 0.0,
         classes: Collection[str] = (),
+        foreign: Collection[str] = (),
     ) -> Backtest:
-        """An event that is raised up to `horizon_s` before an incident warns of it. `classes` were taught."""
+        """An event that is raised up to `horizon_s` before an incident warns of it. `classes` were taught.
+
+        `foreign` labels may be other words for them, so no name is out of place on their incidents.
+        """
         check_horizon(horizon_s)
         alerts = sorted(alerts, key=lambda alert: alert.raised)
         raised, ends = np.array([[alert.raised, alert.end] for alert in alerts]).reshape(-1, 2).T
         training, quiet = self._uses.named(TRAINING), self._quiet.named(TESTED)
         outcomes = np.array([FALSE if _within(quiet, at) else EXCUSED for at in raised], object)
-        truths, incidents = [period for period in self._truths.periods if period.name != NORMAL], []
-        for truth in (truth for truth in truths if not _within(training, truth.start, truth.end)):
+        truths, incidents = _whole(self._truths.periods), []
+        for truth in (each for each in truths if not _within(training, each.start, each.first_end)):
             earliest, first, after = raised.searchsorted(
                 [truth.start - horizon_s, truth.start, truth.end + self._grace_s]
             )
             # Only one event is excused as a warning, or a long horizon would hide the false ones.
-            warning = [at for at in range(earliest, first) if outcomes[at] == FALSE][:1]
+            leads_in = (raised[earliest:first] >= truth.lead_in) & (ends[earliest:first] >= truth.start)
+            may_warn = (outcomes[earliest:first] == FALSE) | (leads_in & (outcomes[earliest:first] != CAUGHT))
+            warning = (earliest + np.flatnonzero(may_warn)[:1]).tolist()
             own, incident = [*warning, *range(first, after)], Incident(truth.start, truth.end, truth.name)
             outcomes[own] = CAUGHT
             if own:
@@ -192,15 +222,20 @@ class Ledger:
                 incident = replace(incident, open_s=float(truth.start - still_open[-1]))
             incidents.append(incident)
         judged = [replace(alert, outcome=outcome) for alert, outcome in zip(alerts, outcomes, strict=True)]
+        taught = [name for name in classes if name not in NO_INCIDENT]
         return Backtest(
             incidents,
             [a for a in judged if a.outcome == CAUGHT or not _within(training, a.raised, a.end)],
             [shift for shift in shifts if not _within(training, shift.start, shift.end)],
-            [self._naming(name, truths, incidents, alerts) for name in classes if name not in NO_INCIDENT],
+            [
+                _naming(name, incidents, judged, self._places(truths, {name, *foreign}, horizon_s))
+                for name in taught
+            ],
             self._uses.periods,
             self._quiet_rows * self._period_s,
             self._alarmed(raised, ends),
             horizon_s,
+            sorted({(i.name, str(i.called)) for i in incidents if i.name in foreign and i.called in taught}),
         )
 
     def _alarmed(self, raised: Floats, ends: Floats) -> float:
@@ -215,18 +250,11 @@ class Ledger:
         since = np.maximum(raised, np.r_[-inf, until[:-1]])
         return float((np.interp(until, *clock) - np.interp(since, *clock)).sum() / elapsed[-1])
 
-    def _naming(
-        self, name: str, truths: Sequence[Period], incidents: Sequence[Incident], alerts: Sequence[Alert]
-    ) -> Naming:
-        called = [incident.called for incident in incidents if incident.name == name]
-        places = np.array([[t.start, t.end + self._aftermath_s] for t in truths if t.name == name])
-        return Naming(
-            name,
-            len(called),
-            called.count(name),
-            sum(label not in (None, UNKNOWN, name) for label in called),
-            sum(a.label == name and not _within(places.reshape(-1, 2), a.raised) for a in alerts),
-        )
+    def _places(self, truths: Sequence[Truth], names: Collection[str], horizon_s: float) -> Floats:
+        """(incidents, 2) the times in which an event may be about those of these names."""
+        own = (truth for truth in truths if truth.name in names)
+        places = [[min(each.lead_in, each.start - horizon_s), each.end + self._aftermath_s] for each in own]
+        return np.array(places).reshape(-1, 2)
 
 
 def backtest(
@@ -321,6 +349,33 @@ def _watched(
         [Alert(at(e.first), at(e.last), at(e.raised), e.label, tags=tags(e)) for e in watch.take_closed()],
         [Period(at(s.first), at(s.last), ", ".join(tags(s))) for s in watch.take_closed_shifts()],
     )
+
+
+def _naming(name: str, incidents: Sequence[Incident], alerts: Sequence[Alert], places: Floats) -> Naming:
+    called = [incident.called for incident in incidents if incident.name == name]
+    return Naming(
+        name,
+        len(called),
+        called.count(name),
+        sum(label not in (None, UNKNOWN, name) for label in called),
+        sum(a.label == name and (a.outcome == FALSE or not _within(places, a.raised)) for a in alerts),
+    )
+
+
+def _whole(periods: Sequence[Period]) -> list[Truth]:
+    truths: list[Truth] = []
+    told = lead_in = None
+    for period in periods:
+        if period.name == EXCUSED:
+            lead_in = period.start
+            continue
+        if period.name != NORMAL and period.name == told:
+            truths[-1] = replace(truths[-1], end=period.end)
+        elif period.name != NORMAL:
+            since = period.start if lead_in is None else lead_in
+            truths.append(Truth(period.name, since, period.start, period.end, period.end))
+        told, lead_in = period.name, None
+    return truths
 
 
 def _within(periods: Floats, start: float, end: float | None = None) -> bool:

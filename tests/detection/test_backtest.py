@@ -211,3 +211,51 @@ def test_the_command_trains_on_a_stretch_and_tests_on_the_rest(tmp_path):
 def test_one_shift_that_covers_most_of_the_time_is_pointed_out():
     brief, lasting = (judged([], [], shifts=[Period(200, end, "flow")]).cautions for end in (300, 999))
     assert ["A shift stood" in " ".join(each) for each in (brief, lasting)] == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("alert", "horizon_s", "delay_s"),
+    [
+        ((490, 560), 0, None),
+        ((490, 560), 30, -10),
+        ((450, 560), 30, None),
+        ((485, 495), 30, None),  # it was over before the incident began
+        ((100, 999), 30, None),
+    ],
+)
+def test_an_event_in_the_ignored_rows_before_a_label_is_an_early_warning(alert, horizon_s, delay_s):
+    result = judged([(440, 499, "ignore"), (500, 550, "trip")], [alert], horizon_s)
+    assert result.incidents[0].delay_s == delay_s
+
+
+@pytest.mark.parametrize(
+    ("between", "later", "delays_s"),
+    [
+        ("ignore", "trip", [5]),
+        ("bad data", "trip", [5]),
+        ("recovering", "trip", [5, None]),
+        (None, "trip", [5, None]),
+        ("ignore", "leak", [5, None]),
+    ],
+)
+def test_only_ignored_rows_join_two_labels_of_a_name_into_one_incident(between, later, delays_s):
+    truths = [(300, 399, "trip"), (400, 499, between), (500, 599, later)]
+    assert [each.delay_s for each in judged(truths, [(305, 599)], chunk=7).incidents] == delays_s
+    assert judged(truths, [(100, 999)]).caught == 0
+
+
+def test_an_incident_whose_beginning_was_taught_is_not_tested():
+    assert judged([(50, 90, "trip"), (91, 149, "ignore"), (150, 200, "trip")], [(150, 200)]).incidents == []
+
+
+def test_a_name_is_neither_right_nor_wrong_where_the_label_is_in_other_words():
+    truths, alerts = [(200, 220, "F17"), (400, 420, "b")], [(202, 220, "a"), (402, 420, "a"), (700, 720, "a")]
+    result = judged(truths, alerts, classes=["a"], foreign={"F17"})
+    assert result.naming == [Naming("a", 0, 0, 0, 2)]
+    assert 'labels "F17" was named "a"' in " ".join(result.cautions)
+
+
+@pytest.mark.parametrize(("before", "horizon_s", "wrong"), [("ignore", 0, 0), (None, 30, 0), (None, 0, 1)])
+def test_the_right_name_is_in_place_on_a_warning_and_in_ignored_rows_before_it(before, horizon_s, wrong):
+    result = judged([(480, 499, before), (500, 550, "a")], [(490, 560, "a")], horizon_s, classes=["a"])
+    assert result.naming[0].out_of_place == wrong

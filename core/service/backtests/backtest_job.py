@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-from sqlalchemy import delete, select
+from sqlalchemy import select
 
 from plantwatch.core.detection.backtest import BUDGETS, EXCUSED, Alert, Backtest, Ledger
 from plantwatch.core.detection.periods import Period, Runs
@@ -24,7 +24,7 @@ from plantwatch.core.service.plants.labels import TimeRange
 from plantwatch.core.service.recordings.recordings import blocks
 from plantwatch.core.states import NORMAL
 from plantwatch.core.store.notes import Note
-from plantwatch.core.store.schema import Card, Event, Plant
+from plantwatch.core.store.schema import Event, Plant
 
 MODE = "backtest"
 MOST_LISTED = 300
@@ -73,6 +73,7 @@ class Sitting:
 
         class_ids = *model.class_ids.values(), *model.borrowed.class_ids.values()
         classes = sorted({known.taught_as(class_id) or NORMAL for class_id in class_ids})
+        foreign = exam.foreign_names - set(classes)
         results, found, shifted = {}, {}, {}
         for budget, assessor in assessors.items():
             assessor.finish()
@@ -82,7 +83,8 @@ class Sitting:
                 for d in found[budget]
             ]
             shifts = [Period(d.start, d.end, events.telling_tags(plant, d)) for d in shifted[budget]]
-            results[budget] = ledger.judge(alerts, shifts, self.params.get("horizon_s") or 0.0, classes)
+            horizon_s = self.params.get("horizon_s") or 0.0
+            results[budget] = ledger.judge(alerts, shifts, horizon_s, classes, foreign)
         result, detections = results[own], {detection.raised: detection for detection in found[own]}
         listed = _listed(result)
         counted = {(shift.start, shift.end) for shift in result.shifts[:MOST_LISTED]}
@@ -183,8 +185,7 @@ def _store(task: Task, exam: Exam, found: list[tuple[Detection, bool]]) -> list[
                     events.file_on_card(db, event)
             stored.append(event.id)
     with store.write() as db:
-        in_use = select(Event.id).where(Event.card_id == Card.id).exists()
-        db.execute(delete(Card).where(Card.plant_id == exam.plant.id, ~in_use))
+        events.drop_empty_cards(db, exam.plant.id)
     return stored
 
 

@@ -79,6 +79,8 @@ class Exam:
         self.explained = [p for p in labelled if p.name not in (NORMAL, RECOVERING)]
         """What the user has labelled as an event, or as to be ignored."""
         periods = [*map(self._renamed, from_file), *labelled]
+        self.foreign_names = {p.name for p in periods} - {state.name for state in self.catalogue.classes}
+        """The file's labels that are no class of the plant."""
         self._names = np.array([None, *(period.name for period in periods)], object)
         self._answers = [
             LabelSpan(recording_id, p.start, p.end, number) for number, p in enumerate(periods, 1)

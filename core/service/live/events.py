@@ -1,6 +1,6 @@
 """Keeps events and shifts in the store, and gathers those without a name on review cards."""
 
-from sqlalchemy import ColumnElement, and_, case, select, update
+from sqlalchemy import ColumnElement, and_, case, delete, select, update
 from sqlalchemy.orm import Session
 
 from plantwatch.core.detection.events.signature import alike, likeness
@@ -80,6 +80,11 @@ def telling_tags(plant: Plant, event: Event | Detection) -> str:
 def file_on_card(db: Session, event: Event) -> None:
     """Put an event without a verdict under review, unless the model has a name for it."""
     event.card_id = _card_for(db, event) if event.class_id is None else None
+
+
+def drop_empty_cards(db: Session, plant_id: int) -> None:
+    in_use = select(Event.id).where(Event.card_id == Card.id).exists()
+    db.execute(delete(Card).where(Card.plant_id == plant_id, ~in_use))
 
 
 def _has_news(event: Event, detection: Detection) -> bool:
