@@ -20,6 +20,7 @@ def remove_plant(workspace: Workspace, actor: str, plant_id: int, typed_name: st
         if str(typed_name or "").split() != plant.name.split():
             raise InputError(f'Nothing was removed. To remove it, type its name exactly: "{plant.name}".')
         entry.detail, plant.name = plant.name, unused_name(db, f"{plant.name[:50]} (being removed)")
+        sharing.revisit(db, workspace, actor, plant.type)
         sharing.leave(db, plant)
         plant.source = plant.secrets = plant.demo = plant.model_id = None
         db.execute(update(Recording).where(Recording.plant_id == plant_id).values(ready=False))

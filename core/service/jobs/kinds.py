@@ -7,6 +7,7 @@ KINDS = {
     "demo": "plantwatch.core.service.demos.first_history_job:run",
     "experiment": "plantwatch.core.service.experiments.experiment_job:run",
     "fleet_add": "plantwatch.core.service.fleets.add_job:run",
+    "fleet_name": "plantwatch.core.service.fleets.name_job:run",
     "fleet_train": "plantwatch.core.service.fleets.train_job:run",
     "import_history": "plantwatch.core.service.transfer.import_history_job:run",
     "import_plant": "plantwatch.core.service.transfer.import_archive_job:run",

@@ -8,21 +8,31 @@ or model are touched, so nothing here can make a fault pass as normal there.
 from dataclasses import fields
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, delete, select, update
+from sqlalchemy import ColumnElement, and_, delete, or_, select, update
 from sqlalchemy.orm import Session, defer
 
 from plantwatch.core.detection.events.onsets import CONTEXT_ROWS
 from plantwatch.core.detection.events.shared import look_at
 from plantwatch.core.detection.fitting.signatures import MOST_EXAMPLES
+from plantwatch.core.samples import Floats
+from plantwatch.core.service.jobs import jobs
 from plantwatch.core.service.models.borrowing import NUMBER, type_tags
 from plantwatch.core.service.models.models import PlantModel
 from plantwatch.core.service.plants.classes import TROUBLE, Catalogue, Description
 from plantwatch.core.service.plants.labels import by_recording, flattened, standing_spans
+from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.store import former, samples
 from plantwatch.core.store.schema import Event, Plant, PlantClass, SharedCase, Verdict
 
 Descriptions = dict[int, dict[str, Any]]
 """Of faults and attacks, by class id."""
+OPEN_TO_NAMES = and_(
+    Event.mode == "backtest",
+    Event.verdict_id.is_(None),
+    ~Event.is_shift,
+    or_(Event.card_id.is_not(None), Event.learned_on.is_not(None)),
+)
+"""The events of backtests that wait for review, on a card or under a borrowed name."""
 
 
 class Occurrence(NamedTuple):
@@ -57,6 +67,26 @@ def leave(db: Session, plant: Plant) -> None:
     if db.connection().execute(delete(SharedCase).where(SharedCase.plant_id == plant.id)).rowcount:
         _tell_others(db, plant)
     plant.type = None
+
+
+def revisit(db: Session, workspace: Workspace, actor: str, plant_type: str | None) -> None:
+    """After a type's cases or plants have changed: queue the naming of what its backtests have found."""
+    waiting = select(Event.id).join(Plant).where(OPEN_TO_NAMES, Plant.type == plant_type)
+    cases = select(SharedCase.id).join(Plant).where(Plant.type == plant_type).limit(1)
+    if plant_type and not db.scalar(cases):
+        waiting = waiting.where(Event.learned_on.is_not(None))
+    if plant_type and db.scalar(waiting.limit(1)):
+        title = f"Naming what backtests have found on the type {plant_type}"
+        jobs.enqueue(db, workspace, actor, "fleet_name", title, None, type=plant_type)
+
+
+def opening_rows(
+    db: Session, plant: Plant, live: PlantModel, recording_id: int, start: float, end: float
+) -> tuple[Floats, int]:
+    """The values around the beginning of a range, and the row at which it begins."""
+    context_s = CONTEXT_ROWS * plant.period_s
+    rows = samples.read(db, recording_id, live.tag_ids, start - context_s, min(end, start + context_s))
+    return rows.values, int(rows.times.searchsorted(start))
 
 
 def _measure(db: Session, plant: Plant, live: PlantModel | None) -> bool:
@@ -104,10 +134,8 @@ def _occurrences(db: Session, plant: Plant) -> list[Occurrence]:
 
 
 def _case(db: Session, plant: Plant, live: PlantModel, occurrence: Occurrence, tags: Any) -> SharedCase:
-    recording_id, start, end, _ = occurrence
-    rows = samples.read(db, recording_id, live.tag_ids, start - CONTEXT_ROWS * plant.period_s, end)
-    first = int(rows.times.searchsorted(start))
-    look = look_at(live.monitor.model, rows.values, first, len(rows) - 1) if first < len(rows) else None
+    values, first = opening_rows(db, plant, live, occurrence.recording_id, occurrence.start, occurrence.end)
+    look = look_at(live.monitor.model, values, first, len(values) - 1)
     origin, signatures = (look.origin, look.signatures.astype(NUMBER).tobytes()) if look else (0, b"")
     return SharedCase(
         plant_id=plant.id, **occurrence._asdict(), tags=tags, origin=origin, signatures=signatures

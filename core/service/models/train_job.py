@@ -89,7 +89,8 @@ class NewModel:
             db.flush()
             if not held:
                 (plant := fetch(db, Plant, plant.id)).model_id = stored.id
-                sharing.share(db, plant, candidate, workspace.clock())  # cases await a first model
+                if sharing.share(db, plant, candidate, workspace.clock()):  # cases await a first model
+                    sharing.revisit(db, workspace, task.job.actor, plant.type)
             entry.detail = f"model {stored.version} " + (f"held back. {held}" if held else "went live")
         return {"model_id": stored.id}
 

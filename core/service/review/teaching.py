@@ -47,7 +47,7 @@ def teach(
     with workspace.store.change(actor, action, plant_id, shares=True) as (db, entry):
         plant, change = fetch(db, Plant, plant_id), Change()
         before = Taught.read(db, plant, Catalogue(db, plant_id))
-        described = sharing.descriptions(db, plant)
+        described, old_type = sharing.descriptions(db, plant), plant.type
         yield db, change
         db.flush()
         catalogue = Catalogue(db, plant_id)
@@ -64,8 +64,10 @@ def teach(
             raise NeedsConfirmation(warnings)
 
         entry.detail = f"{change.detail}. Confirmed: {' '.join(warnings)}" if warnings else change.detail
-        if sharing.share(db, plant, live, workspace.clock(), described):
+        if has_news := sharing.share(db, plant, live, workspace.clock(), described):
             entry.detail = f"{entry.detail.rstrip('.')}. Shared with the type {plant.type}"
+        for plant_type in {old_type, plant.type} if has_news or plant.type != old_type else ():
+            sharing.revisit(db, workspace, actor, plant_type)
         if loses_normal:
             _withdraw_model(db, workspace, plant)
         elif can_train and not after.trains_like(before):

@@ -84,6 +84,7 @@ def run(task: Task) -> dict[str, int]:
             if plant.type:
                 live = models.read(db, task.workspace, plant.model_id) if plant.model_id else None
                 sharing.share(db, plant, live, task.workspace.clock())
+                sharing.revisit(db, task.workspace, task.job.actor, plant.type)
         undo.pop_all()
     return result
 

@@ -12,6 +12,8 @@ from plantwatch.components.reports.backtest_report import backtest_report
 from plantwatch.core.errors import InputError
 from plantwatch.core.service.backtests import backtests
 from plantwatch.core.service.configuring import connections
+from plantwatch.core.service.configuring.plant_settings import set_group
+from plantwatch.core.service.configuring.removal import remove_plant
 from plantwatch.core.service.configuring.wiring import Wire
 from plantwatch.core.service.fleets import fleets
 from plantwatch.core.service.jobs import jobs
@@ -26,7 +28,7 @@ from plantwatch.core.service.transfer.foreground import finish
 from plantwatch.core.tables.roster import read_roster
 from support.fleets import NORMAL, added, trained, write_fleet
 from support.opcua_server import OpcUaServer, address
-from support.plants import events_of
+from support.plants import events_of, run_jobs
 
 
 @pytest.fixture
@@ -76,6 +78,41 @@ def test_from_a_table_to_one_table_of_results_and_a_name_that_all_know(workspace
     assert len(review.recent_verdicts(workspace, 1)) == 2
 
 
+def test_the_cards_of_earlier_backtests_follow_a_verdict_on_another_plant(workspace, tmp_path):
+    added(workspace, write_fleet(tmp_path, 4))
+    set_group(workspace, "ann", 4, None, "Fan")
+    trained(workspace)
+
+    def said():
+        assert {job.error for job in run_jobs(workspace)} <= {None}
+        events = [event for plant_id in (2, 3, 4) for event in events_of(workspace, plant_id)]
+        cards = review.count_open_cards(workspace)
+        return [(catalogue(workspace, e.plant_id).name(e.class_id), e.plant_id in cards) for e in events]
+
+    def name(plant_id, answer):
+        return review.give_verdict(
+            workspace, "ann", plant_id, [Pick(events_of(workspace, plant_id)[0].id)], answer
+        )
+
+    unknown, named = ("unknown", True), ("Cavitation", False)
+    verdict_id = name(1, Description("Cavitation", "fault"))
+    assert said() == [named, named, unknown]
+    assert review.names_to_check(workspace, None, 9).total == 2
+    review.undo(workspace, "ann", 1, verdict_id)
+    assert said() == [unknown] * 3
+    name(1, Description("Cavitation", "fault"))
+    said()
+    set_group(workspace, "ann", 4, None, "Feed pump")
+    assert said() == [named] * 3
+
+    # The files call it "Low flow", which may or may not be the same.
+    rows = trained(workspace, None)[1:]
+    assert [(row["named"], row["misnamed"]) for row in rows] == [(0, 0)] * 3
+    assert all('labels "Low flow" was named "Cavitation"' in row["note"] for row in rows)
+    remove_plant(workspace, "ann", 1, "Pump 1")
+    assert said() == [unknown] * 3
+
+
 def test_a_bad_row_stops_no_other_and_the_table_can_be_given_again(workspace, tmp_path):
     table = write_fleet(tmp_path, 4)
     good = table.read_text("utf-8-sig")
@@ -83,7 +120,13 @@ def test_a_bad_row_stops_no_other_and_the_table_can_be_given_again(workspace, tm
     problems = [row.get("problem") for row in added(workspace, table)]
     assert problems[0] is None
     for problem, words in zip(
-        problems[1:], ("Row 3: 'pump2.csv' has no tag 'P22'", "No such file", "either"), strict=True
+        problems[1:],
+        (
+            "Row 3: 'pump2.csv' has no tag 'P22', which the table gives for 'pressure'",
+            "No such file",
+            "either",
+        ),
+        strict=True,
     ):
         assert words in problem
     assert [plant.name for plant in all_plants(workspace)] == ["Pump 1"]
@@ -144,6 +187,11 @@ def test_live_plants_take_the_connection_of_one_that_is_set_up(workspace, tmp_pa
 def test_a_table_that_cannot_be_meant_is_refused_whole(text, words):
     with pytest.raises(InputError, match=words):
         read_roster(text.encode())
+
+
+def test_remarks_are_no_tags():
+    (pump,) = read_roster(b"plant,type,Description,flow,Notes\nA,Pump,spare,F1,spare")
+    assert pump.tags == {"flow": "F1"}
 
 
 def test_a_long_workbook_with_a_title_and_numbers_for_names_is_read_as_written():
