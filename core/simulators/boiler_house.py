@@ -5,7 +5,6 @@ It is a heat balance with lags, made to be explored as a history. It is not step
 
 import numpy as np
 import pandas as pd
-from scipy.signal import lfilter
 
 from plantwatch.core.samples import Floats, TagInfo
 from plantwatch.core.states import NORMAL
@@ -92,5 +91,7 @@ def history(seed: int = 0) -> pd.DataFrame:
 
 def _lagged(values: Floats, hours: float, start: float) -> Floats:
     """Through a first-order lag."""
+    from scipy.signal import lfilter
+
     kept = np.exp(-PERIOD_S / (hours * 3600))
     return start + lfilter([1 - kept], [1, -kept], values - start)

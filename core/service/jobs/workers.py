@@ -4,6 +4,7 @@ import logging
 import os
 import subprocess
 import sys
+import time
 from contextlib import suppress
 
 import psutil
@@ -18,6 +19,8 @@ log = logging.getLogger(__name__)
 MOST_WORKERS = 3
 MOST_INTERRUPTIONS = 3
 """A job that takes its worker down this often, as by running out of memory, has failed."""
+WARM_AFTER_S = 10
+"""Until then the server and the first browser need the cores more than a worker without a job does."""
 
 
 class Worker:
@@ -62,6 +65,7 @@ class Workers:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
         self._workers: list[Worker] = []
+        self._warm_from = time.monotonic() + WARM_AFTER_S
 
     def dispatch(self) -> None:
         """One round. The service calls it several times a second."""
@@ -78,7 +82,7 @@ class Workers:
             if (job.plant_id, job.kind) not in lanes and self._start(job.id):
                 lanes.add((job.plant_id, job.kind))
         idle = [worker for worker in self._workers if worker.job_id is None]
-        if not self._workers:
+        if not self._workers and time.monotonic() >= self._warm_from:
             self._workers.append(Worker(self._workspace))
         elif len(idle) > 1 and not jobs:
             self._dismiss(idle[-1])
