@@ -87,8 +87,7 @@ def _state(monitoring: Monitoring, plant: Plant, snapshot: Snapshot | None, now:
         return own | _running(snapshot, now)
     if not plant.is_fed:
         return own | {"state": ["stopped", "no live source"]}
-    waiting = ["waiting", "waiting for a model" if plant.demo else "starting"]
-    return own | {"state": ["bad data", "not running"] if problems else waiting}
+    return own | {"state": ["bad data", "not running"] if problems else ["waiting", "starting"]}
 
 
 def _badge(known: Catalogue, label: str, lead: str = "", learned_on: str | None = None) -> list[str]:

@@ -3,6 +3,7 @@ Object.assign((window.plantwatch ??= {}), {
   offline: () => "offline" in document.documentElement.dataset,
 
   // Asks for `address()` again and again, one request at a time, until `active()` is false.
+  // `everyMs` is a number, or a function that gives the next pause.
   async keepAsking(address, take, active, everyMs) {
     while (active()) {
       if (!document.hidden && !this.offline()) {
@@ -10,7 +11,7 @@ Object.assign((window.plantwatch ??= {}), {
         const reply = answer?.ok && (await answer.json().catch(() => null));
         if (reply && active()) await Promise.resolve(reply).then(take).catch(reportError);
       }
-      await new Promise((resolve) => setTimeout(resolve, everyMs));
+      await new Promise((resolve) => setTimeout(resolve, everyMs.call?.() ?? everyMs));
     }
   },
 

@@ -1,6 +1,7 @@
 // Runs the Monitor page from the route in callbacks/monitor/feed.py.
 (() => {
   const EVERY_MS = 500;
+  const EAGER = { everyMs: 100, forMs: 3000 }; // for the first rows of a stream that has only just begun
   const SEEKER_HELD_MS = 1500;
   const PATIENCE_MS = 7000;
   const JOB_EVERY_MS = 1000;
@@ -20,7 +21,9 @@
         setInterval(() => this.show(), EVERY_MS),
         setInterval(() => this.root.querySelector(".pw-job") && this.update("diagnosis"), JOB_EVERY_MS),
       ];
-      await plantwatch.keepAsking(() => this.address(), (reply) => this.take(reply), () => this.root.isConnected, EVERY_MS);
+      const eagerUntil = performance.now() + EAGER.forMs;
+      const pauseMs = () => (!this.latest && performance.now() < eagerUntil ? EAGER.everyMs : EVERY_MS);
+      await plantwatch.keepAsking(() => this.address(), (reply) => this.take(reply), () => this.root.isConnected, pauseMs);
       timers.forEach(clearInterval);
       this.plots.close();
     }

@@ -6,6 +6,7 @@ A page counts as open, at its first visit, once its callbacks have answered and 
 import time
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 from urllib.request import urlopen
 
 import numpy as np
@@ -16,6 +17,7 @@ from benchmarks.speed.measuring import Figure, Setup
 from benchmarks.speed.plants import add_recorded, call_normal, finish_jobs, related_tags
 from plantwatch.components.shared.frame import PAGE
 from plantwatch.core.samples import Block
+from plantwatch.core.service.plants import demos
 from plantwatch.core.service.plants.classes import Description, add_class
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.store import samples
@@ -26,6 +28,9 @@ from tests.support.browser import chromium
 TAGS, PERIOD_S, DAY_ROWS, DAYS = 20, 10.0, 8640, 36.5
 EVENT_ROWS, CARDS, CLASSES = 40, 50, 10
 PATIENCE_MS = 120_000
+LAUNCHES = 5
+JUDGED = "document.querySelector('[data-plot=trends]')?.data?.at(-1).text.includes('normal')"
+"""For a browser: whether the band of states over the trends shows the model's word."""
 PAGES = {
     "Overview": "/",
     "Monitor": "/plants/1",
@@ -71,25 +76,40 @@ FOLLOW = """async ([path, id]) => {
 
 
 def launch(setup: Setup) -> Iterator[Figure]:
-    """With the demo plants, and at the later start also a plant with a past."""
+    """Medians of launches that take turns, each in a browser with an empty cache.
+
+    A first start has an empty workspace and nothing compiled, and shows its demo plants before they have
+    a model. A later one has them trained, and also a plant with a past.
+    """
+    used = setup.folder / "used"
+    with Workspace(used) as workspace:
+        demos.add_once(workspace)
+        size = _add_past(workspace, setup)
     with chromium() as browser:
 
-        def seconds(server, path: str) -> float:
+        def seconds(server, path: str, *pictures: str) -> Iterator[float]:
             with browser.new_context() as context:
                 page, began = context.new_page(), time.perf_counter()
                 with server as (address, _):
                     page.goto(address + path)
-                    page.wait_for_function(servers.DRAWN, timeout=PATIENCE_MS)
-                    return time.perf_counter() - began
+                    for picture in pictures:
+                        page.wait_for_function(picture, timeout=PATIENCE_MS)
+                        yield time.perf_counter() - began
 
-        peer = seconds(servers.plain_dash(), "/")
-        first = seconds(servers.plantwatch(setup.folder), "/plants/1")
-        with Workspace(setup.folder) as workspace:
-            size = _add_past(workspace, setup)
-        later = seconds(servers.plantwatch(setup.folder), "/plants/1")
-    if setup.scale <= 1:
-        yield Figure("First start to live picture", "an empty workspace", first, "s", peer)
-    yield Figure("Later start to live picture", size, later, "s", peer)
+        def one_of_each(new: Path) -> list[float]:
+            first = servers.plantwatch(new / "workspace", NUMBA_CACHE_DIR=str(new / "compiled"))
+            return [
+                *seconds(servers.plain_dash(), "/", servers.DRAWN),
+                *seconds(servers.plantwatch(used), "/plants/1", JUDGED),
+                *(seconds(first, "/plants/1", servers.DRAWN, JUDGED) if setup.scale <= 1 else ()),
+            ]
+
+        rounds = [one_of_each(setup.folder / f"new-{number}") for number in range(setup.effort(LAUNCHES))]
+    peer, later, *first = np.median(rounds, axis=0).tolist()
+    if first:
+        yield Figure("First start to live picture", "an empty workspace", first[0], "s", peer, times=1 / 1.5)
+        yield Figure("First start to judged picture", "an empty workspace", first[1], "s", peer)
+    yield Figure("Later start to judged picture", size, later, "s", peer, times=1 / 1.5)
 
 
 def opening(setup: Setup) -> Iterator[Figure]:

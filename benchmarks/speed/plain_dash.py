@@ -16,7 +16,7 @@ TICK_S = 0.5
 
 
 def create_app() -> Dash:
-    app, random = Dash("plain"), np.random.default_rng(0)
+    app, random = Dash(__name__), np.random.default_rng(0)
     graphs = [f"graph-{number}" for number in range(TAGS + 1)]
     app.layout = html.Div([dcc.Interval("timer", interval=1000 * TICK_S), *(dcc.Graph(id) for id in graphs)])
     axis, known = np.linspace(-3, 3, GRID), random.normal(size=(KNOWN_POINTS, 2))

@@ -46,7 +46,7 @@ def table(figures: Sequence[Figure]) -> str:
 
 
 def _cells(figure: Figure) -> dict[str, str]:
-    target = f"{figure.times:g} ×" if figure.most is None and figure.times else ""
+    target = f"{figure.times:.2g} ×" if figure.most is None and figure.times else ""
     if figure.most is not None:
         target = f"≤ {_number(figure.most)}" if figure.most else "0"
     return {

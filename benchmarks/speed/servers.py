@@ -1,8 +1,9 @@
 """Servers to time: Plantwatch as users start it, and a plain Dash app as the peer."""
 
+import os
 import subprocess
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -16,15 +17,16 @@ DRAWN = "[...document.querySelectorAll('.js-plotly-plot')].some((plot) => plot.d
 
 
 @contextmanager
-def plantwatch(workspace: Path) -> Iterator[tuple[str, psutil.Process]]:
+def plantwatch(workspace: Path, **environment: str) -> Iterator[tuple[str, psutil.Process]]:
     """Its address and process, once it listens."""
-    with _running(lambda port: [*PLANTWATCH, "serve", "--port", port, "--workspace", workspace]) as server:
+    command = [*PLANTWATCH, "serve", "--workspace", workspace, "--port"]
+    with _running(command, environment) as server:
         yield server
 
 
 @contextmanager
 def plain_dash() -> Iterator[tuple[str, psutil.Process]]:
-    with _running(lambda port: [sys.executable, "-m", "benchmarks.speed.plain_dash", port]) as server:
+    with _running([sys.executable, "-m", "benchmarks.speed.plain_dash"], {}) as server:
         yield server
 
 
@@ -33,9 +35,12 @@ def cpu_s_of(process: psutil.Process) -> float:
 
 
 @contextmanager
-def _running(command: Callable[[str], list]) -> Iterator[tuple[str, psutil.Process]]:
+def _running(command: list, environment: dict[str, str]) -> Iterator[tuple[str, psutil.Process]]:
+    """The command takes the port last."""
     port = free_port()
-    with subprocess.Popen(command(str(port)), stdout=subprocess.PIPE) as process:
+    with subprocess.Popen(
+        [*command, str(port)], env=os.environ | environment, stdout=subprocess.PIPE
+    ) as process:
         try:
             if not process.stdout.readline():
                 raise RuntimeError("The server did not start.")

@@ -38,7 +38,8 @@ def register(site: Site) -> None:
             return frame.redirect(f"/plants/{plant.id}?feed=replay")
         snapshot = monitoring.snapshot(plant.id, query().get("feed") == "replay")
         if snapshot is None:
-            return idle.view(plant.id)
+            is_starting = plant.id not in monitoring.plants
+            return (starting if is_starting else idle).view(plant.id)
         replay, may_drive = snapshot.mode == "replay", allowed("operator")
         chooser = dialog(button("Replay…", symbol="clock-history"), "Replay", replays.view(plant.id))
         other = monitoring.snapshot(plant.id, not replay)
@@ -74,6 +75,14 @@ def register(site: Site) -> None:
             matrix=matrix.view(plant.id, replay),
         )
 
+    @site.poll("monitor-starting", role="viewer", every_s=0.2)
+    def starting(plant_id: int) -> Any:
+        """Until the monitoring has taken the plant up."""
+        if plant_id in monitoring.plants:
+            return monitor.arrived()
+        workspace.store.get(Plant, plant_id)  # it may have been removed instead
+        return monitor.waiting(empty_state("Starting", "It is not monitored yet.", symbol="hourglass-split"))
+
     @site.poll("monitor-idle", role="viewer")
     def idle(plant_id: int) -> Any:
         if monitoring.snapshot(plant_id, False):
@@ -91,7 +100,8 @@ def register(site: Site) -> None:
             review.count_open_cards(workspace).get(plant_id, 0),
             may_judge=allowed("expert"),
         )
-        return [*parts, _unfinished_job(service, plant_id)]
+        failure = None if snapshot.model else _failed_job(service, plant_id)
+        return [*parts, failure, _unfinished_job(service, plant_id)]
 
     @site.poll("monitor-matrix", role="viewer", every_s=UNPROMPTED_S)
     def matrix(plant_id: int, replay: bool) -> Any:
@@ -154,23 +164,17 @@ def _unfinished_job(service: Service, plant_id: int) -> Any:
     return job_progress(job.id, job.title, job.state, job.done, job.step, may_cancel=allowed("expert"))
 
 
+def _failed_job(service: Service, plant_id: int) -> Any:
+    latest = next(iter(jobs.recent(service.workspace, plant_id, limit=1)), None)
+    return job_failure(latest.title, latest.error) if latest and latest.state == "failed" else None
+
+
 def _without_stream(service: Service, plant: Plant) -> Any:
-    """A demo that is still training, or a plant that has only stored data."""
+    """A plant that has only stored data, or whose source could not be opened."""
     problems = [notice(text, "problem") for text in status.problems(service.monitoring, plant.id, None)]
-    problems += [
-        job_failure(j.title, j.error)
-        for j in jobs.recent(service.workspace, plant.id, limit=1)
-        if j.state == "failed"
-    ]
+    problems.append(_failed_job(service, plant.id))
     job = _unfinished_job(service, plant.id)
-    if plant.demo:
-        words = empty_state(
-            "This plant is not running yet",
-            "It starts by itself when its first model is trained.",
-            symbol="hourglass-split",
-        )
-        return monitor.waiting(words, job, *problems)
-    lack = "Its live source is not running." if plant.source else "This plant has no live source."
+    lack = "Its live source is not running." if plant.is_fed else "This plant has no live source."
     words = empty_state(
         "Nothing is playing",
         f"{lack} Replay a recording to see what the model makes of it.",

@@ -24,7 +24,7 @@ MEANINGS = {
     RECOVERING: "Settling after an event.",
     BAD_DATA: "Too many values are missing or of bad quality for a diagnosis.",
     STOPPED: "The plant is stopped, so nothing is judged.",
-    NOT_MONITORED: "Samples are recorded, but there is no model to judge them.",
+    NOT_MONITORED: "Samples arrive, but there is no model to judge them.",
     STALE: "No fresh data. The state of the plant is not known.",
 }
 
@@ -117,6 +117,8 @@ def _no_event(snapshot: Snapshot, cards: int) -> html.Div:
     if snapshot.model is None and plant.model_id:  # its file cannot be read
         path = f"/plants/{plant.id}/models"
         return html.Div(link_button("Choose another model", path), className="monitor-event")
+    if snapshot.model is None and plant.demo:
+        return html.Div(hint("It starts afresh when its first model is trained."), className="monitor-event")
     if snapshot.model is None:
         path = f"/plants/{plant.id}/{'settings' if plant.source else 'data'}"
         return html.Div(link_button("Teach it what is normal", path), className="monitor-event")

@@ -162,7 +162,7 @@ class Recording(Base):
     end: Mapped[float | None]
     rows: Mapped[int] = mapped_column(WIDE, default=0)
     ready: Mapped[bool] = mapped_column(default=True)
-    """False while an import is still writing it."""
+    """False while an import is still writing it, and for what is going to be erased."""
 
     @property
     def monitored(self) -> bool:

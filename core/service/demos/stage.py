@@ -23,15 +23,15 @@ class TourStage:
         self._held: dict[str, Stream] = {}
 
     def hold(self) -> None:
-        """Take hold of the plants that have begun to run."""
-        running = self._monitoring.snapshots()
+        """Take hold of the plants that have begun to run with a model."""
+        running = {key for key, snapshot in self._monitoring.snapshots().items() if snapshot.model}
         for name, plant_id in self.plant_ids.items():
             if name not in self._held and plant_id in running:
                 self._held[name] = self._monitoring.stream(plant_id)
                 self._held[name].hold(HELD_AT_ROW)
 
     def stream(self, name: str) -> Stream | None:
-        """None while the plant does not run."""
+        """None while the plant does not run with a model."""
         self.hold()
         return self._held.get(name)
 

@@ -251,8 +251,7 @@ class Monitoring:
             self._reconsider(stream)
         if plant.id in self.streams:
             return
-        # A demo waits for its first model, so that it never shows rows that nothing has judged.
-        if plant.demo and plant.model_id:
+        if plant.demo:
             stream = Stream(Assessor(plant, *knowledge), *demos.launch(self._workspace, plant))
             self.streams = self.streams | {plant.id: stream}
         elif plant.source:
@@ -263,7 +262,7 @@ class Monitoring:
             self.streams = self.streams | {plant.id: stream}
             self._dismiss(stream)
             self._reconsider(stream)
-        elif not plant.demo:
+        else:
             with self._workspace.store.write() as db:
                 resuming.end_watch(db, plant.id, self._workspace.clock())
 
@@ -361,9 +360,10 @@ class Monitoring:
 
 
 def _wiring(plant: Plant) -> tuple[Any, ...]:
-    """What a source is built from."""
+    """What a source is built from. A demo starts afresh with its first model, which so judges a whole run."""
     tags = [(tag.id, tag.address) for tag in plant.tags]
-    return plant.demo, plant.source, plant.secrets, plant.period_s, tags
+    is_judged_demo = bool(plant.demo and plant.model_id)
+    return plant.demo, is_judged_demo, plant.source, plant.secrets, plant.period_s, tags
 
 
 def _without(items: dict[int, Any], key: int) -> dict[int, Any]:

@@ -6,7 +6,7 @@ from functools import cache
 from importlib.resources import files
 from math import inf
 
-from sqlalchemy import func, select
+from sqlalchemy import delete, func, select
 from sqlalchemy.orm import Session
 
 from plantwatch.core.service.jobs import jobs
@@ -20,6 +20,7 @@ from plantwatch.core.store.schema import Plant, Recording
 
 WARM_ROWS = 300
 RETENTION_DAYS = 7.0
+UNJUDGED_RUN = "Before the first model"
 
 
 @dataclass(frozen=True)
@@ -104,12 +105,18 @@ def renamed(plant: Plant, known: Catalogue) -> dict[str, str]:
 
 
 def launch(workspace: Workspace, plant: Plant) -> tuple[Simulation, Recording]:
-    """Start a demo plant's next run. Its clock never goes back, although fast-forwarding puts it ahead."""
-    name = str(plant.demo)
+    """Start a demo plant's next run. Its clock never goes back, although fast-forwarding puts it ahead.
+
+    A run without a model is only to be looked at. It is not listed or counted, and the next one erases it.
+    """
+    name, own = str(plant.demo), (Recording.plant_id == plant.id, Recording.kind == "simulation")
     with workspace.store.write() as db:
-        earlier = select(func.count(), func.max(Recording.end)).where(Recording.plant_id == plant.id)
-        runs, end = db.execute(earlier.where(Recording.kind == "simulation", Recording.ready)).one()
+        db.execute(delete(Recording).where(*own, Recording.name == UNJUDGED_RUN, ~Recording.ready))
+        earlier = select(func.count(), func.max(Recording.end)).where(*own, Recording.ready)
+        runs, end = db.execute(earlier).one()
         recording = add_recording(db, plant.id, f"Simulation {runs + 1}", "simulation")
+        if not plant.model_id:
+            recording.name, recording.ready = UNJUDGED_RUN, False
     start = max(round(workspace.clock()) - WARM_ROWS * plant.period_s, (end or -inf) + plant.period_s)
     source = Simulation(simulator(name, seed=runs + 1), start, definitions()[name].speed, seed=runs)
     source.pace.skip(WARM_ROWS)

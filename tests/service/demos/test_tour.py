@@ -141,10 +141,9 @@ def test_a_reset_undoes_everything_on_a_demo_and_nothing_elsewhere(any_workspace
     monkeypatch.setattr(demos, "definitions", lambda: {"two-tank": definitions["two-tank"]})
     tanks = add_two_tanks(workspace)
     pump, _ = add_pump(workspace, pump_rows(600), normal_rows=500)
-    with workspace.store.write() as db:
-        db.get(Plant, pump).demo = "two-tank"  # as an imported copy has it
-        db.get(Plant, pump).model_id = None
     with by_hand(workspace) as service:
+        with workspace.store.write() as db:
+            db.get(Plant, pump).demo = "two-tank"  # as an imported copy has it
         before, first = holdings(workspace), workspace.store.get(Plant, tanks)
         stream = service.monitoring.streams[tanks]
         advance(service, stream, 1)
