@@ -9,15 +9,14 @@ import pkgutil
 import signal
 import socket
 import sys
-import time
 from contextlib import closing, suppress
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import waitress
 from dash import Dash
-from waitress.channel import HTTPChannel
 
 from plantwatch import callbacks
 from plantwatch.callbacks.shared.downloads import MOST_DOWNLOADS
@@ -32,7 +31,10 @@ from plantwatch.core.service.workspace import Workspace
 
 THREADS = 8
 """Besides those that downloads may hold."""
+MOST_CONNECTIONS = 500
 STALLED_S = 120
+UNUSED_S = 3
+"""A browser opens six connections to load a page, and goes on to use one or two."""
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 FILE_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml", ".woff2": "font/woff2"}
 """Windows' registry may say otherwise, and under `nosniff` a browser then runs no script."""
@@ -67,14 +69,18 @@ def create_app(service: Service, address: Address | None = None) -> Dash:
     return app
 
 
-class _Channel(HTTPChannel):
-    """Waitress drops an idle connection, but waits for ever on one that takes no more of its answer."""
-
-    def writable(self) -> bool:
-        if self.total_outbufs_len and time.time() - self.last_activity > STALLED_S:
-            with suppress(OSError):
-                self.socket.shutdown(socket.SHUT_RDWR)  # the next send fails, which frees the thread
-        return super().writable()
+def _free_connections(server: Any, now: float) -> None:
+    """Waitress's own round, which waits for ever on a stalled answer, and minutes on an unused connection."""
+    type(server).maintenance(server, now)
+    is_crowded = len(server.active_channels) > MOST_CONNECTIONS / 2
+    for channel in list(server.active_channels.values()):
+        quiet_s, is_asking = now - channel.last_activity, channel.request or channel.requests
+        if channel.total_outbufs_len:
+            if quiet_s > STALLED_S:
+                with suppress(OSError):
+                    channel.socket.shutdown(socket.SHUT_RDWR)  # the next send fails, which frees the thread
+        elif is_crowded and not is_asking and quiet_s > UNUSED_S:
+            channel.will_close = True
 
 
 def create_server(service: Service, listener: socket.socket, address: Address, **options: Any) -> Any:
@@ -85,12 +91,13 @@ def create_server(service: Service, listener: socket.socket, address: Address, *
         create_app(service, address).server,
         sockets=[listener],
         threads=THREADS + MOST_DOWNLOADS,
-        connection_limit=500,
+        connection_limit=MOST_CONNECTIONS,
+        cleanup_interval=1,
         asyncore_use_poll=True,  # select() fails beyond 1,024 sockets, those of live plants included
         max_request_body_size=LARGEST_REQUEST_BYTES,  # spooled before any sign-in; uploads come in pieces
         **options,
     )
-    server.channel_class = _Channel
+    server.maintenance = partial(_free_connections, server)
     return server
 
 

@@ -2,6 +2,17 @@
 Object.assign((window.plantwatch ??= {}), {
   offline: () => "offline" in document.documentElement.dataset,
 
+  // A page whose own feed brings news of the "connection", or of a polled part, says so with each reply.
+  // While it does, nobody else needs to ask.
+  vouchedAt: new Map(),
+  vouchFor(name) {
+    this.vouchedAt.set(name, performance.now());
+  },
+  isVouchedFor(name) {
+    const LASTS_MS = 1500;
+    return performance.now() - this.vouchedAt.get(name) < LASTS_MS;
+  },
+
   // Asks for `address()` again and again, one request at a time, until `active()` is false.
   // `everyMs` is a number, or a function that gives the next pause.
   async keepAsking(address, take, active, everyMs) {

@@ -52,6 +52,8 @@
       Object.assign(this, { headline: reply.headline, why: reply.gauge, freshness: reply.freshness, speed: reply.speed, ended: reply.ended, heard: performance.now() });
       for (const [part, key] of Object.entries(reply.parts)) if (key !== this.keys[part]) this.update(part);
       this.keys = reply.parts;
+      for (const id of Object.keys(this.setup.parts.alarms)) plantwatch.vouchFor(id);
+      if (reply.alive) plantwatch.vouchFor("connection");
       this.show();
       if (!reply.scene && !reply.rows) return;
       plantwatch.showReadings(this.root, this.scene.tags, this.latest);

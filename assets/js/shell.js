@@ -2,6 +2,7 @@
 (() => {
   const TOAST_MS = { done: 5000, problem: 12000 };
   const PATIENCE_MS = 8000;
+  const UNPROMPTED_MS = 20000; // a part that is vouched for is still asked for now and then
 
   function toast({ text, kind }) {
     const shelf = document.getElementById("frame-toasts");
@@ -36,9 +37,10 @@
 
   const reload = (store) => dash_clientside.set_props(store, { data: Date.now() });
 
-  function gate(_tick, asked, answered) {
+  function gate(_tick, asked, answered, name) {
     const waiting = asked && asked !== answered && Date.now() - asked < PATIENCE_MS;
-    return waiting || plantwatch.offline() ? dash_clientside.no_update : Date.now();
+    const current = plantwatch.isVouchedFor(name) && asked === answered && Date.now() - asked < UNPROMPTED_MS;
+    return waiting || current || plantwatch.offline() ? dash_clientside.no_update : Date.now();
   }
 
   const blank = () => null;

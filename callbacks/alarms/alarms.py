@@ -33,7 +33,7 @@ def register(site: Site) -> None:
     def banner_frame() -> Any:
         return page.banner_frame(banner.view())
 
-    @site.poll("alarms-banner", role="viewer")
+    @site.poll(page.BANNER, role="viewer")
     def banner() -> Any:
         return page.banner(service.alarms.board, service.notices, may_act=allowed("operator"))
 

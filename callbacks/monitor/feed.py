@@ -3,11 +3,12 @@
 A browser gets the scene (empty figures, tags, window) once per epoch of the stream, and from then on only the
 rows after its cursor. Every reply has the headline, and the route reads memory alone. Parts of the page that
 change seldom are drawn by Dash: the reply holds a key for each, and a part is updated when its key changes.
+So is the alarm banner, and the reply says what /livez would, which spares an open page its other requests.
 """
 
-from dataclasses import asdict
 from functools import lru_cache
 from math import isfinite
+from time import monotonic
 from typing import Any
 from zlib import crc32
 
@@ -28,23 +29,34 @@ from plantwatch.core.service.plants import demos
 
 SHOWN_ROWS = 300
 MOST_TRENDS = 8
+NOTICES_EVERY_S = 0.5
 
 Json = dict[str, Any]
 
 
 def register(site: Site) -> None:
-    cached_boundary = lru_cache(maxsize=16)(boundary_figure)
+    service, cached_boundary = site.service, lru_cache(maxsize=16)(boundary_figure)
+
+    @lru_cache(maxsize=1)
+    def notices_key(_moment: float) -> int:
+        """Once for all browsers, since it looks at every plant."""
+        return _key(service.notices)
 
     @site.route(f"{PLANT_PATH}/feed", role="viewer")
     def live(plant_id: int) -> Json:
-        monitoring, now = site.service.monitoring, site.service.workspace.clock()
+        monitoring, now = service.monitoring, service.workspace.clock()
         snapshot = monitoring.snapshot(plant_id, request.args.get("feed") == "replay")
         if snapshot is None:
             return {"page": page_key(snapshot)}
         epoch, buffer = snapshot.epoch, snapshot.buffer[-SHOWN_ROWS:]
         wanted = request.args.getlist("tag", int)
         columns = [place for place, tag in enumerate(snapshot.plant.tags) if tag.id in wanted][:MOST_TRENDS]
-        reply = {"page": page_key(snapshot), **_condition(monitoring, snapshot, now)}
+        reply = {
+            "page": page_key(snapshot),
+            "alive": service.running,
+            **_condition(monitoring, snapshot, now),
+        }
+        reply["parts"]["alarms"] = _key(service.alarms.board.key, notices_key(monotonic() // NOTICES_EVERY_S))
         if request.args.get("epoch") == epoch:
             buffer = buffer.after(request.args.get("after", -np.inf, float))
         else:
@@ -92,7 +104,7 @@ def _condition(monitoring: Monitoring, snapshot: Snapshot, now: float) -> Json:
     return {
         "headline": headline(snapshot, status.steady_state(snapshot, now)),
         "gauge": gauge_note(snapshot),
-        "freshness": asdict(status.freshness(snapshot, now)),
+        "freshness": vars(status.freshness(snapshot, now)),
         "speed": snapshot.speed,
         "ended": snapshot.ended,
         "parts": {

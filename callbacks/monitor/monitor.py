@@ -8,6 +8,7 @@ from plantwatch.callbacks.monitor.feed import MOST_TRENDS, SHOWN_ROWS, matrix_cl
 from plantwatch.callbacks.shared.access import allowed, refusal
 from plantwatch.callbacks.shared.routing import query
 from plantwatch.callbacks.shared.site import Site
+from plantwatch.components.alarms.alarms import BANNER
 from plantwatch.components.monitor import controls, diagnosis, monitor
 from plantwatch.components.shared import frame
 from plantwatch.components.shared.figures import confusion_matrix
@@ -50,6 +51,7 @@ def register(site: Site) -> None:
             side = panel("Latest events", events.view(plant.id), flush=True, name="monitor-side")
         cost = controls.budget_cost(snapshot, plant.false_events_per_week)
         parts = {"diagnosis": [diagnosed], "matrix": [matrix], "events": [events, replays]}
+        parts["alarms"] = [site.polls[BANNER]]
         setup = {
             "plant": plant.id,
             "replay": replay,

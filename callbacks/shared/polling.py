@@ -32,6 +32,7 @@ class Poll:
             Input(self._timer, "n_intervals"),
             State(self.asked, "data"),
             State(self._answered, "data"),
+            State(name, "id"),
         )
         self.dependencies = (
             Output(name, "children"),

@@ -72,6 +72,7 @@ class Site:
         self.service = service
         self.pages: list[Page] = []
         self.extras: list[Extra] = []
+        self.polls: dict[str, Poll] = {}
         self.callback_roles: dict[str, AccountRole] = {}
         """By the keys of `app.callback_map`."""
         self.route_roles: dict[str, AccountRole] = {}
@@ -169,7 +170,7 @@ class Site:
         """Turns a function that gives a layout into a part of a page that keeps itself up to date."""
 
         def add(render: Callable[..., Any]) -> Poll:
-            poll = Poll(name, render, every_s)
+            poll = self.polls[name] = Poll(name, render, every_s)
             self.clientside("shell.gate", *poll.gate_dependencies)
             self.callback(*poll.dependencies, role=role)(poll.answer)
             return poll

@@ -28,6 +28,7 @@ from plantwatch.core.service.alarms.conditions import LOST_DATA, SHIFT
 from plantwatch.core.states import BAD_DATA, SHIFTED
 from plantwatch.core.store.alarms import Alarm, AlarmChange, AlarmState
 
+BANNER = "alarms-banner"
 ACKNOWLEDGE, ACKNOWLEDGE_ALL, RESTORE = "alarms-acknowledge", "alarms-acknowledge-all", "alarms-restore"
 CHOSEN, SHELVE, SHELF_TIME, SHELF_REASON = (f"alarms-{x}" for x in ("chosen", "shelve", "time", "note"))
 TAKE_OUT, OUT_REASON = "alarms-take-out", "alarms-reason"

@@ -9,6 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 from plantwatch.core.samples import Block
+from plantwatch.core.service.alarms.alarms import Board
 from plantwatch.core.service.live.assessor import Assessor
 from plantwatch.core.service.live.stream import Stream
 from plantwatch.core.service.models import models
@@ -18,7 +19,7 @@ from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.sources.base import Link
 from plantwatch.core.store.schema import Plant, Recording
 from support.browser import assert_accessible, serving, visiting
-from support.plants import START, add_pump, add_two_tanks, pump_rows
+from support.plants import START, add_pump, add_two_tanks, by_hand, pump_rows
 
 TANKS, PUMP, LIVE_PUMP = 1, 2, 3
 
@@ -209,6 +210,35 @@ def test_bad_and_stale_data_never_look_normal(page, service):
     expect(state(page)).to_have_text("stale")
     wire.link = Link(False, "The broker does not answer.")
     expect(page.get_by_text("The broker does not answer.")).to_be_visible()
+
+
+def test_the_feed_alone_keeps_the_banner_and_the_connection_up_to_date(browser, tmp_path, monkeypatch):
+    with Workspace(tmp_path) as workspace:
+        add_pump(workspace, pump_rows(1000), normal_rows=1000)
+        with (
+            by_hand(workspace) as service,
+            serving(service) as address,
+            visiting(browser, address, tolerate=("503",)) as page,
+        ):
+            service.monitoring.start_replay(1, 1)
+            page.goto("/plants/1")
+            expect(page.get_by_text("No alarms")).to_be_visible()
+            page.wait_for_timeout(3000)
+            asked = []
+            page.on("request", lambda request: asked.append(f"{request.url} {request.post_data}"))
+            page.wait_for_timeout(5000)
+            others = [each for each in asked if "/livez" in each or "alarms-banner" in each]
+            assert asked and len(others) < 3  # or else there would be two of each
+
+            keys = [page.request.get("/plants/1/feed").json()["parts"]["alarms"]]
+            service.alarms.board = Board()
+            keys.append(page.request.get("/plants/1/feed").json()["parts"]["alarms"])
+            assert keys[0] != keys[1]
+            service.monitoring.storage_problem = "The disk is full."
+            expect(page.locator(".alarms-notice")).to_have_text("The disk is full.")
+            monkeypatch.setattr(Service, "running", False)
+            expect(page.get_by_text("No connection to the server")).to_be_visible()
+            page.close()
 
 
 def test_the_page_notices_a_dead_server_and_carries_on_after_a_restart(browser, tmp_path):

@@ -75,6 +75,18 @@ def test_a_download_that_is_left_paused_is_broken_off(service, long_download, mo
             paused[0].read()
 
 
+def test_connections_that_lie_unused_make_room_for_more_browsers(service, monkeypatch):
+    monkeypatch.setattr(app, "MOST_CONNECTIONS", 10)
+    monkeypatch.setattr(app, "UNUSED_S", 0.5)
+    with serving(service) as address, ExitStack() as held:
+        slow = held.enter_context(closing(HTTPConnection(address.removeprefix("http://"), timeout=30)))
+        slow.request("POST", "/login", b"name=", {"Content-Length": "6"})
+        assert [held.enter_context(asking(address, "/livez")).status for _ in range(20)] == 20 * [204]
+        slow.send(b"x")
+        with slow.getresponse() as answer:
+            assert answer.status == 403
+
+
 def test_a_large_request_is_refused_before_it_is_sent(service):
     with serving(service) as address:
         assert status(address, "/login", "POST", headers={"Content-Length": str(33 * 2**20)}) == 413

@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from threading import Lock, RLock
+from uuid import UUID, uuid4
 
 from sqlalchemy import select
 from sqlalchemy.exc import DBAPIError, OperationalError
@@ -46,6 +47,8 @@ class Board:
     """Those of simulations and replays."""
     silenced: list[Alarm] = field(default_factory=list)
     """Shelved or out of service, in any mode."""
+    key: UUID = field(default_factory=uuid4)
+    """Tells it from every other board."""
 
     @property
     def standing(self) -> list[Alarm]:
