@@ -1,5 +1,6 @@
 """What either method judges a stream by, and what it says of each row."""
 
+from dataclasses import dataclass
 from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -11,12 +12,14 @@ from plantwatch.core.samples import Floats
 M = TypeVar("M")
 
 
-class WatchSetting(NamedTuple, Generic[M]):
+@dataclass(frozen=True, slots=True)
+class WatchSetting(Generic[M]):
     model: M
     k: int
     li: float
     thresholds: Thresholds
     period_s: float
+    settling_rows: int
     explains: bool
     """Whether events and shifts get their signatures and their evidence."""
 

@@ -105,7 +105,7 @@ def scan(
 ) -> Iterator[Block]:
     """The same rows a chunk at a time, for ranges too long to hold."""
     query = select(*_UNPACKED).where(*_touching(recording_id, start, end))
-    with db.execute(query.order_by(Chunk.end).execution_options(yield_per=16)) as chunks:
+    with db.execute(query.order_by(Chunk.end).execution_options(yield_per=1)) as chunks:
         for chunk in chunks.mappings():
             block = unpack(chunk)
             values = align(block.values, chunk["tag_ids"], tag_ids)

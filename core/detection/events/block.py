@@ -10,15 +10,14 @@ from plantwatch.core.detection.events.level import MOST_FROZEN, Level
 from plantwatch.core.detection.model import SHIFTED_CODE, Model
 from plantwatch.core.detection.scoring.scorer import Scored
 from plantwatch.core.learning.classifier import Ints
-from plantwatch.core.samples import Floats, Marks, joined
+from plantwatch.core.samples import Floats, joined
 
 
 class Outlying(NamedTuple):
-    """Rows near the limits or beyond."""
+    """Rows among which some are not plainly normal."""
 
-    rows: Ints
-    is_shifted: Marks
-    is_outside: Marks
+    label: Ints
+    outside: Floats
     values: Floats
     frozen: Floats
     contrasts: Floats
@@ -47,6 +46,8 @@ class BlockSoFar:
     known: int = 0
     """The number of the last row, and that of the row at which it passed the intake."""
     kept: list[Outlying] = field(default_factory=list)
+    shifted: list[int] = field(default_factory=list)
+    """The numbers of those rows."""
     was_eventful: bool = False
 
     @classmethod
@@ -63,16 +64,15 @@ class BlockSoFar:
         self.last, self.known = scored.rows.item(-1), scored.known.item(-1)
 
     def keep(self, scored: Scored, label: Ints) -> None:
-        is_shifted, is_outside = label == SHIFTED_CODE, scored.outside > 1
-        if len(rows := (is_shifted | is_outside).nonzero()[0]):
-            whole = scored.rows, is_shifted, is_outside, scored.values, scored.frozen, scored.contrasts
-            parts = *whole, scored.means[:, 1], scored.energies[:, 1]
-            self.kept.append(Outlying(*[each.take(rows, axis=0) for each in parts]))
+        second = scored.means[:, 1].copy(), scored.energies[:, 1].copy()
+        self.kept.append(
+            Outlying(label, scored.outside, scored.values, scored.frozen, scored.contrasts, *second)
+        )
+        if SHIFTED_CODE in label.tolist():
+            self.shifted += scored.rows[label == SHIFTED_CODE].tolist()
 
-    def outlying(self) -> Outlying | None:
-        """In one piece, which is also stored much faster than a row at a time."""
+    def tidy(self) -> None:
         self.kept = self.kept and [joined(self.kept)]
-        return next(iter(self.kept), None)
 
     def level(self) -> Level:
         mean, square = self.channels / self.rows

@@ -11,7 +11,6 @@
 import math
 from collections import deque
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import numpy as np
 
@@ -23,11 +22,11 @@ from plantwatch.core.detection.events.signature import Departure, Onset
 from plantwatch.core.detection.events.sudden import Sudden
 from plantwatch.core.detection.model import Model
 from plantwatch.core.detection.verdicts import WatchSetting
-from plantwatch.core.samples import greatest
 from plantwatch.core.states import RECOVERING
 
 
-class Notes(NamedTuple):
+@dataclass(slots=True)
+class Notes:
     """While a part is followed."""
 
     sizes: dict[OpenEvent, list[tuple[float, float]]]
@@ -50,16 +49,17 @@ class Events:
 
     def follow(self, part: StreamPart) -> list[str | None]:
         """For each row, the label of the youngest event that it belongs to. The past has the rows already."""
-        scored, names, rows = part.scored, part.setting.model.classes, len(part.change)
-        if not self.open and not part.is_eventful():
+        scored, names, limits = part.scored, part.setting.model.classes, part.setting.thresholds
+        changes, departures, codes = part.change.tolist(), part.departure.tolist(), scored.claim.tolist()
+        rows = len(codes)
+        if not (
+            self.open or any(codes) or max(changes) > limits.change or max(departures) > limits.departure
+        ):
             return [None] * rows
         counts = range(self.past.count - rows + 1, self.past.count + 1)
-        numbers = (
-            each.tolist() for each in (scored.rows, scored.known, part.change, greatest(part.departures))
-        )
-        claims = [names[code] if code else None for code in scored.claim.tolist()]
-        closest = [names[code] for code in scored.closest.tolist()]
-        notes = Notes({}, {})
+        numbers = scored.rows.tolist(), scored.known.tolist(), changes, departures
+        claims = [names[code] if code else None for code in codes]
+        closest, notes = [names[code] for code in scored.closest.tolist()], Notes({}, {})
         found = map(Row, range(rows), counts, *numbers, claims, closest, scored.confidence.tolist())
         labels = [self._add(row, part, notes) for row in found]
         for event, departure in notes.named.items() if part.setting.explains else ():
@@ -76,14 +76,11 @@ class Events:
         """An event outlasts a restart or a short loss of data, but not hours without a row."""
         rules = setting.model.rules
         for event in self.open:
-            if (
-                number - event.episode.last
-                > 2 * rules.settling_rows(setting.period_s) + rules.patience * setting.k
-            ):
+            if number - event.episode.last > 2 * setting.settling_rows + rules.patience * setting.k:
                 self.close(event)
 
     def _add(self, row: Row, part: StreamPart, notes: Notes) -> str | None:
-        _, k, li, thresholds, _, _ = part.setting
+        k, li, thresholds = part.setting.k, part.setting.li, part.setting.thresholds
         if row.number > self.number + 1:
             self.close_lost(row.number, part.setting)
         self.number = row.number
@@ -173,10 +170,10 @@ class Events:
             return False
         if is_oldest and (is_young or not event.is_named):
             return True
-        return bool(part.departures[row.at, event.tags].max(initial=0) > limit)
+        return any(part.departures.item(row.at, tag) > limit for tag in event.tags)
 
     def _extend(self, event: OpenEvent, row: Row, part: StreamPart) -> None:
-        model, k, li, _, _, _ = part.setting
+        model, k, li = part.setting.model, part.setting.k, part.setting.li
         episode, event.active = event.episode, row.counted
         episode.last = row.number
         if row.counted - event.began < model.rules.ages[-1]:

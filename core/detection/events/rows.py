@@ -13,7 +13,8 @@ from plantwatch.core.detection.verdicts import WatchSetting
 from plantwatch.core.samples import Floats
 
 
-class StreamPart(NamedTuple):
+@dataclass(slots=True)
+class StreamPart:
     """Rows during which the recent past stands still."""
 
     setting: WatchSetting[Model]
@@ -25,16 +26,12 @@ class StreamPart(NamedTuple):
     """(rows,) the strength."""
     departures: Floats
     """(rows, tags + 1)"""
-
-    def is_eventful(self) -> bool:
-        """Whether any row could count towards an event."""
-        change, departure = self.setting.thresholds
-        return bool(
-            self.scored.claim.any() or self.change.max() > change or self.departures.max() > departure
-        )
+    departure: Floats
+    """(rows,) the greatest of them."""
 
 
-class Row(NamedTuple):
+@dataclass(slots=True)
+class Row:
     at: int
     """Its place in the part."""
     counted: int

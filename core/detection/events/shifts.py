@@ -8,11 +8,11 @@ from plantwatch.core.detection.events.block import BlockSoFar, Outlying
 from plantwatch.core.detection.events.episodes import ShiftEpisode
 from plantwatch.core.detection.events.explanation import CHANNEL_WEIGHTS, plausible, ranked_evidence
 from plantwatch.core.detection.events.level import MOST_FROZEN
-from plantwatch.core.detection.model import Model
+from plantwatch.core.detection.model import SHIFTED_CODE, Model
 from plantwatch.core.detection.rules import DAY_S
 from plantwatch.core.detection.scoring.baseline import CHANNELS
 from plantwatch.core.detection.verdicts import WatchSetting
-from plantwatch.core.samples import Floats, Marks, medians
+from plantwatch.core.samples import Floats, Marks, joined, medians
 
 STANDING = 0.25  # of a block's rows
 
@@ -37,15 +37,15 @@ class Shifts:
 
     def follow(self, block: BlockSoFar, setting: WatchSetting[Model]) -> None:
         """Take in a block of rows. While an event is open, they may be its own."""
-        rules, number, outlying = setting.model.rules, block.known, block.outlying()
-        settling = rules.settling_rows(setting.period_s)
-        rows = outlying.rows[outlying.is_shifted].tolist() if outlying else []
+        rules, number, rows = setting.model.rules, block.known, block.shifted
+        settling = setting.settling_rows
         was_standing, self.is_standing = self.is_standing, len(rows) >= STANDING * block.rows
-        if outlying and rows and (was_standing or self.is_standing):
+        if rows and (was_standing or self.is_standing):
             self.current = self.current or ShiftEpisode(rows[0], 0, number, number)
             self.current.last, self.rows = rows[-1], self.rows + len(rows)
             if self.is_standing or self.farthest is None:
-                self._describe(self.current, outlying, outlying.is_shifted, setting)
+                kept = joined(block.kept)
+                self._describe(self.current, kept, kept.label == SHIFTED_CODE, setting)
             if not self.is_raised and self.rows >= 2 * settling:
                 self._raise(self.current, number)
             elif self.is_raised and self.current.size >= rules.growth * self.announced:
@@ -58,11 +58,11 @@ class Shifts:
 
     def take_over(self, block: BlockSoFar, setting: WatchSetting[Model]) -> None:
         """An unknown event has settled in this block. If that is outside what was taught, it is a shift."""
-        if (outlying := block.outlying()) and 2 * outlying.is_outside.sum() >= block.rows:
+        if block.kept and 2 * np.count_nonzero((kept := joined(block.kept)).outside > 1) >= block.rows:
             last, number = block.last, block.known
             self.current = self.current or ShiftEpisode(last, last, number, number)
             self.current.last, self.is_standing = last, True
-            self._describe(self.current, outlying, outlying.is_outside, setting)
+            self._describe(self.current, kept, kept.outside > 1, setting)
             if not self.is_raised:
                 self._raise(self.current, number)
 

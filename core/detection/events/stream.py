@@ -10,11 +10,12 @@ from plantwatch.core.detection.events.block import BlockSoFar
 from plantwatch.core.detection.events.episodes import Episode, ShiftEpisode
 from plantwatch.core.detection.events.event import OpenEvent
 from plantwatch.core.detection.events.events import Events
+from plantwatch.core.detection.events.labels import label_as_events, label_unclaimed, survey
 from plantwatch.core.detection.events.level import Level
 from plantwatch.core.detection.events.recent import Recent
 from plantwatch.core.detection.events.rows import Past, StreamPart
 from plantwatch.core.detection.events.shifts import Shifts
-from plantwatch.core.detection.model import SHIFTED_CODE, UNKNOWN_CODE, Model
+from plantwatch.core.detection.model import Model
 from plantwatch.core.detection.scoring.baseline import CHUNK
 from plantwatch.core.detection.scoring.changes import strength_of
 from plantwatch.core.detection.scoring.intake import Taken
@@ -60,21 +61,18 @@ class DefaultStream:
 
     def judge(self, taken: Taken, setting: WatchSetting[Model]) -> Verdicts:
         """On the rows that have passed the intake."""
-        scored, parts, at = self.scorer.score(taken, setting.model), [], 0
-        size = _block_rows(setting)
-        while at < len(scored.rows):
-            rows = min(max(size - self.block.rows, 1), len(scored.rows) - at)
-            parts.append(
-                self._labelled(
-                    scored if rows == len(scored.rows) else scored.of(slice(at, at + rows)), setting
-                )
+        scored, at, size = self.scorer.score(taken, setting.model), 0, _block_rows(setting)
+        label = scored.claim.copy()
+        while at < len(label):
+            rows = slice(at, at := at + max(size - self.block.rows, 1))
+            self._label(
+                scored if rows.start == 0 and at >= len(label) else scored.of(rows), label[rows], setting
             )
-            at += rows
             if self.block.rows >= size:
                 self._end_block(setting)
-        label, novelty = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
-        closest = scored.closest if label is scored.claim else np.where(label > 0, label, scored.closest)
-        return Verdicts(label, closest, novelty, scored.confidence, scored.chances, scored.places)
+        return Verdicts(
+            label, scored.closest, scored.novelty, scored.confidence, scored.chances, scored.places
+        )
 
     def pause(self, number: int, setting: WatchSetting[Model]) -> None:
         """No row has passed, up to this one."""
@@ -88,7 +86,15 @@ class DefaultStream:
 
     def tidy(self) -> None:
         """Before a snapshot: one array is stored much faster than a row at a time."""
-        self.block.outlying()
+        self.block.tidy()
+
+    def borrow(self, model: Model) -> None:
+        for event in self.events.open:
+            label, offset = event.episode.label, self.recent.level.mean
+            is_open_to_names = label not in model.classes and (model.lent.cases or label != UNKNOWN)
+            if is_open_to_names and not model.lent.uphold(label, model, event.onset, offset):
+                event.episode.label = UNKNOWN
+                event.name(model, offset)
 
     def take_closed(self) -> list[Episode]:
         closed, self.events.closed = self.events.closed, []
@@ -124,43 +130,37 @@ class DefaultStream:
             event.rename(model, scored, stream.recent.level.mean)
         return stream
 
-    def _labelled(self, scored: Scored, setting: WatchSetting[Model]) -> tuple[Ints, Floats]:
-        model, recent = setting.model, self.recent
+    def _label(self, scored: Scored, label: Ints, setting: WatchSetting[Model]) -> None:
+        """Turns the rows' claims into their labels. An event also changes their closest class and novelty."""
+        model, recent, deadband = setting.model, self.recent, setting.model.rules.deadband
         if self.is_accepted:
             recent.level, self.is_accepted = Level.at(scored, 0), False
         contrasts = self.events.past.add(scored, recent.scales)
         self.block.add(scored, recent.scales, model)
         change = strength_of(contrasts, model.changes.known, setting.thresholds.change)
-        is_near = scored.outside > model.rules.deadband
-        if not (
-            self.events.open
-            or np.count_nonzero(is_near | (scored.claim > 0) | (change > setting.thresholds.change))
-        ):
-            return scored.claim, scored.novelty
+        rows, sudden = len(label), setting.thresholds.change
+        is_unexplained = np.empty(rows, bool)
+        is_quiet, unexplained = survey(scored.outside, label, change, deadband, sudden, is_unexplained)
+        if is_quiet and not self.events.open:
+            return
 
-        # What a class claims is no creep, so it is held against what was taught.
-        departures = (scored.outside * is_near)[:, None].repeat(len(model.tags) + 1, axis=1)
-        label, novelty = scored.claim.copy(), scored.novelty
-        if np.count_nonzero(is_open := is_near & (label == 0)):
-            departures[is_open] = recent.departures(scored if is_open.all() else scored.of(is_open), model)
-            # An open shift has a deadband on both sides. Before that, the recent level must explain it well.
-            edge, near = (
-                (model.rules.deadband, 1)
-                if self.shift and self.shifts.is_standing
-                else (1, model.rules.deadband)
-            )
-            label[novelty > 1] = UNKNOWN_CODE
-            label[is_open & (scored.outside > edge) & (departures.max(axis=1) <= near)] = SHIFTED_CODE
-        owners = self.events.follow(StreamPart(setting, recent, scored, contrasts, change, departures))
+        departures: Floats = np.empty((rows, len(model.tags) + 1))
+        departure = np.empty(rows)
+        if 2 * unexplained > rows:  # picking them out would cost more than the others do
+            departures = recent.departures(scored, model)
+        elif unexplained:
+            departures[is_unexplained] = recent.departures(scored.of(is_unexplained), model)
+        # An open shift has a deadband on both sides. Before that, the recent level must explain it well.
+        edge, near = (deadband, 1.0) if self.shifts.is_standing and self.shift else (1.0, deadband)
+        label_unclaimed(scored.outside, scored.novelty, deadband, edge, near, departures, departure, label)
+        owners = self.events.follow(
+            StreamPart(setting, recent, scored, contrasts, change, departures, departure)
+        )
+        if any(owners):
+            codes = np.array([model.codes[owner] if owner else 0 for owner in owners])
+            label_as_events(codes, label, scored.closest, scored.novelty)
         self.block.was_eventful |= bool(self.events.open) or any(owners)
-        if owned := [row for row, owner in enumerate(owners) if owner and label[row] <= 0]:
-            label[owned] = [model.codes[owners[row] or UNKNOWN] for row in owned]
-            # The event decides on which side of 1 their novelty lies, and the gate how far.
-            own, novelty = novelty[owned], novelty.copy()
-            named, unknown = np.minimum(own, 1 - 0.1 / np.maximum(own, 1)), np.maximum(own, 1 + own / 10)
-            novelty[owned] = np.where(label[owned] > 0, named, unknown)
         self.block.keep(scored, label)
-        return label, novelty
 
     def _end_block(self, setting: WatchSetting[Model]) -> None:
         model, block, self.block = setting.model, self.block, BlockSoFar.start(setting.model)
@@ -170,7 +170,7 @@ class DefaultStream:
         if not block.was_eventful:
             memory = max(model.rules.creep_s / setting.period_s, model.rules.reference)
             self.recent.level = self.recent.level.towards(level, -math.expm1(-block.rows / memory))
-        since = self.events.past.count - model.rules.settling_rows(setting.period_s)
+        since = self.events.past.count - setting.settling_rows
         if unnamed := [event for event in self.events.open if event.may_settle(since)]:
             self._settle(unnamed, block, level, setting)
         else:
@@ -183,7 +183,7 @@ class DefaultStream:
         earlier, so_far, rows = self.settling
         rules, rows = setting.model.rules, rows + block.rows
         level = so_far.towards(level, block.rows / rows) if so_far else level
-        period = rules.settling_rows(setting.period_s)
+        period = setting.settling_rows
         self.settling = Settling(earlier, level, rows) if rows < period else Settling(level)
         age = self.events.past.count - unknown[-1].began
         if rows < period or age < 1.5 * period or unknown[-1].active <= self.events.past.count - setting.k:
@@ -200,5 +200,4 @@ class DefaultStream:
 
 def _block_rows(setting: WatchSetting[Model]) -> int:
     """A few blocks make a settling period, and one is short beside a day."""
-    rules = setting.model.rules
-    return min(rules.settling_rows(setting.period_s) // 2, CHUNK)
+    return min(setting.settling_rows // 2, CHUNK)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -21,7 +21,6 @@ from plantwatch.core.detection.storage import from_bytes, to_bytes
 from plantwatch.core.detection.verdicts import Verdicts, WatchSetting
 from plantwatch.core.errors import InputError
 from plantwatch.core.samples import Floats, Marks, joined
-from plantwatch.core.states import UNKNOWN
 
 if TYPE_CHECKING:
     from plantwatch.core.detection.monitor import Monitor
@@ -95,23 +94,21 @@ class Watch:
         self._per_week = positive_number("The alert budget", false_events_per_week, MOST_FALSE_EVENTS)
         self.budget: Budget = model.calibration.budget(self._per_week, period_s, k, li, model.rules)
         self._setting: WatchSetting[Any] = WatchSetting(
-            model, k, li, self.budget.thresholds, period_s, self._explains
+            model,
+            k,
+            li,
+            self.budget.thresholds,
+            period_s,
+            model.rules.settling_rows(period_s),
+            self._explains,
         )
 
     def borrow(self, lent: LentCases) -> None:
         """Go on with these cases of other plants. They may name an open event, or take its name away."""
-        stream = self._state.stream
-        if not isinstance(stream, DefaultStream):
-            return
         if lent is not self._model.lent:
             self._model = self._model.borrowing(lent)
-            self._setting = self._setting._replace(model=self._model)
-        for event in stream.events.open:
-            label, offset = event.episode.label, stream.recent.level.mean
-            is_open_to_names = label not in self._model.classes and (lent.cases or label != UNKNOWN)
-            if is_open_to_names and not lent.uphold(label, self._model, event.onset, offset):
-                event.episode.label = UNKNOWN
-                event.name(self._setting.model, offset)
+            self._setting = replace(self._setting, model=self._model)
+        self._state.stream.borrow(self._setting.model)
 
     @property
     def rows(self) -> int:
@@ -197,8 +194,7 @@ class Watch:
 
     def snapshot(self) -> bytes:
         """All that `Monitor.watch` needs to go on from here."""
-        if isinstance(self._state.stream, DefaultStream):
-            self._state.stream.tidy()
+        self._state.stream.tidy()
         return to_bytes(self._state)
 
     def _judge(self, signals: Floats) -> Verdicts:

@@ -50,7 +50,10 @@ def _seen_before(values: Floats, first: int) -> Ints:
     for at in (first + probe for probe in PROBES if first + probe + PROBE_ROWS <= len(values)):
         probe = values[at : at + PROBE_ROWS]
         is_lively = np.count_nonzero(np.diff(np.sort(probe, axis=0), axis=0), axis=0) >= PROBE_ROWS // 2
-        rows, columns = np.nonzero(values[:at] == np.where(is_lively, probe[0], np.nan))
+        is_equal = values[:at] == np.where(is_lively, probe[0], np.nan)
+        columns, rows = np.divmod(
+            np.flatnonzero(is_equal.T), max(at, 1)
+        )  # far quicker than in two dimensions
         for ahead in range(1, PROBE_ROWS):
             is_same = values[rows + ahead, columns] == probe[ahead, columns]
             rows, columns = rows[is_same], columns[is_same]

@@ -93,6 +93,12 @@ class PaperStream:
             self.closed.append(self.open.pop())
             self.ended = self.closed[-1].last
 
+    def tidy(self) -> None:
+        """Nothing here grows a row at a time."""
+
+    def borrow(self, model: PaperModel) -> None:
+        """The paper's method names by its classifier alone."""
+
     def switched(self, recent: list[Taken], setting: WatchSetting[PaperModel]) -> Self:
         return self
 

@@ -9,7 +9,6 @@ import numpy as np
 from plantwatch.core.compiled import compiled
 from plantwatch.core.detection.rules import Rules
 from plantwatch.core.detection.scoring.intake import Taken
-from plantwatch.core.detection.scoring.tail import preceding
 from plantwatch.core.detection.scoring.windows import Windows
 from plantwatch.core.learning.classifier import Ints
 from plantwatch.core.samples import Floats, Marks
@@ -48,14 +47,14 @@ def summed_evidence(contrasts: Floats) -> Floats:
 
 @compiled
 def _add_evidence(contrasts: Floats, strengths: Floats) -> None:
-    """A sum of logarithms is that of a product, which is far cheaper for as long as it stays finite."""
+    """A sum of logarithms is that of a product, which is far cheaper unless it overflows."""
     for row in range(len(contrasts)):
-        strength, product = 0.0, 1.0
-        for contrast in contrasts[row]:
-            product *= max(abs(contrast), 1.0)
-            if product > 1e100:
-                strength, product = strength + np.log(product), 1.0
-        strengths[row] = strength + np.log(product)
+        own, product = contrasts[row], 1.0
+        for at in range(len(own)):
+            product *= max(abs(own[at]), 1.0)
+        strengths[row] = np.log(product) if product < np.inf else 0.0
+        for at in range(0 if product < np.inf else len(own)):
+            strengths[row] += np.log(max(abs(own[at]), 1.0))
 
 
 def evidence_of(contrasts: Floats) -> Floats:
@@ -77,7 +76,7 @@ class Contrasts:
     """Those of `_spans`."""
     steps: Windows
     last: Floats
-    """(1, tracks) with the last value held where one is missing."""
+    """(tracks,) with the last value held where one is missing."""
     valued_at: Ints
     """(tracks,) the last row at which each had a value. Empty if all had one in the last row."""
     ready_at: Ints
@@ -89,7 +88,7 @@ class Contrasts:
     def start(cls, tracks: int, rules: Rules) -> Self:
         windows = Windows.start(_spans(rules), tracks), Windows.start([rules.fast], tracks)
         ready_at = np.full(tracks, past := _spans(rules)[-1])
-        return cls(*windows, np.zeros((1, tracks)), ready_at[:0], ready_at, past)
+        return cls(*windows, np.zeros(tracks), ready_at[:0], ready_at, past)
 
     def push(self, taken: Taken, rules: Rules) -> tuple[Floats, Floats]:
         """The tracks (rows, tracks) with their gaps filled, and the contrasts (rows, 2 × tracks)."""
@@ -97,8 +96,8 @@ class Contrasts:
         has_gaps = taken.missing is not None or number - self.number != rows or self.valued_at.size
         if has_gaps or self.tracks.rows < self.all_ready_at:
             tracks, is_ready = self._filled(taken, rules)
-        steps = np.abs(tracks - preceding(tracks, self.last))
-        self.last, self.number, contrasts = tracks[-1:].copy(), number, np.empty((rows, 2 * tracks.shape[1]))
+        steps, contrasts, self.number = np.empty(tracks.shape), np.empty((rows, 2 * len(self.last))), number
+        _step(tracks, self.last, steps)
         _contrast(self.tracks.push(tracks), self.tracks.lengths, self.steps.push(steps), contrasts)
         return tracks, contrasts if is_ready is None else contrasts * np.tile(is_ready, 2)
 
@@ -110,7 +109,7 @@ class Contrasts:
         follows_a_gap = np.diff(taken.rows, prepend=self.number) >= rules.fast
         is_lost = (counts - valued_at > rules.short_gap) | follows_a_gap[:, None]
         ready_at = np.maximum.accumulate(np.where(is_lost, counts + _spans(rules)[-1] + 1, self.ready_at))
-        source = np.concatenate((self.last, tracks))
+        source = np.vstack((self.last, tracks))
         filled = np.take_along_axis(source, np.maximum(valued_at - rows + 1, 0), axis=0)
         self.valued_at = valued_at[-1, :0] if has_value[-1].all() else valued_at[-1]
         self.ready_at, self.all_ready_at = ready_at[-1], int(ready_at[-1].max())
@@ -123,6 +122,13 @@ def _spans(rules: Rules) -> list[int]:
     The rows between the two keep the beginning of a ramp out of its own reference.
     """
     return [*accumulate((rules.fast, rules.fast // 2, rules.reference))]
+
+
+@compiled
+def _step(tracks: Floats, last: Floats, steps: Floats) -> None:
+    for row in range(len(tracks)):
+        for track in range(len(last)):
+            steps[row, track], last[track] = abs(tracks[row, track] - last[track]), tracks[row, track]
 
 
 @compiled

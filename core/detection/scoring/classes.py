@@ -177,9 +177,10 @@ def _measure(
     novelty: Floats,
 ) -> None:
     for row, code in enumerate(codes):
-        farthest, nearest, next_nearest = 0.0, np.inf, np.inf
-        for at in range(features.shape[1]):
-            farthest = max(farthest, abs(features[row, at] - centres[code, at]) * weights[code, at])
+        own, centre, weight, bits = features[row], centres[code], weights[code], np.int64(0)
+        for at in range(len(own)):  # sizes rank like their bits, and only a maximum of integers is vectorised
+            bits = max(bits, np.float64(abs(own[at] - centre[at]) * weight[at]).view(np.int64))
+        farthest, nearest, next_nearest = np.int64(bits).view(np.float64), np.inf, np.inf
         for square in separations[row]:
             nearest, next_nearest = min(nearest, square), min(next_nearest, max(nearest, square))
         ambiguity = np.sqrt(nearest / (next_nearest + 1e-12))

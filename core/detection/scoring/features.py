@@ -104,8 +104,8 @@ def _hold_against(energies: Floats, limits: Floats, echo: float, ratios: Floats)
             shorter, longer = energies[row, 0, first:], energies[row, 1, first:]
             short_limits, long_limits = own[0, first:], own[1, first:]
             for tag in range(tags):
-                is_only_remembered = longer[tag] > echo * shorter[tag]
-                lasting = 0.0 if is_only_remembered else longer[tag] / long_limits[tag]
-                greatest[tag] = max(greatest[tag], shorter[tag] / short_limits[tag], lasting)
+                lasts = longer[tag] <= echo * shorter[tag]  # and is not only remembered
+                ratio = max(shorter[tag] / short_limits[tag], lasts * longer[tag] / long_limits[tag])
+                greatest[tag] = max(greatest[tag], ratio)
         for tag in range(tags):
             greatest[tag] = np.sqrt(greatest[tag])

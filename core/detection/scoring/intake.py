@@ -15,6 +15,8 @@ from plantwatch.core.samples import Floats, Marks
 
 RESOLUTION_CHECKS = (1, 2, 4, 8, 16, 32, 64, 128, 256)  # at these rows
 UNDECIDED = 32  # rows
+WIDE_TAGS = 80  # from where chunks are halved, and again at twice as many
+SPARE_BYTES = 2**23
 
 
 class Gaps(NamedTuple):
@@ -81,7 +83,11 @@ class Intake:
     def pieces(self, rows: int) -> list[slice]:
         """How to cut the next rows for `take`: into chunks, and at each check of the resolution."""
         checks = (check - self.rows for check in RESOLUTION_CHECKS if 0 < check - self.rows < rows)
-        cuts = sorted({*range(0, rows, CHUNK), *checks, rows})
+        size = CHUNK >> (len(self.previous) // WIDE_TAGS).bit_length()
+        cuts = sorted({*range(0, rows, size), *checks, rows})
+        # glibc returns each chunk's arrays to the system, and getting them back takes as long as scoring.
+        # It keeps twice the largest block that was ever freed (mallopt(3), M_MMAP_THRESHOLD), so one is.
+        np.empty(SPARE_BYTES, np.uint8)
         return list(map(slice, cuts, cuts[1:]))
 
     def take_all(

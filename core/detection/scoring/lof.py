@@ -77,8 +77,10 @@ def _find_nearest(
                 break
         found = 0
         for point in range(size):
-            if ranks[point] <= low and found < count:
-                nearest[row, found], found = point, found + 1
+            if found == count:
+                break
+            nearest[row, found] = point
+            found += ranks[point] <= low
         for point in range(size if found < count else 0):
             if low < ranks[point] <= high and found < count:
                 nearest[row, found], found = point, found + 1

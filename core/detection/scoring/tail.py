@@ -36,8 +36,3 @@ class Tail:
         rows = self.grown(len(new))
         rows[-len(new) :] = new
         return rows
-
-
-def preceding(rows: Floats, last: Floats) -> Floats:
-    """The row before each, given that before the first (1, columns)."""
-    return last if len(rows) == 1 else np.concatenate((last, rows[:-1]))
