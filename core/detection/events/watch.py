@@ -16,7 +16,7 @@ from plantwatch.core.detection.inputs import MOST_FALSE_EVENTS, MOST_K, positive
 from plantwatch.core.detection.model import BAD_DATA_CODE, SHIFTED_CODE, UNKNOWN_CODE, Model
 from plantwatch.core.detection.paper.model import PaperModel
 from plantwatch.core.detection.paper.stream import PaperStream
-from plantwatch.core.detection.scoring.intake import Intake, Taken
+from plantwatch.core.detection.scoring.intake import Gaps, Intake, Taken
 from plantwatch.core.detection.storage import from_bytes, to_bytes
 from plantwatch.core.detection.verdicts import Verdicts, WatchSetting
 from plantwatch.core.errors import InputError
@@ -203,24 +203,31 @@ class Watch:
         state.dead = taken.gaps.dead[-1] if taken.gaps else None
         if len(taken.rows):
             state.last = state.stream.judge(taken, self._setting)
-        if taken.arrived is None:
-            return state.last
-        state.stream.pause(self.rows - 1, self._setting)
-        return self._of_all_rows(taken, taken.arrived, last)
+        judged = state.last
+        if taken.arrived is not None:
+            state.stream.pause(self.rows - 1, self._setting)
+            judged = self._of_all_rows(taken, taken.arrived, last)
+        return self._with_bad_data(judged, taken.gaps) if taken.gaps else judged
 
     def _of_all_rows(self, taken: Taken, arrived: Floats, last: Verdicts) -> Verdicts:
-        """A held row is unknown if it is plainly abnormal, and with a dead tag nothing is plainly normal."""
+        """A held row is unknown if it is plainly abnormal."""
         model, numbers = self._model, np.arange(self.rows - len(arrived), self.rows)
         judged = joined([last.of(slice(-1, None)), self._state.last])
         judged = judged.of(taken.known.searchsorted(numbers, "right"))
         is_held = np.ones(len(numbers), bool)
         is_held[taken.known - numbers[0]] = False
-        beyond = np.zeros(len(numbers))
-        beyond[is_held] = model.beyond(arrived[is_held])
-        is_wild = is_held & (beyond > 0) & (judged.label <= 0)
-        judged.label[is_wild], judged.novelty[is_wild] = UNKNOWN_CODE, 1 + beyond[is_wild]
-        if gaps := taken.gaps:
-            is_quiet = np.isin(judged.label, (0, model.recovering, SHIFTED_CODE))
-            judged.label[gaps.blind | (gaps.dead.any(axis=1) & is_quiet)] = BAD_DATA_CODE
-            judged.novelty[gaps.blind] = judged.confidence[gaps.blind] = 0
+        if np.count_nonzero(is_held := is_held & (judged.label <= 0)):
+            beyond = model.beyond(arrived[is_held])
+            wild = is_held.nonzero()[0][beyond > 0]
+            judged.label[wild], judged.novelty[wild] = UNKNOWN_CODE, 1 + beyond[beyond > 0]
         return judged
+
+    def _with_bad_data(self, judged: Verdicts, gaps: Gaps) -> Verdicts:
+        """With a dead tag, nothing is plainly normal."""
+        label, seeing = judged.label, ~gaps.blind
+        is_quiet = (label == 0) | (label == self._model.recovering) | (label == SHIFTED_CODE)
+        return judged._replace(
+            label=np.where(gaps.blind | (gaps.dead.any(axis=1) & is_quiet), BAD_DATA_CODE, label),
+            novelty=judged.novelty * seeing,
+            confidence=judged.confidence * seeing,
+        )

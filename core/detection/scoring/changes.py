@@ -78,42 +78,25 @@ class Contrasts:
     last: Floats
     """(tracks,) with the last value held where one is missing."""
     valued_at: Ints
-    """(tracks,) the last row at which each had a value. Empty if all had one in the last row."""
     ready_at: Ints
-    all_ready_at: int
+    """(tracks,) the last row at which each had a value, and the first at which it has a past."""
     number: int = -1
     """Of the last row, in a stream that also counts those which did not pass."""
 
     @classmethod
     def start(cls, tracks: int, rules: Rules) -> Self:
-        windows = Windows.start(_spans(rules), tracks), Windows.start([rules.fast], tracks)
-        ready_at = np.full(tracks, past := _spans(rules)[-1])
-        return cls(*windows, np.zeros(tracks), ready_at[:0], ready_at, past)
+        windows = Windows.start(spans := _spans(rules), tracks), Windows.start([rules.fast], tracks)
+        return cls(*windows, np.zeros(tracks), np.full(tracks, -1), np.full(tracks, spans[-1]))
 
     def push(self, taken: Taken, rules: Rules) -> tuple[Floats, Floats]:
         """The tracks (rows, tracks) with their gaps filled, and the contrasts (rows, 2 × tracks)."""
-        tracks, rows, number, is_ready = taken.tracks, len(taken.rows), taken.rows.item(-1), None
-        has_gaps = taken.missing is not None or number - self.number != rows or self.valued_at.size
-        if has_gaps or self.tracks.rows < self.all_ready_at:
-            tracks, is_ready = self._filled(taken, rules)
-        steps, contrasts, self.number = np.empty(tracks.shape), np.empty((rows, 2 * len(self.last))), number
-        _step(tracks, self.last, steps)
-        _contrast(self.tracks.push(tracks), self.tracks.lengths, self.steps.push(steps), contrasts)
-        return tracks, contrasts if is_ready is None else contrasts * np.tile(is_ready, 2)
-
-    def _filled(self, taken: Taken, rules: Rules) -> tuple[Floats, Marks]:
-        tracks, rows = taken.tracks, self.tracks.rows
-        counts, has_value = np.arange(rows, rows + len(tracks))[:, None], ~np.isnan(tracks)
-        earlier = self.valued_at if self.valued_at.size else rows - 1
-        valued_at = np.maximum.accumulate(np.where(has_value, counts, earlier))
-        follows_a_gap = np.diff(taken.rows, prepend=self.number) >= rules.fast
-        is_lost = (counts - valued_at > rules.short_gap) | follows_a_gap[:, None]
-        ready_at = np.maximum.accumulate(np.where(is_lost, counts + _spans(rules)[-1] + 1, self.ready_at))
-        source = np.vstack((self.last, tracks))
-        filled = np.take_along_axis(source, np.maximum(valued_at - rows + 1, 0), axis=0)
-        self.valued_at = valued_at[-1, :0] if has_value[-1].all() else valued_at[-1]
-        self.ready_at, self.all_ready_at = ready_at[-1], int(ready_at[-1].max())
-        return filled, counts >= ready_at
+        (rows, width), spans = taken.tracks.shape, self.tracks.lengths
+        tracks, steps, is_ready = taken.tracks.copy(), np.empty((rows, width)), np.empty((rows, width), bool)
+        state = self.tracks.rows, self.number, self.last, self.valued_at, self.ready_at
+        _bridge(tracks, taken.rows, *state, spans, rules.short_gap, steps, is_ready)
+        self.number, contrasts = taken.rows.item(-1), np.empty((rows, 2 * width))
+        _contrast(self.tracks.push(tracks), spans, self.steps.push(steps), is_ready, contrasts)
+        return tracks, contrasts
 
 
 def _spans(rules: Rules) -> list[int]:
@@ -125,17 +108,39 @@ def _spans(rules: Rules) -> list[int]:
 
 
 @compiled
-def _step(tracks: Floats, last: Floats, steps: Floats) -> None:
+def _bridge(
+    tracks: Floats,
+    numbers: Ints,
+    earlier_rows: int,
+    number: int,
+    last: Floats,
+    valued_at: Ints,
+    ready_at: Ints,
+    spans: Ints,
+    short_gap: int,
+    steps: Floats,
+    is_ready: Marks,
+) -> None:
+    """Holds a track's last value through a gap. After a long one, it needs a new past."""
     for row in range(len(tracks)):
-        for track in range(len(last)):
-            steps[row, track], last[track] = abs(tracks[row, track] - last[track]), tracks[row, track]
+        count, follows_a_gap, number = earlier_rows + row, numbers[row] - number >= spans[0], numbers[row]
+        own, renewed_at = tracks[row], count + spans[2] + 1
+        for track in range(len(own)):
+            value, before, earlier = own[track], last[track], valued_at[track]
+            value, valued_at[track] = (before, earlier) if np.isnan(value) else (value, count)
+            own[track], last[track], steps[row, track] = value, value, abs(value - before)
+        for track in range(len(own)):
+            is_lost = follows_a_gap | (count - valued_at[track] > short_gap)
+            ready_at[track] = max(ready_at[track], is_lost * renewed_at)
+            is_ready[row, track] = count >= ready_at[track]
 
 
 @compiled
-def _contrast(means: Floats, spans: Ints, steps: Floats, contrasts: Floats) -> None:
+def _contrast(means: Floats, spans: Ints, steps: Floats, is_ready: Marks, contrasts: Floats) -> None:
     tracks, since, whole = means.shape[2], spans[1], spans[2]
     for row in range(len(means)):
         moves, roughness = contrasts[row, :tracks], contrasts[row, tracks:]
         for track in range(tracks):
             before = (whole * means[row, 2, track] - since * means[row, 1, track]) / (whole - since)
-            moves[track], roughness[track] = means[row, 0, track] - before, steps[row, 0, track]
+            moves[track] = (means[row, 0, track] - before) * is_ready[row, track]
+            roughness[track] = steps[row, 0, track] * is_ready[row, track]

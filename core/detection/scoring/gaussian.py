@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from plantwatch.core.learning.classifier import Ints
 from plantwatch.core.samples import Floats
 
 MOST_PREDICTORS = 16
@@ -23,20 +24,23 @@ class Gaussian:
         missing = np.isnan(rows)
         rows = np.where(missing, 0, rows)
         patterns: dict[bytes, list[int]] = {}
-        for row in np.flatnonzero(missing.any(axis=1)).tolist():
+        for row in missing.any(axis=1).nonzero()[0].tolist():
             patterns.setdefault(missing[row].tobytes(), []).append(row)
         for pattern, members in patterns.items():
-            gaps = np.flatnonzero(missing[members[0]])
-            coupling = self.precision[gaps]
-            if (spread := self._spreads.get(pattern)) is None:
-                if len(self._spreads) >= MOST_PATTERNS:
-                    self._spreads.clear()
-                spread = self._spreads[pattern] = np.linalg.inv(coupling[:, gaps])
-            rows[np.array(members)[:, None], gaps] = -(rows[members] @ coupling.T) @ spread
+            gaps, weights = self._solutions.get(pattern) or self._solve(pattern)
+            rows[np.array(members)[:, None], gaps] = rows.take(members, axis=0).dot(weights)
         return rows
 
+    def _solve(self, pattern: bytes) -> tuple[Ints, Floats]:
+        if len(self._solutions) >= MOST_PATTERNS:
+            self._solutions.clear()
+        gaps = np.frombuffer(pattern, bool).nonzero()[0]
+        coupling = self.precision.take(gaps, axis=0)
+        solution = self._solutions[pattern] = gaps, np.linalg.solve(coupling.take(gaps, axis=1), -coupling).T
+        return solution
+
     @cached_property
-    def _spreads(self) -> dict[bytes, Floats]:
+    def _solutions(self) -> dict[bytes, tuple[Ints, Floats]]:
         return {}
 
 

@@ -63,7 +63,8 @@ class Intake:
     skipped: int = 0
     """Rows that have a number in the stream, and never came."""
     has_whole_past: bool = False
-    seen_at: Ints | None = None
+    missing_for: Ints | None = None
+    """(tags,) rows. None if the last row was whole."""
     opening: list[Floats] = field(default_factory=list)
     slack: Floats | None = None
     spikes: Spikes = field(default_factory=Spikes)
@@ -99,26 +100,23 @@ class Intake:
 
     def take(self, values: Floats, baseline: Baseline, rules: Rules, jumps: Floats | None = None) -> Taken:
         """Without limits for the `jumps` of the tracks, no row is held back."""
-        numbers, (read, is_whole) = (
-            np.arange(self.rows, self.rows + len(values)),
-            baseline.standardised(values),
-        )
+        z, is_whole = baseline.standardised(values)
+        read, missing, gaps = z, None, None
         if is_whole:
-            z, missing, gaps, self.seen_at = read, None, None, None
+            self.missing_for = None
         else:
-            z, missing = baseline.sample.complete(read), np.isnan(read)
-            gaps = self._gaps(missing, numbers[:, None], baseline)
+            z, missing, gaps = baseline.sample.complete(read), np.isnan(read), self._gaps(read, baseline)
         if self.rows <= RESOLUTION_CHECKS[-1]:
             self._check_resolution(read, baseline, rules)
         if self.slack is not None:
             z = _unrounded(z, self.slack, baseline.sample.precision)
         frozen, tracks = np.empty_like(z), _tracks(z, missing, baseline)
         _time_rests(read, self.previous, self.still_for, self.still_limits, frozen)
-        self.rows, numbers = self.rows + len(z), numbers + self.skipped
-        if missing is None and (jumps is None or self.spikes.is_calm(tracks, jumps)):
-            return Taken(
-                numbers, numbers, z, frozen, None, tracks, self._lagged(z, None, baseline), None, None
-            )
+        first, self.rows = self.rows + self.skipped, self.rows + len(z)
+        numbers, sees_all = np.arange(first, first + len(z)), not (gaps and np.count_nonzero(gaps.blind))
+        if sees_all and (jumps is None or self.spikes.is_calm(tracks, jumps)):
+            lagged = self._lagged(z if missing is None else np.where(missing, np.nan, z), baseline, is_whole)
+            return Taken(numbers, numbers, z, frozen, missing, tracks, lagged, gaps, None)
 
         marks: np.ndarray = np.zeros(z.shape) if missing is None else missing
         queue = np.concatenate((self.waiting, np.column_stack((numbers, z, frozen, marks))))
@@ -135,22 +133,21 @@ class Intake:
         # A row that does not pass leaves a hole among the lags of the next ones.
         decided = np.full((held[0] if len(held) else len(queue), z.shape[1]), np.nan)
         decided[passed] = np.where(marks > 0, np.nan, z)
-        lagged, tracks = self._lagged(decided, passed, baseline), _tracks(z, missing, baseline)
+        lagged, tracks = self._lagged(decided, baseline, False, passed), _tracks(z, missing, baseline)
         return Taken(queue[passed, 0].astype(int), known, z, frozen, missing, tracks, lagged, gaps, arrived)
 
-    def _gaps(self, missing: Marks, numbers: Ints, baseline: Baseline) -> Gaps:
-        earlier = self.rows - 1 if self.seen_at is None else self.seen_at
-        seen_at = np.maximum.accumulate(np.where(missing, earlier, numbers))
-        self.seen_at = seen_at[-1]
-        dead = numbers - seen_at > baseline.gap_limits
-        watched = np.isfinite(baseline.scale).sum()
-        return Gaps(dead, (missing.sum(axis=1) == watched) | (2 * dead.sum(axis=1) > watched))
+    def _gaps(self, read: Floats, baseline: Baseline) -> Gaps:
+        if self.missing_for is None:
+            self.missing_for = np.zeros(read.shape[1], int)
+        gaps = Gaps(np.empty(read.shape, bool), np.empty(len(read), bool))
+        _time_gaps(read, self.missing_for, baseline.gap_limits, baseline.scale, *gaps)
+        return gaps
 
-    def _lagged(self, z: Floats, passed: Ints | None, baseline: Baseline) -> Floats:
-        """Of the rows at `passed`, where `z` may have gaps, or else of all."""
+    def _lagged(self, z: Floats, baseline: Baseline, is_whole: bool, passed: Ints | None = None) -> Floats:
+        """Of the rows at `passed`, or else of all."""
         rows = np.concatenate((self.before, z))
         self.before, lagged = rows[-LAGS:], side_by_side(rows)
-        if passed is None and self.has_whole_past:
+        if is_whole and self.has_whole_past:
             return lagged
         self.has_whole_past = not np.isnan(self.before).any()
         return baseline.lagged.complete(lagged if passed is None else lagged[passed])
@@ -173,10 +170,28 @@ class Intake:
 
 
 @compiled
+def _time_gaps(
+    read: Floats, missing_for: Ints, limits: Floats, scale: Floats, dead: Marks, blind: Marks
+) -> None:
+    for row in range(len(read)):
+        watched, missing, gone = 0, 0, 0
+        for tag in range(read.shape[1]):
+            is_missing = np.isnan(read[row, tag])
+            missing_for[tag] = (missing_for[tag] + 1) * is_missing
+            dead[row, tag] = missing_for[tag] > limits[tag]
+            watched, missing, gone = (
+                watched + (scale[tag] < np.inf),
+                missing + is_missing,
+                gone + dead[row, tag],
+            )
+        blind[row] = missing == watched or 2 * gone > watched
+
+
+@compiled
 def _time_rests(read: Floats, previous: Floats, still_for: Ints, limits: Floats, frozen: Floats) -> None:
     for row in range(len(read)):
         for tag in range(read.shape[1]):
-            still_for[tag] = still_for[tag] + 1 if read[row, tag] == previous[tag] else 0
+            still_for[tag] = (still_for[tag] + 1) * (read[row, tag] == previous[tag])
             previous[tag], frozen[row, tag] = read[row, tag], still_for[tag] / limits[tag]
 
 
