@@ -24,7 +24,7 @@ class Gaussian:
         missing = np.isnan(rows)
         rows = np.where(missing, 0, rows)
         patterns: dict[bytes, list[int]] = {}
-        for row in missing.any(axis=1).nonzero()[0].tolist():
+        for row in np.nonzero(missing.any(axis=1))[0].tolist():
             patterns.setdefault(missing[row].tobytes(), []).append(row)
         for pattern, members in patterns.items():
             gaps, weights = self._solutions.get(pattern) or self._solve(pattern)
