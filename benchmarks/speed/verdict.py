@@ -1,6 +1,7 @@
-"""Naming a fault on a plant with a long normal history: the preview, and the training after it.
+"""Verdicts on a plant with a long normal history, each in a process of its own, until its model is live.
 
-The history has been learned once, which is timed too. Each is done in a process of its own.
+The history is learned first, which is timed too. Then come a false alarm and a fault that is named, both
+after their previews, and the undoing of the false alarm.
 """
 
 from collections.abc import Iterator
@@ -20,47 +21,111 @@ from plantwatch.core.service.plants.plants import add_recording, all_plants
 from plantwatch.core.service.review import previews, review
 from plantwatch.core.service.review.event_labels import Pick
 from plantwatch.core.service.workspace import Workspace
+from plantwatch.core.states import NORMAL, UNKNOWN
 from plantwatch.core.store import samples
 
 TAGS = 30
+WRITTEN_ROWS = 500_000  # at a time
+HARMLESS_TAG, LEAKING_TAG = 1, 0
 
 
 def measure(setup: Setup) -> Iterator[Figure]:
     rows = setup.size(300_000, 2000)
-    size, first = f"{rows:,} labelled rows × {TAGS} tags", alone(_learn, setup.folder, rows)
+    size = f"{rows:,} labelled rows × {TAGS} tags"
+    _record(setup.folder, rows)
+    first = alone(_learn, setup.folder)
     yield Figure("The first model", size, first.cpu_s, "CPU s")
-    named = alone(_name, setup.folder, rows)
-    yield Figure("One verdict, preview included", size, named.cpu_s, "CPU s", most=5)
-    yield Figure("Its peak memory", size, named.peak_bytes / 1e6, "MB", most=1000)
+    yield Figure("Its peak memory", size, first.peak_bytes / 1e6, "MB")
+    costs = {
+        "A false alarm, preview included": alone(_name, setup.folder, HARMLESS_TAG, NORMAL),
+        "Naming a fault, preview included": alone(_name, setup.folder, LEAKING_TAG, "Leak"),
+        "Undoing the false alarm": alone(_undo, setup.folder),
+    }
+    for work, spent in costs.items():
+        yield Figure(work, size, spent.cpu_s, "CPU s", most=5)
+    peak_bytes = max(spent.peak_bytes for spent in costs.values())
+    yield Figure("A verdict's peak memory", size, peak_bytes / 1e6, "MB", most=1000)
 
 
-def _learn(folder: Path, rows: int) -> Cost:
+def _record(folder: Path, rows: int) -> None:
+    def piece(first: int) -> Block:
+        times = np.arange(first, min(first + WRITTEN_ROWS, rows), dtype=float)
+        return Block(times, related_tags(len(times), TAGS, seed=first))
+
     with Workspace(folder) as workspace:
-        history = Block(np.arange(rows, dtype=float), related_tags(rows, TAGS))
-        plant, recording = add_recorded(workspace, "Plant", history, 1.0, "file")
+        plant, recording = add_recorded(workspace, "Plant", piece(0), 1.0, "file")
+        for first in range(WRITTEN_ROWS, rows, WRITTEN_ROWS):
+            with workspace.store.write() as db:
+                samples.append(db, recording.id, plant.tag_ids, piece(first))
         call_normal(workspace, plant.id, recording.id, 0, rows)
+
+
+def _learn(folder: Path) -> Cost:
+    with _warm(folder) as workspace:
         return cost(lambda: finish_jobs(workspace))
 
 
-def _name(folder: Path, rows: int) -> Cost:
-    Monitor().fit([simulate("two-tank"), simulate("two-tank", "F-1")], ["normal", "F-1"])  # a worker is warm
-    with Workspace(folder) as workspace:
-        (plant,), later = all_plants(workspace), Block(rows + np.arange(1000.0), related_tags(1000, TAGS, 1))
-        later.values[500:600, 0] += 20
-        assessor = Assessor(plant, catalogue(workspace, plant.id), models.live_model(workspace, plant))
-        assessor.push(later)
+def _name(folder: Path, tag: int, name: str) -> Cost:
+    with _warm(folder) as workspace:
+        (plant,), later = all_plants(workspace), _jump(tag, seed=1)
+        answer = (
+            catalogue(workspace, plant.id).built_in(name).id if name == NORMAL else Description(name, "fault")
+        )
+        (seen,) = _detections(workspace, later)
         with workspace.store.write() as db:
             recording = add_recording(db, plant.id, "Later", "file")
             samples.append(db, recording.id, plant.tag_ids, later)
-            picks = [Pick(record(db, plant, recording.id, "replay", assessor.take_detections()[0]).id)]
+            picks = [Pick(record(db, plant, recording.id, "replay", seen).id)]
 
-        def name() -> None:
-            previews.start(workspace, ACTOR, plant.id, picks, fault := Description("Leak", "fault"))
+        def give() -> None:
+            job_id = previews.start(workspace, ACTOR, plant.id, picks, answer)
             finish_jobs(workspace)
-            review.give_verdict(workspace, ACTOR, plant.id, picks, fault)
+            previews.give_previewed(workspace, ACTOR, plant.id, picks, answer, job_id, accepted=False)
             finish_jobs(workspace)
 
-        spent = cost(name)
-        if "Leak" not in models.live_model(workspace, all_plants(workspace)[0]).monitor.classes:
-            raise RuntimeError("The new model did not go live.")
+        spent = cost(give)
+        _expect(workspace, tag, [] if name == NORMAL else [name])
         return spent
+
+
+def _undo(folder: Path) -> Cost:
+    with _warm(folder) as workspace:
+        (plant,) = all_plants(workspace)
+        false_alarm = review.recent_verdicts(workspace, plant.id)[1]
+
+        def undo() -> None:
+            review.undo(workspace, ACTOR, plant.id, false_alarm.id)
+            finish_jobs(workspace)
+
+        spent = cost(undo)
+        _expect(workspace, HARMLESS_TAG, [UNKNOWN])
+        return spent
+
+
+def _warm(folder: Path) -> Workspace:
+    """As a worker is, which waits with its imports done."""
+    Monitor().fit([simulate("two-tank"), simulate("two-tank", "F-1")], ["normal", "F-1"])
+    return Workspace(folder)
+
+
+def _jump(tag: int, seed: int) -> Block:
+    block = Block(1e9 + np.arange(1000.0), related_tags(1000, TAGS, seed))
+    block.values[500:600, tag] += 20
+    return block
+
+
+def _detections(workspace: Workspace, block: Block):
+    (plant,) = all_plants(workspace)
+    assessor = Assessor(plant, catalogue(workspace, plant.id), models.live_model(workspace, plant))
+    assessor.push(block)
+    assessor.finish()
+    return assessor.take_detections()
+
+
+def _expect(workspace: Workspace, tag: int, names: list[str]) -> None:
+    """When the same happens again, with other noise."""
+    known = catalogue(workspace, all_plants(workspace)[0].id)
+    if (
+        raised := [known.name(seen.class_id) for seen in _detections(workspace, _jump(tag, seed=2))]
+    ) != names:
+        raise RuntimeError(f"The live model raises {raised}, and should raise {names}.")

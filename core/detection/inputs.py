@@ -36,6 +36,8 @@ class Lessons:
     confirmed: list[Marks]
     """Each (rows,): normal rows that an expert has vouched for, however odd they look."""
     period_s: float | None
+    resuming: Collection[int] = ()
+    """The runs whose first normal stretch goes on from the run before, after rows that were skipped."""
 
     def normal(self, per_run: Sequence[np.ndarray]) -> list[np.ndarray]:
         """The parts of the runs, or of any arrays that go with them, that are taught as the baseline."""

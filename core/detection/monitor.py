@@ -1,10 +1,11 @@
 """The public face of detection: learn a plant's states, then judge its samples."""
 
+import copy
 import os
 import time
 import warnings
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -41,6 +42,7 @@ from plantwatch.core.detection.paper import model as paper
 from plantwatch.core.detection.paper.cluster import in_cluster
 from plantwatch.core.detection.paper.model import PaperModel
 from plantwatch.core.detection.paper.training import train_as_published
+from plantwatch.core.detection.renaming import with_names
 from plantwatch.core.detection.rules import DEFAULT
 from plantwatch.core.detection.scoring.roles import Role
 from plantwatch.core.detection.view import Boundary
@@ -195,6 +197,7 @@ class Monitor:
         progress: Progress = silent,
         previous: "Monitor | None" = None,
         same_normal: bool = False,
+        resuming: Collection[int] = (),
     ) -> Self:
         """Learn from runs, each one continuous stretch. Without labels all of it counts as normal.
 
@@ -202,9 +205,11 @@ class Monitor:
         Stretches of normal rows that look abnormal are left out, and listed in `report["upsets"]`, unless
         they are `confirmed`: True, or for each run a mark for each row.
         `previous` lets the search for the classifier start where that monitor's ended. With `same_normal`,
-        the normal rows are some of those that it has learned, and all that it knows of them is kept.
+        all that it knows of normal operation is kept: the normal rows are some of those that it has learned,
+        or else `confirmed`. `resuming` numbers the runs that are further excerpts of the stretch before.
         """
         started, lessons = time.perf_counter(), read_lessons(runs, labels, confirmed)
+        lessons = replace(lessons, resuming=resuming)
         if strangers := [tag for tag in self._roles if tag not in lessons.tags]:
             raise InputError(f"There is a role for {strangers[0]!r}, but no such tag.")
         earlier = previous.classifier if previous else None
@@ -214,14 +219,12 @@ class Monitor:
             "earlier": earlier,
             "progress": progress,
         }
-        training = Training(lessons, self._roles, self.rules, self.seed, **choices)
+        kept = self._normal_of(previous, lessons.tags) if same_normal else None
+        training = Training(lessons, kept.roles if kept else self._roles, self.rules, self.seed, **choices)
         if self.method == "paper":
             self._model = train_as_published(training)
-        elif same_normal:
-            kept, report = (previous.model, previous.report) if previous else (None, {})
-            if not (isinstance(kept, Model) and kept.tags == lessons.tags and "trial" in report):
-                raise InputError("same_normal needs a previous monitor with the same method and tags.")
-            self._model, trial = train_on_top(training, kept, report), report["trial"]
+        elif previous and kept:
+            self._model, trial = train_on_top(training, kept, previous.report), previous.report["trial"]
             training.report["trial"] = trial and try_again(
                 training, self._model, self.false_events_per_week, trial
             )
@@ -233,6 +236,13 @@ class Monitor:
         if upsets := self.report.get("upsets"):
             warnings.warn(_left_out(upsets), UpsetWarning, stacklevel=2)
         return self
+
+    def renamed(self, names: Mapping[str, str]) -> Self:
+        """A copy whose faults and attacks have other names. Its classifier must not go by them."""
+        other = copy.copy(self)
+        other._model, other.report = with_names(self.model, self.report, names)
+        other._live = None
+        return other
 
     def predict(self, frame: pd.DataFrame) -> pd.DataFrame:
         """For each row, from it and earlier ones only: "label", "closest", "novelty" and "confidence"."""
@@ -346,6 +356,14 @@ class Monitor:
     def _tuned(self, watch: Watch) -> Watch:
         watch.tune(self.k, self.li, self.false_events_per_week)
         return watch
+
+    def _normal_of(self, previous: "Monitor | None", tags: list[str]) -> Model:
+        kept, report = (previous.model, previous.report) if previous else (None, {})
+        if not (isinstance(kept, Model) and kept.tags == tags and self.method == "default"):
+            raise InputError("same_normal needs a previous monitor with the same method and tags.")
+        if not ({"trial", "unwatched"} <= report.keys() and kept.classes[0] in report.get("rows", ())):
+            raise InputError("same_normal needs the whole report of the previous monitor. Fit without it.")
+        return kept
 
     def _watched(self, values: Floats) -> Watch:
         watch = self.watch()

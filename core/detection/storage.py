@@ -48,8 +48,8 @@ def unpack(packed: Any, arrays: Arrays, kind: Any) -> Any:
         own = packed["arrays"]
         return revive(packed["classifier"], {name: arrays[own[name]["array"]] for name in own})
     if records := [option for option in options if _parts(option)]:
-        (record,) = (option for option in records if _parts(option).keys() == packed.keys())
-        return record(**{part: unpack(packed[part], arrays, hint) for part, hint in _parts(record).items()})
+        (record,) = (option for option in records if _fits(packed, option))
+        return record(**{part: unpack(packed[part], arrays, _parts(record)[part]) for part in packed})
     if (container := get_origin(options[0])) in (list, tuple, deque):
         item_kind = next(iter(get_args(options[0])), Any)
         return container(unpack(item, arrays, item_kind) for item in packed)
@@ -80,6 +80,12 @@ def from_bytes(data: bytes, kind: type[T], what: str) -> T:
         return unpack(manifest, arrays, kind)
     except (*DAMAGE, BadZipFile, EOFError) as error:
         raise InputError(f"The {what} is damaged, or from another version of Plantwatch.") from error
+
+
+def _fits(packed: dict[str, Any], record: Any) -> bool:
+    """A record's `added` are the fields that older files lack."""
+    parts = _parts(record).keys()
+    return parts - set(getattr(record, "added", ())) <= packed.keys() <= parts
 
 
 @cache

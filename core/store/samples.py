@@ -6,7 +6,7 @@ bad value. Its summaries are tables of first time, last time, each tag's lowest 
 """
 
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -15,6 +15,7 @@ from math import inf
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from sqlalchemy import ColumnElement, RowMapping, bindparam, delete, func, insert, select, update
 from sqlalchemy.orm import Session
 
@@ -142,12 +143,7 @@ def envelope(
     else:
         column = Chunk.outline if rows < bins * CHUNK_ROWS else Chunk.extent
         chunks = db.execute(select(Chunk.tag_ids, column).where(*touching).order_by(Chunk.end))
-        parts = []
-        for stored_ids, group in groupby(chunks, key=lambda chunk: chunk[0]):
-            table = _table(b"".join(chunk[1] for chunk in group), 2 + 2 * len(stored_ids))
-            bounds = (align(half, stored_ids, tag_ids) for half in np.hsplit(table[:, 2:], 2))
-            parts.append(np.column_stack([table[:, :2], *bounds]))
-        summary = np.vstack(parts)
+        summary = _summary(chunks, tag_ids)
         summary = summary[(summary[:, 1] >= start) & (summary[:, 0] <= end)]
     if len(summary) > bins:
         firsts = np.searchsorted(
@@ -155,6 +151,16 @@ def envelope(
         )
         summary = _reduce(summary, np.unique(firsts))
     return Envelope(summary[:, 0], summary[:, 1], *np.hsplit(summary[:, 2:], 2))
+
+
+def extents(
+    db: Session, recording_id: int, tag_ids: Sequence[int], start: float, end: float
+) -> tuple[Envelope, NDArray[np.int64]]:
+    """With a bin for each chunk that reaches into the range, and the rows of each."""
+    query = select(Chunk.tag_ids, Chunk.extent, Chunk.rows).where(*_touching(recording_id, start, end))
+    summary = _summary(chunks := db.execute(query.order_by(Chunk.end)).all(), tag_ids)
+    rows = np.array([chunk.rows for chunk in chunks], np.int64)
+    return Envelope(summary[:, 0], summary[:, 1], *np.hsplit(summary[:, 2:], 2)), rows
 
 
 def compact(db: Session, recording_id: int, since: float) -> None:
@@ -225,6 +231,16 @@ def _packed(recording_id: int, tag_ids: Sequence[int], block: Block) -> Iterator
             "data": data,
             "checksum": zlib.crc32(data),
         }
+
+
+def _summary(chunks: Iterable[Any], tag_ids: Sequence[int]) -> Floats:
+    """From chunks' tags, each with one of its summaries."""
+    parts = [np.empty((0, 2 + 2 * len(tag_ids)))]
+    for stored_ids, group in groupby(chunks, key=lambda chunk: chunk[0]):
+        table = _table(b"".join(chunk[1] for chunk in group), 2 + 2 * len(stored_ids))
+        bounds = (align(half, stored_ids, tag_ids) for half in np.hsplit(table[:, 2:], 2))
+        parts.append(np.column_stack([table[:, :2], *bounds]))
+    return np.vstack(parts)
 
 
 def _reduce(summary: Floats, firsts: Any) -> Floats:

@@ -137,7 +137,7 @@ class DefaultStream:
             recent.level, self.is_accepted = Level.at(scored, 0), False
         contrasts = self.events.past.add(scored, recent.scales)
         self.block.add(scored, recent.scales, model)
-        change = strength_of(contrasts, model.changes.known, setting.thresholds.change)
+        change = strength_of(contrasts, model.changes.known, setting.thresholds.change, model.changes.vouched)
         rows, sudden = len(label), setting.thresholds.change
         is_unexplained = np.empty(rows, bool)
         is_quiet, unexplained = survey(scored.outside, label, change, deadband, sudden, is_unexplained)

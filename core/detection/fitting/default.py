@@ -15,6 +15,7 @@ from plantwatch.core.detection.fitting.limits import Normal, fit_normal
 from plantwatch.core.detection.fitting.signatures import fit_signatures
 from plantwatch.core.detection.fitting.training import Training
 from plantwatch.core.detection.fitting.upsets import find_upsets
+from plantwatch.core.detection.fitting.vouching import with_vouched
 from plantwatch.core.detection.inputs import UNTAUGHT
 from plantwatch.core.detection.model import Model
 from plantwatch.core.detection.scoring.classes import FEW_AND_MANY, Extents, Space
@@ -40,8 +41,9 @@ def train(training: Training) -> Model:
 
 
 def train_on_top(training: Training, kept: Model, report: Mapping[str, Any]) -> Model:
-    """With that model's knowledge of normal operation. The lessons hold only a sample of its normal rows."""
-    training.use(kept.roles)
+    """With that model's knowledge of normal operation. The lessons hold a sample of its normal rows, and
+    any that an expert has vouched for since.
+    """
     history = training.history(LEAST_ROWS)
     training.report["rows"][kept.classes[0]] = report["rows"][kept.classes[0]]
     training.report |= {"upsets": [], "unwatched": report["unwatched"]}
@@ -52,6 +54,7 @@ def train_on_top(training: Training, kept: Model, report: Mapping[str, Any]) -> 
 def _model(training: Training, history: History, normal: Normal, noise: Floats | None = None) -> Model:
     lessons, rules = training.lessons, training.rules
     training.progress(0.15, "Working out the features")
+    normal = with_vouched(normal, lessons, rules)
     gate, classifier, view = _gate(training, history, normal)
     signatures, examples = fit_signatures(lessons, history, normal, rules, noise)
     known = lessons.tags, lessons.classes, lessons.period_s, training.roles, rules, normal.baseline

@@ -25,6 +25,8 @@ class History:
     """(rows, tags) standardised, NaN where bad."""
     starts: Ints
     """The first row of each continuous stretch."""
+    taught_starts: Ints
+    """Likewise of each stretch as it was taught, of which the history may hold only excerpts."""
     mean: Floats
     scale: Floats
     """Infinite for a tag that has no value at all, and so cannot be watched."""
@@ -51,7 +53,13 @@ class History:
             z[:, tag] = (column - mean[tag]) / scale[tag] if good.size else 0
         starts = np.cumsum([0, *map(len, stretches[:-1])])
         confirmed = np.concatenate(lessons.normal(lessons.confirmed))
-        return cls(z, starts, mean, scale, lessons.period_s or 1.0, confirmed, glitches)
+        is_resumed = [
+            run in lessons.resuming and not number
+            for run, codes in enumerate(lessons.codes)
+            for number in range(len(stretches_of(codes == 0)))
+        ]
+        taught_starts = np.union1d(starts[:1], starts[np.logical_not(is_resumed)])
+        return cls(z, starts, taught_starts, mean, scale, lessons.period_s or 1.0, confirmed, glitches)
 
     def as_read(self, start: int, stop: int) -> Floats:
         """These rows of `z` with their glitches, such as the inrush at every start."""
@@ -63,7 +71,10 @@ class History:
         return z
 
     def stretches(self) -> list[slice]:
-        return list(map(slice, self.starts.tolist(), [*self.starts[1:].tolist(), len(self.z)]))
+        return self._between(self.starts)
+
+    def taught_stretches(self) -> list[slice]:
+        return self._between(self.taught_starts)
 
     def band(self) -> Floats:
         """(2, tags) the usual range, in the tags' units."""
@@ -72,8 +83,7 @@ class History:
 
     def bounds(self) -> Floats:
         """(2, tags) the least and the greatest standardised value that is still plausible."""
-        low, high = np.array([(good.min(), good.max()) for good in self._good_columns()]).T
-        return np.array([low - PLAUSIBLE * (high - low), high + PLAUSIBLE * (high - low)])
+        return plausible(np.fmin.reduce(self.z), np.fmax.reduce(self.z))
 
     def resolution(self) -> Floats:
         """Each tag's finest step. Infinite if it often repeats a value, since that then tells nothing."""
@@ -84,10 +94,8 @@ class History:
 
     def still_limits(self, rules: Rules) -> Floats:
         """For how many rows each tag may keep its value. Without end, if it rests for long."""
-        longest = np.array(
-            [np.diff(stretches_of(column[1:] == column[:-1])).max(initial=0) for column in self.z.T]
-        )
-        return np.where(longest > len(self.z) / 20, np.inf, rules.frozen * (longest + 2) ** 2)
+        longest = longest_rests(self.z)
+        return np.where(longest > len(self.z) / 20, np.inf, rest_limits(longest, rules))
 
     def gap_limits(self, rules: Rules) -> Floats:
         """For how many rows each tag may be missing before it is dead. Longer if it is mostly missing."""
@@ -117,11 +125,30 @@ class History:
             drift[np.ix_(wanders, wanders)] = as_a_random_walk * loadings @ loadings.T
         return drift
 
+    def _between(self, starts: Ints) -> list[slice]:
+        return list(map(slice, starts.tolist(), [*starts[1:].tolist(), len(self.z)]))
+
     def _block_means(self, blocks: int) -> Floats:
         return np.array([np.nan_to_num(block).mean(axis=0) for block in np.array_split(self.z, blocks)])
 
     def _good_columns(self) -> Iterator[Floats]:
         return (column[~np.isnan(column)] for column in self.z.T)
+
+
+def plausible(low: Floats, high: Floats) -> Floats:
+    return np.array([low - PLAUSIBLE * (high - low), high + PLAUSIBLE * (high - low)])
+
+
+def longest_rests(z: Floats) -> Ints:
+    """(tags,) the most rows on end in which each has kept its value."""
+    is_still, longest = z[1:] == z[:-1], np.zeros(z.shape[1], int)
+    for tag in np.flatnonzero(is_still.any(axis=0)):
+        longest[tag] = np.diff(stretches_of(is_still[:, tag])).max()
+    return longest
+
+
+def rest_limits(longest: Ints, rules: Rules) -> Floats:
+    return rules.frozen * (longest + 2.0) ** 2
 
 
 def _without_glitches(column: Floats) -> Floats:

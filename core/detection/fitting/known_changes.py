@@ -1,10 +1,12 @@
 """Large changes that are normal all the same: they recur in the history, or an expert vouches for them."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from plantwatch.core.detection.fitting.history import History
 from plantwatch.core.detection.rules import Rules
-from plantwatch.core.detection.scoring.changes import distances, evidence_of, strength_of
+from plantwatch.core.detection.scoring.changes import Changes, distances, evidence_of, strength_of
 from plantwatch.core.learning.classifier import Ints
 from plantwatch.core.samples import Floats, Marks
 
@@ -29,6 +31,14 @@ def known_changes(rows: Ints, contrasts: Floats, history: History, rules: Rules)
         strengths[rows[half]] = strength_of(contrasts[half], known, LEAST)
     strengths[history.confirmed] = 0
     return _cover(evidence, occasions, is_vouched, rules), strengths
+
+
+def also_vouched(changes: Changes, contrasts: Floats, rules: Rules) -> Changes:
+    """With further known ones that explain these contrasts, unless earlier verdicts do."""
+    earlier = changes.known[len(changes.known) - changes.vouched :]
+    new = evidence_of(contrasts[strength_of(contrasts, earlier, LEAST) > 2 * LEAST])
+    added = _cover(new, np.zeros(len(new), int), np.ones(len(new), bool), rules)
+    return replace(changes, known=np.vstack([changes.known, added]), vouched=changes.vouched + len(added))
 
 
 def _cover(evidence: Floats, occasions: Ints, is_vouched: Marks, rules: Rules) -> Floats:

@@ -15,7 +15,7 @@ from plantwatch.core.detection.scoring.features import excess
 from plantwatch.core.detection.scoring.limits import Limits, is_steady
 from plantwatch.core.errors import InputError
 from plantwatch.core.learning.classifier import Ints
-from plantwatch.core.samples import Floats, Marks, stretches_of
+from plantwatch.core.samples import Floats, Marks
 
 LEAST_LIMIT = 1.5  # times a channel's own noise
 WILD = 10.0  # spreads
@@ -57,7 +57,7 @@ def fit_normal(held: HeldOut) -> Normal:
         changing.append(judged.rows[is_changing])
         changes.append(scaled[is_changing].astype(np.float32))
     known, strengths = known_changes(np.concatenate(changing), np.concatenate(changes), history, rules)
-    peaks = _peaks(strengths, 0, rules), _peaks(_lasting(outside), rules.deadband, rules)
+    peaks = _peaks(strengths, 0, rules), _peaks(lasting(outside), rules.deadband, rules)
     calibration = Calibration(len(history.z), *peaks, np.empty(0), 0, np.empty((0, 2)))
     return Normal(held.baseline, limits, Changes(held.jumps, scales, known), calibration)
 
@@ -81,10 +81,10 @@ def _sampled(held: HeldOut) -> list[np.ndarray]:
 
 def _of_each_stretch(history: History, rows: Ints, sizes: Floats) -> list[Floats]:
     """A stretch that was taught as normal must pass, however small a share of the history it is."""
-    long = [
-        (each.start, each.stop) for each in history.stretches() if each.stop - each.start >= LEAST_STRETCH
-    ]
-    spans = rows.searchsorted([*long, *stretches_of(history.confirmed)]).reshape(-1, 2)
+    stretches = [(each.start, each.stop) for each in history.taught_stretches()]
+    spans = rows.searchsorted([each for each in stretches if each[1] - each[0] >= LEAST_STRETCH]).reshape(
+        -1, 2
+    )
     return [np.quantile(sizes[start:end], 0.8, axis=0) for start, end in spans if end > start]
 
 
@@ -96,10 +96,13 @@ def _limits(sizes: Floats, usual: list[Floats], rules: Rules) -> Floats:
     # No channel is held to less than most others of its kind, nor to less than its own noise.
     limits = limits.reshape(2, CHANNELS, -1)
     limits = np.maximum(limits, np.median(limits, axis=2, keepdims=True).clip(LEAST_LIMIT))
-    margins = np.array(
-        [[rules.level_margin, rules.level_margin, 1.15], [rules.level_margin, rules.level_margin, 1]]
-    )
-    return (limits * margins[:, :, None]).reshape(2, -1)
+    return limits.reshape(2, -1) * margins_of(sizes.shape[2], rules)
+
+
+def margins_of(channels: int, rules: Rules) -> Floats:
+    """(2, channels)"""
+    by_kind = [[rules.level_margin, rules.level_margin, 1.15], [rules.level_margin, rules.level_margin, 1]]
+    return np.repeat(by_kind, channels // CHANNELS, axis=1)
 
 
 def _slowness(channels: Floats) -> Floats:
@@ -121,7 +124,7 @@ def _lenience(channels: Floats, means: Floats, slowness: Floats, rules: Rules) -
     ) ** 2
 
 
-def _lasting(outside: Floats) -> Floats:
+def lasting(outside: Floats) -> Floats:
     """For each row, the limit that Li percent of the k rows around it are beyond."""
     from scipy.ndimage import percentile_filter
 

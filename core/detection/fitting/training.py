@@ -30,7 +30,7 @@ class Training:
     def __init__(
         self,
         lessons: Lessons,
-        roles: Mapping[str, str],
+        roles: Mapping[str, str] | Roles,
         rules: Rules,
         seed: int,
         *,
@@ -39,15 +39,16 @@ class Training:
         earlier: Classifier | None = None,
         progress: Progress = silent,
     ) -> None:
-        """`earlier` is the classifier of the previous model, whose search this one's starts from."""
+        """`roles` are those that the user gave, or all as they were fitted before. `earlier` is the
+        classifier of the previous model, whose search this one's starts from.
+        """
         self.given, self.rules, self.seed, self.progress = lessons, rules, seed, progress
         self.report: dict[str, Any] = {"classifier": {}}
-        self.use(fit_roles(lessons.tags, lessons.normal(lessons.runs), roles, lessons.period_s or 1.0))
         self._neighbours, self._slot, self._earlier = neighbours, slot, earlier
-
-    def use(self, roles: Roles) -> None:
-        self.roles, self.report["roles"] = roles, dict(zip(self.given.tags, roles.names, strict=True))
-        self.lessons = replace(self.given, runs=[roles.signals(run) for run in self.given.runs])
+        if not isinstance(roles, Roles):
+            roles = fit_roles(lessons.tags, lessons.normal(lessons.runs), roles, lessons.period_s or 1.0)
+        self.roles, self.report["roles"] = roles, dict(zip(lessons.tags, roles.names, strict=True))
+        self.lessons = replace(lessons, runs=[roles.signals(run) for run in lessons.runs])
 
     def history(self, least_rows: int) -> History:
         self.progress(0.0, "Learning normal operation")

@@ -44,11 +44,15 @@ def find_upsets(held: HeldOut) -> list[UpsetRows]:
         for start, end in stretches_of(sizes[:, channel] > 1):
             if sizes[start:end, channel].max() > held.rules.upset:
                 is_odd[start:end] = True
-    upsets = []
+    upsets, taught_rows = [], np.diff(history.taught_starts, append=rows)
     for stretch in history.stretches():
+        longest = taught_rows[history.taught_starts.searchsorted(stretch.start, "right") - 1] / 2
         cells = np.arange(stretch.start, stretch.stop) // CELL
-        for first, after in (stretch.start + stretches_of(is_odd[cells])).tolist():
-            if SHORTEST <= after - first < len(cells) / 2 and not history.confirmed[first:after].any():
+        marks = is_odd[cells]
+        if stretch.start not in history.taught_starts:  # an excerpt may begin within an upset
+            marks[: 2 * CELL] |= marks[: 2 * CELL].any()
+        for first, after in (stretch.start + stretches_of(marks)).tolist():
+            if SHORTEST <= after - first < longest and not history.confirmed[first:after].any():
                 by_tag = sizes[first // CELL : (after - 1) // CELL + 1].max(axis=0).reshape(CHANNELS, -1)
                 ranked = np.argsort(-np.log(by_tag + 1).sum(axis=0))[:3]
                 own = [tag for tag in ranked.tolist() if by_tag[:, tag].max() > held.rules.upset]

@@ -13,6 +13,8 @@ from plantwatch.core.detection.scoring.windows import Windows
 from plantwatch.core.learning.classifier import Ints
 from plantwatch.core.samples import Floats, Marks
 
+LEEWAY = 0.1  # of its strength, by which noise parts a change from the one case that an expert has seen
+
 
 @dataclass
 class Changes:
@@ -24,17 +26,22 @@ class Changes:
     """(contrasts,) large but usual."""
     known: Floats
     """(changes, contrasts) the evidence of larger changes that are normal all the same, such as starts."""
+    vouched: int = 0
+    """How many of those, at the end, are known from an expert's word."""
+
+    added = ("vouched",)
 
 
-def strength_of(contrasts: Floats, known: Floats, least: float) -> Floats:
+def strength_of(contrasts: Floats, known: Floats, least: float, vouched: int = 0) -> Floats:
     """(rows,) the distance of each row's evidence from none, or from the nearest known change.
 
     `contrasts` are in their scales. A strength of at most `least` is of no interest, and may be overstated.
     """
     strengths = summed_evidence(contrasts)
     if len(known) and len(rows := np.flatnonzero(strengths > least)):
-        nearest = distances(evidence_of(contrasts[rows]), known).min(axis=1)
-        strengths[rows] = np.minimum(strengths[rows], nearest)
+        apart = distances(evidence_of(contrasts[rows]), known)
+        apart[:, len(known) - vouched :] -= LEEWAY * strengths[rows, None]
+        strengths[rows] = apart.min(axis=1).clip(0, strengths[rows])
     return strengths
 
 

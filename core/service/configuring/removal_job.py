@@ -8,7 +8,7 @@ from sqlalchemy import delete, func, literal, select
 
 from plantwatch.core.service.configuring.connections import forget_parked
 from plantwatch.core.service.jobs.worker import Task
-from plantwatch.core.service.models import models
+from plantwatch.core.service.models import models, previewed
 from plantwatch.core.store.database import PAUSE_S
 from plantwatch.core.store.schema import Chunk, Event, Label, Plant, Recording
 
@@ -32,6 +32,7 @@ def run(task: Task) -> None:
         time.sleep(PAUSE_S)
     for version in models.versions(workspace, plant_id):
         (workspace.folder("models") / version.file).unlink(missing_ok=True)
+    previewed.discard(workspace, plant_id)
     with workspace.store.write() as db:
         forget_parked(db, plant_id)
         db.execute(delete(Plant).where(Plant.id == plant_id))

@@ -1,140 +1,175 @@
-"""What a training reads. A long normal history that the live model has learned is not gone through again.
+"""What a training reads. That is bounded, however long the normal history has grown.
 
-Naming a fault changes nothing about normal operation. The candidate then keeps the live model's knowledge
-of it, and its classifier sees a sample of those rows.
+After most verdicts the candidate keeps what its foundation knows of that history, and only its classifier
+sees a sample of it. Otherwise the history is learned afresh: all of it, or excerpts of a very long one.
 """
 
 import hashlib
-from collections.abc import Iterable, Sequence
+import json
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from importlib.metadata import version
-from typing import Any
+from typing import Self
 
 import numpy as np
+import pandas as pd
 from sqlalchemy.orm import Session
 
 from plantwatch.core.detection.monitor import Monitor
 from plantwatch.core.progress import Progress, silent
-from plantwatch.core.service.models import training
+from plantwatch.core.service.models import excerpts, training
+from plantwatch.core.service.models.foundation import Foundation, NormalLabels, lineage, occasions
 from plantwatch.core.service.models.models import PlantModel
-from plantwatch.core.service.plants.classes import Catalogue
-from plantwatch.core.service.plants.labels import LabelSpan, by_recording, flattened, ranges
+from plantwatch.core.service.models.training import LabelledRun
+from plantwatch.core.service.plants.classes import TROUBLE, Catalogue
+from plantwatch.core.service.plants.labels import LabelSpan, by_recording, flattened, ranges, within, without
+from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.states import NORMAL
 from plantwatch.core.store.database import fetch
 from plantwatch.core.store.schema import Plant, Recording
 
-LONG_VALUES = 4_000_000  # rows × tags of normal history. A shorter one is learned again in seconds
-BLOCKS, BLOCK_ROWS = 100, 200  # of the sample
+MOST_VALUES = 100_000_000  # rows × tags of normal history that are learned: about 2.5 GB of memory
+BLOCKS, BLOCK_ROWS = 50, 400  # of the classifier's sample
+VOUCHED_BLOCKS, VOUCHED_ROWS = 10, 2000  # shared by the verdicts since the foundation. Each has a block
+OLDER_VERDICTS = 100  # the latest, whose first rows are in that sample
 
 
 @dataclass(frozen=True)
 class Material:
-    runs: list[training.LabelledRun]
-    checked: list[training.LabelledRun]
+    runs: list[LabelledRun]
+    checked: list[LabelledRun]
     """Those on which a candidate is held against the live model."""
-    fingerprint: str
-    """Of all that the knowledge of normal operation depends on."""
-    is_sample: bool = False
+    normal: NormalLabels
+    foundation: Foundation | None = None
+    stands_for: Sequence[LabelSpan] = ()
+    """Normal time of which the runs hold only a part."""
 
     @classmethod
     def read(
         cls,
         db: Session,
+        workspace: Workspace,
         plant: Plant,
         catalogue: Catalogue,
         spans: Sequence[LabelSpan],
         live: PlantModel | None,
-        *,
-        is_preview: bool = False,
-    ) -> "Material":
-        flat = [span for own in by_recording(spans).values() for span in flattened(own)]
-        normal = [span for span in flat if catalogue.taught_as(span.class_id) == NORMAL]
-        fingerprint = _fingerprint(db, plant, normal)
+    ) -> Self:
+        """Without a `live` model, the history is learned afresh."""
 
-        def runs_of(chosen: Sequence[LabelSpan]) -> list[training.LabelledRun]:
+        def runs_of(chosen: Sequence[LabelSpan]) -> list[LabelledRun]:
             return list(training.labelled_runs(db, plant, catalogue, chosen))
 
-        if not (live and _has_learned(live, fingerprint)):
-            return cls(runs := runs_of(spans), runs, fingerprint)
-        # A model that may go live is tried on the same latest rows as the live one was.
-        latest_rows = max(
-            0 if is_preview else live.monitor.model.calibration.trial_rows, training.CHECKED_ROWS
-        )
-        learned = _learned(live, normal[0].class_id)
-        earlier, latest = _split(learned, latest_rows * plant.period_s)
-        sample = runs_of(_blocks(earlier, [span for span in normal if span.is_confirmed], plant.period_s))
-        others = runs_of([span for span in flat if catalogue.taught_as(span.class_id) != NORMAL])
-        checked = [*others, *runs_of(latest)]
-        return cls([*sample, *checked], checked, fingerprint, is_sample=True)
+        flat, period_s = _stored(db, spans), plant.period_s
+        normal = NormalLabels.of(plant, _normal(catalogue, flat, spans))
+        others = [span for span in flat if catalogue.taught_as(span.class_id) != NORMAL]
+        trouble = [span for span in others if catalogue[span.class_id].kind in TROUBLE]
+        foundation = live and Foundation.find(db, workspace, plant, catalogue, live, normal, trouble)
+        if not foundation:
+            most_rows = MOST_VALUES // len(plant.tag_ids)
+            chosen = [
+                *excerpts.of_history(db, plant, without(normal.spans, normal.confirmed), most_rows),
+                *_of_each(normal.confirmed, most_rows // 2 // VOUCHED_ROWS, period_s),
+            ]
+            unread = without(normal.spans, chosen)
+            runs = [replace(run, resumes=_resumes(run, unread, period_s)) for run in runs_of(chosen + others)]
+            return cls(runs, runs, normal, stands_for=normal.spans if unread else ())
+
+        # It is tried on the same latest rows as its foundation was.
+        latest_rows = max(foundation.model.monitor.model.calibration.trial_rows, training.CHECKED_ROWS)
+        latest = excerpts.latest(foundation.learned, latest_rows * period_s)
+        sample = excerpts.spread(without(foundation.learned, latest), BLOCKS, BLOCK_ROWS * period_s)
+        for older in occasions(without(normal.confirmed, foundation.vouched), period_s)[-OLDER_VERDICTS:]:
+            sample += excerpts.spread(older, 1, BLOCK_ROWS * period_s)
+        vouched = _of_each(foundation.vouched, VOUCHED_BLOCKS, period_s)
+        checked = [*runs_of(others), *runs_of(vouched), *runs_of(latest)]
+        stands_for = [*normal.confirmed, *foundation.added, *within(normal.spans, _taught(foundation.model))]
+        return cls([*runs_of(sample), *checked], checked, normal, foundation, stands_for)
 
     def train(
-        self, plant: Plant, catalogue: Catalogue, live: PlantModel | None, progress: Progress = silent
+        self,
+        plant: Plant,
+        catalogue: Catalogue,
+        live: PlantModel | None,
+        progress: Progress = silent,
+        fitted: Monitor | None = None,
     ) -> PlantModel:
-        candidate = training.train(plant, catalogue, self.runs, live, progress, same_normal=self.is_sample)
-        if not (live and self.is_sample):
-            taught = [each for run in self.runs for each in training.ranges_of(run, run.labels == NORMAL)]
-            candidate.monitor.report["normal"] = {"fingerprint": self.fingerprint, "ranges": taught}
+        """`fitted` is a monitor that has been trained on material with the same `digest`."""
+        kept = self.foundation and self.foundation.model
+        monitor = fitted or training.fit(plant, self.runs, live, progress, kept)
+        candidate = training.described(plant, catalogue, self.runs, monitor)
+        if kept:
+            monitor.report["normal"] = lineage(live)
+            candidate = replace(candidate, upsets=[u for u in kept.upsets if self.normal.is_unanswered(u)])
+        else:
+            learned = [each for run in self.runs for each in training.ranges_of(run, run.labels == NORMAL)]
+            monitor.report["normal"] = self.normal.record(learned, live)
+        if not self.stands_for:
             return candidate
-        known = candidate.monitor.report["normal"] = live.monitor.report["normal"]
-        spans = _spans([*known["ranges"], *candidate.trained_on], class_id=1)
         trained_on = [
             (recording_id, start, end)
-            for recording_id, own in sorted(by_recording(spans).items())
+            for recording_id, own in sorted(by_recording([*self.stands_for, *_taught(candidate)]).items())
             for start, end in ranges(own, 0)
         ]
-        return replace(candidate, trained_on=trained_on, upsets=live.upsets)
+        return replace(candidate, trained_on=trained_on)
+
+    @property
+    def names(self) -> list[str]:
+        """Of the classes, in the order in which the runs show them."""
+        return [*dict.fromkeys(name for run in self.runs for name in pd.unique(run.labels) if name)]
+
+    def digest(self, plant: Plant, catalogue: Catalogue) -> str:
+        """Of all that a monitor is fitted from. To a network, faults' names are no part of that."""
+        names = self.names
+        is_nameless = [
+            plant.classifier == "network" and state is not None and state.kind in TROUBLE
+            for state in map(catalogue.named, names)
+        ]
+        classes = [None if nameless else name for name, nameless in zip(names, is_nameless, strict=True)]
+        kept = self.foundation and self.foundation.model.monitor.report
+        shapes = [(len(run.block), run.resumes) for run in self.runs]
+        digest = hashlib.sha256(json.dumps([self.normal.settings, classes, kept, shapes]).encode())
+        for run in self.runs:
+            codes = pd.Index(names, object).get_indexer(pd.Index(run.labels, object))
+            for part in run.block.times, run.block.values, codes, run.confirmed:
+                digest.update(np.ascontiguousarray(part))
+        return digest.hexdigest()
 
 
-def _has_learned(live: PlantModel, fingerprint: str) -> bool:
-    report = live.monitor.report
-    is_same = report.get("normal", {}).get("fingerprint") == fingerprint
-    return is_same and report["rows"][NORMAL] * len(live.tag_ids) > LONG_VALUES
+def _stored(db: Session, spans: Sequence[LabelSpan]) -> list[LabelSpan]:
+    """In time order, where no newer label covers them, and as far as their recordings have got."""
+    flat = []
+    for recording_id, own in sorted(by_recording(spans).items()):
+        end = fetch(db, Recording, recording_id).end or 0.0
+        flat += [replace(span, end=min(span.end, end)) for span in flattened(own) if span.start <= end]
+    return flat
 
 
-def _fingerprint(db: Session, plant: Plant, normal: Sequence[LabelSpan]) -> str:
-    ends = {key: fetch(db, Recording, key).end or 0.0 for key in by_recording(normal)}
-    rows = sorted((s.recording_id, s.start, min(s.end, ends[s.recording_id]), s.is_confirmed) for s in normal)
-    tags = [(tag.id, tag.name, tag.role) for tag in plant.tags]
-    settings = (
-        plant.period_s,
-        plant.stopped_tag_id,
-        plant.stopped_below,
-        plant.false_events_per_week,
-        plant.classifier,
-    )
-    return hashlib.sha256(
-        repr((rows, tags, settings, Monitor.rules, version("plantwatch"))).encode()
-    ).hexdigest()
+def _normal(catalogue: Catalogue, flat: list[LabelSpan], given: Sequence[LabelSpan]) -> list[LabelSpan]:
+    """An expert's word on some rows stands under a later normal label."""
+    normal, given = ([s for s in each if catalogue.taught_as(s.class_id) == NORMAL] for each in (flat, given))
+    vouched = within(normal, [span for span in given if span.is_confirmed])
+    return without([*normal, *(replace(span, vouched=True) for span in vouched)], [])
 
 
-def _learned(live: PlantModel, class_id: int) -> list[LabelSpan]:
-    """The running time that it was taught as normal, without its upsets."""
-    taught, upsets = _spans(live.monitor.report["normal"]["ranges"], class_id), _spans(live.upsets, 0)
-    flat = (span for _, own in sorted(by_recording([*taught, *upsets]).items()) for span in flattened(own))
-    return [span for span in flat if span.class_id]
+def _of_each(confirmed: Sequence[LabelSpan], blocks: int, period_s: float) -> list[LabelSpan]:
+    """Every verdict's rows. The long ones, such as accepted shifts, share so many blocks."""
+    if excerpts.rows_in(confirmed, period_s) <= blocks * VOUCHED_ROWS:
+        return list(confirmed)
+    found = occasions(confirmed, period_s)
+    share = max(blocks // max(sum(excerpts.rows_in(own, period_s) > VOUCHED_ROWS for own in found), 1), 1)
+    return [
+        span
+        for own in found
+        for span in within(
+            own, excerpts.spread([replace(own[0], end=own[-1].end)], share, VOUCHED_ROWS * period_s)
+        )
+    ]
 
 
-def _spans(found: Iterable[Sequence[Any]], class_id: int) -> list[LabelSpan]:
-    return [LabelSpan(recording_id, start, end, class_id) for recording_id, start, end, *_ in found]
+def _resumes(run: LabelledRun, unread: Sequence[LabelSpan], period_s: float) -> bool:
+    """Whether normal rows were skipped just before its first."""
+    first = run.block.times[(run.labels == NORMAL).argmax()] if unread else 0
+    return any(s.recording_id == run.recording_id and 0 < first - s.end <= period_s for s in unread)
 
 
-def _split(spans: list[LabelSpan], latest_s: float) -> tuple[list[LabelSpan], list[LabelSpan]]:
-    earlier, latest = [*spans], []
-    while earlier and latest_s > 0:
-        span = earlier.pop()
-        if (cut := span.end - latest_s) > span.start:
-            earlier.append(replace(span, end=cut))
-        latest.append(replace(span, start=max(span.start, float(np.nextafter(cut, np.inf)))))
-        latest_s -= span.end - span.start
-    return earlier, latest
-
-
-def _blocks(spans: list[LabelSpan], confirmed: list[LabelSpan], period_s: float) -> list[LabelSpan]:
-    """Evenly spread over the spans, and one of each that an expert has confirmed, however small its share."""
-    blocks, length_s = [], BLOCK_ROWS * period_s
-    ends = np.cumsum([span.end - span.start for span in spans])
-    for at in (np.arange(BLOCKS) * ends[-1] / BLOCKS).tolist() if spans else ():
-        span = spans[place := int(ends.searchsorted(at))]
-        start = span.end - (float(ends[place]) - at)
-        blocks.append(replace(span, start=start, end=min(start + length_s, span.end)))
-    return blocks + [replace(span, end=min(span.start + length_s, span.end)) for span in confirmed[-BLOCKS:]]
+def _taught(model: PlantModel) -> list[LabelSpan]:
+    return [LabelSpan(*each, class_id=0) for each in model.trained_on]

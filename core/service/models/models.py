@@ -157,7 +157,7 @@ def activate(
 
 
 def retrain(workspace: Workspace, actor: str, plant_id: int, classifier: str | None = None) -> int:
-    """Queue a retraining on the historical database as it stands, and give the job's id.
+    """Queue a training that learns the historical database afresh, and give the job's id.
 
     A `classifier` becomes the plant's, for this model and later ones.
     """
@@ -168,7 +168,7 @@ def retrain(workspace: Workspace, actor: str, plant_id: int, classifier: str | N
         changed = classifier not in (None, plant.classifier)
         entry.detail = f"Classifier changed to {classifier}" if changed else "Retrained on request"
         plant.classifier = classifier or plant.classifier
-        return jobs.retrain(db, workspace, actor, plant_id, entry.detail).id
+        return jobs.enqueue(db, workspace, actor, "train", entry.detail, plant_id, afresh=True).id
 
 
 @lru_cache(maxsize=8)

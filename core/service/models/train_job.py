@@ -6,9 +6,10 @@ from uuid import uuid4
 
 from sqlalchemy import func, select
 
+from plantwatch.core.detection.monitor import Monitor
 from plantwatch.core.progress import Progress, part, silent
 from plantwatch.core.service.jobs.worker import Task
-from plantwatch.core.service.models import models, safety, sharing, training
+from plantwatch.core.service.models import models, previewed, safety, sharing, training
 from plantwatch.core.service.models.material import Material
 from plantwatch.core.service.models.models import PlantModel
 from plantwatch.core.service.plants.classes import Catalogue
@@ -26,6 +27,8 @@ class Course:
     material: Material
     live: PlantModel | None
     is_undo: bool
+    fitted: Monitor | None
+    """By the preview of this very verdict."""
 
     @classmethod
     def read(cls, task: Task) -> Self:
@@ -33,12 +36,14 @@ class Course:
         with task.workspace.store.read() as db:
             plant, catalogue = fetch(db, Plant, task.plant_id), Catalogue(db, task.plant_id)
             live = models.live_model(task.workspace, plant)
-            material = Material.read(db, plant, catalogue, standing_spans(db, plant.id), live)
-        return cls(plant, catalogue, material, live, "undo" in task.params)
+            spans, built_on = standing_spans(db, plant.id), None if "afresh" in task.params else live
+            material = Material.read(db, task.workspace, plant, catalogue, spans, built_on)
+        fitted = previewed.fitted(task.workspace, plant, catalogue, material)
+        return cls(plant, catalogue, material, live, "undo" in task.params, fitted)
 
     def work(self, progress: Progress = silent) -> "NewModel":
         given, live = (self.plant, self.catalogue), self.live
-        candidate = self.material.train(*given, live, part(progress, 0.05, 0.85))
+        candidate = self.material.train(*given, live, part(progress, 0.05, 0.85), self.fitted)
         progress(0.85, "Checking it on the old classes")
         if live is None or self.is_undo:  # what an undone verdict has taught is no yardstick
             return NewModel(self.plant, self.catalogue, candidate, [])

@@ -41,6 +41,8 @@ class LabelledRun:
     """What to teach for each row, or None."""
     confirmed: Marks
     """The rows that an expert has looked at and called normal. Training leaves none of them out."""
+    resumes: bool = False
+    """Whether it is a further excerpt of the normal stretch that the run before ends in."""
 
 
 def labelled_runs(
@@ -67,12 +69,20 @@ def train(
     runs: Sequence[LabelledRun],
     live: PlantModel | None,
     progress: Progress = silent,
-    *,
-    same_normal: bool = False,
 ) -> PlantModel:
-    """A candidate. It leaves out tags that have no value in half of the normal rows, as a new tag has not.
+    return described(plant, catalogue, runs, fit(plant, runs, live, progress))
 
-    `same_normal`: the normal rows are a sample of those that the live model has learned.
+
+def fit(
+    plant: Plant,
+    runs: Sequence[LabelledRun],
+    live: PlantModel | None,
+    progress: Progress = silent,
+    kept: PlantModel | None = None,
+) -> Monitor:
+    """It leaves out tags that have no value in half of the normal rows, as a new tag has not.
+
+    With `kept`, the normal rows are a sample of those that this model has learned, or else confirmed.
     """
     normal_rows = sum(int((run.labels == NORMAL).sum()) for run in runs)
     if not normal_rows and (telling := [tag for tag in plant.tags if tag.id == plant.stopped_tag_id]):
@@ -86,12 +96,12 @@ def train(
     good = np.sum([np.isfinite(run.block.values)[run.labels == NORMAL].sum(axis=0) for run in runs], axis=0)
     tags = [tag for tag, usable in zip(plant.tags, good >= normal_rows / 2, strict=True) if usable]
     tags = [tag for tag in tags if tag.role != Role.RECORDED]
-    if live and same_normal:
-        tags = [tag for tag in plant.tags if tag.id in live.tag_ids]
+    if kept:
+        tags = [tag for tag in plant.tags if tag.id in kept.tag_ids]
     if not tags:
         raise InputError("No watched tag has values in even half of the range that is labelled as normal.")
     tag_ids, names = [tag.id for tag in tags], [tag.name for tag in tags]
-    frames = [_frame(plant, run.block, tag_ids, names) for run in runs]
+    frames = [frame_of(plant, run.block, tag_ids, names) for run in runs]
     labels = [
         pd.Series(run.labels, frame.index, dtype=object) for run, frame in zip(runs, frames, strict=True)
     ]
@@ -103,15 +113,26 @@ def train(
     )
     roles = {tag.name: tag.role for tag in tags if tag.role}
     monitor = Monitor(false_events_per_week=plant.false_events_per_week, classifier=classifier, roles=roles)
-    previous, confirmed = (
-        live.monitor if live and (same_kind or same_normal) else None,
-        [run.confirmed for run in runs],
-    )
+    previous = kept or (live if same_kind else None)
     with warnings.catch_warnings(action="ignore", category=UpsetWarning):  # the pages show them
         monitor.fit(
-            frames, labels, confirmed=confirmed, progress=progress, previous=previous, same_normal=same_normal
+            frames,
+            labels,
+            confirmed=[run.confirmed for run in runs],
+            progress=progress,
+            previous=previous.monitor if previous else None,
+            same_normal=kept is not None,
+            resuming={number for number, run in enumerate(runs) if run.resumes},
         )
     monitor.report["budget"] = plant.false_events_per_week
+    return monitor
+
+
+def described(
+    plant: Plant, catalogue: Catalogue, runs: Sequence[LabelledRun], monitor: Monitor
+) -> PlantModel:
+    """A candidate, from a monitor that was fitted on these runs."""
+    ids = {tag.name: tag.id for tag in plant.tags}
     class_ids = {state.name: state.id for state in catalogue.classes if state.name in monitor.classes}
     trained_on = [taught for run in runs for taught in ranges_of(run, pd.notna(run.labels))]
     upsets = [
@@ -119,11 +140,11 @@ def train(
             runs[each["run"]].recording_id,
             float(runs[each["run"]].block.times[each["first"]]),
             float(runs[each["run"]].block.times[each["last"]]),
-            tag_ids=[tag_ids[names.index(name)] for name in each["tags"]],
+            tag_ids=[ids[name] for name in each["tags"]],
         )
         for each in monitor.report["upsets"]
     ]
-    return PlantModel(monitor, tag_ids, class_ids, trained_on, upsets=upsets)
+    return PlantModel(monitor, [ids[name] for name in monitor.tags], class_ids, trained_on, upsets=upsets)
 
 
 def outcomes(
@@ -177,7 +198,7 @@ def verdicts(plant: Plant, catalogue: Catalogue, model: PlantModel, block: Block
     """The model's label for each row, in today's names. Recovering raises nothing, so it counts as normal."""
     names = {name: catalogue.taught_as(class_id) for name, class_id in model.class_ids.items()}
     names[RECOVERING] = NORMAL
-    labels = model.monitor.predict(_frame(plant, block, model.tag_ids, model.monitor.tags))["label"]
+    labels = model.monitor.predict(frame_of(plant, block, model.tag_ids, model.monitor.tags))["label"]
     return np.array([names.get(label, label) for label in labels], dtype=object)
 
 
@@ -195,7 +216,7 @@ def _cascade(plant: Plant) -> Cascade:
     return resolve_name(builder)() if builder else Cascade()
 
 
-def _frame(plant: Plant, block: Block, tag_ids: list[int], names: list[str]) -> pd.DataFrame:
+def frame_of(plant: Plant, block: Block, tag_ids: list[int], names: list[str]) -> pd.DataFrame:
     return as_frame(Block(block.times, samples.align(block.values, plant.tag_ids, tag_ids)), names)
 
 

@@ -130,3 +130,19 @@ def flattened(spans: Sequence[LabelSpan]) -> list[LabelSpan]:
             flat.append(replace(spans[owner - 1], start=start, end=end))
         first = after
     return flat
+
+
+def without(spans: Sequence[LabelSpan], others: Sequence[LabelSpan]) -> list[LabelSpan]:
+    """What the others leave of these spans, by recording and in time order."""
+    holes = by_recording(LabelSpan(each.recording_id, each.start, each.end, 0) for each in others)
+    return [
+        span
+        for recording_id, own in sorted(by_recording(spans).items())
+        for span in flattened([*own, *holes.get(recording_id, [])])
+        if span.class_id
+    ]
+
+
+def within(spans: Sequence[LabelSpan], others: Sequence[LabelSpan]) -> list[LabelSpan]:
+    """Likewise, what the others cover."""
+    return without(spans, without(spans, others))

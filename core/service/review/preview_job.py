@@ -1,4 +1,4 @@
-"""Trains a candidate on a proposed verdict, and scores the past with it. Nothing is stored but the result."""
+"""Trains a candidate on a proposed verdict, and scores the past with it. It does not go live from here."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
@@ -10,7 +10,7 @@ from plantwatch.core.progress import Progress, part
 from plantwatch.core.samples import Block
 from plantwatch.core.service.jobs.worker import Task
 from plantwatch.core.service.live.assessor import Assessor
-from plantwatch.core.service.models import models, safety, training
+from plantwatch.core.service.models import models, previewed, safety, training
 from plantwatch.core.service.models.material import Material
 from plantwatch.core.service.models.models import PlantModel
 from plantwatch.core.service.plants.classes import SILENT, TROUBLE, Catalogue
@@ -43,8 +43,9 @@ def run(task: Task) -> dict[str, Any]:
         spans = [span for span in before.spans if span.event_id not in picked] + as_class(proposed, state)
         hides = silenced(db, catalogue, before, replace(before, spans=spans))
         live = models.live_model(workspace, plant)
-        material = Material.read(db, plant, catalogue, spans, live, is_preview=True)
+        material = Material.read(db, workspace, plant, catalogue, spans, live)
     candidate = material.train(plant, catalogue, live, part(task.progress, 0.05, 0.7))
+    previewed.keep(workspace, plant, catalogue, material, candidate.monitor)
     task.progress(0.7, "Checking it on the old classes")
     outcomes = training.outcomes(plant, catalogue, material.checked, live, candidate)
 
