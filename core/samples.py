@@ -81,4 +81,6 @@ class Block:
         truth = None
         if any(block.truth is not None for block in blocks):
             truth = np.concatenate([np.full(len(b), None) if b.truth is None else b.truth for b in blocks])
-        return cls(np.concatenate([b.times for b in blocks]), np.vstack([b.values for b in blocks]), truth)
+        return cls(
+            np.concatenate([b.times for b in blocks]), np.concatenate([b.values for b in blocks]), truth
+        )

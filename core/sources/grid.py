@@ -24,6 +24,7 @@ SURE_S = 0.5
 """A reading without a stamp must have come within so long, or half a period, for its row to be known."""
 LATE_S = 2.0
 """A lag from which the operator is told."""
+OVERLOADED = "This server is overloaded"
 
 Arrival = tuple[int, float, float | None, str]
 """A tag's position, its value, its stamp if it has one, and why it is bad if it is."""
@@ -34,6 +35,10 @@ def patience(pace_s: float) -> float:
     """The longest silence that is not yet a failure, from something that reports every `pace_s`."""
     silence_s = MISSED_REPORTS * pace_s
     return silence_s if silence_s > MIN_PATIENCE_S else MIN_PATIENCE_S
+
+
+def overloaded(lag_s: float) -> str:
+    return f"{OVERLOADED}, and judges the plant {lag_s:.0f} s late."
 
 
 def no_value_for(names: Sequence[str], problems: Mapping[int, str]) -> str:
@@ -266,8 +271,7 @@ class Grid:
         return self._steady() - self._reception.heard_to if self._reception else 0.0
 
     def _overload(self) -> str:
-        words = f"This server is overloaded, and judges the plant {self._lag_s():.0f} s late."
-        return words if self._lag_s() > LATE_S else ""
+        return overloaded(self._lag_s()) if self._lag_s() > LATE_S else ""
 
     def _missing(self, tags: list[int]) -> str:
         return no_value_for(self._tags, {tag: self._problems.get(tag, "") for tag in tags})

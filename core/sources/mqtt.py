@@ -11,7 +11,7 @@ from plantwatch.core.errors import InputError
 from plantwatch.core.sources.feed import MAX_SIGNALS, Probe, Signal
 from plantwatch.core.sources.grid import Arrival, Grid
 from plantwatch.core.sources.mqtt_client import Client, connect
-from plantwatch.core.sources.mqtt_messages import Message
+from plantwatch.core.sources.mqtt_messages import Publication
 from plantwatch.core.sources.mqtt_sharing import Subscriber, listen
 from plantwatch.core.sources.payloads import Dialect
 from plantwatch.core.sources.settings import Connection
@@ -34,7 +34,7 @@ class _Router:
         self._signal: dict[int, str] = {}
         self._mixed: dict[int, str] = {}
 
-    def route(self, message: Message) -> list[Arrival] | None:
+    def route(self, message: Publication) -> list[Arrival] | None:
         """None if nothing in the message is readable. An address that fits two signals gives neither."""
         readings, signal = self._dialect.read(message.payload), self._signal
         wanted = self.tags.get(message.topic, {})
@@ -54,7 +54,7 @@ class _Router:
 def session(connection: Connection, grid: Grid, closed: threading.Event) -> None:
     router = _Router(connection)
 
-    def receive(messages: list[Message]) -> None:
+    def receive(messages: list[Publication]) -> None:
         fresh: list[Arrival] = []
         for message in messages:
             if (found := router.route(message)) is None:
@@ -79,7 +79,7 @@ def check(connection: Connection) -> Probe:
     """Listen for the tags alone: a broker may let this user hear no other topics."""
     router, silent = _Router(connection), dict(enumerate(connection.addresses))
 
-    def receive(message: Message) -> None:
+    def receive(message: Publication) -> None:
         for tag, value, _, _ in router.route(message) or ():
             if not math.isnan(value):
                 silent.pop(tag, None)
@@ -95,7 +95,7 @@ def probe(connection: Connection, under: str) -> Probe:
     signals: dict[str, Signal] = {}
     topics, dialect = set(), Dialect(connection.time_field, connection.good_quality)
 
-    def receive(message: Message) -> None:
+    def receive(message: Publication) -> None:
         topics.add(message.topic)
         for reading in dialect.read(message.payload):
             address = f"{message.topic}#{reading.path}" if reading.path else message.topic
@@ -125,14 +125,14 @@ def _name(address: str) -> str:
     return next((step for step in reversed(steps) if step.lower() not in ("", "v", "value")), address)
 
 
-def subscribe(client: Client, topics: Sequence[str], receive: Callable[[Message], None]) -> list[str]:
+def subscribe(client: Client, topics: Sequence[str], receive: Callable[[Publication], None]) -> list[str]:
     """Gives the topics that the broker refused."""
     client.on_messages = one_by_one(receive)
     return unless_all(client.ask_for(topics), topics)
 
 
-def one_by_one(receive: Callable[[Message], None]) -> Callable[[list[Message]], None]:
-    def receive_all(messages: list[Message]) -> None:
+def one_by_one(receive: Callable[[Publication], None]) -> Callable[[list[Publication]], None]:
+    def receive_all(messages: list[Publication]) -> None:
         for message in messages:
             receive(message)
 

@@ -17,7 +17,7 @@ from plantwatch.core.errors import InputError
 from plantwatch.core.sources.certificates import trusting
 from plantwatch.core.sources.feed import TIMEOUT_S, LoginError
 from plantwatch.core.sources.grid import Reception
-from plantwatch.core.sources.mqtt_messages import Message, leading_messages
+from plantwatch.core.sources.mqtt_messages import Publication, leading_messages
 from plantwatch.core.sources.settings import Connection
 
 KEEPALIVE_S = 60
@@ -46,10 +46,10 @@ class Client(paho.Client):
     def __init__(self) -> None:
         # A new id each time, because two clients with one id evict each other.
         super().__init__(CallbackAPIVersion.VERSION2, f"plantwatch{token_hex(6)}")
-        self.on_messages: Callable[[list[Message]], None] = lambda _: None
+        self.on_messages: Callable[[list[Publication]], None] = lambda _: None
         """Gets messages that have arrived together, at the time that `reception` gives."""
         self.on_message = lambda _client, _data, one: self.on_messages(
-            [Message(one.topic, bytes(one.payload), one.retain)]
+            [Publication(one.topic, bytes(one.payload), one.retain)]
         )
         self._drained_at, self._resumed_at = time.monotonic(), math.inf
         self._pinged_at, self._is_answered, self._has_hung_up = self._drained_at, True, False

@@ -12,15 +12,15 @@ MORE = 0x80
 """In a byte of a packet's length, whose other seven bits are a digit, the lowest first."""
 
 
-class Message(NamedTuple):
+class Publication(NamedTuple):
     topic: str
     payload: bytes
     retain: bool
 
 
-def leading_messages(data: bytes, start: int, most: int) -> tuple[list[Message], int]:
+def leading_messages(data: bytes, start: int, most: int) -> tuple[list[Publication], int]:
     """Those from `start`, where a packet begins, up to any other packet. Also gives where they end."""
-    messages: list[Message] = []
+    messages: list[Publication] = []
     try:
         while len(messages) < most and data[start] | RETAINED == PUBLISH | RETAINED:
             at, length, shift = start + 1, 0, 0
@@ -31,7 +31,7 @@ def leading_messages(data: bytes, start: int, most: int) -> tuple[list[Message],
             if not topic_end <= end <= len(data):
                 break
             topic = data[at + 3 : topic_end].decode(errors="replace")
-            messages.append(Message(topic, data[topic_end:end], data[start] != PUBLISH))
+            messages.append(Publication(topic, data[topic_end:end], data[start] != PUBLISH))
             start = end
     except IndexError:  # the data ends here, or within a header
         pass

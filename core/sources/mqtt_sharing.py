@@ -14,7 +14,7 @@ from weakref import WeakSet
 
 from plantwatch.core.sources.grid import Grid
 from plantwatch.core.sources.mqtt_client import Client, connect
-from plantwatch.core.sources.mqtt_messages import Message
+from plantwatch.core.sources.mqtt_messages import Publication
 from plantwatch.core.sources.settings import Connection
 
 MOST_JOINING = 100  # plants that subscribe together
@@ -31,7 +31,7 @@ class Subscriber:
 
     grid: Grid
     topics: Collection[str]
-    receive: Callable[[list[Message]], None]
+    receive: Callable[[list[Publication]], None]
     """Gets its messages among those that have arrived together."""
     begin: Callable[[list[str], Client], None]
     """Gets the topics that the broker has refused."""
@@ -109,8 +109,8 @@ class _Shared:
                 continue
             _call(subscriber, subscriber.begin, own, client)
 
-    def _deliver(self, messages: list[Message]) -> None:
-        own: defaultdict[Subscriber, list[Message]] = defaultdict(list)
+    def _deliver(self, messages: list[Publication]) -> None:
+        own: defaultdict[Subscriber, list[Publication]] = defaultdict(list)
         for message in messages:
             topic = self._filter_of(message.topic)
             for subscriber in self._by_topic.get(topic, ()):

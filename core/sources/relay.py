@@ -4,6 +4,7 @@ They talk in lines of JSON: orders to open and close sources go one way, and the
 """
 
 import base64
+import gc
 import json
 import logging
 import signal
@@ -32,6 +33,9 @@ log = logging.getLogger(__name__)
 ROUND_S = 0.1
 LINK_S = 1.0  # between reports on a source that has no rows
 RESTART_S = 1.0
+YOUNG_OBJECTS = 200_000
+"""Between garbage collections, during which no message is given its time. A site's readings come and go by
+the ten thousand, which at Python's own threshold leads to a full collection every few seconds."""
 STOPPED = "The process that receives this plant has stopped, and is being started again."
 
 
@@ -45,6 +49,8 @@ class Relayed:
         self._skipped_here = 0
 
     def read(self, now: float) -> Block:
+        if not self._blocks:  # as for most calls
+            return self._no_rows
         with self._relay.lock:
             blocks, self._blocks = self._blocks, deque()
         return Block.join(blocks) if blocks else self._no_rows
@@ -182,6 +188,7 @@ def _reports(sources: dict[int, Source], told_at: dict[int, float]) -> Iterator[
 def main() -> None:
     """Ends when the server closes its pipe, as it also does by dying."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the server takes its last rows first
+    gc.set_threshold(YOUNG_OBJECTS)
     sources: dict[int, Source] = {}
     told_at: dict[int, float] = {}
     orders = threading.Thread(target=_follow_orders, args=[sources], daemon=True)

@@ -16,7 +16,7 @@ from plantwatch.core.sources import mqtt
 from plantwatch.core.sources.feed import MAX_SIGNALS, Probe, Signal
 from plantwatch.core.sources.grid import Grid
 from plantwatch.core.sources.mqtt_client import Client, connect
-from plantwatch.core.sources.mqtt_messages import Message
+from plantwatch.core.sources.mqtt_messages import Publication
 from plantwatch.core.sources.mqtt_sharing import Subscriber, listen
 from plantwatch.core.sources.settings import Connection
 from plantwatch.core.sources.sparkplug_nodes import UNBORN, EdgeNode, NodeMessage
@@ -96,7 +96,7 @@ class _Listener:
             self.nodes[name] = EdgeNode(partial(self._on_value, name), partial(self._on_loss, name))
         return self.nodes[name]
 
-    def receive(self, message: Message) -> None:
+    def receive(self, message: Publication) -> None:
         if message.retain or not (topic := _TOPIC.fullmatch(message.topic)):
             return  # a retained one is of any age, and a command is not for us
         group, kind, node, *device = filter(None, topic.groups())

@@ -45,6 +45,9 @@ class Store:
         self.engine = create_engine(url, hide_parameters=True, max_overflow=30)
         if self.engine.dialect.name == "sqlite":
             _share_between_processes(self.engine)
+            # Many rows in one INSERT. The driver lets go of the interpreter at each statement, and then
+            # waits for it while other threads are busy.
+            self.engine.dialect.use_insertmanyvalues_wo_returning = True
         self._writer = self.engine.execution_options(writes=True)
         try:
             self._migrate()

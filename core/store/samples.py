@@ -28,17 +28,15 @@ OUTLINE_ROWS = 64
 STATEMENT_BYTES = 2**22
 
 _ADD_CHUNK = insert(Chunk)
-_EXTEND_RECORDING = (
+_EXTEND_RECORDINGS = (
     update(Recording)
-    .where(Recording.id == bindparam("recording_id"))
+    .where(Recording.id.in_(bindparam("ids", expanding=True)))
     .values(
         start=func.coalesce(Recording.start, bindparam("first")),
         end=bindparam("last"),
         rows=Recording.rows + bindparam("added"),
     )
 )
-
-
 _UNPACKED = (
     *(Chunk.recording_id, Chunk.start, Chunk.end, Chunk.rows),
     *(Chunk.tag_ids, Chunk.truth, Chunk.data, Chunk.checksum),
@@ -68,19 +66,18 @@ def append(db: Session, recording_id: int, tag_ids: Sequence[int], block: Block)
 
 def append_all(db: Session, additions: Sequence[tuple[int, Sequence[int], Block]]) -> None:
     """Likewise to many recordings, in few statements."""
-    news = [
-        {
-            "recording_id": key,
-            "first": float(block.times[0]),
-            "last": float(block.times[-1]),
-            "added": len(block),
-        }
-        for key, _, block in additions
-        if len(block)
-    ]
-    if news:
+    alike: dict[tuple[float, float, int], list[int]] = {}  # live plants mostly bring the same rows
+    for recording_id, _, block in additions:
+        if len(block):
+            alike.setdefault((float(block.times[0]), float(block.times[-1]), len(block)), []).append(
+                recording_id
+            )
+    if alike:
         _insert(db, additions)
-        db.connection().execute(_EXTEND_RECORDING, news)
+    for (first, last, added), ids in sorted(alike.items()):
+        db.connection().execute(
+            _EXTEND_RECORDINGS, {"ids": ids, "first": first, "last": last, "added": added}
+        )
 
 
 def read(

@@ -183,6 +183,29 @@ def test_a_tag_leaves_the_garbage_collector_little_to_go_through(broker, reading
     assert objects([f"tag{n}" for n in range(500)]) - before < 2.5 * 500
 
 
+def test_the_readings_of_a_large_site_set_off_no_garbage_collection_in_the_second_process(monkeypatch):
+    def serve(_sources):
+        for second in range(8):
+            if second == 3:
+                before.extend(gc.get_stats())
+            for each in grids:
+                clock[0] = second + 0.5
+                each.put_all([(tag, 1.0, None, "") for tag in range(50)])
+                each.read(clock[0])
+        after.extend(gc.get_stats())
+
+    clock, before, after, usual = [0.0], [], [], gc.get_threshold()
+    clocks = dict.fromkeys(("wall", "steady"), lambda: clock[0])
+    grids = [grid.Grid("t" * 50, 1.0, heartbeat=False, **clocks) for _ in range(1000)]
+    monkeypatch.setattr(relay, "_follow_orders", serve)
+    monkeypatch.setattr(relay.signal, "signal", lambda *_: None)
+    try:
+        relay.main()
+    finally:
+        gc.set_threshold(*usual)
+    assert before == after != []
+
+
 def test_a_second_process_gives_the_rows_and_is_started_again(broker):
     def until_row(source, value):
         def arrived():

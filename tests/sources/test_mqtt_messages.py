@@ -7,11 +7,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from plantwatch.core.sources.mqtt_client import Client
-from plantwatch.core.sources.mqtt_messages import Message, leading_messages
+from plantwatch.core.sources.mqtt_messages import Publication, leading_messages
 
 PINGRESP = b"\xd0\x00"
 SIZES = st.sampled_from([0, 1, 120, 125, 130, 16_380, 16_390])
-MESSAGES = st.builds(Message, st.text("a/ü", min_size=1), SIZES.map(lambda size: b"0" * size), st.booleans())
+MESSAGES = st.builds(
+    Publication, st.text("a/ü", min_size=1), SIZES.map(lambda size: b"0" * size), st.booleans()
+)
 
 
 def packet(message):
@@ -37,6 +39,6 @@ def test_messages_are_whole_and_in_order_among_other_packets(sent, cuts):
 
 
 def test_a_packet_that_is_cut_short_or_malformed_is_left_to_paho():
-    whole = packet(message := Message("pump", b"1.5", False))
+    whole = packet(message := Publication("pump", b"1.5", False))
     for rest in (whole[:1], whole[:3], whole[:-1], b"\x30\x03\x00\x09a", b"\x30" + b"\xff" * 9, PINGRESP):
         assert leading_messages(whole + rest, 0, 10) == ([message], len(whole))

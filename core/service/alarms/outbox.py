@@ -12,6 +12,7 @@ from sqlalchemy.orm import Session
 from plantwatch.core.service.alarms import notifications, receivers
 from plantwatch.core.service.alarms.conditions import EventFacts
 from plantwatch.core.service.alarms.fields import AUDIT, Fields, of_alarm
+from plantwatch.core.service.plants.plants import revisions_in_total
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.store.alarms import Alarm, AlarmChange, Message, Route
 from plantwatch.core.store.schema import Plant
@@ -60,6 +61,7 @@ class Outbox:
         self._lock = Lock()
         self._routes: dict[int, Route] = {}
         self._zones: dict[int, str | None] = {}
+        self._zoned: tuple[int, ...] = ()
         self._public_url = ""
         self._keys = count()
         self._letters: dict[int, Letter] = {}  # those that wait or are unsaved, by key
@@ -121,13 +123,15 @@ class Outbox:
     def read(self, db: Session) -> None:
         """Take up the routes, and what pages have done to the stored messages."""
         routes = {route.id: route for route in db.scalars(select(Route))}
-        zones, public_url = dict(db.execute(select(Plant.id, Plant.zone)).all()), notifications.public_url(db)
+        zones, public_url = self._zones, notifications.public_url(db)
+        if (revisions := revisions_in_total(db)) != self._zoned:
+            zones = dict(db.execute(select(Plant.id, Plant.zone)).all())
         columns = (getattr(Message, field.name) for field in fields(Letter))
         waiting = db.execute(
             select(Message.id, *columns).where(Message.state == "waiting").order_by(Message.id)
         ).all()
         with self._lock:
-            self._routes, self._zones, self._public_url = routes, zones, public_url
+            self._routes, self._zones, self._zoned, self._public_url = routes, zones, revisions, public_url
             keys = {message_id: key for key, message_id in self._ids.items()}
             stored = {keys[row.id] if row.id in keys else next(self._keys): row for row in waiting}
             self._ids = {k: i for k, i in self._ids.items() if k in self._unsaved}

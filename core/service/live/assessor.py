@@ -69,6 +69,13 @@ class Assessor:
             ended = self.warm_up(recent, [Earlier(key, each.start) for key, each in were_open.items()])
             self._closed += [replace(were_open[each.key], open=False) for each in ended]
 
+    @property
+    def settings(self) -> tuple[Any, ...]:
+        """All that decides which rows are abnormal. The rest of what it follows only gives names."""
+        plant, model_id = self.plant, self.model and self.model.id
+        budget, stopped = plant.false_events_per_week, (plant.stopped_tag_id, plant.stopped_below)
+        return model_id, self.k, self.li, budget, plant.period_s, stopped
+
     def warm_up(self, rows: Block, earlier: Sequence[Earlier] = (), *, midway: bool = True) -> list[Earlier]:
         """Start afresh on rows that have been judged before, of which only what is still open counts.
 

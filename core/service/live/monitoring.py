@@ -121,9 +121,8 @@ class Monitoring:
                     return
                 revisions = dict(db.execute(select(Plant.id, Plant.revision)).all())
                 known = {plant.id: plant.revision for plant in self.plants.values()}
-                changed = [
-                    fetch(db, Plant, key) for key in sorted(revisions) if revisions[key] != known.get(key)
-                ]
+                keys = [key for key in revisions if revisions[key] != known.get(key)]
+                changed = db.scalars(select(Plant).where(Plant.id.in_(keys)).order_by(Plant.id)).all()
             self._plant_count = len(revisions)
             for plant_id in known.keys() - revisions.keys():
                 self._drop(plant_id)
@@ -281,7 +280,8 @@ class Monitoring:
 
     def _dismiss(self, stream: Stream) -> None:
         """End what an expert has called normal, ahead of the model that learns it."""
-        snapshot = stream.snapshot
+        if not (snapshot := stream.snapshot).detections:
+            return
         with self._workspace.store.read() as db:
             known = Catalogue(db, snapshot.plant.id)
             stored = events.records_of(db, snapshot)

@@ -37,9 +37,25 @@ class Moment:
     data: bytes
 
 
-def as_if_kept_at(recording: Recording, now: float) -> float:
-    """For a new stream. Many that begin together then take their checkpoints ten at a time."""
-    return now - CHECKPOINT_S + (recording.id // 10 * 3) % CHECKPOINT_S
+class Schedule:
+    """When a stream takes its checkpoints. Streams take turns, by their recordings' ids."""
+
+    def __init__(self, recording_id: int) -> None:
+        self._offset_s, self._rows = recording_id % CHECKPOINT_S, 0
+        self._turn: float | None = None
+
+    def hasten(self) -> None:
+        """One is due with the next row."""
+        self._rows = CHECKPOINT_ROWS
+
+    def is_due(self, new_rows: int, now: float, *, is_late: bool) -> bool:
+        """A stream that `is_late` misses its turn. Or a long round would find all due, and grow."""
+        last_turn, self._turn = self._turn, (now + self._offset_s) // CHECKPOINT_S
+        self._rows += new_rows
+        has_its_turn = last_turn not in (None, self._turn) and not is_late
+        if is_due := has_its_turn or self._rows >= CHECKPOINT_ROWS:
+            self._rows = 0
+        return is_due
 
 
 def keep(db: Session, recording_id: int, moment: Moment) -> None:

@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 
 from plantwatch.core.samples import Block, Floats
 
+SPARE_ROWS = 64
+
 
 @dataclass(frozen=True)
 class ScoredRows:
@@ -51,3 +53,23 @@ class ScoredRows:
         if len(parts) == 1:
             return parts[0]
         return cls(*map(np.concatenate, zip(*(vars(buffer).values() for buffer in parts), strict=True)))
+
+
+class RowBuffer:
+    """A stream's latest `rows`. A new one goes into spare room, so it neither copies nor changes them."""
+
+    def __init__(self, rows: ScoredRows, kept: int) -> None:
+        self.rows = self._room = rows
+        self._end, self._kept = len(rows), kept
+
+    def add(self, new: ScoredRows) -> None:
+        """More than are kept stay until the next call."""
+        older = min(len(self.rows), max(self._kept - len(new), 0))
+        if self._end + len(new) <= len(self._room):
+            for column, values in zip(vars(self._room).values(), vars(new).values(), strict=True):
+                column[self._end : self._end + len(new)] = values
+        else:
+            spare = new[np.zeros(SPARE_ROWS, int)]
+            self._room, self._end = ScoredRows.join([self.rows[len(self.rows) - older :], new, spare]), older
+        self._end += len(new)
+        self.rows = self._room[self._end - len(new) - older : self._end]

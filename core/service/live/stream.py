@@ -19,7 +19,7 @@ from plantwatch.core.service.live.backlog import Backlog, Unsaved
 from plantwatch.core.service.live.detections import Detection, Key
 from plantwatch.core.service.live.rationed import Rationed
 from plantwatch.core.service.live.receiver import Receiver
-from plantwatch.core.service.live.scored_rows import ScoredRows
+from plantwatch.core.service.live.scored_rows import RowBuffer, ScoredRows
 from plantwatch.core.service.live.snapshot import Snapshot
 from plantwatch.core.service.models.models import PlantModel
 from plantwatch.core.service.plants import demos
@@ -41,7 +41,6 @@ class Stream:
     One thread calls `tick`. Another stores its `backlog`, and never waits for scoring or a command.
     """
 
-    buffer: ScoredRows
     confusion: Counter[tuple[str, str]]
     epoch: str
 
@@ -66,8 +65,7 @@ class Stream:
         self._rows_before, self._lead_in = rows_before, lead_in
         self._noted: list[Detection] = []
         self._checkpoint: resuming.Moment | None = None
-        self._checkpointed: tuple[int, float] | None = None
-        """The rows so far and the wall clock, at the last one."""
+        self._schedule = resuming.Schedule(recording.id)
         self._news: list[Detection] = []
         self.failures: dict[str, str] = {}
         """By activity, in an operator's words."""
@@ -85,11 +83,15 @@ class Stream:
         return self.assessor.plant
 
     @property
+    def buffer(self) -> ScoredRows:
+        return self._buffer.rows
+
+    @property
     def snapshot(self) -> Snapshot:
         """As it was after its last tick or command, so this never waits for scoring."""
         return replace(
             self._published,
-            link=self.source.link,
+            link=self._receiver.link_of(self.source),
             problem=" ".join(self.failures.values()),
             last_stored=self.backlog.last_stored,
             all_stored=self.backlog.is_stored,
@@ -180,16 +182,17 @@ class Stream:
     def follow(self, plant: Plant, catalogue: Catalogue, model: PlantModel | None) -> None:
         """Take up a change to the plant that leaves its source and tags as they are."""
         with self._changing():
-            old = self.assessor.model
+            old, settings = self.assessor.model, self.assessor.settings
             self._rename(self.assessor.catalogue, catalogue)
             is_new = (old and old.id) != (model and model.id)
             recent = self._recent() if is_new else Block.empty(len(plant.tags))
             self.assessor.follow(plant, catalogue, model, recent)
             self._note_detections()
-            self.checkpoint()
+            if self._noted or self.assessor.settings != settings:  # or a restart would judge rows otherwise
+                self.checkpoint()
             if is_new:
                 # Positions in the old model's view mean nothing in the new one's.
-                self.buffer = replace(self.buffer, view=np.full_like(self.buffer.view, np.nan))
+                self._show(replace(self.buffer, view=np.full_like(self.buffer.view, np.nan)))
                 self.confusion = Counter()
             self.epoch = uuid4().hex
 
@@ -205,7 +208,7 @@ class Stream:
         with self._changing():
             if not self.assessor.open:
                 self.assessor.finish()
-                self._checkpointed = self.rows, -inf
+                self._schedule.hasten()
 
     def checkpoint(self) -> None:
         """Have all that a restart needs stored with the latest rows. Only live data goes on after one."""
@@ -326,9 +329,7 @@ class Stream:
         self._latest = float(block.times[-1])
         self.rows += len(block)
         scored = self.assessor.push(block)
-        self.buffer = ScoredRows.join(
-            [self.buffer[max(len(self.buffer) + len(scored) - BUFFER_ROWS, 0) :], scored]
-        )
+        self._buffer.add(scored)
         self.arrived_at = now
         self._succeed("Scoring")
         if block.truth is not None:
@@ -336,9 +337,7 @@ class Stream:
             pairs = zip((names.get(truth, truth) for truth in block.truth), scored.label, strict=True)
             self.confusion = self.confusion + Counter(p for p in pairs if p[0] and p[1] != NOT_MONITORED)
         self._note_detections(now)
-        rows, at = self._checkpointed = self._checkpointed or (0, resuming.as_if_kept_at(self.recording, now))
-        if self.rows - rows >= resuming.CHECKPOINT_ROWS or abs(now - at) >= resuming.CHECKPOINT_S:
-            self._checkpointed = self.rows, now
+        if self._schedule.is_due(len(block), now, is_late=self._receiver.is_late):
             self.checkpoint()
 
     def _note_detections(self, now: float = -inf) -> None:
@@ -367,7 +366,8 @@ class Stream:
         counts: Counter[tuple[str, str]] = Counter()
         for (truth, said), rows in self.confusion.items():
             counts[names.get(truth, truth), names.get(said, said)] += rows
-        self.buffer, self.confusion = replace(self.buffer, label=labels), counts
+        self._show(replace(self.buffer, label=labels))
+        self.confusion = counts
 
     def _recent(self) -> Block:
         """The latest rows, with stored ones where the stream has only just begun."""
@@ -377,8 +377,11 @@ class Stream:
         first = float(seen.times[0]) if len(seen) else nextafter(self._latest, inf)
         return Block.join([self._rows_before(first), seen])[-BUFFER_ROWS:] if isfinite(first) else seen
 
+    def _show(self, rows: ScoredRows) -> None:
+        self._buffer = RowBuffer(rows, BUFFER_ROWS)
+
     def _clear(self) -> None:
-        self.buffer = ScoredRows.unscored(Block.empty(len(self.plant.tags)), NOT_MONITORED)
+        self._show(ScoredRows.unscored(Block.empty(len(self.plant.tags)), NOT_MONITORED))
         self.confusion = Counter()
         self.epoch = uuid4().hex
 

@@ -15,6 +15,8 @@ def stretches(plant: Plant, block: Block) -> list[tuple[slice, bool]]:
     running = np.ones(len(block), dtype=bool)
     if plant.stopped_below is not None and plant.stopped_tag_id in (tag_ids := plant.tag_ids):
         running = ~(block.values[:, tag_ids.index(plant.stopped_tag_id)] < plant.stopped_below)
+    if len(block) == 1:  # as live rows come
+        return [(slice(0, 1), bool(running[0]))]
     return [(rows, bool(running[rows.start])) for rows in continuous(block.times, plant.period_s, running)]
 
 
