@@ -5,12 +5,14 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from plantwatch.core.detection.fitting.groups import joined, related_groups
+from plantwatch.core.detection.fitting.groups import joined, joined_sparsely, related_groups
 from plantwatch.core.detection.fitting.history import History
+from plantwatch.core.detection.quantiles import quantiles
 from plantwatch.core.detection.rules import Rules
 from plantwatch.core.detection.scoring.baseline import LAGS, Baseline, Relations, chunks, side_by_side
 from plantwatch.core.detection.scoring.curves import Curves, doubt, terms
 from plantwatch.core.detection.scoring.gaussian import Gaussian, residual_weights
+from plantwatch.core.detection.scoring.sparse import Sparse
 from plantwatch.core.learning.classifier import Ints
 from plantwatch.core.samples import Floats, Marks
 
@@ -18,6 +20,7 @@ EVIDENCE = 12.0  # the chi-square that earns a predictor its place
 LEAST_GAIN = 0.01  # of the variance of a tag's changes, which earns one its place in a track
 FOLDS, LONGEST_BLOCK = 5, 200
 CURVE_PREDICTORS = 4
+RIDGE = 1e-4  # for each row
 SAMPLED_ROWS = 3000
 
 
@@ -29,7 +32,7 @@ class GroupFit(NamedTuple):
     """Of a sample beside the two before it."""
 
 
-def fit_baseline(history: History, context: Marks, rules: Rules) -> tuple[Baseline, list[Relations]]:
+def fit_baseline(history: History, context: Marks, rules: Rules) -> tuple[Baseline, list[Sparse]]:
     """The baseline, and for each fold the relations as the other folds show them."""
     z, drift = history.z, history.drift(rules)
     if np.isnan(z).any(axis=1).mean() > 0.2:  # too few whole rows to leave the others out
@@ -41,12 +44,11 @@ def fit_baseline(history: History, context: Marks, rules: Rules) -> tuple[Baseli
         )
         for tags in groups
     ]
-    own, *others = (
-        Relations(
-            joined([each.static for each in same], groups), joined([each.dynamic for each in same], groups)
-        )
-        for same in zip(*(fit.relations for fit in fits), strict=True)
+    of_all, *of_folds = zip(*(fit.relations for fit in fits), strict=True)
+    own = Relations(
+        joined([each.static for each in of_all], groups), joined([each.dynamic for each in of_all], groups)
     )
+    others = [joined_sparsely([*map(_as_one_table, same)], groups) for same in of_folds]
     baseline = Baseline(
         history.mean,
         history.scale,
@@ -81,6 +83,11 @@ def _fit_group(z: Floats, starts: Ints, drift: Floats, context: Marks, rules: Ru
     others = zip(total - sums, np.maximum(rows - counts, 1), strict=True)
     found = [relations(covariance, rows), *(relations(rest / count + prior, count) for rest, count in others)]
     return GroupFit(found, _tracking(z, context, rules), covariance)
+
+
+def _as_one_table(relations: Relations) -> Floats:
+    below = len(relations.dynamic) - len(relations.static)
+    return np.hstack([np.pad(relations.static, ((0, below), (0, 0))), relations.dynamic])
 
 
 def _gaussian(fits: list[GroupFit], groups: list[Ints], context: Marks, samples: int) -> Gaussian:
@@ -128,28 +135,29 @@ def _curves(z: Floats, mismatches: Floats, rules: Rules) -> Curves | None:
     count = min(CURVE_PREDICTORS, z.shape[1] - 1)
     if not count or len(z) < 20 * terms(np.zeros(count)).size:
         return None
-    halves, found = (slice(middle := -(-len(z) // 2)), slice(middle, None)), []
-    straights = mismatches.T @ z.T
+    columns, middle, found = np.ascontiguousarray(z.T), -(-len(z) // 2), []
+    halves, straights = (slice(middle), slice(middle, None)), Sparse.of(mismatches).applied(z).T
     for tag in np.flatnonzero(mismatches.diagonal()):
-        straight = straights[tag] / mismatches[tag, tag]
         ranked = np.argsort(-np.abs(mismatches[:, tag]), kind="stable")
         predictors = ranked[ranked != tag][:count]
-        given = z[:, predictors]
-        radius = np.quantile(np.vecdot(given, given), 0.95) + 1e-9
+        given = columns[predictors].T
+        radius = quantiles(np.square(given).sum(axis=1), 0.95) + 1e-9
         doubts = doubt(given, radius)
-        x, y = terms(given) / doubts[:, None], z[:, tag] / doubts
-        errors = [y[tried] - x[tried] @ _solved(x[fit], y[fit]) for fit, tried in (halves, halves[::-1])]
-        error = max(float(np.sqrt(np.mean(np.concatenate(errors) ** 2))), rules.exactness)
-        tails = (
-            np.quantile(np.abs(each), rules.tail) for each in (np.concatenate(errors), straight / doubts)
+        x, y = terms(given), columns[tag] / doubts
+        x /= doubts[:, None]
+        squares = np.array(
+            [x[half].T @ x[half] + RIDGE * len(y[half]) * np.eye(x.shape[1]) for half in halves]
         )
-        if max(next(tails), 2 * rules.exactness) < rules.curved * next(tails):
-            found.append((tag, predictors, radius, _solved(x, y), error))
+        products = np.array([x[half].T @ y[half] for half in halves])
+        weights = np.linalg.solve(squares, products[..., None])[::-1, :, 0]
+        errors = np.concatenate([y[half] - x[half] @ own for half, own in zip(halves, weights, strict=True)])
+        straight = straights[tag] / mismatches[tag, tag] / doubts
+        curved_tail, straight_tail = quantiles(np.abs([errors, straight]).T, rules.tail)
+        if max(curved_tail, 2 * rules.exactness) < rules.curved * straight_tail:
+            error = max(float(np.sqrt(np.mean(errors**2))), rules.exactness)
+            of_all = np.linalg.solve(squares.sum(axis=0), products.sum(axis=0))
+            found.append((tag, predictors, radius, of_all, error))
     return Curves(*map(np.array, zip(*found, strict=True))) if found else None
-
-
-def _solved(x: Floats, y: Floats) -> Floats:
-    return np.linalg.solve(x.T @ x + 1e-4 * len(x) * np.eye(x.shape[1]), x.T @ y)
 
 
 def _moments(z: Floats, starts: Ints) -> tuple[Floats, Ints]:

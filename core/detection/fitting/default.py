@@ -36,8 +36,9 @@ FAINT = 0.05  # the share of a class that passes as normal
 CONFIDENT = 0.9
 
 
-def train(training: Training) -> Model:
-    return _model(training, *_normal(training))
+def train(training: Training, noise: Floats | None = None) -> Model:
+    """The signatures' `noise` is measured unless it is given."""
+    return _model(training, *_normal(training), noise)
 
 
 def train_on_top(training: Training, kept: Model, report: Mapping[str, Any]) -> Model:

@@ -3,10 +3,11 @@
 Relations among all tags take time with the cube of their number, and most of them would be chance.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from plantwatch.core.detection.scoring.sparse import Entries, Sparse, entries_of
 from plantwatch.core.learning.classifier import Ints
 from plantwatch.core.samples import Floats, Marks
 
@@ -39,10 +40,26 @@ def related_groups(z: Floats, context: Marks) -> list[Ints]:
 
 def joined(blocks: Sequence[Floats], groups: Sequence[Ints]) -> Floats:
     """The sum of the groups' matrices. Each side of them runs through the tags, once or several times."""
-    tags = 1 + max(int(group[-1]) for group in groups)
-    downs, acrosses = (side // len(groups[0]) for side in blocks[0].shape)
-    whole = np.zeros((downs * tags, acrosses * tags))
-    for block, group in zip(blocks, groups, strict=True):
-        places = (np.add.outer(tags * np.arange(times), group).ravel() for times in (downs, acrosses))
-        whole[np.ix_(*places)] += block
+    whole = np.zeros(_shape(blocks, groups))
+    for values, rows, columns in _entries(blocks, groups):
+        whole[rows, columns] += values
     return whole
+
+
+def joined_sparsely(blocks: Sequence[Floats], groups: Sequence[Ints]) -> Sparse:
+    return Sparse.of_entries(_entries(blocks, groups), _shape(blocks, groups)[1])
+
+
+def _shape(blocks: Sequence[Floats], groups: Sequence[Ints]) -> list[int]:
+    tags = 1 + max(int(group[-1]) for group in groups)
+    return [side // len(groups[0]) * tags for side in blocks[0].shape]
+
+
+def _entries(blocks: Sequence[Floats], groups: Sequence[Ints]) -> Iterator[Entries]:
+    """Of each block, with their places in the whole."""
+    shape = _shape(blocks, groups)
+    for block, group in zip(blocks, groups, strict=True):
+        tags = shape[0] * len(group) // len(block)
+        down, across = (np.add.outer(np.arange(0, side, tags), group).ravel() for side in shape)
+        values, rows, columns = entries_of(block)
+        yield values, down[rows], across[columns]

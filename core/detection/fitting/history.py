@@ -7,7 +7,9 @@ from typing import Self
 import numpy as np
 
 from plantwatch.core.detection.inputs import LARGEST, Lessons
+from plantwatch.core.detection.quantiles import quantiles
 from plantwatch.core.detection.rules import DAY_S, Rules
+from plantwatch.core.detection.scoring.baseline import chunks
 from plantwatch.core.detection.scoring.intake import finest_step
 from plantwatch.core.learning.classifier import Ints
 from plantwatch.core.samples import Floats, Marks, stretches_of
@@ -33,24 +35,33 @@ class History:
     period_s: float
     confirmed: Marks
     """(rows,) those that an expert has vouched for."""
-    glitches: list[tuple[Ints, Floats]]
-    """For each tag, the rows and the values that `z` lacks because they would widen its spread."""
+    glitches: tuple[Ints, Floats]
+    """The places in the flat `z`, and the values that it lacks there because they would widen its spread."""
 
     @classmethod
     def of(cls, lessons: Lessons) -> Self:
         stretches = lessons.normal(lessons.runs)
         z = np.concatenate(stretches)
-        mean, scale = np.zeros(z.shape[1]), np.full(z.shape[1], np.inf)
-        glitches: list[tuple[Ints, Floats]] = []
-        for tag in range(z.shape[1]):
-            column = _without_glitches(z[:, tag])
+        tags = z.shape[1]
+        mean, scale, places, values = np.zeros(tags), np.full(tags, np.inf), [], []
+        for tag, read in enumerate(_columns(z)):
+            column = _without_glitches(read)
             if (good := column[~np.isnan(column)]).size:
                 mean[tag] = good.mean()
                 is_constant = np.ptp(good) <= 1e-12 * abs(mean[tag])
                 scale[tag] = CONSTANT_SPREAD * abs(mean[tag]) or 1e-9 if is_constant else good.std()
-            rows = np.flatnonzero(np.isnan(column) & (np.abs(z[:, tag]) < LARGEST))
-            glitches.append((rows, (z[rows, tag] - mean[tag]) / scale[tag]))
-            z[:, tag] = (column - mean[tag]) / scale[tag] if good.size else 0
+            rows = np.flatnonzero(np.isnan(column) & (np.abs(read) < LARGEST))
+            places.append(rows * tags + tag)
+            values.append((read[rows] - mean[tag]) / scale[tag])
+        np.copyto(z, np.nan, where=~((z < LARGEST) & (z > -LARGEST)))
+        z -= mean
+        z /= scale
+        order = (flat := np.concatenate(places)).argsort()
+        z.flat[flat], z[:, np.isinf(scale)], glitches = (
+            np.nan,
+            0,
+            (flat[order], np.concatenate(values)[order]),
+        )
         starts = np.cumsum([0, *map(len, stretches[:-1])])
         confirmed = np.concatenate(lessons.normal(lessons.confirmed))
         is_resumed = [
@@ -63,11 +74,9 @@ class History:
 
     def as_read(self, start: int, stop: int) -> Floats:
         """These rows of `z` with their glitches, such as the inrush at every start."""
-        z = self.z[start:stop].copy()
-        for tag, (rows, values) in enumerate(self.glitches):
-            if len(rows):
-                own = slice(*rows.searchsorted((start, stop)))
-                z[rows[own] - start, tag] = values[own]
+        z, (places, values), first = self.z[start:stop].copy(), self.glitches, start * len(self.mean)
+        own = slice(*places.searchsorted((first, first + z.size)))
+        z.flat[places[own] - first] = values[own]
         return z
 
     def stretches(self) -> list[slice]:
@@ -78,7 +87,7 @@ class History:
 
     def band(self) -> Floats:
         """(2, tags) the usual range, in the tags' units."""
-        ends = np.array([np.quantile(good, (0.005, 0.995)) for good in self._good_columns()]).T
+        ends = np.array([quantiles(good, (0.005, 0.995)) for good in self._good_columns()]).T
         return self.mean + ends * np.where(np.isinf(self.scale), np.nan, self.scale)
 
     def bounds(self) -> Floats:
@@ -100,8 +109,9 @@ class History:
     def gap_limits(self, rules: Rules) -> Floats:
         """For how many rows each tag may be missing before it is dead. Longer if it is mostly missing."""
         limits = np.full(len(self.mean), float(rules.short_gap))
-        for tag, missing in enumerate(np.isnan(self.z.T)):
-            if missing.mean() > 0.5 and len(gaps := np.diff(stretches_of(missing))) >= 10:
+        missing = np.isnan(self.z)
+        for tag in np.flatnonzero(missing.mean(axis=0) > 0.5):
+            if len(gaps := np.diff(stretches_of(missing[:, tag]))) >= 10:
                 limits[tag] = max(2 * np.median(gaps), rules.short_gap)
         return limits
 
@@ -115,7 +125,7 @@ class History:
         if len(self.z) < 24:
             return drift
         eighths, moves = self._block_means(8), np.abs(np.diff(self._block_means(24), axis=0))
-        wanders = (eighths.var(axis=0) > WANDERING) & (np.quantile(moves, 0.25, axis=0) > RESTLESS)
+        wanders = (eighths.var(axis=0) > WANDERING) & (quantiles(moves, 0.25) > RESTLESS)
         if wanders.any():
             rows = np.nan_to_num(self.z[:: len(self.z) // 10_000 + 1, wanders])
             root = np.linalg.cholesky(rows.T @ rows / len(rows) + 1e-3 * np.eye(wanders.sum()))
@@ -132,7 +142,13 @@ class History:
         return np.array([np.nan_to_num(block).mean(axis=0) for block in np.array_split(self.z, blocks)])
 
     def _good_columns(self) -> Iterator[Floats]:
-        return (column[~np.isnan(column)] for column in self.z.T)
+        return (column[~np.isnan(column)] for column in _columns(self.z))
+
+
+def _columns(table: Floats) -> Iterator[Floats]:
+    """Copies, made a few at a time: going down a single one would waste most of what is read from memory."""
+    for tags in chunks(table.shape[1], 8):
+        yield from table[:, tags].T.copy()
 
 
 def plausible(low: Floats, high: Floats) -> Floats:
@@ -156,11 +172,11 @@ def _without_glitches(column: Floats) -> Floats:
     column = np.where(np.abs(column) < LARGEST, column, np.nan)
     if (good := column[~np.isnan(column)]).size < 30:
         return column
-    low, high = np.quantile(good, (0.03, 0.97))
+    low, high = quantiles(good, (0.03, 0.97))
     if high > low:
         # A stay is timed from half as far out, or a mode near the line would fall into many glitches.
         distances = np.abs(column - (low + high) / 2) / (high - low)
-        for start, end in stretches_of(distances > 1):
-            if end - start <= LONGEST_GLITCH:
-                column[start:end][distances[start:end] > 2] = np.nan
+        if len(far := np.flatnonzero(distances > 2)):
+            starts, ends = stretches_of(distances > 1).T
+            column[far[(ends - starts)[ends.searchsorted(far, "right")] <= LONGEST_GLITCH]] = np.nan
     return column

@@ -6,7 +6,7 @@ import numpy as np
 
 from plantwatch.core.detection.fitting.history import History
 from plantwatch.core.detection.rules import Rules
-from plantwatch.core.detection.scoring.changes import Changes, distances, evidence_of, strength_of
+from plantwatch.core.detection.scoring.changes import Changes, evidence_of, strength_of
 from plantwatch.core.learning.classifier import Ints
 from plantwatch.core.samples import Floats, Marks
 
@@ -47,12 +47,15 @@ def _cover(evidence: Floats, occasions: Ints, is_vouched: Marks, rules: Rules) -
     searched = np.lexsort((-own, ~is_vouched))[: MOST_VALUES // evidence.shape[1]]
     evidence, own, left = evidence[searched].astype(float), own[searched], own[searched]
     occasions, is_vouched = occasions[searched], is_vouched[searched]
+    columns = np.ascontiguousarray(evidence.T)
     known: list[int] = []
     for _ in range(2 * rules.known_changes if len(own) else 0):
         row = int((left + 1e3 * (is_vouched & (left > LEAST))).argmax())
         if left[row] <= LEAST or len(known) == rules.known_changes:
             break
-        apart, left[row] = distances(evidence, evidence[row : row + 1])[:, 0], 0
+        # Only where this row has evidence is a distance from it other than that from none.
+        shown = columns[evidence[row] != 0]
+        apart, left[row] = own + (np.abs(shown - shown[:, [row]]) - np.abs(shown)).sum(axis=0), 0
         elsewhere = occasions[(apart < own[row] / 2) & (np.abs(occasions - occasions[row]) > 1)]
         if is_vouched[row] or len(np.unique(elsewhere)) >= OTHER_TIMES:
             known.append(row)

@@ -8,12 +8,12 @@ from plantwatch.core.detection.budget import LI, Calibration, K
 from plantwatch.core.detection.fitting.held_out import HeldOut, scale_of
 from plantwatch.core.detection.fitting.history import History
 from plantwatch.core.detection.fitting.known_changes import LEAST, known_changes
+from plantwatch.core.detection.quantiles import quantiles
 from plantwatch.core.detection.rules import Rules
 from plantwatch.core.detection.scoring.baseline import CHANNELS, Baseline
-from plantwatch.core.detection.scoring.changes import Changes, strength_of
+from plantwatch.core.detection.scoring.changes import Changes, summed_evidence
 from plantwatch.core.detection.scoring.features import excess
 from plantwatch.core.detection.scoring.limits import Limits, is_steady
-from plantwatch.core.errors import InputError
 from plantwatch.core.learning.classifier import Ints
 from plantwatch.core.samples import Floats, Marks
 
@@ -33,7 +33,7 @@ class Normal:
 
 def fit_normal(held: HeldOut) -> Normal:
     history, rules = held.history, held.rules
-    rows, channels, means, sizes, contrasts = _sampled(held)
+    rows, channels, means, sizes, contrasts = held.sample()
     channels, means = channels.clip(-WILD, WILD), means.clip(-WILD, WILD)
     slowness = _slowness(channels)
     scales = scale_of(contrasts[contrasts.any(axis=1)], rules)
@@ -44,7 +44,7 @@ def fit_normal(held: HeldOut) -> Normal:
 
     limits = Limits(limits_of(np.ones(len(rows), bool)), _lenience(channels, means, slowness, rules))
     # Twice what is large for noise, judged by the calmer three quarters of the time.
-    calm = np.maximum(5 * np.quantile(contrasts, 0.75, axis=0), 2 * rules.least_change).astype(float)
+    calm = np.maximum(5 * quantiles(contrasts, 0.75), 2 * rules.least_change).astype(float)
     if (steady := is_steady(contrasts, calm)).mean() > 0.5:
         tighter = limits_of(steady)
         if (is_widened := tighter < rules.steady**2 * limits.usual).any():
@@ -53,7 +53,7 @@ def fit_normal(held: HeldOut) -> Normal:
     outside, changing, changes = np.zeros(len(history.z), np.float32), [], []
     for judged in held:
         outside[judged.rows] = excess(judged.energies, limits.at(judged.contrasts) * limits.lenience, rules)
-        is_changing = strength_of(scaled := judged.contrasts / scales, scaled[:0], 0) > LEAST
+        is_changing = summed_evidence(scaled := judged.contrasts / scales) > LEAST
         changing.append(judged.rows[is_changing])
         changes.append(scaled[is_changing].astype(np.float32))
     known, strengths = known_changes(np.concatenate(changing), np.concatenate(changes), history, rules)
@@ -62,35 +62,18 @@ def fit_normal(held: HeldOut) -> Normal:
     return Normal(held.baseline, limits, Changes(held.jumps, scales, known), calibration)
 
 
-def _sampled(held: HeldOut) -> list[np.ndarray]:
-    """Of evenly spread rows: their numbers, channels, means, sizes and the sizes of their contrasts."""
-    parts = []
-    for judged in held:
-        at = judged.rows % held.stride == 0
-        floats = (
-            judged.channels[at],
-            judged.means[at, 1],
-            np.sqrt(judged.energies[at]),
-            np.abs(judged.contrasts[at]),
-        )
-        parts.append((judged.rows[at], *(each.astype(np.float32) for each in floats)))
-    if sum(len(part[0]) for part in parts) < 3:
-        raise InputError("Too few of the normal rows have enough good values to learn from.")
-    return list(map(np.concatenate, zip(*parts, strict=True)))
-
-
 def _of_each_stretch(history: History, rows: Ints, sizes: Floats) -> list[Floats]:
     """A stretch that was taught as normal must pass, however small a share of the history it is."""
     stretches = [(each.start, each.stop) for each in history.taught_stretches()]
     spans = rows.searchsorted([each for each in stretches if each[1] - each[0] >= LEAST_STRETCH]).reshape(
         -1, 2
     )
-    return [np.quantile(sizes[start:end], 0.8, axis=0) for start, end in spans if end > start]
+    return [quantiles(sizes[start:end], 0.8) for start, end in spans if end > start]
 
 
 def _limits(sizes: Floats, usual: list[Floats], rules: Rules) -> Floats:
     """Far out by the spread, which a short history tells well, and beyond the tail that a long one shows."""
-    rare = np.max([np.quantile(sizes, rules.tail, axis=0), *usual], axis=0)
+    rare = np.max([quantiles(sizes, rules.tail), *usual], axis=0)
     np.minimum(sizes, rare, out=sizes)
     limits = np.maximum(sizes.mean(axis=0) + rules.spreads * sizes.std(axis=0), rules.tail_margin * rare)
     # No channel is held to less than most others of its kind, nor to less than its own noise.

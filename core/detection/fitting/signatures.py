@@ -19,6 +19,7 @@ from plantwatch.core.detection.fitting.examples import occurrences
 from plantwatch.core.detection.fitting.history import History
 from plantwatch.core.detection.fitting.limits import Normal
 from plantwatch.core.detection.inputs import Lessons
+from plantwatch.core.detection.quantiles import quantiles
 from plantwatch.core.detection.rules import Rules
 from plantwatch.core.detection.scoring.baseline import CHANNELS, Baseline
 from plantwatch.core.samples import Floats
@@ -106,12 +107,12 @@ def _spread(examples: list[Example]) -> float:
 
 def _noise(history: History, baseline: Baseline, rules: Rules) -> np.ndarray:
     rows, sizes = rules.reference + rules.ages[-1], []
+    averages = np.array([(np.arange(rules.ages[-1]) < age) / age for age in rules.ages])
     for start in np.linspace(0, len(history.z) - rows, TRIALS).astype(int):
         z = history.z[start : start + rows]
         before, during = np.split(
             baseline.channels_of(baseline.in_units(baseline.sample.complete(z))), [rules.reference]
         )
-        distances = np.abs([during - np.median(before, axis=0), during]).cumsum(axis=1)
-        sizes.append(distances[:, np.array(rules.ages) - 1] / np.array(rules.ages)[:, None])
-    bulk, tail = np.quantile(sizes, (0.75, 0.97), axis=0)
+        sizes.append([averages @ np.abs(each) for each in (during - quantiles(before, 0.5), during)])
+    bulk, tail = quantiles(np.array(sizes), (0.75, 0.97))
     return np.maximum(np.minimum(tail, rules.transients * bulk), rules.least_change)

@@ -36,9 +36,10 @@ def try_forward(training: Training, model: Model, per_week: float) -> dict[str, 
     numbers, cut = np.arange(len(is_normal)), rows[2 * len(rows) // 3]
     earlier = np.where(is_normal & (numbers >= rows[0]) & (numbers < cut), 0, UNTAUGHT)
     lessons = replace(given, classes=given.classes[:1], codes=_by_run(training, earlier))
-    fitted = train(
-        Training(lessons, training.report["roles"], replace(model.rules, upset=np.inf), training.seed)
+    earlier_training = Training(
+        lessons, training.report["roles"], replace(model.rules, upset=np.inf), training.seed
     )
+    fitted = train(earlier_training, model.signatures.noise)  # it has no class to name by that
 
     model.calibration.trial_rows = int(np.count_nonzero(rows >= cut))
     found, shifts = [], 0
@@ -89,7 +90,7 @@ def count_upsets(training: Training, model: Model) -> None:
 
 
 def _watched(model: Model, values: Floats, per_week: float) -> Watch:
-    watch = Watch(model)
+    watch = Watch(model, explains=False)
     watch.tune(K, LI, min(per_week, MOST_FALSE_EVENTS))
     for rows in chunks(len(values), 4096):
         watch.judge(values[rows])

@@ -67,9 +67,9 @@ class Baseline:
     def in_units(self, z: Floats) -> Floats:
         return self.mean + z * self.unit
 
-    def channels(self, lagged: Floats, relations: Relations | None = None) -> Floats:
+    def channels(self, lagged: Floats, relations: Sparse | None = None) -> Floats:
         """(rows, 3 × tags) from (rows, 3 × tags), by the baseline's own relations unless others are given."""
-        channels = (relations or self.relations).both.applied(lagged)
+        channels = (relations or self.relations.both).applied(lagged)
         if self.curves:
             channels[:, len(self.mean) + self.curves.tags] = self.curves.mismatches(lagged)
         return channels

@@ -66,7 +66,9 @@ def _add_evidence(contrasts: Floats, strengths: Floats) -> None:
 
 def evidence_of(contrasts: Floats) -> Floats:
     """Signed, and 0 within the scale. Real changes have tails like a power law, so it is a logarithm."""
-    return np.copysign(np.log(np.maximum(np.abs(contrasts), 1)), contrasts)
+    sizes = np.abs(contrasts)
+    np.log(np.maximum(sizes, 1, out=sizes), out=sizes)
+    return np.copysign(sizes, contrasts, out=sizes)
 
 
 def distances(evidence: Floats, known: Floats) -> Floats:

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from plantwatch.core.compiled import compiled
+from plantwatch.core.detection.quantiles import quantiles
 from plantwatch.core.detection.scoring.baseline import chunks
 from plantwatch.core.learning.classifier import Ints
 from plantwatch.core.samples import Floats, Marks
@@ -47,13 +48,12 @@ class Space:
             scatter = np.empty(features.shape, np.float32)
             for code, centre in enumerate(centres):
                 scatter[y == code] = (features[y == code] - centre) / np.sqrt(len(counts) * counts[code])
-            within = scatter.T @ scatter + np.diag(SHRINKAGE + unsure)
-            towards = np.linalg.solve(within, (centres - origin).T)
+            towards = _over_scatter((centres - origin).T, scatter, SHRINKAGE + unsure)
             sizes, mixes = np.linalg.eigh((centres - origin) @ towards)
             axes = towards @ mixes[:, :0:-1] / np.sqrt(np.maximum(sizes[:0:-1], 1e-9))
         levels = slice(tags)  # the first features
         spread = features[:, levels] - centres[y, levels]
-        main = np.linalg.eigh(spread.T @ spread)[1][:, ::-1][:, :EXTRA]
+        main = _main_directions(spread)[:, :EXTRA]
         extra = np.zeros((features.shape[1], max(main.shape[1], 2)))
         extra[levels, : main.shape[1]] = main
         axes = np.hstack([axes, extra])
@@ -86,6 +86,23 @@ class Space:
         pooled = np.array(chances, float, order="C")
         _weigh_by_nearness(pooled, separations, self.nearness)
         return pooled
+
+
+def _over_scatter(directions: Floats, scatter: Floats, added: Floats) -> Floats:
+    """Divided by the scatter's covariance. With fewer rows than features, by Woodbury's identity."""
+    if len(scatter) >= scatter.shape[1]:
+        return np.linalg.solve(scatter.T @ scatter + np.diag(added), directions)
+    root = np.sqrt(added)
+    rows, directions = scatter / root, directions / root[:, None]
+    shared = rows.T @ np.linalg.solve(rows @ rows.T + np.eye(len(rows)), rows @ directions)
+    return (directions - shared) / root[:, None]
+
+
+def _main_directions(spread: Floats) -> Floats:
+    """(columns, directions) the widest first."""
+    if EXTRA < len(spread) < spread.shape[1]:
+        return np.linalg.svd(spread, full_matrices=False)[2].T
+    return np.linalg.eigh(spread.T @ spread)[1][:, ::-1]
 
 
 @compiled
@@ -150,8 +167,8 @@ class Extents:
         for code in range(len(examples)):
             own = features[y == code]
             mean, spread = own.mean(axis=0), np.sqrt(own.var(axis=0) + LEAST_VARIANCE + by_class[code])
-            reach = MARGIN * max(np.quantile((np.abs(own - mean) / spread).max(axis=1), USUAL), LEAST_REACH)
-            low, high = np.quantile(own, (RARE, 1 - RARE), axis=0)
+            reach = MARGIN * max(quantiles((np.abs(own - mean) / spread).max(axis=1), USUAL), LEAST_REACH)
+            low, high = quantiles(own, (RARE, 1 - RARE))
             lows[code] = np.minimum(mean - reach * spread, low - RARE_MARGIN)
             highs[code] = np.maximum(mean + reach * spread, high + RARE_MARGIN)
         return cls((lows + highs) / 2, 2 / (highs - lows), strictness)

@@ -1,14 +1,18 @@
 """Products with weights of which nearly all are zero, as each tag is predicted from only a few others."""
 
+from collections.abc import Iterable
 from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from plantwatch.core.compiled import compiled
+from plantwatch.core.learning.classifier import Ints
 from plantwatch.core.samples import Floats
 
 Places = NDArray[np.uint32]
+Entries = tuple[Floats, Ints, Ints]
+"""The weights that are not zero, with their rows and columns."""
 
 
 class Sparse(NamedTuple):
@@ -22,16 +26,28 @@ class Sparse(NamedTuple):
     @classmethod
     def of(cls, *tables: Floats) -> Self:
         """Tables (inputs, columns) side by side. A shorter one takes only the first inputs."""
-        weights = np.concatenate([table.T[table.T != 0] for table in tables])
-        inputs = np.concatenate([table.T.nonzero()[1] for table in tables])
-        ends = np.concatenate([np.count_nonzero(table, axis=0) for table in tables]).cumsum()
-        return cls(weights.astype(float), inputs.astype(np.uint32), ends.astype(np.uint32))
+        firsts, entries = np.cumsum([0, *(table.shape[1] for table in tables)]), []
+        for first, table in zip(firsts, tables, strict=False):
+            weights, inputs, columns = entries_of(table)
+            entries.append((weights, inputs, first + columns))
+        return cls.of_entries(entries, firsts[-1])
+
+    @classmethod
+    def of_entries(cls, entries: Iterable[Entries], width: int) -> Self:
+        weights, inputs, columns = map(np.concatenate, zip(*entries, strict=True))
+        order, ends = np.lexsort((inputs, columns)), np.bincount(columns, minlength=width).cumsum()
+        return cls(weights[order].astype(float), inputs[order].astype(np.uint32), ends.astype(np.uint32))
 
     def applied(self, rows: Floats) -> Floats:
         """(rows, columns) for (rows, inputs)."""
         products = np.empty((len(rows), len(self.ends)))
         _multiply(np.ascontiguousarray(rows, float), self.weights, self.inputs, self.ends, products)
         return products
+
+
+def entries_of(table: Floats) -> Entries:
+    places = np.flatnonzero(table != 0)
+    return table.take(places), *np.divmod(places, table.shape[1])
 
 
 @compiled
