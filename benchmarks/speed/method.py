@@ -87,6 +87,8 @@ def largest(setup: Setup) -> Iterator[Figure]:
     spent, size = alone(_fit_and_save, tags, 1, setup.folder)
     yield Figure("`fit`, many tags", f"5,000 rows × {tags:,} tags", spent.cpu_s, "CPU s", most=5)
     yield Figure("Its model file", f"{tags:,} tags", size / 1e6, "MB", most=20)
+    spent, _ = alone(_fit_and_save, tags, 2, setup.folder)
+    yield Figure("`fit`, many tags and a fault", f"5,300 rows × {tags:,} tags", spent.cpu_s, "CPU s")
     spent, _ = alone(_fit_and_save, FIT_TAGS, classes, setup.folder)
     yield Figure("`fit`, many classes", f"{classes} of 300 rows", spent.peak_bytes / 1e6, "MB", most=1000)
 

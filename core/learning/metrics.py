@@ -1,6 +1,7 @@
 """How good a classifier's answers are, counted by sample. Classes are numbered from 0.
 
-scikit-learn does the counting. It is imported on first use, because scoring does without it.
+scikit-learn does the counting. It is imported on first use: scoring does without it, and so does learning
+normal operation, which takes less time than that import.
 """
 
 from collections.abc import Sequence
@@ -45,11 +46,19 @@ def roc(positive: NDArray[np.bool_], scores: Floats) -> tuple[Floats, Floats, fl
 
     Needs rows of both kinds. The area is exact; the curve is thinned to CURVE_POINTS.
     """
-    from sklearn.metrics import auc, roc_curve
+    from sklearn.metrics import roc_curve
 
     fpr, tpr, _ = roc_curve(positive, np.nan_to_num(scores), drop_intermediate=False)
     shown = np.unique(np.searchsorted(fpr + tpr, np.linspace(0, 2, CURVE_POINTS)))
-    return fpr[shown], tpr[shown], float(auc(fpr, tpr))
+    return fpr[shown], tpr[shown], area_under_roc(positive, scores)
+
+
+def area_under_roc(positive: NDArray[np.bool_], scores: Floats) -> float:
+    """The chance that a positive row scores above a negative one. A tie counts half."""
+    scores, positive = np.nan_to_num(scores), np.asarray(positive, bool)
+    negatives, positives = np.sort(scores[~positive]), scores[positive]
+    below = negatives.searchsorted(positives, "left") + negatives.searchsorted(positives, "right")
+    return float(below.mean() / (2 * len(negatives)))
 
 
 def evaluate(truth: Ints, probabilities: Floats, classes: Sequence[str]) -> dict[str, Any]:

@@ -8,7 +8,7 @@ import numpy as np
 from plantwatch.core.detection.fitting.examples import TEST, TRAINING, VALIDATION, Examples
 from plantwatch.core.detection.scoring.lof import Lof, Reference
 from plantwatch.core.learning.classifier import Ints
-from plantwatch.core.learning.metrics import roc
+from plantwatch.core.learning.metrics import area_under_roc
 from plantwatch.core.samples import Floats
 
 SWEEP = (3, 5, 10, 20)
@@ -63,7 +63,7 @@ def _parting(candidates: list[Lof], known: Floats, random: np.random.Generator) 
     """
     centre = known.mean(axis=0)
     both = np.vstack([known, centre + STRANGENESS * random.permuted(known - centre, axis=0)])
-    return [roc(np.repeat([False, True], len(known)), lof.factor(both))[2] for lof in candidates]
+    return [area_under_roc(np.repeat([False, True], len(known)), lof.factor(both)) for lof in candidates]
 
 
 def _thinned(x: Floats, y: Ints, most: int, random: np.random.Generator) -> tuple[Floats, Ints]:
