@@ -167,7 +167,7 @@ class Extents:
         for code in range(len(examples)):
             own = features[y == code]
             mean, spread = own.mean(axis=0), np.sqrt(own.var(axis=0) + LEAST_VARIANCE + by_class[code])
-            reach = MARGIN * max(quantiles((np.abs(own - mean) / spread).max(axis=1), USUAL), LEAST_REACH)
+            reach = MARGIN * quantiles((np.abs(own - mean) / spread).max(axis=1), USUAL).clip(LEAST_REACH)
             low, high = quantiles(own, (RARE, 1 - RARE))
             lows[code] = np.minimum(mean - reach * spread, low - RARE_MARGIN)
             highs[code] = np.maximum(mean + reach * spread, high + RARE_MARGIN)

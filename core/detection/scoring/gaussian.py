@@ -43,6 +43,7 @@ class Gaussian:
         if len(self._solutions) >= MOST_PATTERNS:
             self._solutions.clear()
         is_gap, found = np.frombuffer(pattern, bool), []
+        gaps: Ints
         if np.count_nonzero(is_gap) <= MOST_GAPS:
             coupling = self.precision.take(gaps := is_gap.nonzero()[0], axis=0)
             found.append(

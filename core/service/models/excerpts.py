@@ -6,6 +6,7 @@ learned, and an upset reported, as in the whole history.
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from sqlalchemy.orm import Session
@@ -34,7 +35,8 @@ def of_history(db: Session, plant: Plant, spans: Sequence[LabelSpan], most_rows:
         starts, ends = np.array(sorted((span.start, span.end) for span in own)).T
         found, counts = samples.extents(db, recording_id, plant.tag_ids, starts[0], ends[-1])
         at = np.flatnonzero(starts.searchsorted(found.ends, "right") > ends.searchsorted(found.starts))
-        firsts += [len(chunks) + first for first in found.ends[at].searchsorted(starts) if first < len(at)]
+        places: Any = found.ends[at].searchsorted(starts)
+        firsts += (len(chunks) + places[places < len(at)]).tolist()
         chunks += [LabelSpan(recording_id, found.starts[each], found.ends[each], 0) for each in at]
         rows.append(counts[at])
         ranges.append(np.hstack([found.low, found.high])[at])

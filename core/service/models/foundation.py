@@ -91,10 +91,8 @@ class Foundation:
             if record.get("settings") != normal.settings:
                 continue
             class_id = normal.spans[0].class_id
-            then = NormalLabels(
-                normal.settings,
-                [LabelSpan(*each[:3], class_id, vouched=each[3]) for each in record["labels"]],
-            )
+            labels = [LabelSpan(key, a, b, class_id, vouched=word) for key, a, b, word in record["labels"]]
+            then = NormalLabels(normal.settings, labels)
             learned = without(_spans(record["ranges"], class_id), _spans(model.upsets, class_id))
             removed = without(learned, normal.spans)
             cases = [span for span in trouble if within([span], removed)] if removed else []

@@ -93,7 +93,7 @@ class Material:
         fitted: Monitor | None = None,
     ) -> PlantModel:
         """`fitted` is a monitor that has been trained on material with the same `digest`."""
-        kept = self.foundation and self.foundation.model
+        kept = self.foundation.model if self.foundation else None
         monitor = fitted or training.fit(plant, self.runs, live, progress, kept)
         candidate = training.described(plant, catalogue, self.runs, monitor)
         if kept:
@@ -130,7 +130,7 @@ class Material:
         for run in self.runs:
             codes = pd.Index(names, object).get_indexer(pd.Index(run.labels, object))
             for part in run.block.times, run.block.values, codes, run.confirmed:
-                digest.update(np.ascontiguousarray(part))
+                digest.update(np.ascontiguousarray(part).data)
         return digest.hexdigest()
 
 

@@ -98,6 +98,16 @@ def test_a_false_alarm_stops_recurring_through_later_verdicts_and_leaves_no_trac
     np.testing.assert_array_equal(rig.model.monitor.model.changes.known, first.changes.known)
 
 
+def test_a_long_stay_that_is_accepted_passes_from_a_sample_of_it(workspace, read, monkeypatch):
+    monkeypatch.setattr(material, "VOUCHED_BLOCKS", 2)
+    block = pump_rows(ROWS + 9000, [(ROWS + 500, ROWS + 9000)])
+    rig = Rig(workspace, add_pump(workspace, block, normal_rows=ROWS)[0])
+    label(rig, ROWS + 500, ROWS + 9000, "normal", vouched=True)
+    assert read[-1] < 0.6 * ROWS and raised(rig, rows=slice(FIRST, None)) == []
+    said = training.verdicts(rig.plant, rig.catalogue, rig.model, block[ROWS + 500 :])
+    assert (said == "normal").mean() > 0.99 and raised(rig, tag=2, drop=4) == ["unknown"]
+
+
 def test_a_false_alarm_that_the_foundation_has_learned_is_forgotten_too(rig, read):
     false_alarm = rig.name(rig.add_event(), "normal")
     afresh(rig)
