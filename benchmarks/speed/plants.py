@@ -1,6 +1,7 @@
 """Data and plants for the parts to work on."""
 
 import numpy as np
+import pandas as pd
 from scipy.signal import lfilter
 
 from benchmarks.speed.measuring import ACTOR
@@ -14,6 +15,8 @@ from plantwatch.core.store.schema import Plant, Recording
 from tests.support.plants import run_jobs
 
 LOADS = 5
+PLANT_TAGS = ["FIC1.PV", "FIC1.OP", "LIC2.PV", "LIC2.OP", *(f"TI{number}" for number in range(16))]
+PLANT_ROWS, FAULT_EVERY = 30_000, 1_000
 
 
 def related_tags(rows: int, tags: int, seed: int = 0) -> Floats:
@@ -23,6 +26,15 @@ def related_tags(rows: int, tags: int, seed: int = 0) -> Floats:
     values = run.normal(plant.uniform(10, 1000, tags), 0.5, size=(rows, tags))
     values += loads @ plant.normal(size=(LOADS, tags))
     return values
+
+
+def troubled_plant(rows: int) -> pd.DataFrame:
+    """Rounded as a historian does, a row a minute. In its second half three faults take turns."""
+    values = related_tags(rows, len(PLANT_TAGS))
+    for number, first in enumerate(range(rows // 2 + 100, rows - 100, FAULT_EVERY)):
+        values[first : first + 60, [5 + number % 3, 10 + number % 3]] += 8
+    times = pd.date_range("2026-01-01", periods=rows, freq="min", name="time")
+    return pd.DataFrame(values.round(2), times, PLANT_TAGS)
 
 
 def add_recorded(

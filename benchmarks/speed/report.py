@@ -24,6 +24,8 @@ PARTS = {
     "your-data": "your_data:measure",
     "similar": "similar:measure",
     "commands": "commands:measure",
+    "library": "library:measure",
+    "api": "api:measure",
     "alarms": "alarms:measure",
     "reactor": "reactor:measure",
 }
@@ -34,6 +36,15 @@ def figures_of(part: str, setup: Setup) -> list[Figure]:
         return list(resolve_name(f"{__package__}.{PARTS[part]}")(setup))
     except pytest.skip.Exception as missing:  # the tests' helpers found no Chromium or mosquitto
         raise RuntimeError(missing.msg) from None
+
+
+def medians(runs: Sequence[Sequence[Figure]]) -> list[Figure]:
+    """Of each figure, the run with the middle ratio to its peer, or else value. Of two, the worse."""
+
+    def cost(figure: Figure) -> float:
+        return figure.value / (figure.peer or 1)
+
+    return [sorted(each, key=cost)[len(each) // 2] for each in zip(*runs, strict=True)]
 
 
 def table(figures: Sequence[Figure]) -> str:

@@ -10,7 +10,7 @@ import pytest
 
 from benchmarks.speed import measuring, method
 from benchmarks.speed.measuring import Figure, Setup
-from benchmarks.speed.report import PARTS, table
+from benchmarks.speed.report import PARTS, medians, table
 
 ROOT = Path(__file__).parents[2]
 
@@ -51,7 +51,18 @@ def test_scoring_is_reported_per_row_against_its_peer(monkeypatch, tmp_path):
 
 def test_the_command_prints_the_figures_that_it_saves(tmp_path):
     output = tmp_path / "figures.json"
-    command = [sys.executable, "-m", "benchmarks.speed", "alarms", "--scale", "0.01", "--json", output]
+    command = [
+        sys.executable,
+        "-m",
+        "benchmarks.speed",
+        "alarms",
+        "--scale",
+        "0.01",
+        "--runs",
+        "1",
+        "--json",
+        output,
+    ]
     printed = subprocess.check_output(command, cwd=ROOT, encoding="utf-8")
     saved = [
         Figure(**{f.name: figure[f.name] for f in fields(Figure)})
@@ -66,6 +77,14 @@ def test_every_part_takes_a_setup_and_gives_figures(part):
     measure = resolve_name(f"benchmarks.speed.{PARTS[part]}")
     assert inspect.isgeneratorfunction(measure)
     assert list(inspect.signature(measure).parameters) == ["setup"]
+
+
+def test_a_median_keeps_a_figure_with_the_peer_of_its_own_run():
+    runs = [
+        [Figure("Read", "", ours, "s", peer), Figure("Lost", "", lost, "rows")]
+        for ours, peer, lost in [(1, 2, 0), (2, 20, 9), (9, 36, 5)]
+    ]
+    assert [(figure.value, figure.peer) for figure in medians(runs)] == [(9, 36), (5, None)]
 
 
 def test_a_table_says_which_targets_are_missed():
