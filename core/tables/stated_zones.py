@@ -104,8 +104,8 @@ def zone_column(columns: Iterable[Column]) -> Column | None:
             return bool(cells) and (column.kind == "word" or all(map(_in_cell, cells)))
         is_vague = column.kind == "word" and (not column.written or column.written in words.MAYBE_ZONE)
         # A part of a building may be called WEST or WET.
-        zones = [cell.upper() not in ("WEST", "WET") and _in_cell(cell) for cell in cells]
-        return is_vague and bool(zones) and all(zone and zone.clock for zone in zones)
+        zones = (cell.upper() not in ("WEST", "WET") and _in_cell(cell) for cell in cells)
+        return is_vague and bool(cells) and all(zone and zone.clock for zone in zones)
 
     return next(filter(holds_zones, columns), None)
 
