@@ -1,5 +1,6 @@
 """The `plantwatch` command."""
 
+import atexit
 import gc
 import pkgutil
 import sys
@@ -53,6 +54,7 @@ def plantwatch() -> None:
 
 def main() -> None:
     """Run a command. Bad input ends it with one line and a non-zero status."""
+    atexit.register(gc.freeze)  # collecting the libraries at exit takes a quarter of a short command
     arguments = sys.argv[1:]
     if not arguments or (arguments[0].startswith("-") and arguments[0] not in ("--help", "--version")):
         arguments.insert(0, "serve")

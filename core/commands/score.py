@@ -43,15 +43,11 @@ def command(
         progress(0, "Reading")
         table = inspect_table(files, options)
         progress(0.2, "Scoring")
-        samples = monitor.predict(table.frame).rename_axis(table.frame.index.name or "row")
-        progress(0.6, "Finding events")
-        found = [
-            (e.start, e.end, e.label, ", ".join(e.tags[:TELLING_TAGS])) for e in monitor.events(table.frame)
-        ]
-        progress(0.8, "Finding shifts")
+        findings = monitor.findings(table.frame)
+        samples = findings.samples().rename_axis(table.frame.index.name or "row")
+        found = [(e.start, e.end, e.label, ", ".join(e.tags[:TELLING_TAGS])) for e in findings.events(())]
         shifted = [
-            (s.start, s.end, round(s.size, 2), ", ".join(s.tags[:TELLING_TAGS]))
-            for s in monitor.shifts(table.frame)
+            (s.start, s.end, round(s.size, 2), ", ".join(s.tags[:TELLING_TAGS])) for s in findings.shifts()
         ]
     shifts = pd.DataFrame(shifted, columns=["start", "end", "size", "tags"])
     events = pd.DataFrame(found, columns=["start", "end", "label", "tags"])

@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from plantwatch.core.detection.findings import PUSHED_ROWS
 from plantwatch.core.detection.inputs import tag_values
-from plantwatch.core.detection.monitor import PUSHED_ROWS, Monitor
+from plantwatch.core.detection.monitor import Monitor
 from plantwatch.core.detection.periods import LONGEST_GAP_ROWS, Period, Runs, clock_of, continuous
 from plantwatch.core.detection.rules import WEEK_S
 from plantwatch.core.errors import InputError

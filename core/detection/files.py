@@ -26,6 +26,8 @@ def write_monitor(
 
 def read_monitor(path: str | os.PathLike[str]) -> tuple[dict[str, Any], dict[str, Any], Model | PaperModel]:
     """The settings, the report and the model. A report with "upgraded" asks for a retraining."""
+    from numba.core.errors import TypingError
+
     manifest, arrays, file_format = read_model(path, KIND)
     try:
         settings, report = manifest["settings"], manifest["report"]
@@ -35,7 +37,7 @@ def read_monitor(path: str | os.PathLike[str]) -> tuple[dict[str, Any], dict[str
         else:
             model = unpack(manifest["model"], arrays, Model | PaperModel)
         _require_sound(model, arrays)
-    except DAMAGE as error:
+    except (*DAMAGE, TypingError) as error:
         raise InputError(f"{path} is damaged: its parts do not make a monitor.") from error
     return settings, report, model
 

@@ -5,8 +5,8 @@ import os
 import time
 import warnings
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from dataclasses import replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -14,12 +14,12 @@ from numpy.typing import NDArray
 
 from plantwatch.core.detection import budget as budgets
 from plantwatch.core.detection.budget import Budget
-from plantwatch.core.detection.events.episodes import Episode, ShiftEpisode
 from plantwatch.core.detection.events.explanation import TagEvidence, explain
 from plantwatch.core.detection.events.onsets import onset_at
 from plantwatch.core.detection.events.signature import clearest
 from plantwatch.core.detection.events.watch import Watch
 from plantwatch.core.detection.files import read_monitor, write_monitor
+from plantwatch.core.detection.findings import PUSHED_ROWS, Event, FrameFindings, Prediction, Shift
 from plantwatch.core.detection.fitting.default import train, train_on_top
 from plantwatch.core.detection.fitting.lesson import lesson, wild_rows
 from plantwatch.core.detection.fitting.training import Training
@@ -36,8 +36,6 @@ from plantwatch.core.detection.inputs import (
     whole_number,
 )
 from plantwatch.core.detection.model import Model
-from plantwatch.core.detection.origin.record import signs_in
-from plantwatch.core.detection.origin.signs import Origin, origin_from
 from plantwatch.core.detection.paper import model as paper
 from plantwatch.core.detection.paper.cluster import in_cluster
 from plantwatch.core.detection.paper.model import PaperModel
@@ -48,51 +46,12 @@ from plantwatch.core.detection.scoring.roles import Role
 from plantwatch.core.detection.view import Boundary
 from plantwatch.core.errors import InputError
 from plantwatch.core.learning.classifier import Classifier
-from plantwatch.core.loops.naming import LoopTags, find_loops
+from plantwatch.core.loops.naming import LoopTags
 from plantwatch.core.progress import Progress, silent
 from plantwatch.core.samples import Floats
 
 METHODS = ("default", "paper")
 MOST_NEIGHBOURS = 200
-PUSHED_ROWS = 4096
-
-
-class Prediction(NamedTuple):
-    """On one sample."""
-
-    label: str
-    closest: str
-    novelty: float
-    confidence: float
-
-
-@dataclass(frozen=True)
-class Event:
-    start: Any
-    """The index value of its first abnormal row."""
-    end: Any
-    """That of its last one."""
-    label: str
-    tags: list[str]
-    """The most telling first."""
-    closest: str
-    raised: Any
-    """The index value of the row at which it opened."""
-    origin: Origin | None = None
-    """Where it comes from. None if the evidence does not decide."""
-
-
-@dataclass(frozen=True)
-class Shift:
-    """A stay outside what was taught, into which the plant has crept or settled."""
-
-    start: Any
-    end: Any
-    tags: list[str]
-    """Those that are outside, the farthest first."""
-    raised: Any
-    size: float
-    """How far out it got, as a multiple of the limits."""
 
 
 class UpsetWarning(UserWarning):
@@ -246,9 +205,7 @@ class Monitor:
 
     def predict(self, frame: pd.DataFrame) -> pd.DataFrame:
         """For each row, from it and earlier ones only: "label", "closest", "novelty" and "confidence"."""
-        judged, names = self._judging().judge(tag_values(frame, self.tags)), self.model.names
-        columns = names[judged.label], names[judged.closest], judged.novelty, judged.confidence
-        return pd.DataFrame(dict(zip(Prediction._fields, columns, strict=True)), as_frame(frame).index)
+        return FrameFindings(self._judging(), self.model, frame).samples()
 
     def probabilities(self, frame: pd.DataFrame) -> pd.DataFrame:
         """What the classifier makes of each row, whatever the gate says: a column per class."""
@@ -277,22 +234,15 @@ class Monitor:
 
         `loops` are those that an event can be put down to: by default, what the tags' names give away.
         """
-        at, values, events = as_frame(frame).index, tag_values(frame, self.tags), []
-        loops = find_loops(self.tags) if loops is None else loops
-        for each in sorted(self._watched(values).take_closed(), key=lambda each: each.raised):
-            tags, span = _tags(each), (at[each.first], at[each.last])
-            later = signs_in(values, self.tags, each.first, each.last, tags, loops)
-            origin = origin_from([*later.values(), *(evidence.sign for evidence in each.evidence)])
-            events.append(Event(*span, each.label, tags, each.closest, at[each.raised], origin))
-        return events
+        return self.findings(frame).events(loops)
 
     def shifts(self, frame: pd.DataFrame) -> list[Shift]:
         """Where the plant has crept outside what was taught, or has settled there after an unknown event."""
-        at = as_frame(frame).index
-        return [
-            Shift(at[each.first], at[each.last], _tags(each), at[each.raised], each.size)
-            for each in self._watched(tag_values(frame, self.tags)).take_closed_shifts()
-        ]
+        return self.findings(frame).shifts()
+
+    def findings(self, frame: pd.DataFrame) -> FrameFindings:
+        """One pass over the rows for all three: its `samples()`, `events()` and `shifts()`."""
+        return FrameFindings(self.watch(), self.model, frame)
 
     def watch(self, snapshot: bytes | None = None) -> Watch:
         """A stream to push rows into: a fresh one, or one that goes on from a snapshot."""
@@ -365,21 +315,10 @@ class Monitor:
             raise InputError("same_normal needs the whole report of the previous monitor. Fit without it.")
         return kept
 
-    def _watched(self, values: Floats) -> Watch:
-        watch = self.watch()
-        for start in range(0, len(values), PUSHED_ROWS):
-            watch.judge(values[start : start + PUSHED_ROWS])
-        watch.finish()
-        return watch
-
     def _around(self, frame: pd.DataFrame, first: int, last: int) -> Floats:
         if not 0 <= first <= last < len(frame):
             raise InputError(f"The rows {first} to {last} do not lie within the {len(frame):,} rows given.")
         return tag_values(frame, self.tags)
-
-
-def _tags(episode: Episode | ShiftEpisode) -> list[str]:
-    return [evidence.tag for evidence in episode.evidence]
 
 
 def _left_out(upsets: list[dict[str, Any]]) -> str:

@@ -77,6 +77,23 @@ def test_any_split_into_pushes_gives_the_same(monitor, eventful, cuts):
     assert spans[0] == spans[1]
 
 
+def test_one_pass_finds_what_three_do(monitor, eventful):
+    findings = monitor.findings(eventful)
+    pd.testing.assert_frame_equal(findings.samples(), monitor.predict(eventful))
+    assert findings.samples()["label"].tolist() == monitor.watch().push(eventful.to_numpy()).label.tolist()
+    assert findings.events() == monitor.events(eventful) != []
+
+
+def test_a_normal_stream_remembers_no_more_for_the_rows_of_an_unfinished_block():
+    frame = signals(1000).reset_index(drop=True)  # as seconds, so that a block has 256 rows
+    watch = Monitor().fit(frame).watch()
+    sizes = []
+    for row in frame[490:].to_numpy():
+        watch.push(row[None])
+        sizes.append(len(watch.snapshot()))
+    assert max(sizes[300:]) < 1.1 * min(sizes[300:])
+
+
 def test_a_verdict_does_not_depend_on_later_rows(monitor, eventful):
     for rows in 1, 3, 20, 121, 310:
         pd.testing.assert_frame_equal(
@@ -189,9 +206,12 @@ def test_wrong_samples_are_named(monitor):
         monitor.predict(RUNS[0][TAGS[:3]])
 
 
-def test_a_model_whose_parts_do_not_fit_is_refused(monitor, tmp_path):
+@pytest.mark.parametrize(
+    "means", [np.zeros(9), np.zeros(2), np.zeros((1, 4))], ids=["long", "short", "table"]
+)
+def test_a_model_whose_parts_do_not_fit_is_refused(monitor, tmp_path, means):
     monitor.save(tmp_path / "model")
     manifest, arrays, _ = read_model(tmp_path / "model", "monitor")
-    write_model(tmp_path / "model", "monitor", manifest, arrays | {"array_0": np.zeros(9)})
+    write_model(tmp_path / "model", "monitor", manifest, arrays | {"array_0": means})
     with pytest.raises(InputError, match="damaged"):
         Monitor.load(tmp_path / "model")

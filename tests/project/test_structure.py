@@ -64,7 +64,7 @@ def test_no_class_name_is_defined_twice():
             if isinstance(node, ast.ClassDef):
                 homes[node.name].append(file.relative_to(ROOT).as_posix())
     # An event is one thing in both places: as the library returns it, and as the service stores it.
-    allowed = {"Event": ["core/detection/monitor.py", "core/store/schema.py"]}
+    allowed = {"Event": ["core/detection/findings.py", "core/store/schema.py"]}
     assert {name: files for name, files in homes.items() if len(files) > 1} == allowed
 
 

@@ -165,7 +165,8 @@ def _raises(db: Session, plant: Plant, model: PlantModel, cases: Sequence[LabelS
 def _is_familiar(plant: Plant, model: PlantModel, run: training.LabelledRun) -> bool:
     """Otherwise it holds a new mode or an upset, and only the whole history can tell which."""
     frame = training.frame_of(plant, run.block, model.tag_ids, model.monitor.tags)
-    return not (model.monitor.events(frame, loops=[]) or model.monitor.shifts(frame))
+    findings = model.monitor.findings(frame)
+    return not (findings.shifts() or findings.events(loops=[]))
 
 
 def _spans(found: Iterable[Sequence[Any]], class_id: int) -> list[LabelSpan]:
