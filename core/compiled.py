@@ -8,7 +8,7 @@ int64 or bool, and fill those that they are handed for their results. A kernel c
 """
 
 from collections.abc import Callable
-from functools import cache, partial, wraps
+from functools import partial, wraps
 from typing import Any, TypeVar, cast
 
 Kernel = TypeVar("Kernel", bound=Callable[..., Any])
@@ -18,19 +18,22 @@ REORDERING = {"reassoc", "contract", "arcp", "nsz"}
 
 
 def compiled(function: Kernel) -> Kernel:
+    """At its first call a kernel's name is bound to the machine code, so call it through its module."""
+
     @wraps(function)
     def kernel(*arguments: Any) -> Any:
-        return machine_code(function)(*arguments)
+        code = function.__globals__[function.__name__] = _machine_code(function)
+        return code(*arguments)
 
     return cast(Kernel, kernel)
 
 
-@cache
-def machine_code(function: Callable[..., Any]) -> Any:
+def _machine_code(function: Callable[..., Any]) -> Any:
     from numba import njit
 
     # Bounds are checked, so that a model's file cannot make a kernel reach beyond an array.
-    jit = partial(njit, function, boundscheck=True, error_model="numpy", fastmath=REORDERING)
+    # Without Numba's runtime a kernel cannot make arrays, and is quicker to call and to compile.
+    jit = partial(njit, function, boundscheck=True, error_model="numpy", fastmath=REORDERING, _nrt=False)
     try:
         return jit(cache=True)
     except RuntimeError:  # no folder can be written to, so each process compiles for itself

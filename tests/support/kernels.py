@@ -3,9 +3,9 @@
 import sys
 
 import numpy as np
+from numba.extending import is_jitted
 
 from plantwatch import Monitor, simulate
-from plantwatch.core.compiled import machine_code
 
 
 def layouts_compiled(folder):
@@ -23,9 +23,5 @@ def layouts_compiled(folder):
             watch.push(frame.to_numpy()[::2])
             monitor.watch(watch.snapshot()).push(np.asfortranarray(frame))
     modules = [module for name, module in sys.modules.items() if name.startswith("plantwatch.core.detection")]
-    kernels = [each for module in modules for each in vars(module).values() if _is_kernel(each)]
-    return {each.__name__: list(map(str, machine_code(each.__wrapped__).signatures)) for each in kernels}
-
-
-def _is_kernel(value):
-    return getattr(getattr(value, "__code__", None), "co_name", None) == "kernel"
+    kernels = [each for module in modules for each in vars(module).values() if is_jitted(each)]
+    return {each.__name__: list(map(str, each.signatures)) for each in kernels}

@@ -56,10 +56,8 @@ class BlockSoFar:
         return cls(np.zeros((2, channels)), np.zeros(len(model.tags) + 1), np.zeros((3, contrasts)))
 
     def add(self, scored: Scored, recent_scales: Floats, model: Model) -> None:
-        _sum_levels(
-            scored.means, scored.energies, scored.frozen, scored.isolation, self.channels, self.others
-        )
-        _sum_sizes(scored.contrasts, recent_scales, model.changes.scales, self.sizes)
+        levels = scored.means, scored.energies, scored.frozen, scored.isolation, self.channels, self.others
+        _add_up(*levels, scored.contrasts, recent_scales, model.changes.scales, self.sizes)
         self.rows += len(scored.rows)
         self.last, self.known = scored.rows.item(-1), scored.known.item(-1)
 
@@ -83,9 +81,19 @@ class BlockSoFar:
 
 
 @compiled
-def _sum_levels(
-    means: Floats, energies: Floats, frozen: Floats, isolation: Floats, channels: Floats, others: Floats
+def _add_up(
+    means: Floats,
+    energies: Floats,
+    frozen: Floats,
+    isolation: Floats,
+    channels: Floats,
+    others: Floats,
+    contrasts: Floats,
+    recent_scales: Floats,
+    taught_scales: Floats,
+    sizes: Floats,
 ) -> None:
+    whole, within_recent, within_taught = sizes[0], sizes[1], sizes[2]
     for row in range(len(means)):
         for at in range(means.shape[2]):
             channels[0, at] += means[row, 0, at]
@@ -93,12 +101,6 @@ def _sum_levels(
         for tag in range(frozen.shape[1]):
             others[tag] += min(frozen[row, tag], MOST_FROZEN)
         others[-1] += isolation[row]
-
-
-@compiled
-def _sum_sizes(contrasts: Floats, recent_scales: Floats, taught_scales: Floats, sizes: Floats) -> None:
-    whole, within_recent, within_taught = sizes[0], sizes[1], sizes[2]
-    for row in range(len(contrasts)):
         for at in range(contrasts.shape[1]):
             size = abs(contrasts[row, at])
             whole[at] += size

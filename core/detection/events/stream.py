@@ -6,11 +6,11 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from plantwatch.core.detection.events import labels
 from plantwatch.core.detection.events.block import BlockSoFar
 from plantwatch.core.detection.events.episodes import Episode, ShiftEpisode
 from plantwatch.core.detection.events.event import OpenEvent
 from plantwatch.core.detection.events.events import Events
-from plantwatch.core.detection.events.labels import label_as_events, label_unclaimed, survey
 from plantwatch.core.detection.events.level import Level
 from plantwatch.core.detection.events.recent import Recent
 from plantwatch.core.detection.events.rows import Past, StreamPart
@@ -140,7 +140,7 @@ class DefaultStream:
         change = strength_of(contrasts, model.changes.known, setting.thresholds.change, model.changes.vouched)
         rows, sudden = len(label), setting.thresholds.change
         is_unexplained = np.empty(rows, bool)
-        is_quiet, unexplained = survey(scored.outside, label, change, deadband, sudden, is_unexplained)
+        is_quiet, unexplained = labels.survey(scored.outside, label, change, deadband, sudden, is_unexplained)
         if is_quiet and not self.events.open:
             return
 
@@ -152,13 +152,15 @@ class DefaultStream:
             departures[is_unexplained] = recent.departures(scored.of(is_unexplained), model)
         # An open shift has a deadband on both sides. Before that, the recent level must explain it well.
         edge, near = (deadband, 1.0) if self.shifts.is_standing and self.shift else (1.0, deadband)
-        label_unclaimed(scored.outside, scored.novelty, deadband, edge, near, departures, departure, label)
+        labels.label_unclaimed(
+            scored.outside, scored.novelty, deadband, edge, near, departures, departure, label
+        )
         owners = self.events.follow(
             StreamPart(setting, recent, scored, contrasts, change, departures, departure)
         )
         if any(owners):
             codes = np.array([model.codes[owner] if owner else 0 for owner in owners])
-            label_as_events(codes, label, scored.closest, scored.novelty)
+            labels.label_as_events(codes, label, scored.closest, scored.novelty)
         self.block.was_eventful |= bool(self.events.open) or any(owners)
         self.block.keep(scored, label)
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from plantwatch.core.compiled import compiled
 from plantwatch.core.detection.quantiles import quantiles
-from plantwatch.core.detection.scoring.baseline import chunks
+from plantwatch.core.detection.scoring.baseline import CHUNK
 from plantwatch.core.learning.classifier import Ints
 from plantwatch.core.samples import Floats, Marks
 
@@ -64,8 +64,9 @@ class Space:
     def place(self, features: Floats) -> Floats:
         """From all features, or from as many of the first as the axes are made of."""
         places = np.empty((len(features), len(self.origin)))
-        for rows in chunks(len(features)):  # they may be single precision, and many
-            _project(np.ascontiguousarray(features[rows], float), self._directions, self.origin, places[rows])
+        for start in range(0, len(features), CHUNK):  # they may be single precision, and many
+            rows = np.ascontiguousarray(features[start : start + CHUNK], float)
+            _project(rows, self._directions, self.origin, places[start:])
         return places
 
     @cached_property
