@@ -23,7 +23,7 @@
   }
 
   reset(scene) {
-    Object.assign(this, { scene, rows: [] });
+    Object.assign(this, { scene, rows: scene.past });
   }
 
   // A row is [time, label, x and y in the boundary's view, ...the chosen tags' values].
@@ -97,6 +97,7 @@
     const spans = [];
     this.rows.forEach((row, i) => {
       const [state, end] = [this.state(row), row[0] + this.scene.period_s];
+      if (!state) return; // from before a restart
       if (spans.at(-1)?.state === state && !this.afterGap(i)) spans.at(-1).end = end;
       else spans.push({ state, start: row[0], end });
     });

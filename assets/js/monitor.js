@@ -58,7 +58,7 @@
       if (!reply.scene && !reply.rows) return;
       plantwatch.showReadings(this.root, this.scene.tags, this.latest);
       if (reply.scene) this.plots.reset(reply.scene);
-      this.plots.add(reply.rows ?? [], reply.states, this.latest?.offset_s ?? 0);
+      this.plots.add(reply.rows ?? [], reply.states, (this.latest ?? this.scene).offset_s);
     }
 
     // Each request would cancel the one before, so a slow server is given time.

@@ -21,6 +21,7 @@ from plantwatch.components.monitor.diagnosis import gauge_note, headline
 from plantwatch.components.shared.figures import CONFIG, plain
 from plantwatch.components.shared.formats import local_time, moment, zone_name
 from plantwatch.components.shared.trends import Trend, band_colour, trends
+from plantwatch.core.samples import Block
 from plantwatch.core.service.live import status
 from plantwatch.core.service.live.monitoring import Monitoring
 from plantwatch.core.service.live.scored_rows import ScoredRows
@@ -63,6 +64,9 @@ def register(site: Site) -> None:
             model = snapshot.model
             boundary = cached_boundary(model.monitor, _names(snapshot)) if model else None
             reply["scene"] = {"epoch": epoch, "boundary": boundary, **_scene(snapshot, columns)}
+            reply["scene"] |= _past(
+                snapshot, status.rows_before_start(service.workspace, snapshot, SHOWN_ROWS), columns
+            )
         return reply | _news(snapshot, buffer, columns) if len(buffer) else reply
 
 
@@ -145,13 +149,26 @@ def _scene(snapshot: Snapshot, columns: list[int]) -> Json:
     }
 
 
+def _past(snapshot: Snapshot, block: Block, columns: list[int]) -> Json:
+    """Rows from before a restart. Only their values are stored, so they have no label and no place."""
+    rows = zip(block.times.tolist(), block.values[:, columns], strict=True)
+    return {
+        "past": [[time, None, None, None, *_short(values)] for time, values in rows],
+        "offset_s": _offset_s(float(block.times[-1]), snapshot.plant.zone) if len(block) else 0,
+    }
+
+
+def _offset_s(time: float, zone: str | None) -> float:
+    offset = local_time(time, zone).utcoffset()
+    return offset.total_seconds() if offset else 0
+
+
 def _news(snapshot: Snapshot, buffer: ScoredRows, columns: list[int]) -> Json:
     """What comes with new rows."""
     known, zone, last = snapshot.catalogue, snapshot.plant.zone, float(buffer.times[-1])
     kinds = {label: status.kind_of(known, label) for label in set(buffer.label)}
     numbers = np.column_stack([buffer.view, buffer.values[:, columns]])
     true, said = matrix_classes(snapshot)
-    offset = local_time(last, zone).utcoffset()
     return {
         "rows": [
             [time, label, *_short(row)]
@@ -166,7 +183,7 @@ def _news(snapshot: Snapshot, buffer: ScoredRows, columns: list[int]) -> Json:
             "truth": buffer.truth[-1],
             "label": buffer.label[-1],
             "clock": moment(last, zone) if zone else f"{moment(last, zone)} ({zone_name(zone)})",
-            "offset_s": offset.total_seconds() if offset else 0,
+            "offset_s": _offset_s(last, zone),
             **dict(
                 zip(
                     ("aop", "confidence", "novelty"),

@@ -19,6 +19,7 @@ from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.sources.base import Link
 from plantwatch.core.store.schema import Plant, Recording
 from support.browser import assert_accessible, serving, visiting
+from support.live import live_service, run, watched_pump
 from support.plants import START, add_pump, add_two_tanks, by_hand, pump_rows
 
 TANKS, PUMP, LIVE_PUMP = 1, 2, 3
@@ -258,3 +259,20 @@ def test_the_page_notices_a_dead_server_and_carries_on_after_a_restart(browser, 
                 press(page, "3×")
                 expect(state(page)).to_have_text("F-1")
                 page.close()
+
+
+def test_the_trends_show_what_was_stored_before_a_restart(browser, workspace):
+    with watched_pump(workspace) as service:
+        run(service, 400, step=100)
+    workspace.clock.now += 20
+    with live_service(workspace) as service:
+        service.monitoring.refresh()
+        with serving(service) as address, visiting(browser, address) as page:
+            page.goto("/plants/1")
+            plotted(page, "trends", "plot?.data?.[0].y.length === 301 && !plot.data.at(-1).x.length")
+            run(service, 30)
+            # 20 s are missing, and only the new rows have a state.
+            plotted(page, "trends", "plot.data[0].y.filter((y) => y !== null).length === 301 - 20")
+            plotted(page, "trends", "plot.data.at(-1).x.reduce((sum, ms) => sum + ms) === 30000")
+            page.reload()
+            plotted(page, "trends", "plot?.data?.[0].y.filter((y) => y !== null).length === 301 - 20")

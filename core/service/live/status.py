@@ -1,12 +1,15 @@
 """How each plant is doing right now, for the pages that show it."""
 
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import groupby
 
 from sqlalchemy import select
+from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import defer
 
+from plantwatch.core.samples import Block
 from plantwatch.core.service.jobs import jobs
 from plantwatch.core.service.live.detections import Detection, Key
 from plantwatch.core.service.live.events import records_of
@@ -15,6 +18,8 @@ from plantwatch.core.service.live.snapshot import Snapshot
 from plantwatch.core.service.plants.classes import NOT_MONITORED, STALE, STOPPED, Catalogue
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.states import BAD_DATA, SHIFTED, UNKNOWN
+from plantwatch.core.store import samples
+from plantwatch.core.store.samples import DamagedSamples
 from plantwatch.core.store.schema import Event, Job
 
 STEADYING_ROWS = 3
@@ -98,6 +103,17 @@ def latest_events(workspace: Workspace, limit: int, plant_id: int | None = None)
 def open_records(workspace: Workspace, snapshot: Snapshot) -> dict[Key, Event]:
     with workspace.store.read() as db:
         return records_of(db, snapshot)
+
+
+def rows_before_start(workspace: Workspace, snapshot: Snapshot, rows: int) -> Block:
+    """What a live plant stored before its stream began, of so many periods up to its latest row."""
+    plant, buffer, end = snapshot.plant, snapshot.buffer, snapshot.recording.end
+    if snapshot.mode != "live" or end is None or snapshot.rows >= rows:
+        return Block.empty(len(plant.tags))
+    start = (float(buffer.times[-1]) if len(buffer) else end) - rows * plant.period_s
+    with workspace.store.read() as db, suppress(DamagedSamples, DBAPIError):  # the live rows need neither
+        return samples.read(db, snapshot.recording.id, plant.tag_ids, start, end)
+    return Block.empty(len(plant.tags))
 
 
 def running_jobs(workspace: Workspace) -> dict[int | None, jobs.JobStatus]:
