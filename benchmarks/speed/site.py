@@ -10,6 +10,7 @@ import json
 import math
 import time
 from collections.abc import Iterator
+from functools import cache
 
 import numpy as np
 import psutil
@@ -51,10 +52,11 @@ def _run(setup: Setup, layout: str, count: int, seconds: int) -> list[Figure]:
         Workspace(setup.folder / layout) as workspace,
         fresh_process() as pool,
     ):
-        pool.submit(related_tags, 1, 1).result()  # its imports
+        prepared = pool.submit(_prepare, count, WARM_S + seconds + 1)
         plants = _add_plants(workspace, count, broker.url, by_tag)
         with Service(workspace, with_demos=False) as service:
             _await_subscriptions(service, count)
+            prepared.result()
             first = math.ceil(time.time()) + WARM_S
             sending = pool.submit(_publish, broker.port, count, by_tag, first - WARM_S, WARM_S + seconds + 1)
             time.sleep(first - time.time())
@@ -67,8 +69,7 @@ def _run(setup: Setup, layout: str, count: int, seconds: int) -> list[Figure]:
                 behind.append(_judged_lag_s(service, first - WARM_S))
                 time.sleep(0.5)
             load = 100 * (_cpu_s() - began) / (time.time() - first)
-            published, delay_s = sending.result()
-            sent = published[:, WARM_S : WARM_S + seconds]
+            sent_after_s = sending.result()[:, WARM_S : WARM_S + seconds]
             wait_for(
                 lambda: (
                     _lag_s(workspace, 0) <= time.time() - first - seconds
@@ -76,13 +77,19 @@ def _run(setup: Setup, layout: str, count: int, seconds: int) -> list[Figure]:
                 )
             )
             memory = sum(process.memory_info().rss for process in _processes())
+        sent = _values(count, WARM_S + seconds + 1)[:, WARM_S : WARM_S + seconds]
         lost = sum(_lost(workspace, plant, own, first) for plant, own in zip(plants, sent, strict=True))
     size = f"{count} plants, {layout}"
     return [
         Figure("Values lost or in a later row", size, lost, f"of {sent.size:,}", most=0),
         Figure("Age of the newest stored row, worst", size, max(lags), "s", most=LAG_S),
         Figure("Age of the newest judged row, worst", size, max(behind), "s"),
-        Figure("The publisher's own worst delay", size, delay_s, "s"),
+        Figure(
+            "Values that the publisher itself sent too late",
+            size,
+            TAGS * int((sent_after_s > 1).sum()),
+            "values",
+        ),
         Figure("The server's CPU", size, load, "% of a core"),
         Figure("The server's memory", size, memory / 1e6, "MB"),
     ]
@@ -122,16 +129,26 @@ def _await_subscriptions(service: Service, count: int) -> None:
         wait_for(lambda stream=stream: stream.source.link.message.startswith("Connected"))
 
 
-def _publish(port: int, plants: int, by_tag: bool, start: int, seconds: int) -> tuple[np.ndarray, float]:
-    """Gives (plants, seconds, tags) and the worst delay. The plants take turns in half of each second."""
-    values = np.array([related_tags(seconds, TAGS, seed=1 + plant) for plant in range(plants)]).round(4)
-    client, delay_s = Client(CallbackAPIVersion.VERSION2), 0.0
+@cache
+def _values(plants: int, seconds: int) -> np.ndarray:
+    """(plants, seconds, tags)"""
+    return np.array([related_tags(seconds, TAGS, seed=1 + plant) for plant in range(plants)]).round(4)
+
+
+def _prepare(plants: int, seconds: int) -> None:
+    _values(plants, seconds)
+
+
+def _publish(port: int, plants: int, by_tag: bool, start: int, seconds: int) -> np.ndarray:
+    """The plants take turns in half of each second. Gives (plants, seconds) how far into it each was sent."""
+    values, sent_after_s = _values(plants, seconds), np.zeros((plants, seconds))
+    client = Client(CallbackAPIVersion.VERSION2)
     client.connect("127.0.0.1", port, keepalive=3600)
     client.loop(1)  # the broker's answer, which must not lie unread when this closes
     client.socket().setblocking(True)
     for second, plant in np.ndindex(seconds, plants):
-        due = start + second + 0.1 + plant / plants / 2
-        time.sleep(max(due - time.time(), 0))
+        if (early_s := start + second + 0.1 + plant / plants / 2 - time.time()) > 0:
+            time.sleep(early_s)  # even a sleep of 0 would give up the core
         row = dict(enumerate(values[plant, second].tolist()))
         if by_tag:
             client.socket().sendall(
@@ -139,9 +156,9 @@ def _publish(port: int, plants: int, by_tag: bool, start: int, seconds: int) -> 
             )
         else:
             client.publish(f"site/{plant}", json.dumps(row))
-        delay_s = max(delay_s, time.time() - due)
+        sent_after_s[plant, second] = time.time() - start - second
     client.disconnect()
-    return values, delay_s
+    return sent_after_s
 
 
 def _packet(topic: str, payload: str) -> bytes:

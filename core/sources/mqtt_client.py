@@ -29,7 +29,8 @@ WAIT_S = 0.1
 HELD_UP_S, CATCH_UP_S = 1.0, 0.5
 """After so long without a read the socket may have been full, and the broker gets so long for the rest."""
 READ_BYTES = 2**18
-MESSAGES_A_TURN = 200
+MESSAGES_A_TURN = 50
+"""Between two reads of the socket, which give the next ones their times."""
 TOPICS_PER_REQUEST = 8
 """The most that some hosted brokers accept."""
 MOST_LAG_S, MOST_WAITING_BYTES = 60.0, 2**28
