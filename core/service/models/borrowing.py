@@ -51,10 +51,11 @@ class Lent(NamedTuple):
         if not plant_type or not (found := _latest(db, plant_type, None if with_own else plant_id)):
             return cls(plant_id, {}, [])
         known = Catalogue(db, plant_id)
+        states = {name: known.trouble_called(name) for name in {row.name for row in found} if name}
         offers = [
             _Offer(
                 (row.origin, row.signatures, tuple(row.tags)),
-                known.trouble_called(row.name) if row.name else None,
+                states.get(row.name),
                 row.plant_id,
                 row.plant,
             )
