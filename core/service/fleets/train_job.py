@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any
 
 from sqlalchemy import select
+from threadpoolctl import threadpool_limits
 
 from plantwatch.core.detection.rules import DAY_S
 from plantwatch.core.errors import InputError, NeedsConfirmation
@@ -30,6 +31,11 @@ PLANTS_A_WORKER = 4
 
 
 def run(task: Task) -> list[Row]:
+    with threadpool_limits(1):  # as in a worker: on small matrices, threads mostly wait for each other
+        return _train_and_test(task)
+
+
+def _train_and_test(task: Task) -> list[Row]:
     with task.workspace.store.read() as db:
         known = {row.id: row for row in db.execute(select(Plant.id, Plant.name, Plant.type, Plant.area))}
     plants = [known[plant_id] for plant_id in task.params["plants"] if plant_id in known]
