@@ -16,7 +16,7 @@ from plantwatch.core.service.jobs import jobs
 from plantwatch.core.service.review import review
 from plantwatch.core.spreadsheets import write_csv
 
-NAMES_SHOWN = 20
+NAMES_SHOWN = 12
 
 
 def register(site: Site) -> None:
@@ -24,7 +24,7 @@ def register(site: Site) -> None:
 
     @site.page(page.PATH, "Fleet", role="expert")
     def fleet() -> Any:
-        return page.layout(choice.view(), latest.view(), borrowed.view())
+        return page.layout(choice.view(), latest.view())
 
     @site.poll("fleet-choice", role="expert", every_s=3)
     def choice() -> Any:
@@ -33,11 +33,9 @@ def register(site: Site) -> None:
     @site.poll("fleet-latest", role="expert", every_s=1.5)
     def latest() -> Any:
         job = next(iter(jobs.recent(workspace, None, tuple(fleets.COLUMNS), limit=1)), None)
-        return page.latest(job, fleets.outcome(workspace, job.id)[1] if job else [], fleets.types(workspace))
-
-    @site.poll("fleet-borrowed", role="expert", every_s=5)
-    def borrowed() -> Any:
-        return names_to_check(review.names_to_check(workspace, None, NAMES_SHOWN), of_fleet=True)
+        borrowed = names_to_check(review.names_to_check(workspace, None, NAMES_SHOWN), of_fleet=True)
+        outcomes = fleets.outcome(workspace, job.id)[1] if job else []
+        return page.latest(job, outcomes, fleets.types(workspace), borrowed)
 
     @site.callback(Input(page.UPLOAD, "data"), role="expert")
     def add(key: str) -> None:

@@ -41,13 +41,11 @@ EXAMPLE = [
 Outcome = Mapping[str, Any]
 
 
-def layout(choice: Any, latest: Any, borrowed: Any) -> html.Div:
+def layout(choice: Any, latest: Any) -> html.Div:
     header = page_header(
         "Fleet", "Add and train many plants at once. Plants of one type share their classes."
     )
-    return html.Div(
-        [header, grid(_adding(), choice, least_rem=30), borrowed, latest], className="pw-stack fleet"
-    )
+    return html.Div([header, grid(_adding(), choice, least_rem=30), latest], className="pw-stack fleet")
 
 
 def training(types: Sequence[PlantType], areas: Sequence[str]) -> html.Section:
@@ -76,8 +74,13 @@ def training(types: Sequence[PlantType], areas: Sequence[str]) -> html.Section:
     )
 
 
-def latest(job: JobStatus | None, outcomes: Sequence[Outcome], types: Sequence[PlantType]) -> list[Any]:
-    return [_results(job, outcomes), _types(types)] if job else [_types(types)]
+def latest(
+    job: JobStatus | None, outcomes: Sequence[Outcome], types: Sequence[PlantType], borrowed: Any
+) -> list[Any]:
+    """What has just been started or has failed stands next to its button, and a long table last."""
+    if job and job.state != "done":
+        return [_results(job, outcomes), borrowed, _types(types)]
+    return [borrowed, _results(job, outcomes) if job else None, _types(types)]
 
 
 def _adding() -> html.Section:

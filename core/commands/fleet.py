@@ -77,8 +77,11 @@ def _see_through(workspace: Workspace, job_id: int, out: Path | None = None) -> 
     if out:
         write_csv(frame, out, index=False)
     _show(frame.drop(columns=["problem", "note"]))
-    for plant, *remarks in frame[["plant", "problem", "note"]].itertuples(index=False):
-        say(*(f"{plant}: {remark}" for remark in remarks if remark))
+    for column in ("problem", "note"):
+        for remark, plants in frame[frame[column] != ""].groupby(column, sort=False)["plant"]:
+            is_common = column == "note" and len(plants) > max(len(frame) / 2, 1)
+            whose = counted(len(plants), "plant") if is_common else ", ".join(plants)
+            say(f"{whose}: {remark}")
     if failed := frame["problem"].count():
         raise InputError(f"{failed:,} of {counted(len(frame), 'plant')} had a problem. The others are done.")
 

@@ -52,7 +52,10 @@ def test_from_a_table_to_one_table_of_results_and_a_name_that_all_know(workspace
     ]
     assert "3 of 3 plants had a problem" in command("fleet", "train")
 
-    command("fleet", "train", "--type", "feed pump", "--normal", *NORMAL, "--out", tmp_path / "out.csv")
+    said = command(
+        "fleet", "train", "--type", "feed pump", "--normal", *NORMAL, "--out", tmp_path / "out.csv"
+    )
+    assert said.count("Less than a week") == said.count("3 plants: Less than a week") == 1
     table = pd.read_csv(tmp_path / "out.csv")
     assert table[["model", "incidents", "caught", "false_events"]].values.tolist() == [[1, 1, 1, 0]] * 3
     review.give_verdict(
