@@ -128,6 +128,7 @@ def test_a_backlog_is_not_taken_for_a_dead_broker_and_outlasts_one(broker, monke
 
     monkeypatch.setattr(mqtt_client, "MESSAGES_A_TURN", 1)
     monkeypatch.setattr(mqtt_client, "PING_S", 0.1)
+    monkeypatch.setattr(mqtt_client, "KEEPALIVE_S", 1)
     got = []
     with mqtt_client.connect(connection(settings(broker), {})) as client:
         client.ask_for(["#"])
