@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import pkgutil
 import sys
 from importlib import import_module
@@ -37,6 +38,8 @@ class Commands(click.Group):
 @workspace_option
 def serve(host: str, port: int, public_url: str | None, workspace: Path) -> None:
     """Monitor the plants and serve the dashboard."""
+    # The server's matrices are small. On a busy machine, sharing them between threads is far slower.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.disable()  # until it serves: all that is loaded stays, and collecting would take a fifth of the start
     try:
         from plantwatch.app import run
