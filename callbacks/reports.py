@@ -25,6 +25,7 @@ from plantwatch.core.service.plants.plants import all_plants
 from plantwatch.core.service.reports import periods
 from plantwatch.core.service.review import notes
 from plantwatch.core.service.review.event_detail import event_detail
+from plantwatch.core.store.schema import Plant
 
 SHIFT_HOURS = 8
 
@@ -37,7 +38,7 @@ def register(site: Site) -> None:
 
     @site.page("/reports", "Reports", role="viewer", order=15)
     def reports_page() -> Any:
-        plants = all_plants(workspace)
+        plants = all_plants(workspace, with_tags=False)
         zone, zones = main_zone(plants), sorted({"UTC", *(plant.zone or "UTC" for plant in plants)})
         return page.layout(
             plants,
@@ -71,6 +72,10 @@ def register(site: Site) -> None:
             link_button("Open the report", address, "primary", "file-earmark-text", download=True),
             link_button("Download", f"{address}&download", symbol="download", download=True),
         ]
+
+    @site.callback(Output(page.EVENTS, "children"), Input(page.EVENTS_OF, "value"), role="viewer")
+    def offer_events(plant_id: str) -> Any:
+        return page.event_table([workspace.store.get(Plant, int(plant_id))])
 
     @site.download(page.PATH, role="viewer")
     def period_report() -> Response:

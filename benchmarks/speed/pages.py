@@ -1,6 +1,6 @@
 """In Chromium: from launch to the first live picture, and opening each page of a plant with a long past.
 
-A page counts as open, at its first visit, once its callbacks have answered and its graphs are drawn.
+A page counts as open, at its first visit, once its callbacks have answered and its graphs or cards are drawn.
 """
 
 import time
@@ -64,7 +64,9 @@ FOLLOW = """async ([path, id]) => {
   };
   history.pushState({}, "", path);
   dispatchEvent(new CustomEvent("_dashprivate_pushstate"));
-  const drawn = () => [...page.querySelectorAll(".dash-graph")].every((g) => g.querySelector(".main-svg"));
+  const graphs = () => [...page.querySelectorAll(".dash-graph, [data-plot=trends]")];
+  const awaitsCards = () => page.querySelector(".overview:not([data-plants])");
+  const drawn = () => graphs().every((g) => g.querySelector(".main-svg")) && !awaitsCards();
   while (performance.now() - busyAt < 200) {
     const before = performance.now(), busy = unanswered || page.firstElementChild === old || !drawn();
     await new Promise(requestAnimationFrame);
@@ -120,16 +122,21 @@ def opening(setup: Setup) -> Iterator[Figure]:
         page.goto(f"{address}/events/2")  # which loads Plotly
         page.wait_for_function(servers.DRAWN, timeout=PATIENCE_MS)
         for title, path in PAGES.items():
-            waited = page.evaluate(FOLLOW, [path, PAGE])
-            if page.title().startswith(("Not available", "Not found")):
-                raise RuntimeError(f"{path} cannot be shown.")
-            yield Figure(title, size, waited, "ms", most=1000)
+            yield Figure(title, size, open_page(page, path), "ms", most=1000)
         start = datetime.now(UTC) - timedelta(days=setup.size(DAYS))
         for title, path in DOWNLOADS.items():
             began = time.perf_counter()
             with urlopen(address + path.format(start=start.date())) as reply:
                 reply.read()
             yield Figure(title, size, 1000 * (time.perf_counter() - began), "ms")
+
+
+def open_page(page, path: str) -> float:
+    """The milliseconds that it takes."""
+    waited = page.evaluate(FOLLOW, [path, PAGE])
+    if page.title().startswith(("Not available", "Not found")):
+        raise RuntimeError(f"{path} cannot be shown.")
+    return waited
 
 
 def _add_past(workspace: Workspace, setup: Setup) -> str:

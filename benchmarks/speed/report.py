@@ -18,6 +18,7 @@ PARTS = {
     "site": "site:measure",
     "launch": "pages:launch",
     "pages": "pages:opening",
+    "many-plants": "many_plants:measure",
     "week": "week:measure",
     "files": "files:measure",
     "historian": "historian:measure",

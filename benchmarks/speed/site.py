@@ -53,12 +53,12 @@ def _run(setup: Setup, layout: str, count: int, seconds: int) -> list[Figure]:
         fresh_process() as pool,
     ):
         prepared = pool.submit(_prepare, count, WARM_S + seconds + 1)
-        plants = _add_plants(workspace, count, broker.url, by_tag)
+        plants = add_plants(workspace, count, broker.url, by_tag)
         with Service(workspace, with_demos=False) as service:
             _await_subscriptions(service, count)
             prepared.result()
             first = math.ceil(time.time()) + WARM_S
-            sending = pool.submit(_publish, broker.port, count, by_tag, first - WARM_S, WARM_S + seconds + 1)
+            sending = pool.submit(publish, broker.port, count, by_tag, first - WARM_S, WARM_S + seconds + 1)
             time.sleep(first - time.time())
             began, lags, behind, retrainings = _cpu_s(), [], [], 0
             while time.time() < first + seconds:
@@ -95,7 +95,7 @@ def _run(setup: Setup, layout: str, count: int, seconds: int) -> list[Figure]:
     ]
 
 
-def _add_plants(workspace: Workspace, count: int, url: str, by_tag: bool) -> list[Plant]:
+def add_plants(workspace: Workspace, count: int, url: str, by_tag: bool) -> list[Plant]:
     """Only the first has a history and is trained. Each of the others loads a copy of its model."""
     history = Block(np.arange(HISTORY_ROWS, dtype=float), related_tags(HISTORY_ROWS, TAGS))
     first, recording = add_recorded(workspace, "Plant 0", history, 1.0, "file")
@@ -139,7 +139,7 @@ def _prepare(plants: int, seconds: int) -> None:
     _values(plants, seconds)
 
 
-def _publish(port: int, plants: int, by_tag: bool, start: int, seconds: int) -> np.ndarray:
+def publish(port: int, plants: int, by_tag: bool, start: int, seconds: int) -> np.ndarray:
     """The plants take turns in half of each second. Gives (plants, seconds) how far into it each was sent."""
     values, sent_after_s = _values(plants, seconds), np.zeros((plants, seconds))
     client = Client(CallbackAPIVersion.VERSION2)

@@ -18,7 +18,8 @@ def register(site: Site) -> None:
 
     @site.page("/alarms/notifications", "Notifications", role="admin")
     def notifications_page() -> Any:
-        return page.layout(notifications.all_routes(workspace), all_plants(workspace), outbox.view())
+        plants = all_plants(workspace, with_tags=False)
+        return page.layout(notifications.all_routes(workspace), plants, outbox.view())
 
     @site.poll("routes-outbox", role="admin")
     def outbox() -> Any:

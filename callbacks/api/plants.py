@@ -12,6 +12,7 @@ from plantwatch.callbacks.shared.site import Site
 from plantwatch.core.samples import TagInfo
 from plantwatch.core.service.configuring import push_setup
 from plantwatch.core.service.live import pushing, status
+from plantwatch.core.service.live.snapshot import Snapshot
 from plantwatch.core.service.plants.classes import NOT_MONITORED, catalogue
 from plantwatch.core.service.plants.plants import all_plants
 from plantwatch.core.service.plants.techniques import technique_of
@@ -99,8 +100,8 @@ class ApiReceipt(ApiAnswer):
 def register(site: Site) -> None:
     workspace, monitoring = site.service.workspace, site.service.monitoring
 
-    def described(plant: Plant) -> ApiPlant:
-        snapshot = monitoring.snapshots().get(plant.id)
+    def described(plant: Plant, snapshots: dict[int, Snapshot]) -> ApiPlant:
+        snapshot = snapshots.get(plant.id)
         state = status.steady_state(snapshot, workspace.clock()) if snapshot else NOT_MONITORED
         stored = status.open_records(workspace, snapshot).values() if snapshot else ()
         latest = float(snapshot.buffer.times[-1]) if snapshot and len(snapshot.buffer) else None
@@ -121,17 +122,18 @@ def register(site: Site) -> None:
 
     def as_it_runs(plant_id: int) -> ApiPlant:
         monitoring.refresh()
-        return described(workspace.store.get(Plant, plant_id))
+        return described(workspace.store.get(Plant, plant_id), monitoring.snapshots())
 
     @endpoint(site, "GET /plants", role="viewer")
     def list_plants() -> ApiPlants:
         """All plants, with their states."""
-        return ApiPlants(items=[described(plant) for plant in all_plants(workspace)])
+        plants, snapshots = all_plants(workspace), monitoring.snapshots()
+        return ApiPlants(items=[described(plant, snapshots) for plant in plants])
 
     @endpoint(site, "GET /plants/<int:plant_id>", role="viewer")
     def get_plant(plant_id: int) -> ApiPlant:
         """One plant, with its state."""
-        return described(workspace.store.get(Plant, plant_id))
+        return described(workspace.store.get(Plant, plant_id), monitoring.snapshots())
 
     @endpoint(site, "GET /plants/<int:plant_id>/classes", role="viewer")
     def list_classes(plant_id: int) -> ApiClasses:

@@ -22,6 +22,9 @@ from plantwatch.core.store.schema import Plant
 FIELDS = {name: f"reports-{name}" for name in ("plant", "from", "to", "zone")}
 """The controls' ids, by the name that each has in a report's address."""
 LAST, ACTIONS = "reports-last", "reports-actions"
+EVENTS, EVENTS_OF = "reports-events", "reports-events-of"
+MOST_LISTED = 20
+"""Of more plants than this, one is chosen."""
 PATH = "/reports/period"
 EVERY_PLANT = "all"
 LAST_HOURS = {1: "Last hour", 8: "Last 8 hours", 12: "Last 12 hours", 24: "Last 24 hours", 168: "Last 7 days"}
@@ -42,15 +45,11 @@ def layout(plants: Sequence[Plant], zones: Sequence[str], chosen: Mapping[str, s
         field("Time zone", dbc.Select(list(zones), **control("zone"))),
     )
     shortcuts = row([button(label, {"type": LAST, "hours": hours}) for hours, label in LAST_HOURS.items()])
-    rows = [
-        [plant.name, dcc.Link("Choose an event", f"/plants/{plant.id}/history"), row(exports(plant, ""))]
-        for plant in plants
-    ]
-    events = (
-        table(["Plant", "Report on one event", "Export all events"], rows)
-        if rows
-        else empty_state("No plants yet")
-    )
+    if len(plants) <= MOST_LISTED:
+        events = panel("Events", event_table(plants), flush=True)
+    else:
+        chooser = field("Events of", dbc.Select(names, names[0]["value"], id=EVENTS_OF))
+        events = panel("Events", row(chooser), html.Div(event_table(plants[:1]), id=EVENTS))
     return [
         page_header("Reports", "Each is one HTML file that opens anywhere, and prints."),
         panel(
@@ -62,5 +61,17 @@ def layout(plants: Sequence[Plant], zones: Sequence[str], chosen: Mapping[str, s
             form,
             html.Div(id=ACTIONS, className="pw-row"),
         ),
-        panel("Events", events, flush=True),
+        events,
     ]
+
+
+def event_table(plants: Sequence[Plant]) -> Any:
+    rows = [
+        [plant.name, dcc.Link("Choose an event", f"/plants/{plant.id}/history"), row(exports(plant, ""))]
+        for plant in plants
+    ]
+    return (
+        table(["Plant", "Report on one event", "Export all events"], rows)
+        if rows
+        else empty_state("No plants yet")
+    )

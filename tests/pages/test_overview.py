@@ -75,3 +75,12 @@ def test_the_theme_follows_the_system_until_one_is_chosen(page):
     page.goto("/plants/9999")
     expect(page.get_by_text("There is no such plant")).to_be_visible()
     expect(page.locator("html")).to_have_attribute("data-bs-theme", "light")
+
+
+def test_of_many_plants_the_reports_page_offers_the_events_of_the_chosen_one(page):
+    page.goto("/reports")
+    links = page.get_by_role("link", name="Choose an event")
+    expect(links).to_have_attribute("href", "/plants/1/history")
+    page.get_by_label("Events of").select_option(label="Two tanks")
+    expect(links).to_have_attribute("href", "/plants/200/history")
+    assert_accessible(page)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from sqlalchemy import func, select
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, raiseload
 
 from plantwatch.core.errors import InputError
 from plantwatch.core.samples import TagInfo
@@ -57,9 +57,11 @@ def revisions_in_total(db: Session) -> tuple[int, ...]:
     return tuple(db.execute(select(func.count(), func.sum(Plant.id), func.sum(Plant.revision))).one())
 
 
-def all_plants(workspace: Workspace) -> list[Plant]:
+def all_plants(workspace: Workspace, *, with_tags: bool = True) -> list[Plant]:
+    """The tags of a thousand plants take a second to read."""
+    query = select(Plant).order_by(Plant.id)
     with workspace.store.read() as db:
-        return list(db.scalars(select(Plant).order_by(Plant.id)))
+        return list(db.scalars(query if with_tags else query.options(raiseload(Plant.tags))))
 
 
 def recordings(workspace: Workspace, plant_id: int) -> list[Recording]:
