@@ -38,7 +38,8 @@ with TemporaryDirectory() as folder, Workspace(folder) as workspace, closing(Ser
     service.start()
     for path in ("/", "/healthz", "/_dash-layout", "/assets/bootstrap/bootstrap.min.css"):
         assert web.get(path).status_code == 200, path
-    stream = wait_for(lambda: service.monitoring.streams.get(1))
+    wait_for(lambda: (snapshot := service.monitoring.snapshot(1)) and snapshot.model)
+    stream = service.monitoring.stream(1)
     run_through(stream, "normal")
     run_through(stream, "F-2")
     ((_, events),) = wait_for(lambda: review.open_cards(workspace, 1))

@@ -129,7 +129,7 @@ def first_hour(folder: Path) -> None:
 
 def demos(folder: Path) -> None:
     with running_service(folder) as service:
-        wait_for(lambda: len(service.monitoring.streams) == 2, 600)
+        wait_for(lambda: sum(bool(each.model) for each in service.monitoring.snapshots().values()) == 2, 600)
         with serving(service) as address, chromium() as browser, visiting(browser, address) as page:
             photograph(page, *(stream for _, stream in sorted(service.monitoring.streams.items())))
 
