@@ -97,8 +97,6 @@ def _leave_with(server: psutil.Process) -> None:
 
 def main(path: str, server_pid: str) -> None:
     threading.Thread(target=_leave_with, args=[psutil.Process(int(server_pid))], daemon=True).start()
-    with suppress(psutil.AccessDenied):  # never above a server that runs at low priority itself
-        psutil.Process().nice(getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", max(psutil.Process().nice(), 5)))
     logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
     workspace = Workspace(path)
     for name in (KINDS["train"], "sklearn.metrics"):  # while nobody is waiting for them

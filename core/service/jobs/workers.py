@@ -17,6 +17,7 @@ from plantwatch.core.store.schema import Job
 log = logging.getLogger(__name__)
 
 MOST_WORKERS = 3
+NICENESS = 10
 MOST_INTERRUPTIONS = 3
 """A job that takes its worker down this often, as by running out of memory, has failed."""
 WARM_AFTER_S = 10
@@ -40,6 +41,10 @@ class Worker:
             stdin=subprocess.PIPE,
             bufsize=0,
         )
+        # Before it imports anything, and never above a server that runs at low priority itself.
+        with suppress(psutil.Error):
+            low = getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", max(psutil.Process().nice(), NICENESS))
+            psutil.Process(self._process.pid).nice(low)
 
     @property
     def alive(self) -> bool:

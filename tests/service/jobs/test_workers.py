@@ -1,9 +1,11 @@
+import time
+
 import psutil
 import pytest
 
 from plantwatch import InputError
 from plantwatch.core.service.jobs import jobs
-from plantwatch.core.service.jobs.workers import Workers
+from plantwatch.core.service.jobs.workers import NICENESS, WARM_AFTER_S, Workers
 from plantwatch.core.service.models import models
 from plantwatch.core.store.schema import Plant
 from support.broker import wait_for
@@ -39,6 +41,17 @@ def test_a_job_outlives_its_worker_and_a_cancelled_one_changes_nothing(workspace
     assert workspace.store.get(Plant, plant_id).model_id == 2
     with pytest.raises(InputError, match="already ended"):
         jobs.cancel(workspace, "test", killed)
+
+
+def test_a_worker_without_a_job_starts_late_and_at_low_priority(workspace, workers, monkeypatch):
+    workers.dispatch()
+    assert not worker_processes(workspace)
+    later = time.monotonic() + WARM_AFTER_S
+    with monkeypatch.context() as patched:
+        patched.setattr(time, "monotonic", lambda: later)
+        workers.dispatch()
+    wait_for(lambda: worker_processes(workspace))
+    assert worker_processes(workspace)[0].nice() >= NICENESS
 
 
 def test_waiting_twins_are_one_job_and_a_failure_says_why(any_workspace):
