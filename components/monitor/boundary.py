@@ -14,8 +14,9 @@ from plantwatch.core.states import NORMAL, RECOVERING
 
 GLYPHS = {"normal": "●", "recovering": "○", "shifted": "▶", "fault": "▲", "attack": "◆", "unknown": "✖"}
 """The kinds of arriving samples, each with a character like its marker."""
-NAME_ROOM = (0.2, 0.06)
-"""What the name of a class takes of the width and the height."""
+LETTER_ROOM = (0.02, 0.06)
+"""What a letter of a class's name takes of the width and the height."""
+MOST_LETTERS = 18
 _LIMIT = {
     "type": "line",
     "xref": "paper",
@@ -96,14 +97,15 @@ def _arriving(kind: str) -> dict[str, Any]:
 def _names(view: Boundary, present: dict[str, str]) -> list[dict[str, Any]]:
     """Each class at its middle, normal first, unless that would cover another name."""
     labels = np.array([present.get(name, name) for name in view.point_labels])
-    room = np.multiply(NAME_ROOM, [np.ptp(view.x), np.ptp(view.y)])
-    placed: dict[str, Any] = {}
+    letter = np.multiply(LETTER_ROOM, [np.ptp(view.x), np.ptp(view.y)])
+    placed: list[tuple[str, Any, Any]] = []
     for name in sorted(set(labels.tolist()) - {RECOVERING}, key=lambda name: (name != NORMAL, name)):
-        middle = np.median(view.points[labels == name], axis=0)
-        if not any((abs(middle - other) < room).all() for other in placed.values()):
-            placed[name] = middle
+        text = name if len(name) <= MOST_LETTERS else name[: MOST_LETTERS - 1].rstrip() + "…"
+        middle, half = np.median(view.points[labels == name], axis=0), letter * (len(text) + 2, 1) / 2
+        if not any((abs(middle - other) < half + its_half).all() for _, other, its_half in placed):
+            placed.append((text, middle, half))
     style = {"showarrow": False, "yshift": 18, "font": {"size": 10}}
-    return [{"x": float(x), "y": float(y), "text": plain(name), **style} for name, (x, y) in placed.items()]
+    return [{"x": float(x), "y": float(y), "text": plain(text), **style} for text, (x, y), _ in placed]
 
 
 def _axis(title: str, grid: Any) -> dict[str, Any]:

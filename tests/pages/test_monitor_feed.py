@@ -1,12 +1,16 @@
 """The route behind the Monitor page."""
 
 import json
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 from plantwatch.app import create_app
 from plantwatch.callbacks.monitor.feed import SHOWN_ROWS, matrix_classes, page_key
+from plantwatch.components.monitor.boundary import boundary_figure
 from plantwatch.components.monitor.controls import injections
+from plantwatch.core.detection.view import Boundary, View
 from plantwatch.core.service.plants import demos
 from plantwatch.core.service.plants.classes import TROUBLE, Description, catalogue
 from plantwatch.core.service.review.class_editing import edit_class
@@ -89,3 +93,16 @@ def test_a_renamed_class_has_its_new_name_in_the_boundary_the_matrix_and_the_inj
     assert page_key(snapshot) != before["page"]
     listed = str(injections(snapshot.scenarios, demos.renamed(snapshot.plant, snapshot.catalogue), False))
     assert "Strong('Hole')" in listed and "Strong('F-1')" not in listed
+
+
+@pytest.mark.parametrize(
+    ("names", "drawn"),
+    [(["A", "B"], ["A", "B"]), (["A leak below the first tank", "Blocked outlet"], ["A leak below the…"])],
+)
+def test_a_name_on_the_map_takes_room_by_its_length(names, drawn):
+    grid = np.linspace(0, 1, 3)
+    view = Boundary(grid, grid, np.ones((3, 3)), np.array([[0.3, 0.3], [0.55, 0.3]]), names, ("", ""))
+    figure = boundary_figure(
+        SimpleNamespace(boundary=lambda: view, model=SimpleNamespace(view=View(*[[]] * 4)))
+    )
+    assert [each["text"] for each in figure["layout"]["annotations"]] == drawn
