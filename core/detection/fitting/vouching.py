@@ -83,21 +83,17 @@ def _widened(limits: Limits, sizes: Floats, contrasts: Floats, rules: Rules) -> 
 
 def _holding(limits: Floats, lenience: Floats, sizes: Floats, rules: Rules) -> Floats:
     """Wider only for what lasts long enough to raise an event, so that a blip does not blind its tag."""
-    margins = rules.tail_margin * margins_of(sizes.shape[2], rules)
-
-    def beyond(limits: Floats, reached: Floats) -> Floats:
-        is_near = reached > rules.deadband * np.sqrt(limits)
-        return np.where(is_near, np.maximum(limits, (margins * reached) ** 2), limits)
-
-    peaks, reached = sizes.max(axis=0), np.zeros(limits.shape)
-    for window, channel in np.argwhere(peaks > rules.deadband * np.sqrt(limits)):
+    near, peaks, reached = rules.deadband * np.sqrt(limits), sizes.max(axis=0), np.zeros(limits.shape)
+    for window, channel in np.argwhere(peaks > near):
         reached[window, channel] = lasting(sizes[:, window, channel]).max()
-    limits = beyond(limits, reached)
-    # Channels may also take turns at being beyond their limits.
-    ratios = sizes / np.sqrt(limits * lenience)
-    in_turns = lasting(ratios.max(axis=(1, 2))).max()
-    takes_turns = (in_turns > 1) & (ratios.max(axis=0) > 1)
-    return beyond(limits, takes_turns * np.minimum(peaks, in_turns * np.sqrt(limits * lenience)))
+    margins = rules.tail_margin * margins_of(sizes.shape[2], rules)
+    limits = np.maximum(limits, (margins * reached * (reached > near)) ** 2)
+
+    # Channels may also take turns at being beyond their limits. That may be many, so they get less margin.
+    raising = np.sqrt(limits * lenience)
+    in_turns = lasting((sizes / raising).max(axis=(1, 2))).max()
+    takes_turns = (in_turns > 1) & (peaks > raising)
+    return np.maximum(limits, (rules.tail_margin * takes_turns * np.minimum(peaks, in_turns * raising)) ** 2)
 
 
 def _allowing(baseline: Baseline, values: Floats, rules: Rules) -> Baseline:
