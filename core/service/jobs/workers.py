@@ -20,8 +20,8 @@ MOST_WORKERS = 3
 NICENESS = 10
 MOST_INTERRUPTIONS = 3
 """A job that takes its worker down this often, as by running out of memory, has failed."""
-WARM_AFTER_S = 10
-"""Until then the server and the first browser need the cores more than a worker without a job does."""
+STARTING_S = 10
+"""While the server and the first browser need the cores, plants take turns and no worker is kept warm."""
 
 
 class Worker:
@@ -70,7 +70,7 @@ class Workers:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
         self._workers: list[Worker] = []
-        self._warm_from = time.monotonic() + WARM_AFTER_S
+        self._started_at = time.monotonic()
 
     def dispatch(self) -> None:
         """One round. The service calls it several times a second."""
@@ -83,11 +83,14 @@ class Workers:
         lanes = {
             (job.plant_id, job.kind) for job in jobs.values() if job.id in taken or job.within_id in jobs
         }
+        is_starting = time.monotonic() - self._started_at < STARTING_S
+        first_plant = min((job.plant_id for job in jobs.values() if job.plant_id), default=None)
         for job in jobs.values():
-            if (job.plant_id, job.kind) not in lanes and self._start(job.id):
+            has_its_turn = not is_starting or job.plant_id in (None, first_plant)
+            if has_its_turn and (job.plant_id, job.kind) not in lanes and self._start(job.id):
                 lanes.add((job.plant_id, job.kind))
         idle = [worker for worker in self._workers if worker.job_id is None]
-        if not self._workers and time.monotonic() >= self._warm_from:
+        if not self._workers and not is_starting:
             self._workers.append(Worker(self._workspace))
         elif len(idle) > 1 and not jobs:
             self._dismiss(idle[-1])

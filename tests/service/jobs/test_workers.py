@@ -5,7 +5,7 @@ import pytest
 
 from plantwatch import InputError
 from plantwatch.core.service.jobs import jobs
-from plantwatch.core.service.jobs.workers import NICENESS, WARM_AFTER_S, Workers
+from plantwatch.core.service.jobs.workers import NICENESS, STARTING_S, Workers
 from plantwatch.core.service.models import models
 from plantwatch.core.store.schema import Plant
 from support.broker import wait_for
@@ -46,12 +46,24 @@ def test_a_job_outlives_its_worker_and_a_cancelled_one_changes_nothing(workspace
 def test_a_worker_without_a_job_starts_late_and_at_low_priority(workspace, workers, monkeypatch):
     workers.dispatch()
     assert not worker_processes(workspace)
-    later = time.monotonic() + WARM_AFTER_S
+    later = time.monotonic() + STARTING_S
     with monkeypatch.context() as patched:
         patched.setattr(time, "monotonic", lambda: later)
         workers.dispatch()
     wait_for(lambda: worker_processes(workspace))
     assert worker_processes(workspace)[0].nice() >= NICENESS
+
+
+def test_plants_take_turns_only_while_the_server_starts(workspace, workers, monkeypatch):
+    plant_ids = [add_pump(workspace, pump_rows(10), name)[0] for name in "AB"]
+    _, second = (models.retrain(workspace, "test", plant_id) for plant_id in plant_ids)
+    workers.dispatch()
+    assert [jobs.recent(workspace, plant_id)[0].state for plant_id in plant_ids] == ["running", "queued"]
+    later = time.monotonic() + STARTING_S
+    with monkeypatch.context() as patched:
+        patched.setattr(time, "monotonic", lambda: later)
+        workers.dispatch()
+    assert jobs.status(workspace, second).state == "running"
 
 
 def test_waiting_twins_are_one_job_and_a_failure_says_why(any_workspace):
