@@ -8,7 +8,9 @@ int64 or bool, and fill those that they are handed for their results. A kernel c
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial, wraps
+from pickle import UnpicklingError
 from typing import Any, TypeVar, cast
 
 Kernel = TypeVar("Kernel", bound=Callable[..., Any])
@@ -22,19 +24,27 @@ def compiled(function: Kernel) -> Kernel:
 
     @wraps(function)
     def kernel(*arguments: Any) -> Any:
-        code = function.__globals__[function.__name__] = _machine_code(function)
+        code = function.__globals__[function.__name__] = _machine_code(function, arguments)
         return code(*arguments)
 
     return cast(Kernel, kernel)
 
 
-def _machine_code(function: Callable[..., Any]) -> Any:
-    from numba import njit
+def _machine_code(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+    from numba import config, njit, typeof
 
+    if config.DISABLE_JIT:
+        return function
     # Bounds are checked, so that a model's file cannot make a kernel reach beyond an array.
     # Without Numba's runtime a kernel cannot make arrays, and is quicker to call and to compile.
     jit = partial(njit, function, boundscheck=True, error_model="numpy", fastmath=REORDERING, _nrt=False)
-    try:
-        return jit(cache=True)
-    except RuntimeError:  # no folder can be written to, so each process compiles for itself
-        return jit()
+    types = tuple(map(typeof, arguments))
+    with suppress(RuntimeError, OSError):  # no folder can be written to, or the disk is full
+        kept = jit(cache=True)
+        try:
+            kept.compile(types)
+        except (EOFError, UnpicklingError):  # its files were cut short, as by a power failure
+            kept.recompile()
+            kept.compile(types)
+        return kept
+    return jit()

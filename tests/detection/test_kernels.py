@@ -1,5 +1,6 @@
 """The compiled loops, each against its definition."""
 
+import os
 import subprocess
 import sys
 from concurrent.futures import ProcessPoolExecutor
@@ -76,6 +77,25 @@ def test_no_kind_of_input_makes_a_kernel_compile_a_second_time(tmp_path):
         layouts = fresh.submit(layouts_compiled, tmp_path).result()
     assert len(layouts) > 15
     assert {name: each for name, each in layouts.items() if len(each) != 1} == {}
+
+
+@pytest.mark.parametrize("damage", ["emptied", "cut short", "disk full"])
+def test_kernels_run_whatever_has_become_of_their_files(tmp_path, damage):
+    def run(first=""):
+        imports = "import numpy; from plantwatch.core.detection.scoring import changes; "
+        script = f"{imports}{first}print(changes.summed_evidence(numpy.full((1, 2), numpy.e))[0].round())"
+        environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path), "NUMBA_DEBUG_CACHE": "1"}
+        return subprocess.check_output([sys.executable, "-c", script], env=environment, text=True)
+
+    if damage == "disk full":
+        pytest.importorskip("resource")
+        assert run("import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (1, 1)); ").endswith("2.0\n")
+        return
+    run()
+    for file in tmp_path.rglob("*.nbi" if damage == "emptied" else "*.nbc"):
+        file.write_bytes(file.read_bytes()[: 0 if damage == "emptied" else 100])
+    assert run().endswith("2.0\n")
+    assert "data loaded" in run()
 
 
 def test_numba_is_imported_only_to_score():
