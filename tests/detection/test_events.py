@@ -22,6 +22,18 @@ def monitor():
     return Monitor().fit([signals(5000), example], ["normal", [None] * 200 + ["leak"] * 40 + [None] * 60])
 
 
+def test_a_named_fault_ends_although_another_tag_has_stepped_with_it_and_stays():
+    def plant(rows, seed, step=0.0, **offsets):
+        noise = np.random.default_rng(seed).normal(0, 0.02, rows)
+        return signals(rows, seed, **offsets).assign(demand=np.sin(np.arange(rows) / 400) + noise + step)
+
+    example = plant(300, 1, level=during(300, 200, 240, -4))
+    monitor = Monitor().fit([plant(5000, 0), example], ["normal", [None] * 200 + ["leak"] * 40 + [None] * 60])
+    later = plant(ROWS, 2, during(ROWS, 200, ROWS, -1.2), level=during(ROWS, 200, 240, -4))
+    (event,) = monitor.events(later)
+    assert event.label == "leak" and event.end < later.index[280]
+
+
 def test_a_fault_that_grows_out_of_a_faint_event_raises_its_own(monitor):
     rows = np.arange(ROWS)
     creeping = np.minimum(rows / 300, 1)

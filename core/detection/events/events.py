@@ -196,6 +196,10 @@ class Events:
             frozen = event.onset.frozen | (part.scored.frozen[row.at] > 1)
             event.onset = Onset(event.onset.before, rows[: rules.ages[-1]].copy(), frozen)
             notes.named[event] = event.choose_name(model, part.recent.level.mean)
+            if event.hold and event.is_named and age >= rules.ages[2]:
+                # A tag that merely happened to move too would keep a fault open long after its end.
+                event.hold.narrow(model.signatures.tags_of(model.codes[event.episode.label], len(model.tags)))
+                notes.sizes.pop(event, None)
         if is_due:
             event.is_raised, event.episode.raised = True, row.known
         if rest >= k and rest >= event.patience(k, rules):

@@ -10,7 +10,7 @@ from plantwatch.core.detection.events.rows import StreamPart
 from plantwatch.core.detection.model import Model
 from plantwatch.core.detection.rules import Rules
 from plantwatch.core.learning.classifier import Ints
-from plantwatch.core.samples import Floats
+from plantwatch.core.samples import Floats, Marks
 
 
 @dataclass
@@ -31,6 +31,11 @@ class Hold:
 
     def renew(self, model: Model) -> None:
         self.left = tracks_of(model, self.origin)[0, self.tracks]
+
+    def narrow(self, tags: Marks) -> None:
+        """To the tracks of these tags, if it has any."""
+        if (is_own := tags[self.tracks % len(tags)]).any():
+            self.tracks, self.left = self.tracks[is_own], self.left[is_own]
 
     def sizes(self, part: StreamPart) -> list[tuple[float, float]]:
         """For each row, the distance from the origin and the roughness, in scales."""

@@ -20,6 +20,7 @@ from plantwatch.core.samples import Floats, Marks, medians
 FROM_BEFORE, FROM_NORMAL = range(2)
 SIGNATURE_WEIGHTS = (1.0, 0.6, 1.4)  # one tag's move spoils many mismatches, but few surprises
 LEAST_BEFORE = 8  # rows
+LEAST_PART = 0.1  # of the main tag's, in the square of a signature
 CLEAR = np.log(2)  # as a magnitude: twice what normal operation shows
 
 
@@ -115,6 +116,13 @@ class Signatures:
         least, greatest = self.strengths[code]
         is_as_strong = least <= departures[self.origins[best]].strength <= greatest
         return Match(code, likeness, bool(is_as_strong and likeness >= self.needed[code]))
+
+    def tags_of(self, code: int, tags: int) -> Marks:
+        """(tags,) those that have a part in any example of the class."""
+        parts = (
+            np.square(self.examples[self.codes == code]).reshape(-1, signature_length(1), tags).sum(axis=1)
+        )
+        return np.logical_or.reduce(parts >= LEAST_PART * parts.max(axis=1, keepdims=True))
 
 
 def clearest(departures: list[Departure]) -> Departure:
