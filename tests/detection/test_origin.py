@@ -1,6 +1,7 @@
 """Where an event is said to come from."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from plantwatch import Monitor, simulate
@@ -25,6 +26,19 @@ def frozen(frame):
 
 def replayed(frame):
     return frame.assign(flow=frame["flow"].mask(ON > 0, frame["flow"].shift(350)))
+
+
+def test_two_tags_that_jump_in_one_row_are_the_process_though_one_stays_within_its_range():
+    def pump(rows, seed, clog=0.0):
+        load, noise = (
+            1 + 0.08 * np.sin(np.arange(rows) / 90),
+            np.random.default_rng(seed).normal(1, 0.005, (3, rows)),
+        )
+        values = noise * [load * (1 - 0.15 * clog), load**2 * (1 + 0.1 * clog), load]
+        return pd.DataFrame(values.T, columns=["flow", "pressure", "speed"])
+
+    event = Monitor().fit(pump(4000, 0)).events(pump(ROWS, 1, ON))[0]
+    assert (event.start, event.origin) == (ONSET, "process")
 
 
 CASES = {

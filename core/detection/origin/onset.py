@@ -12,6 +12,7 @@ SUSPECTS = 3  # of the most telling tags, since a false reading spoils its neigh
 CHANCE = 1.0  # the magnitude that the greatest of many channels reaches while nothing happens
 LEFT = 0.43  # of the greatest magnitude: what may be left without a tag that explains it all
 NOISIER = 2.5  # times the steps before
+OUTSTANDING = 1.5  # times the greatest other step, which noise reaches in one row of some hundreds
 STILL_MOVING = 0.1  # of the whole move, in a third of the rows
 SHAPE_ROWS = 9  # fewer show a jump, and nothing else
 
@@ -32,11 +33,26 @@ def signs_at(baseline: Baseline, onset: Onset, departure: Departure, ranked: Int
         return dict.fromkeys(frozen.tolist(), Sign.FROZEN)
     for tag in ranked[:SUSPECTS].tolist():
         if explain_all(np.array([tag])):
+            if len(together := _jumping_with(onset, tag, ranked[:SUSPECTS])) > 1:
+                return dict.fromkeys(together, Sign.MOVED)
             return {tag: _sign_of(baseline, onset, departure, tag)}
     # A broken relation shows in all its tags, so those whose own levels have moved are named first.
     is_clear = magnitudes.reshape(CHANNELS, -1) > CLEAR
     moved = np.flatnonzero(is_clear[LEVEL] if is_clear[LEVEL].sum() > 1 else is_clear.any(axis=0))
     return dict.fromkeys(moved.tolist(), Sign.MOVED)
+
+
+def _jumping_with(onset: Onset, tag: int, tags: Ints) -> list[int]:
+    """Those whose step stands out in the very row in which this tag's does.
+
+    A tag that jumps within its range shows only in its relations, where the first tag would explain it away.
+    """
+    if len(onset.before) < SHAPE_ROWS:
+        return []
+    steps = np.abs(np.diff(np.concatenate((onset.before, onset.rows[:SHAPE_ROWS])), axis=0))
+    row = len(onset.before) - 1 + steps[len(onset.before) - 1 :, tag].argmax()
+    stands_out = steps[row] > OUTSTANDING * np.delete(steps, row, axis=0).max(axis=0)
+    return tags[stands_out[tags]].tolist() if stands_out[tag] else []
 
 
 def _sign_of(baseline: Baseline, onset: Onset, departure: Departure, tag: int) -> Sign:
