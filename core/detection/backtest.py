@@ -98,6 +98,8 @@ class Backtest:
     horizon_s: float
     unchecked: Sequence[tuple[str, str]] = ()
     """An incident's label and the class that it was called, where nothing says whether they mean the same."""
+    shifted_s: float = 0.0
+    """How long the shifts stood. Their starts and ends may be a frame's index values, and no seconds."""
 
     @property
     def caught(self) -> int:
@@ -129,8 +131,7 @@ class Backtest:
                 f"It was in alarm for {self.alarmed:.0%} of the time that is not labelled as an event. "
                 "If the plant was well then, label more kinds of good operation."
             )
-        shifted_s = sum(shift.end - shift.start for shift in self.shifts)
-        if self.quiet_s and 2 * shifted_s > self.quiet_s:
+        if self.quiet_s and 2 * self.shifted_s > self.quiet_s:
             cautions.append(
                 "A shift stood for most of the time: the plant has moved away from what was taught. "
                 "If it was well there, accept the shift or label later time as normal."
@@ -224,10 +225,11 @@ class Ledger:
             incidents.append(incident)
         judged = [replace(alert, outcome=outcome) for alert, outcome in zip(alerts, outcomes, strict=True)]
         taught = [name for name in classes if name not in NO_INCIDENT]
+        shifts = [shift for shift in shifts if not _within(training, shift.start, shift.end)]
         return Backtest(
             incidents,
             [a for a in judged if a.outcome == CAUGHT or not _within(training, a.raised, a.end)],
-            [shift for shift in shifts if not _within(training, shift.start, shift.end)],
+            shifts,
             [
                 _naming(name, incidents, judged, self._places(truths, {name, *foreign}, horizon_s))
                 for name in taught
@@ -237,6 +239,7 @@ class Ledger:
             self._alarmed(raised, ends),
             horizon_s,
             sorted({(i.name, str(i.called)) for i in incidents if i.name in foreign and i.called in taught}),
+            float(sum(shift.end - shift.start for shift in shifts)),
         )
 
     def _alarmed(self, raised: Floats, ends: Floats) -> float:

@@ -153,6 +153,20 @@ def test_a_frame_is_judged_in_its_own_index(monitor, dated):
         backtest(monitor, frame, labels[:5])
 
 
+def test_a_long_shift_is_cautioned_against_whatever_the_index(monitor):
+    frame = pump(4000, seed=1)
+    frame["alone"] += np.linspace(0, 60, 4000).clip(max=12)
+    rows = np.arange(4000)
+    minutes = pd.date_range("2026-03-01", periods=4000, freq="min", tz="Europe/Oslo")
+    dated, *others = (
+        backtest(monitor, frame.set_axis(index), period_s=60)
+        for index in (minutes, rows, rows[::-1], [f"row {row}" for row in rows])
+    )
+    assert dated.shifted_s == sum((shift.end - shift.start).total_seconds() for shift in dated.shifts)
+    assert any("A shift stood" in caution for caution in dated.cautions)
+    assert [other.cautions for other in others] == [dated.cautions] * 3
+
+
 def test_the_map_tells_related_tags_from_lone_ones_and_its_sizes_are_real(monitor):
     history = pump(3000, seed=2)
     spots = {spot.tag: spot for spot in blind_spots(monitor, history).spots}
