@@ -80,7 +80,7 @@ class Naming:
     misnamed: int
     """Its cases that were given another class's name."""
     out_of_place: int
-    """Events that bear its name where it did not happen."""
+    """Events that bear its name where it did not happen. Time that is not tested says nothing of that."""
 
 
 @dataclass(frozen=True)
@@ -224,6 +224,8 @@ class Ledger:
                 incident = replace(incident, open_s=float(truth.start - still_open[-1]))
             incidents.append(incident)
         judged = [replace(alert, outcome=outcome) for alert, outcome in zip(alerts, outcomes, strict=True)]
+        tested = self._uses.named(TESTED)
+        counted = [alert for alert in judged if alert.outcome != EXCUSED or _within(tested, alert.raised)]
         taught = [name for name in classes if name not in NO_INCIDENT]
         shifts = [shift for shift in shifts if not _within(training, shift.start, shift.end)]
         return Backtest(
@@ -231,7 +233,7 @@ class Ledger:
             [a for a in judged if a.outcome == CAUGHT or not _within(training, a.raised, a.end)],
             shifts,
             [
-                _naming(name, incidents, judged, self._places(truths, {name, *foreign}, horizon_s))
+                _naming(name, incidents, counted, self._places(truths, {name, *foreign}, horizon_s))
                 for name in taught
             ],
             self._uses.periods,

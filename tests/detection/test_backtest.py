@@ -131,6 +131,12 @@ def test_names_are_counted_as_right_wrong_or_out_of_place():
     assert np.flatnonzero(first_cases(labels)).tolist() == [1, 2, 3]
 
 
+@pytest.mark.parametrize(("raised", "count"), [(50, 0), (310, 0), (450, 1), (510, 1), (580, 1)])
+def test_a_name_is_out_of_place_only_in_tested_time(raised, count):
+    result = judged([(300, 350, "ignored"), (500, 550, "b")], [(raised, raised + 5, "a")], classes=["a"])
+    assert result.naming == [Naming("a", 0, 0, 0, count)]
+
+
 def test_times_are_kept_across_a_gap(monitor):
     frame = pump(3000, [(2500, 2600)], seed=1)
     whole, holed = (backtest(monitor, each) for each in (frame, frame.drop(frame.index[1000:2000])))

@@ -116,6 +116,19 @@ def test_the_cards_of_earlier_backtests_follow_a_verdict_on_another_plant(worksp
     assert said() == [unknown] * 3
 
 
+def test_an_incident_within_the_normal_period_is_not_counted_as_misnamed(workspace, tmp_path):
+    added(workspace, write_fleet(tmp_path, 2, rows=1200))
+    trained(workspace, area="north")
+    trained(workspace, ("1", "1000"), area="south")
+    review.give_verdict(
+        workspace, "ann", 1, [Pick(events_of(workspace, 1)[0].id)], Description("Low flow", "fault")
+    )
+    (row,) = trained(workspace, None, area="south")
+    found = backtests.findings(workspace, 2, recordings(workspace, 2)[0].id)
+    assert "Low flow, learned on Pump 1" in backtest_report(found, 0, [])
+    assert (row["incidents"], row["misnamed"]) == (0, 0)
+
+
 def test_a_bad_row_stops_no_other_and_the_table_can_be_given_again(workspace, tmp_path):
     table = write_fleet(tmp_path, 4)
     good = table.read_text("utf-8-sig")
