@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from plantwatch.core.errors import InputError
 from plantwatch.core.samples import MOST_TAGS
@@ -33,6 +33,8 @@ class ListedPlant:
     source: str
     tags: dict[str, str]
     """By the type's name for each: what this plant calls it."""
+    problem: str = ""
+    """Why the row cannot be followed. It stops no other."""
 
 
 def read_roster(file: File) -> list[ListedPlant]:
@@ -52,9 +54,13 @@ def _plants(sheet: Sheet, header: int) -> list[ListedPlant]:
     plants = [_listed(number, titles, cells) for number, cells in _body(sheet, header)]
     if not plants:
         raise InputError("The table lists no plant below the names of its columns.")
-    if twice := _repeated([each.plant for each in plants]):
-        raise InputError(f"The table lists {listed(twice)} more than once.")
-    return plants
+    twice = {_key(name) for name in _repeated([each.plant for each in plants if each.plant])}
+    return [
+        replace(each, problem=f"The table lists {quoted(each.plant)} more than once.")
+        if _key(each.plant) in twice
+        else each
+        for each in plants
+    ]
 
 
 def _is_header(row: list[str]) -> bool:
@@ -76,9 +82,7 @@ def _body(sheet: Sheet, header: int) -> Iterator[tuple[int, list[str]]]:
     number, plants, titles = header + 1, 0, sheet.head[header]
     for chunk in sheet.chunks(Request(header + 1, len(titles), rows=MOST_PLANTS)):
         for at, row in enumerate(zip(*(column.to_pylist() for column in chunk.columns), strict=True)):
-            number, cells = number + 1, [(cell or "").strip() for cell in row]
-            if at in chunk.overlong:
-                raise InputError(f"Row {number:,} has more cells than the table has columns.")
+            number, cells = number + 1, [(cell or "").strip() for cell in chunk.overlong.get(at, row)]
             if any(cells) and cells != titles:
                 if (plants := plants + 1) > MOST_PLANTS:
                     raise InputError(f"A table lists at most {MOST_PLANTS:,} plants.")
@@ -88,20 +92,27 @@ def _body(sheet: Sheet, header: int) -> Iterator[tuple[int, list[str]]]:
 def _listed(number: int, titles: list[str], cells: list[str]) -> ListedPlant:
     given = {
         title: cell
-        for title, cell in zip(titles, cells, strict=True)
+        for title, cell in zip(titles, cells, strict=False)
         if cell and not REMARKS.fullmatch(title)
     }
-    if "" in given:
-        raise InputError(f"Row {number:,} has {quoted(given[''])} in a column without a name.")
-    if "plant" not in given:
-        raise InputError(f"Row {number:,} names no plant.")
     own = {title: given.pop(title, "") for title in OWN_COLUMNS}
-    if twice := [cell for cell, count in Counter(given.values()).items() if count > 1]:
-        raise InputError(f"Row {number:,} gives {listed(twice)} for two tags.")
-    return ListedPlant(number, **own, tags=given)
+    problem = ""
+    if len(cells) > len(titles):
+        problem = "It has more cells than the table has columns."
+    elif "" in given:
+        problem = f"It has {quoted(given[''])} in a column without a name."
+    elif not own["plant"]:
+        problem = "It names no plant."
+    elif twice := [cell for cell, count in Counter(given.values()).items() if count > 1]:
+        problem = f"It gives {listed(twice)} for two tags."
+    return ListedPlant(number, **own, tags=given, problem=problem)
+
+
+def _key(name: str) -> str:
+    return " ".join(name.split()).casefold()
 
 
 def _repeated(names: list[str]) -> list[str]:
-    keys = [" ".join(name.split()).casefold() for name in names]
+    keys = [_key(name) for name in names]
     counts = Counter(keys)
     return list({key: name for key, name in zip(keys, names, strict=True) if counts[key] > 1}.values())

@@ -76,6 +76,8 @@ class Adder:
 
     def add(self, row: ListedPlant) -> dict[str, Any]:
         try:
+            if row.problem:
+                raise InputError(row.problem)
             row = _cleaned(row)
             if plant_id := self._ids.get(row.plant.casefold()):
                 self._place(row, plant_id)

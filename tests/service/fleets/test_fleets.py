@@ -154,6 +154,22 @@ def test_a_bad_row_stops_no_other_and_the_table_can_be_given_again(workspace, tm
     ] * 2
 
 
+def test_a_row_that_cannot_be_meant_stops_no_other(workspace, tmp_path):
+    table = write_fleet(tmp_path, 1)
+    problems = {
+        "A,pump1.csv,,F1,F1": "Row 2: It gives 'F1' for two tags.",
+        ",pump1.csv,,F1,P1": "Row 3: It names no plant.",
+        "B,pump1.csv,x,F1,P1": "Row 4: It has 'x' in a column without a name.",
+        "C,pump1.csv,,F1,P1,I1": "Row 5: It has more cells than the table has columns.",
+        "D,pump1.csv,,F1,P1": "Row 6: The table lists 'D' more than once.",
+        " d ,pump1.csv,,F1,I1": "Row 7: The table lists 'd' more than once.",
+        "E,pump1.csv,,F1,P1": None,
+    }
+    table.write_text("\n".join(["plant,file,,flow,pressure", *problems]))
+    assert [row.get("problem") for row in added(workspace, table)] == list(problems.values())
+    assert [plant.name for plant in all_plants(workspace)] == ["E"]
+
+
 def test_the_results_spell_types_and_areas_as_the_plants_have_them(workspace, tmp_path):
     table = write_fleet(tmp_path, 2)
     table.write_text(table.read_text("utf-8-sig").replace("Feed pump;South", "feed  pump;north"))
@@ -192,13 +208,10 @@ def test_live_plants_take_the_connection_of_one_that_is_set_up(workspace, tmp_pa
     [
         ("name,flow\nA,F1", "No row names the columns"),
         ("plant,type\n", "lists no plant"),
-        ("plant,type\nA,x\n a ,x", "more than once"),
         ("plant,type,flow,Flow\nA,x,1,2", "two columns"),
-        ("plant,type,flow,level\nA,x,F1,F1", "Row 2 gives 'F1' for two tags"),
-        ("plant,type\nA,x\n\n,y", "Row 4 names no plant"),
         ("plant,type\n" + "".join(f"{n},x\n" for n in range(5001)), "at most 5,000"),
     ],
-    ids=range(7),
+    ids=range(4),
 )
 def test_a_table_that_cannot_be_meant_is_refused_whole(text, words):
     with pytest.raises(InputError, match=words):
