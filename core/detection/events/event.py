@@ -44,11 +44,20 @@ class OpenEvent:
     closest: dict[str, int] = field(default_factory=dict)
     sureness: dict[str, float] = field(default_factory=dict)
     """Over its first rows: how many each class has claimed or been closest to, and with what confidence."""
+    overruled: str | None = None
+    """The plant's own class for it, while it bears the name of a lent case that is more like it."""
+
+    added = ("overruled",)
+
+    @property
+    def own_name(self) -> str:
+        """By which it is followed, so that the same events are raised whatever is lent."""
+        return self.overruled or self.episode.label
 
     @property
     def is_named(self) -> bool:
         """By its own plant. A lent name must not keep any other event from being raised."""
-        return self.episode.label != UNKNOWN and not self.episode.label.startswith(LENT)
+        return self.own_name != UNKNOWN and not self.own_name.startswith(LENT)
 
     def origin(self, model: Model) -> Floats:
         """(tags,) where the plant came from. What has crept in, or was always there, came from normal."""
@@ -110,13 +119,25 @@ class OpenEvent:
         self.episode.evidence = explain(model, self.onset, departure)
 
     def choose_name(self, model: Model, offset: Floats) -> Departure:
-        """By the class that claims most of its rows, or else by the example that its signature is like.
+        """By its own plant, unless that has no name for it, or a lent case is clearly more like it.
 
-        The plant's own examples come before those that others have lent. A borrowed name is given
-        once, since another would raise a second alarm.
+        A borrowed name is given once, since another would raise a second alarm.
         """
-        episode, signatures = self.episode, model.signatures
+        episode, lent = self.episode, model.lent
         borrowed = (episode.label, episode.confidence) if episode.label.startswith(LENT) else None
+        departure = self._choose_own_name(model, offset)
+        own, self.overruled = episode.label, None
+        if own == UNKNOWN:
+            borrowed = borrowed or lent.likest(model, self.onset, offset)
+        elif borrowed := lent.overrule(own, borrowed, model, self.onset, offset):
+            self.overruled = own
+        if borrowed:
+            episode.label, episode.confidence = borrowed
+        return departure
+
+    def _choose_own_name(self, model: Model, offset: Floats) -> Departure:
+        """By the class that claims most of its rows, or else by the example that its signature is like."""
+        episode, signatures = self.episode, model.signatures
         departures = signatures.departures(model.baseline, model.rules, self.onset, offset)
         departure, match = clearest(departures), signatures.likest(departures)
         moved = departure.magnitudes.reshape(CHANNELS, -1).max(axis=0) + departure.frozen
@@ -135,6 +156,4 @@ class OpenEvent:
         episode.label, episode.closest = claimed, likeliest if claimed == UNKNOWN else claimed
         rows = sum(votes.values()) if claimed == UNKNOWN else votes.get(claimed, 1)
         episode.confidence = self.sureness.get(episode.closest, 0.0) / rows
-        if claimed == UNKNOWN and (lent := borrowed or model.lent.likest(model, self.onset, offset)):
-            episode.label, episode.confidence = lent
         return departure

@@ -104,6 +104,8 @@ class Events:
             is_only_hovering = not (event.hold or row.claim or row.departure > 1)
             if event.active == row.counted and not is_only_hovering:
                 label = event.episode.label
+                if row.claim and row.claim == event.overruled:
+                    part.label[row.at] = 0  # unclaimed, so that it takes its event's name
         return label
 
     def _is_new_departure(self, row: Row, setting: WatchSetting[Model]) -> bool:
@@ -119,7 +121,7 @@ class Events:
 
     def _bearer(self, name: str) -> OpenEvent | None:
         for event in self.open:
-            if event.episode.label == name:
+            if event.own_name == name:
                 return event
         return None
 
@@ -157,7 +159,7 @@ class Events:
         is_held = hold is not None and hold.held == row.counted
         event.greatest = max(event.greatest, row.departure)
         event.usual += (event.greatest - event.usual) / (row.counted - event.began + 1)
-        if is_held or row.claim == event.episode.label or row.departure > event.greatest * rules.holding**2:
+        if is_held or row.claim == event.own_name or row.departure > event.greatest * rules.holding**2:
             event.firm = row.counted
         has_lapsed = hold and event is not self.open[0] and row.counted - event.active > 2 * rules.fast
         if is_held or row.claim:
@@ -198,7 +200,7 @@ class Events:
             notes.named[event] = event.choose_name(model, part.recent.level.mean)
             if event.hold and event.is_named and age >= rules.ages[2]:
                 # A tag that merely happened to move too would keep a fault open long after its end.
-                event.hold.narrow(model.signatures.tags_of(model.codes[event.episode.label], len(model.tags)))
+                event.hold.narrow(model.signatures.tags_of(model.codes[event.own_name], len(model.tags)))
                 notes.sizes.pop(event, None)
         if is_due:
             event.is_raised, event.episode.raised = True, row.known

@@ -10,6 +10,7 @@ from plantwatch.core.detection.model import Model
 from plantwatch.core.detection.scoring.scorer import Scored
 from plantwatch.core.detection.scoring.tail import Tail
 from plantwatch.core.detection.verdicts import WatchSetting
+from plantwatch.core.learning.classifier import Ints
 from plantwatch.core.samples import Floats
 
 
@@ -28,6 +29,8 @@ class StreamPart:
     """(rows, tags + 1)"""
     departure: Floats
     """(rows,) the greatest of them."""
+    label: Ints
+    """(rows,) the codes that they have before their events name them."""
 
 
 @dataclass(slots=True)

@@ -62,7 +62,7 @@ class CaseLook(NamedTuple):
 class LentCase(NamedTuple):
     look: CaseLook
     name: str | None
-    """Of its class. None for what only looked like one."""
+    """Of its class, as the model calls it if it knows it. None for what only looked like one."""
     label: str | None
     """What an event like it is called, LENT first. With None it only speaks against the other classes."""
 
@@ -85,6 +85,21 @@ class LentCases:
         sureness = min(len(onset.rows) / SURE_ROWS, 1) ** 0.5
         stands_out = 1 - likeness < sureness * min(FARTHEST, RIVAL * (1 - rival))
         return (best.label, min(likeness, 1)) if best.label and stands_out else None
+
+    def overrule(
+        self, own: str, borrowed: tuple[str, float] | None, model: Knowledge, onset: Onset, offset: Floats
+    ) -> tuple[str, float] | None:
+        """What to call an event in place of the model's `own` class, if another is clearly more like it.
+
+        Cases are compared with cases, so that class needs one. The model tells its own classes apart itself.
+        """
+        if all(case.name != own for case in self.cases):
+            return None
+        strange = {case.label for case in self.cases if case.name not in model.classes}
+        if borrowed and borrowed[0] in strange and self.uphold(borrowed[0], model, onset, offset):
+            return borrowed
+        found = self.likest(model, onset, offset) if strange else None
+        return found if found and found[0] in strange else None
 
     def first_name(self, model: Knowledge, onset: Onset) -> tuple[str, float] | None:
         """What a recorded event would have been called as it grew."""

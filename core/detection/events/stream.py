@@ -156,7 +156,7 @@ class DefaultStream:
             scored.outside, scored.novelty, deadband, edge, near, departures, departure, label
         )
         owners = self.events.follow(
-            StreamPart(setting, recent, scored, contrasts, change, departures, departure)
+            StreamPart(setting, recent, scored, contrasts, change, departures, departure, label)
         )
         if any(owners):
             codes = np.array([model.codes[owner] if owner else 0 for owner in owners])

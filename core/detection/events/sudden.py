@@ -31,7 +31,7 @@ class Sudden:
         """For a change beyond the threshold: the new event's hold, and how many rows ago it began."""
         model, rules, threshold = part.setting.model, part.setting.model.rules, part.setting.thresholds.change
         since, tags = row.counted - self.latest, len(model.tags)
-        if since < rules.reference or row.claim in [event.episode.label for event in events]:
+        if since < rules.reference or row.claim in [event.own_name for event in events]:
             return None
         contrasts, kept = np.abs(part.contrasts[row.at]), past.up_to(row)
         has_moved = contrasts[:tags] > 1

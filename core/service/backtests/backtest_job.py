@@ -60,7 +60,7 @@ class Sitting:
         exam, candidate, plant = self.exam, self.candidate, self.exam.plant
         known, own = candidate.catalogue, plant.false_events_per_week
         model = candidate.live or training.train(plant, known, candidate.runs, None, part(progress, 0, 0.3))
-        model = replace(model, borrowed=self.lent.to(model.tag_ids))
+        model = replace(model, borrowed=self.lent.to(model.tag_ids, model.class_ids))
         budgets = sorted({own, *BUDGETS}) if self.params.get("other_budgets") else [own]
         assessors = {budget: Assessor(_with_budget(plant, budget), known, model) for budget in budgets}
         ledger, rows = Ledger(plant.period_s), 0

@@ -314,7 +314,7 @@ class Monitoring:
         if stream and (running := stream.assessor.model) and running.id == plant.model_id:
             # A shared case changes every plant of its type, and their files need not be read again.
             with self._workspace.store.read() as db:
-                borrowed = Lent.read(db, plant.id).to(running.tag_ids)
+                borrowed = Lent.read(db, plant.id).to(running.tag_ids, running.class_ids)
                 return Catalogue(db, plant.id), replace(running, borrowed=borrowed)
         with self._isolated(plant):  # without its model a plant is still recorded
             model = models.load(self._workspace, plant.model_id) if plant.model_id else None

@@ -1,7 +1,7 @@
 """What a plant's model borrows from the other plants of its type: names for events that it does not know."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -63,17 +63,19 @@ class Lent(NamedTuple):
         ]
         return cls(plant_id, type_tags(db, plant_id), offers)
 
-    def to(self, tag_ids: Sequence[int]) -> Borrowed:
-        """For a model of these tags."""
+    def to(self, tag_ids: Sequence[int], own_classes: Mapping[str, int]) -> Borrowed:
+        """For a model of these tags, and of these classes by their names in training."""
         if not self.offers:
             return NOTHING_BORROWED
         tags, cases, class_ids, learned_on = tuple(self.tags[tag_id] for tag_id in tag_ids), [], {}, {}
+        taught_as = {class_id: name for name, class_id in own_classes.items()}
         for case, state, plant_id, plant in self.offers:
             label = None
             if state and plant_id != self.plant_id:
                 label = f"{LENT}{state.id} {plant_id}"
                 class_ids[label], learned_on[label] = state.id, plant
-            cases.append(LentCase(_look(*case, tags), state.name if state else None, label))
+            name = taught_as.get(state.id, f"{LENT}{state.id}") if state else None
+            cases.append(LentCase(_look(*case, tags), name, label))
         return Borrowed(LentCases(cases), class_ids, learned_on)
 
 

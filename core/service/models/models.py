@@ -101,7 +101,7 @@ def read(db: Session, workspace: Workspace, model_id: int) -> PlantModel:
         stored.id,
         stored.version,
         upsets_of(stored),
-        Lent.read(db, stored.plant_id).to(stored.tag_ids),
+        Lent.read(db, stored.plant_id).to(stored.tag_ids, stored.class_ids),
     )
 
 

@@ -164,6 +164,23 @@ def test_a_verdict_on_another_plant_corrects_it_for_all(fleet):
     assert said(fleet, C)[:2] == ("Leak", "A")
 
 
+def test_a_corrected_name_does_not_spread_to_the_fault_that_it_was_taken_for(fleet):
+    workspace, alike = fleet.workspace, {"flow": 8, "pressure": 0.25}
+    name(fleet, drop(fleet, A), LEAK)
+    name(fleet, drop(fleet, B, **alike), Description("Worn impeller", "fault"))
+    run_jobs(workspace)
+    worn = catalogue(workspace, B).named("Worn impeller").id
+    edit_class(workspace, "ann", B, worn, Description("Wear", "fault"))
+    run(fleet, 100, 50)
+    drop(fleet, B, pressure=0.08, ends=False)
+    run(fleet, 200, 50)
+    assert (said(fleet, B), len(events_of(workspace, B))) == (("Leak", "A", False), 2)
+    assert set(fleet.monitoring.snapshot(B).buffer.label[-100:]) == {"Leak"}
+    drop(fleet, B, flow=0)
+    drop(fleet, B, **alike)
+    assert said(fleet, B) == ("Wear", None, False)
+
+
 def test_nothing_that_is_called_normal_on_one_plant_silences_another(fleet):
     workspace = fleet.workspace
     name(fleet, drop(fleet, A), LEAK)
