@@ -6,7 +6,14 @@ from typing import Any
 from dash import dcc, html
 
 from plantwatch.components.shared.badges import LOOKS, state_badge
-from plantwatch.components.shared.event import class_badge, event_badge, harmless_button, how_far, seen_in
+from plantwatch.components.shared.event import (
+    class_badge,
+    diagnosis_words,
+    event_badge,
+    harmless_button,
+    how_far,
+    seen_in,
+)
 from plantwatch.components.shared.formats import local_time, moment
 from plantwatch.components.shared.widgets import hint, icon, link_button, notice, slot
 from plantwatch.core.service.live.detections import Detection, Key
@@ -154,5 +161,16 @@ def _line(snapshot: Snapshot, detection: Detection, event: Event | None, may_jud
         [
             html.Div([badge, hint(since), link], className="monitor-event"),
             html.Div([hint(words), harmless], className="monitor-event-tags"),
+            _earlier_name(known, detection, event) if event else None,
         ]
     )
+
+
+def _earlier_name(known: Catalogue, detection: Detection, event: Event) -> Any:
+    """A record keeps the word of the model that raised it, so the lists may differ from the present one."""
+    is_renamed = known.name(event.class_id) != known.name(detection.class_id)
+    if event.verdict or event.model_id == detection.model.id or not is_renamed:
+        return None
+    kind = known[event.class_id].kind if event.class_id else UNKNOWN
+    said = diagnosis_words(kind, known.name(event.class_id), event.learned_on)
+    return hint(f'The model that raised it said "{said}". Event lists keep that until an expert names it.')

@@ -9,12 +9,14 @@ from unittest.mock import patch
 
 import pytest
 
+from plantwatch.components.monitor import diagnosis
 from plantwatch.core.errors import InputError, NeedsConfirmation
 from plantwatch.core.samples import TagInfo
 from plantwatch.core.service.configuring import tags
 from plantwatch.core.service.configuring.plant_settings import set_group
 from plantwatch.core.service.configuring.removal import remove_plant
 from plantwatch.core.service.fleets import fleets
+from plantwatch.core.service.live import status
 from plantwatch.core.service.models import sharing
 from plantwatch.core.service.plants.classes import Description, catalogue
 from plantwatch.core.service.reports import periods
@@ -179,6 +181,32 @@ def test_a_corrected_name_does_not_spread_to_the_fault_that_it_was_taken_for(fle
     drop(fleet, B, flow=0)
     drop(fleet, B, **alike)
     assert said(fleet, B) == ("Wear", None, False)
+
+
+def test_the_diagnosis_says_why_an_open_event_is_listed_under_an_earlier_name(pumps):
+    alike, remark = {"flow": 8, "pressure": 0.25}, 'The model that raised it said "Leak, learned on A"'
+
+    def shown(service):
+        snapshot = service.monitoring.snapshot(B)
+        text = str(diagnosis.details(snapshot, status.open_records(pumps, snapshot), [], 0, may_judge=False))
+        return "Wear" in text, remark in text
+
+    with live_service(pumps) as service:
+        run(service, 100, 50)
+        name(service, drop(service, A), LEAK)
+        earlier, event = drop(service, B, **alike), drop(service, B, **alike, ends=False)
+        assert shown(service) == (False, False)
+        name(service, earlier, Description("Wear", "fault"))
+        run_jobs(pumps)
+        run(service, 20, 5)
+        assert (shown(service), said(service, B)) == ((True, True), ("Leak", "A", False))
+    with live_service(pumps) as service:
+        source = service.monitoring.streams[B].source
+        source.flow_drop, source.pressure_drop = alike.values()
+        run(service, 20, 5)
+        assert shown(service) == (True, True)
+        name(service, event, catalogue(pumps, B).named("Wear").id)
+        assert shown(service) == (True, False)
 
 
 def test_nothing_that_is_called_normal_on_one_plant_silences_another(fleet):
