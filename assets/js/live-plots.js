@@ -3,14 +3,21 @@
   static GAP_PERIODS = 2.5;
   static TRAIL_ROWS = 60;
 
-  // Dash fetches Plotly only for a dcc.Graph, and leaves the address in this variable.
+  // Dash serves Plotly, but fetches it only for a dcc.Graph.
+  static PLOTLY = "/_dash-component-suites/plotly/package_data/plotly.min.js";
+
   static loadPlotly() {
     return (this.loading ??= new Promise((resolve) => {
       if (window.Plotly) return resolve();
       const onerror = () => resolve((this.loading = null)); // tried again with the next rows
-      const script = { src: window._dashPlotlyJSURL, onload: resolve, onerror };
+      const script = { src: this.PLOTLY, onload: resolve, onerror };
       document.body.append(Object.assign(document.createElement("script"), script));
     }));
+  }
+
+  // On the way to a Monitor page, it loads while Dash asks for the layout.
+  static {
+    if (/^\/plants\/\d+\/?$/.test(location.pathname)) this.loadPlotly();
   }
 
   constructor(trends, boundary) {
