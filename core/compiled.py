@@ -10,6 +10,7 @@ int64 or bool, and fill those that they are handed for their results. A kernel c
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial, wraps
+from importlib import import_module
 from pickle import UnpicklingError
 from typing import Any, TypeVar, cast
 
@@ -31,14 +32,15 @@ def compiled(function: Kernel) -> Kernel:
 
 
 def _machine_code(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
-    from numba import config, njit, typeof
-
-    if config.DISABLE_JIT:
+    numba: Any = import_module("numba")  # whose annotations know few of its options
+    if numba.config.DISABLE_JIT:
         return function
     # Bounds are checked, so that a model's file cannot make a kernel reach beyond an array.
     # Without Numba's runtime a kernel cannot make arrays, and is quicker to call and to compile.
-    jit = partial(njit, function, boundscheck=True, error_model="numpy", fastmath=REORDERING, _nrt=False)
-    types = tuple(map(typeof, arguments))
+    jit = partial(
+        numba.njit, function, boundscheck=True, error_model="numpy", fastmath=REORDERING, _nrt=False
+    )
+    types = tuple(map(numba.typeof, arguments))
     with suppress(RuntimeError, OSError):  # no folder can be written to, or the disk is full
         kept = jit(cache=True)
         try:
