@@ -66,6 +66,8 @@ def test_an_operator_hears_acknowledges_shelves_and_restores_an_alarm(page, serv
     page.get_by_role("button", name="Take out of service").click()
     expect(banner).to_contain_text("2 silenced")
     page.get_by_role("button", name="Unshelve").click()
+    expect(banner).to_contain_text("1 silenced")
+    expect(page.get_by_role("button", name="Unshelve")).to_have_count(0)
     page.get_by_role("button", name="Return to service").click()
     page.get_by_role("button", name="Acknowledge all (2)").click()
     expect(banner).to_contain_text("2 live, 0 unacknowledged")
