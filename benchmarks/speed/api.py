@@ -9,7 +9,7 @@ import urllib3
 
 from benchmarks.speed import servers
 from benchmarks.speed.measuring import Figure, Setup
-from benchmarks.speed.pages import _add_past
+from benchmarks.speed.past import add_past
 from benchmarks.speed.plants import related_tags
 from plantwatch.core.service.workspace import Workspace
 
@@ -28,7 +28,7 @@ PUSHED_TAGS = [f"tag {number}" for number in range(50)]
 
 def measure(setup: Setup) -> Iterator[Figure]:
     with Workspace(setup.folder) as workspace:
-        size = _add_past(workspace, setup)
+        size = add_past(workspace, setup)
     with servers.plantwatch(setup.folder) as (address, _):
         waits = {}
 
