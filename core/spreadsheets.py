@@ -21,11 +21,8 @@ def write_csv(frame: pd.DataFrame, target: str | os.PathLike[str] | IO[str], *, 
     """Write comma-separated UTF-8, with every name and every cell of text made safe."""
     table = frame.reset_index(allow_duplicates=True) if index else frame.copy(deep=False)
     for position, dtype in enumerate(table.dtypes):
-        if dtype.kind in "OU":
-            column = table.iloc[:, position]
-            if changes := {
-                cell: safe for cell in column.dropna().unique() if (safe := safe_text(cell)) != cell
-            }:
-                table.isetitem(position, column.astype(object).replace(changes))
+        column = table.iloc[:, position]
+        if dtype.kind in "OU" and any(safe_text(cell) is not cell for cell in column.unique()):
+            table.isetitem(position, pd.Series(map(safe_text, column), table.index, object))
     # With both characters in the line ending, a cell that holds either of them is quoted.
     table.rename(columns=safe_text).to_csv(target, index=False, lineterminator="\r\n")

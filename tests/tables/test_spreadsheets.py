@@ -18,3 +18,10 @@ def test_text_stays_text_and_numbers_stay_numbers(tmp_path):
             ["d", "2.0", "", "'-a"],
         ]
     assert frame["note"][0] == "=1+1"
+
+
+def test_every_one_of_many_different_cells_is_made_safe(tmp_path):
+    cells = [cell for number in range(50_000) for cell in (f"={number}", number)]
+    write_csv(pd.DataFrame({"cell": cells}, [7] * len(cells)), tmp_path / "out.csv", index=False)
+    written = (tmp_path / "out.csv").read_text().split()
+    assert written == ["cell", *(f"'{cell}" if isinstance(cell, str) else str(cell) for cell in cells)]
