@@ -24,6 +24,7 @@ from benchmarks.speed.plants import finish_jobs
 from plantwatch import simulate
 from plantwatch.core.learning import evolution
 from plantwatch.core.learning.evolved import EvolvedNetwork, accuracy_error
+from plantwatch.core.service.jobs.workers import STARTING_S
 from plantwatch.core.service.live.stream import Stream
 from plantwatch.core.service.models import models, training
 from plantwatch.core.service.plants.classes import Catalogue, Description, catalogue
@@ -42,7 +43,7 @@ from tests.support.plants import add_two_tanks, events_of
 
 STATES = ("normal", "F-1", "A-1", "F-2", "A-2")
 EVENT_ROWS = 40
-WORKER_WARM_S = 3
+WORKER_WARM_S = STARTING_S + 3
 PEER_LIMIT_S = 25
 """The peer's retraining is stopped then. It would go on for minutes."""
 
