@@ -151,3 +151,18 @@ def test_a_shift_report_is_two_clicks_away_and_prints(page, service):
     expect(page.get_by_role("row").filter(has_text="still active")).to_contain_text("Leak <b>")
     assert_accessible(page)
     assert page.pdf().startswith(b"%PDF")
+
+
+@pytest.mark.parametrize("place", ["banner", "list"])
+def test_a_press_that_lasts_through_a_change_of_the_alarms_counts(page, service, place):
+    raise_leak(service)
+    page.goto("/alarms")
+    page.locator(f"[data-answers={place}]").hover()
+    page.mouse.down()
+    sight(service, 1, None, START + 3, START + 3)
+    run(service, 1)
+    expect(page.get_by_role("button", name="Acknowledge all (2)")).to_be_visible()
+    expect(page.get_by_role("region", name="Alarms")).to_contain_text("2 live")
+    page.mouse.up()
+    expect(page.get_by_role("row").filter(has_text="Close valve 3.")).to_contain_text("Active, acknowledged")
+    expect(page.get_by_role("region", name="Alarms")).to_contain_text("2 live, 1 unacknowledged")
