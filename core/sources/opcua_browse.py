@@ -12,7 +12,6 @@ from plantwatch.core.sources.feed import MAX_SIGNALS, Signal
 from plantwatch.core.sources.opcua_client import address_of, in_batches, node_at, reading
 
 SERVER_FOLDERS = (ua.ObjectIds.Server, ua.ObjectIds.Aliases, ua.ObjectIds.Locations)
-HAS_COMPONENT = ua.NodeId(ua.Int32(ua.ObjectIds.HasComponent))
 
 
 async def browse(client: Client, under: str) -> tuple[list[Signal], int]:
@@ -51,7 +50,7 @@ async def _describe(
         if part.BrowseName.Name == "EngineeringUnits"
     }
     units = (
-        dict(zip(unit_nodes, await client.read_values(unit_nodes.values()), strict=True))
+        dict(zip(unit_nodes, await client.read_values([*unit_nodes.values()]), strict=True))
         if unit_nodes
         else {}
     )
@@ -59,7 +58,7 @@ async def _describe(
     for position, child in enumerate(children):
         variable = child.NodeClass == ua.NodeClass.Variable
         value, problem = reading(values[position])
-        has_components = any(part.ReferenceTypeId == HAS_COMPONENT for part in parts[position])
+        has_components = any(part.ReferenceTypeId == ua.NodeIds.HasComponent for part in parts[position])
         signals.append(
             Signal(
                 addresses[position],

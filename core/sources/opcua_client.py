@@ -24,9 +24,9 @@ POLICIES = (
 """Best first. The deprecated ones are never used."""
 NODES_PER_REQUEST = 250
 _OPERATION_LIMITS = (
-    ua.ObjectIds.Server_ServerCapabilities_OperationLimits_MaxNodesPerRead,
-    ua.ObjectIds.Server_ServerCapabilities_OperationLimits_MaxNodesPerBrowse,
-    ua.ObjectIds.Server_ServerCapabilities_OperationLimits_MaxMonitoredItemsPerCall,
+    ua.NodeIds.Server_ServerCapabilities_OperationLimits_MaxNodesPerRead,
+    ua.NodeIds.Server_ServerCapabilities_OperationLimits_MaxNodesPerBrowse,
+    ua.NodeIds.Server_ServerCapabilities_OperationLimits_MaxMonitoredItemsPerCall,
 )
 LOGIN_REFUSALS = ("BadUserAccessDenied", "BadIdentityTokenRejected", "BadIdentityTokenInvalid")
 TRUST_REFUSALS = ("BadSecurityChecksFailed", "BadCertificateUntrusted")
@@ -91,7 +91,9 @@ async def _encrypt(client: Client, connection: Connection) -> None:
             "The server offers no current encryption. Turn on SignAndEncrypt with Basic256Sha256 or an "
             "AES policy there, or allow an unencrypted connection and pin no certificate."
         )
-    shown = Certificate.of(x509_from_der(offered[policy.URI].ServerCertificate))
+    if (certificate := x509_from_der(offered[policy.URI].ServerCertificate)) is None:
+        raise InputError("The server offers encryption, but shows no certificate. Give it one there.")
+    shown = Certificate.of(certificate)
     if not connection.certificate:
         raise UnpinnedError("The server shows a certificate that is not pinned yet.", shown)
     if shown.pem != connection.certificate:
@@ -124,7 +126,7 @@ async def in_batches(
 
 def address_of(node: ua.NodeId, namespaces: Sequence[str]) -> str:
     """The node's id with its namespace's URI, since the index can change."""
-    identifier = ua.NodeId(node.Identifier, ua.Int16(0), node.NodeIdType).to_string()
+    identifier = ua.NodeId(node.Identifier, 0, node.NodeIdType).to_string()
     uri = getattr(node, "NamespaceUri", None) or namespaces[node.NamespaceIndex]
     return f"nsu={uri.replace('%', '%25').replace(';', '%3B')};{identifier}"
 
@@ -140,7 +142,7 @@ def node_at(address: str, namespaces: Sequence[str]) -> ua.NodeId:
     uri = unquote(parts["uri"] or "")
     if uri and uri not in namespaces:
         raise InputError(f"the server has no namespace {uri}")
-    return ua.NodeId(node.Identifier, ua.Int16(namespaces.index(uri) if uri else parts["index"] or 0))
+    return ua.NodeId(node.Identifier, namespaces.index(uri) if uri else int(parts["index"] or 0))
 
 
 def reading(data: ua.DataValue) -> tuple[float, str]:

@@ -91,27 +91,34 @@ async def _opcua(name: str, tags: Sequence[TagInfo], url: str, identity: str) ->
     server.set_server_name("Plantwatch simulator")
     server.allow_remote_admin(False)
     server.set_identity_tokens([ua.AnonymousIdentityToken])
-    index = ua.Int16(await server.register_namespace(NAMESPACE))
-    folder = await server.nodes.objects.add_folder(ua.NodeId(ua.String(name), index), name)
-    nodes = [ua.NodeId(ua.String(tag.name), index) for tag in tags]
+    index = await server.register_namespace(NAMESPACE)
+    folder = await server.nodes.objects.add_folder_with_id(
+        ua.NodeId(name, index), ua.QualifiedName(name, index)
+    )
+    nodes = [ua.NodeId(tag.name, index) for tag in tags]
     history = server.iserver.history_manager.storage
     waiting = ua.DataValue(StatusCode=ua.StatusCode("BadWaitingForInitialData"))
     for tag, node in zip(tags, nodes, strict=True):
-        variable = await folder.add_variable(node, ua.QualifiedName(tag.name, index), 0.0)
+        variable = await folder.add_variable_with_id(
+            node, ua.QualifiedName(tag.name, index), ua.Variant.double(0.0)
+        )
         await variable.write_attribute(
-            ua.AttributeIds.Description, ua.DataValue(ua.Variant(ua.LocalizedText(tag.description)))
+            ua.AttributeIds.Description,
+            ua.DataValue(ua.Variant.localized_text(ua.LocalizedText(tag.description))),
         )
         unit = ua.EUInformation(DisplayName=ua.LocalizedText(tag.unit))
-        await variable.add_property(
-            ua.NodeId(ua.String(f"{tag.name}.unit"), index), "0:EngineeringUnits", unit
+        await variable.add_property_with_id(
+            ua.NodeId(f"{tag.name}.unit", index),
+            ua.QualifiedName("EngineeringUnits"),
+            ua.Variant.extension_object(unit),
         )
         await server.write_attribute_value(node, waiting)
-        await variable.write_attribute(ua.AttributeIds.Historizing, ua.DataValue(ua.Variant(True)))
+        await variable.write_attribute(ua.AttributeIds.Historizing, ua.DataValue(ua.Variant.boolean(True)))
         await history.new_historized_node(node, None, KEPT_SAMPLES)
 
     async def write(moment: ua.DateTime, values: list[float]) -> None:
         for node, value in zip(nodes, values, strict=True):
-            data = ua.DataValue(ua.Variant(value), SourceTimestamp=moment)
+            data = ua.DataValue(ua.Variant.double(value), SourceTimestamp=moment)
             await server.write_attribute_value(node, data)
             await history.save_node_value(node, data)
 

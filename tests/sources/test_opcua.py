@@ -111,6 +111,15 @@ def test_a_server_that_does_not_trust_our_certificate_says_what_to_do(server, se
         probe(*setup(server))
 
 
+def test_a_server_that_offers_encryption_without_a_certificate_gets_no_login(server, setup, monkeypatch):
+    settings, logins = setup(server, password=LOGIN[1]), len(server.logins)
+    for endpoint in server.server.iserver.endpoints:
+        monkeypatch.setattr(endpoint, "ServerCertificate", None)
+    with pytest.raises(InputError, match="shows no certificate"):
+        probe(*settings)
+    assert len(server.logins) == logins
+
+
 def test_an_unchanged_value_is_held_and_nothing_is_written(server, setup, reading, monkeypatch):
     requests, process = set(), UaProcessor._process_message
 
@@ -188,7 +197,8 @@ def test_a_subscription_that_the_server_drops_is_made_again(server, setup, readi
     reader = reading(*setup(server, "Level"))
     reader.until_row([0.5])
     service = server.server.iserver.subscription_service
-    server.run(service.delete_subscriptions(list(service.subscriptions)))
+    for number, subscription in list(service.subscriptions.items()):
+        server.run(service.delete_subscriptions([number], subscription.session_id))
     server.write("Level", 0.9)
     reader.until(lambda link: not link.up)
     reader.until_row([0.9])
@@ -265,7 +275,7 @@ def test_a_server_with_operation_limits(setup, reading, monkeypatch, stated):
             server.add(name, float(number))
         for node in opcua_client._OPERATION_LIMITS:
             value = ua.DataValue(ua.Variant(100 * stated, ua.VariantType.UInt32))
-            server.run(server.server.write_attribute_value(ua.NodeId(node), value))
+            server.run(server.server.write_attribute_value(node, value))
         limit("read", "NodesToRead")
         limit("browse", "NodesToBrowse")
         limit("create_monitored_items", "ItemsToCreate")

@@ -46,14 +46,22 @@ class OpcUaServer:
         server.set_security_policy(policies)
         for uri in (*other_namespaces, NAMESPACE):
             self.index = await server.register_namespace(uri)
-        self._folder = await server.nodes.objects.add_folder(ua.NodeId("Plant", self.index), "Plant")
+        self._folder = await server.nodes.objects.add_folder_with_id(
+            ua.NodeId("Plant", self.index), ua.QualifiedName("Plant")
+        )
         values = {"Level": 0.5, "Flow": 2.0, "Running": True, "Recipe": "lager", "Profile": [1.0, 2.0]}
         level, *_ = [await self._add(name, value) for name, value in values.items()]
         unit = ua.EUInformation(DisplayName=ua.LocalizedText("m"))
-        await level.add_property(ua.NodeId("Level.unit", self.index), "0:EngineeringUnits", unit)
+        await level.add_property_with_id(
+            ua.NodeId("Level.unit", self.index),
+            ua.QualifiedName("EngineeringUnits"),
+            ua.Variant.from_python(unit),
+        )
 
     async def _add(self, name, value):
-        return await self._folder.add_variable(ua.NodeId(name, self.index), name, value)
+        return await self._folder.add_variable_with_id(
+            ua.NodeId(name, self.index), ua.QualifiedName(name), ua.Variant.from_python(value)
+        )
 
     async def _stop(self):
         await self.server.stop()
@@ -75,12 +83,12 @@ class OpcUaServer:
 
     def write(self, name, value, status="Good", stamp=None):
         code = ua.StatusCode(getattr(ua.StatusCodes, status))
-        data = ua.DataValue(ua.Variant(value), code, SourceTimestamp=stamp)
+        data = ua.DataValue(ua.Variant.from_python(value), code, SourceTimestamp=stamp)
         self.run(self.server.write_attribute_value(ua.NodeId(name, self.index), data))
 
     def set_state(self, state):
-        node = self.server.get_node(ua.ObjectIds.Server_ServerStatus_State)
-        self.run(node.write_value(ua.Variant(state, ua.VariantType.Int32)))
+        node = self.server.get_node(ua.NodeIds.Server_ServerStatus_State)
+        self.run(node.write_data_value(ua.DataValue(ua.Variant.int32(state))))
 
     @contextmanager
     def hung(self):

@@ -16,11 +16,11 @@ def test_history_is_read_through_continuation_points_and_a_node_without_any_is_n
         flows = [(n, n, "UncertainLastUsableValue" if n == 3 else "Good") for n in range(30)]
         for name, values in {"Flow": flows, "Level": [(-2e6, 6, "Good"), (-1e6, 7, "Good")]}.items():
             node = server.server.get_node(ua.NodeId(name, server.index))
-            server.run(node.write_attribute(ua.AttributeIds.Historizing, ua.DataValue(True)))
+            server.run(node.write_attribute(ua.AttributeIds.Historizing, ua.DataValue.from_python(True)))
             server.run(storage.new_historized_node(node.nodeid, None))
             for second, value, status in values:
                 code = ua.StatusCode(getattr(ua.StatusCodes, status))
-                data = ua.DataValue(ua.Variant(float(value)), code, SourceTimestamp=at(T0 + second))
+                data = ua.DataValue(ua.Variant.double(float(value)), code, SourceTimestamp=at(T0 + second))
                 server.run(storage.save_node_value(node.nodeid, data))
         settings = {"kind": "opcua", "url": server.url, "history": True, "username": LOGIN[0]}
         settings["certificate"] = probe(settings, {}).certificate.pem
