@@ -7,17 +7,22 @@ Each new layout or type of an argument is compiled anew, so kernels are given C-
 int64 or bool, and fill those that they are handed for their results. A kernel cannot call another.
 """
 
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial, wraps
 from importlib import import_module
 from pickle import UnpicklingError
+from threading import Lock
 from typing import Any, TypeVar, cast
+
+from platformdirs import user_cache_dir
 
 Kernel = TypeVar("Kernel", bound=Callable[..., Any])
 
 REORDERING = {"reassoc", "contract", "arcp", "nsz"}
 """Lets sums use vector instructions. NaN and infinity keep their meaning."""
+
+_choosing_folder = Lock()
 
 
 def compiled(function: Kernel) -> Kernel:
@@ -42,7 +47,8 @@ def _machine_code(function: Callable[..., Any], arguments: tuple[Any, ...]) -> A
     )
     types = tuple(map(numba.typeof, arguments))
     with suppress(RuntimeError, OSError):  # no folder can be written to, or the disk is full
-        kept = jit(cache=True)
+        with _outside_the_package(numba.config):
+            kept = jit(cache=True)
         try:
             kept.compile(types)
         except (EOFError, UnpicklingError):  # its files were cut short, as by a power failure
@@ -50,3 +56,18 @@ def _machine_code(function: Callable[..., Any], arguments: tuple[Any, ...]) -> A
             kept.compile(types)
         return kept
     return jit()
+
+
+@contextmanager
+def _outside_the_package(config: Any) -> Iterator[None]:
+    """Numba would write beside the source. pip leaves such files behind, and they hide an editable install.
+
+    The setting is put back, since the program's own use of Numba shares it.
+    """
+    with _choosing_folder:
+        chosen = config.CACHE_DIR
+        config.CACHE_DIR = chosen or user_cache_dir("plantwatch", appauthor=False)
+        try:
+            yield
+        finally:
+            config.CACHE_DIR = chosen

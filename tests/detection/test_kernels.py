@@ -98,6 +98,21 @@ def test_kernels_run_whatever_has_become_of_their_files(tmp_path, damage):
     assert "data loaded" in run()
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="XDG_CACHE_HOME moves the user's cache on Linux")
+@pytest.mark.parametrize(("chosen", "expected"), [("", "cache/plantwatch"), ("chosen", "chosen")])
+def test_machine_code_is_kept_outside_the_package_and_numbas_setting_stays(tmp_path, chosen, expected):
+    script = (
+        "import numba, numpy; from plantwatch.core.detection.scoring import changes; "
+        "changes.summed_evidence(numpy.ones((1, 2))); print(numba.config.CACHE_DIR)"
+    )
+    environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path / "cache"), "NUMBA_CACHE_DIR": chosen}
+    setting = subprocess.check_output(
+        [sys.executable, "-c", script], env=environment, cwd=tmp_path, text=True
+    )
+    assert setting.strip() == chosen
+    assert {file.parents[1] for file in tmp_path.rglob("*.nbi")} == {tmp_path / expected}
+
+
 def test_numba_is_imported_only_to_score():
     check = "import sys, plantwatch.app; from plantwatch import Monitor; sys.exit('numba' in sys.modules)"
     subprocess.run([sys.executable, "-c", check], check=True)
