@@ -155,6 +155,14 @@ def test_an_unknown_event_that_settles_hands_over_and_its_return_raises_nothing(
     assert "normal" not in set(monitor.predict(frame)["label"].iloc[100:DAY])
 
 
+@pytest.mark.parametrize("ramp", [1, 8, 40])
+def test_an_event_that_has_come_back_has_not_settled_whenever_that_is(monitor, ramp):
+    for end in range(180, 340, 3):
+        frame = signals(600, 4, speed=np.clip((np.arange(600) - 100) / ramp, 0, 1) * during(600, 0, end, 8))
+        late = [shift for shift in monitor.shifts(frame) if shift.start > frame.index[end + 1]]
+        assert late == [], end
+
+
 def test_a_shift_that_is_accepted_is_normal_and_hides_no_known_fault():
     example, moved = signals(300, 1, **leak(300, 200, 240)), signals(600, 5, speed=8)
     labels = ["normal", [None] * 200 + ["leak"] * 40 + [None] * 60, "normal"]

@@ -48,6 +48,13 @@ class Level:
             ((self.mean - earlier.mean) ** 2 <= np.maximum(model.limits.usual[1], 4 * self.variance)).all()
         )
 
+    def is_left_for(self, origin: "Level", now: Floats, model: Model) -> bool:
+        """Whether the plant is `now` most of the way back, in the channel that had plainly moved the most."""
+        away = (self.mean - origin.mean) ** 2 / model.limits.usual[1]
+        at = int(away.argmax())
+        share = (now[at] - origin.mean[at]) / (self.mean[at] - origin.mean[at]) if away[at] > 1 else 1.0
+        return bool(share < model.rules.holding)
+
 
 def others_of(scored: Scored) -> Floats:
     return np.concatenate((np.minimum(scored.frozen, MOST_FROZEN), scored.isolation[:, None]), axis=1)

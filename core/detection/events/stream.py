@@ -69,7 +69,7 @@ class DefaultStream:
                 scored if rows.start == 0 and at >= len(label) else scored.of(rows), label[rows], setting
             )
             if self.block.rows >= size:
-                self._end_block(setting)
+                self._end_block(scored.means[at - 1, 0], setting)
         return Verdicts(
             label, scored.closest, scored.novelty, scored.confidence, scored.chances, scored.places
         )
@@ -164,7 +164,8 @@ class DefaultStream:
         self.block.was_eventful |= bool(self.events.open) or any(owners)
         self.block.keep(scored, label)
 
-    def _end_block(self, setting: WatchSetting[Model]) -> None:
+    def _end_block(self, now: Floats, setting: WatchSetting[Model]) -> None:
+        """`now` is the channels' mean over the block's last few rows."""
         model, block, self.block = setting.model, self.block, BlockSoFar.start(setting.model)
         level = block.level()
         self.recent.follow_noise(block, model)
@@ -174,12 +175,17 @@ class DefaultStream:
             self.recent.level = self.recent.level.towards(level, -math.expm1(-block.rows / memory))
         since = self.events.past.count - setting.settling_rows
         if unnamed := [event for event in self.events.open if event.may_settle(since)]:
-            self._settle(unnamed, block, level, setting)
+            self._settle(unnamed, block, level, now, setting)
         else:
             self.settling = Settling()
 
     def _settle(
-        self, unknown: list[OpenEvent], block: BlockSoFar, level: Level, setting: WatchSetting[Model]
+        self,
+        unknown: list[OpenEvent],
+        block: BlockSoFar,
+        level: Level,
+        now: Floats,
+        setting: WatchSetting[Model],
     ) -> None:
         """An unknown event ends when the plant has settled where it is. A named one lasts."""
         earlier, so_far, rows = self.settling
@@ -191,7 +197,9 @@ class DefaultStream:
         if rows < period or age < 1.5 * period or unknown[-1].active <= self.events.past.count - setting.k:
             return
         is_overdue = age * setting.period_s > 2 * rules.creep_s and age > 4 * period
-        if is_overdue or (earlier and level.agrees_with(earlier, setting.model)):
+        is_steady = earlier and level.agrees_with(earlier, setting.model)
+        # An event stays active for some rows after the plant is back, while the longer windows empty.
+        if is_overdue or (is_steady and not level.is_left_for(self.recent.level, now, setting.model)):
             for event in unknown:
                 self.events.close(event, settled=True)
                 self.events.sudden.remember(event.origin(setting.model))
