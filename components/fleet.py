@@ -54,8 +54,8 @@ def training(types: Sequence[PlantType], areas: Sequence[str]) -> html.Section:
         return dbc.Select(options, "", id=id, placeholder=everything)
 
     period = (
-        "Times in each plant's zone, or row numbers. Incidents that a file marks are left out. "
-        "Without a period, each plant is trained on the labels that it has."
+        "Whole days or times in each plant's zone, or row numbers. Incidents that a file marks are left out. "
+        "Each plant keeps the labels that it has, and without a period is trained on those alone."
     )
     return panel(
         "Train and backtest",

@@ -12,6 +12,7 @@ from plantwatch.core.options import workspace_option
 from plantwatch.core.service.configuring import plant_settings
 from plantwatch.core.service.models import models
 from plantwatch.core.service.plants.plants import recordings
+from plantwatch.core.service.review import upsets
 from plantwatch.core.service.transfer.foreground import finish_training
 from plantwatch.core.service.workspace import Workspace
 from plantwatch.core.store.schema import Plant
@@ -51,6 +52,8 @@ def retrain(workspace: Workspace, plant_id: int) -> None:
     for newest in models.versions(workspace, plant_id)[:1]:
         if newest.held and newest.id != workspace.store.get(Plant, plant_id).model_id:
             say(f"Model {newest.version} is held back. {newest.held} Decide on the plant's Models tab.")
+        if left_out := upsets.remark(workspace, plant_id, newest.id):
+            say(left_out)
 
 
 def summary(workspace: Workspace, plant: Plant) -> str:

@@ -42,7 +42,10 @@ def add(workspace: Workspace, table: Path, options: ReadOptions) -> None:
 @click.option("--type", "plant_type", help="Only the plants of this type.")
 @click.option("--area", help="Only those of this area.")
 @click.option(
-    "--normal", nargs=2, metavar="FROM TO", help="First label this period as normal: times or rows."
+    "--normal",
+    nargs=2,
+    metavar="FROM TO",
+    help="First label this period as normal: times, whole days or rows. Earlier labels stay.",
 )
 @click.option("--out", type=OUTPUT, help="Also save the table as CSV.")
 @overwrite_option

@@ -209,7 +209,7 @@ def normal(workspace: Workspace, plant: Plant, period: tuple[str, str] | None) -
     label = partial(call_period_normal, period=period) if period else first_model.call_normal
     rows = confirming(partial(label, workspace, COMMAND_LINE, plant.id))
     retrain(workspace, plant.id)
-    say(f"Trained {plant.name} on {rows:,} rows.")
+    say(f"Trained {plant.name} on a normal period of {rows:,} rows.")
 
 
 def _arrive(workspace: Workspace, job_id: int) -> None:

@@ -99,7 +99,7 @@ def test_connecting_needs_the_servers_fingerprint(plant, workspace):
 
 def test_that_was_normal(plant, workspace):
     plant_id, _ = add_pump(workspace, pump_rows(300), kind="live")
-    assert plant("normal", "Pump") == "Trained Pump on 300 rows.\n"
+    assert plant("normal", "Pump") == "Trained Pump on a normal period of 300 rows.\n"
     assert labelled(workspace, plant_id) == [("Export", "normal", 300)]
     assert all_plants(workspace)[0].model_id
 

@@ -23,6 +23,7 @@ from plantwatch.core.service.models import models
 from plantwatch.core.service.models.train_job import Course, NewModel
 from plantwatch.core.service.plants.plants import recordings
 from plantwatch.core.service.recordings.normal_period import call_period_normal
+from plantwatch.core.service.review import upsets
 from plantwatch.core.store.schema import Job, Plant
 
 Row = dict[str, Any]
@@ -136,7 +137,7 @@ def _own(task: Task, plant_id: int, kind: str, title: str, **params: Any) -> int
 
 def _note_model(task: Task, row: Row) -> None:
     newest = models.versions(task.workspace, row["plant_id"])[0]
-    row["model"] = newest.version
+    row["model"], row["note"] = newest.version, upsets.remark(task.workspace, row["plant_id"], newest.id)
     if newest.held:
         row["problem"] = f"Model {newest.version} is held back. {newest.held} Decide on its Models tab."
 

@@ -32,6 +32,14 @@ def unanswered(workspace: Workspace, plant_id: int, model_id: int | None) -> dic
     return {number: upset for number, upset in enumerate(upsets) if is_open(upset)}
 
 
+def remark(workspace: Workspace, plant_id: int, model_id: int) -> str | None:
+    """For whoever has trained the model without seeing the plant's pages."""
+    if not (stretches := len(unanswered(workspace, plant_id, model_id))):
+        return None
+    what = "1 stretch" if stretches == 1 else f"{stretches:,} stretches"
+    return f"Left out of normal operation, as unlike the rest: {what}. See the plant's Data tab."
+
+
 def call_normal(
     workspace: Workspace, actor: str, plant_id: int, model_id: int, number: int, confirmed: Confirmed = ()
 ) -> int:

@@ -237,15 +237,27 @@ def test_a_long_workbook_with_a_title_and_numbers_for_names_is_read_as_written()
 
 def test_plant_normal_takes_imported_history_without_its_incidents(workspace, command, tmp_path):
     added(workspace, write_fleet(tmp_path, 2))
-    assert "Trained Pump 1 on 900 rows" in command("plant", "normal", "Pump 1")
+    assert "Trained Pump 1 on a normal period of 900 rows" in command("plant", "normal", "Pump 1")
     assert "has a model already" in command("plant", "normal", "Pump 1")
     assert "Only 0 rows lie in that period" in command(
         "plant", "normal", "2", "--period", "2020-01-01", "2020-01-02"
     )
-    assert "Trained Pump 2 on 500 rows" in command("plant", "normal", "2", "--period", "1", "500")
+    assert "Trained Pump 2 on a normal period of 500 rows" in command(
+        "plant", "normal", "2", "--period", "1", "500"
+    )
     taught = [(end - start + 1) for _, start, end in models.load(workspace, 1).trained_on]
     assert taught == [700, 120]
     assert "type Fan | area North" in command("plant", "edit", "1", "--type", "Fan")
+
+
+def test_a_stretch_that_training_leaves_out_is_reported_for_its_plant(workspace, command, tmp_path):
+    table = write_fleet(tmp_path, 3, rows=3000)
+    for name in ("pump1.csv", "pump3.csv"):
+        pd.read_csv(tmp_path / name).drop(columns="label").to_csv(tmp_path / name, index=False)
+    added(workspace, table)
+    assert "unlike the rest: 1 stretch." in command("plant", "normal", "Pump 3")
+    rows = trained(workspace, ("1", "2500"))
+    assert ["unlike the rest: 1 stretch." in row["note"] for row in rows] == [True, False, True]
 
 
 def test_workers_leave_a_job_to_the_fleet_until_that_has_ended(workspace, tmp_path):
